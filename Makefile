@@ -1,0 +1,62 @@
+# make run                         tune the default problems
+# make run CONFIG='shapes=64x64x64'  pass config keys
+# make test                        lint, check types and run the tests
+
+CONFIG ?=
+BIN := .venv/bin
+# The lock file pins every package, and pyproject.toml says which of them are needed.
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c requirements.lock -e
+PYTHONS := python3 python3.14 python3.13 python3.12 python3.11 python
+NATIVE := $(shell find workflow/tilesweep/native -name '*.h' -o -name '*.cpp')
+
+.PHONY: run test lint format bench lock
+
+run: .venv/has-run
+	$(BIN)/snakemake --cores 64 --config arch=a2 $(CONFIG)
+
+test: lint
+	$(BIN)/pytest --numprocesses auto --maxprocesses 8
+
+lint: .venv/has-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	@$(BIN)/clang-format --dry-run --Werror $(NATIVE)
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: .venv/has-dev
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+	@$(BIN)/clang-format -i $(NATIVE)
+
+bench: .venv/has-bench
+	$(BIN)/python benchmarks/enumeration.py
+	$(BIN)/python benchmarks/compilation.py
+	$(BIN)/python benchmarks/overhead.py
+	$(BIN)/python benchmarks/guided.py
+
+# Needs uv.
+lock:
+	uv pip compile --quiet --universal --python-version 3.11 --all-extras --no-header --no-annotate \
+		pyproject.toml --output-file requirements.lock
+
+.venv/has-run: pyproject.toml requirements.lock | .venv/has-pip
+	@echo "Installing tilesweep and its dependencies into .venv"
+	@$(INSTALL) .
+	@touch $@
+
+.venv/has-dev .venv/has-bench: .venv/has-%: pyproject.toml requirements.lock | .venv/has-pip
+	@echo "Installing tilesweep[$*] into .venv"
+	@$(INSTALL) '.[$*]'
+	@touch $@ .venv/has-run
+
+.venv/has-pip:
+	@for python in $(if $(PYTHON),"$(PYTHON)",$(PYTHONS)); do \
+		"$$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null || continue; \
+		"$$python" -m venv --clear .venv && touch $@ && exit 0; \
+	done; \
+	echo "tilesweep needs Python 3.11 or later, with its venv module, and found none."; \
+	echo "Install one: 'apt install python3.11-venv', 'dnf install python3.11',"; \
+	echo "'brew install python', or without root 'uv python install 3.12'."; \
+	echo "If it is not on PATH, name it: make run PYTHON=/path/to/python3"; \
+	exit 1

@@ -1,0 +1,22 @@
+# The defaults. README.md in this folder describes each key.
+# An empty key has a default that depends on other keys, or on the machine.
+
+arch: a2
+soc:
+device: auto
+name:
+
+shapes:
+op:
+dtype:
+layout:
+
+families:
+space: wide
+search: guided
+budget: 32
+seed: 0
+timeout_s:
+
+catlass:
+cache_dir:

@@ -1,0 +1,17 @@
+rule compile:
+    """Build the kernels of a shard that the cache lacks, many to a translation unit."""
+    priority: 1
+    input:
+        emitted=WORK.shard_file("emitted", "{round}", "{shard}"),
+        probe=WORK.probe_file,
+    output:
+        built=WORK.shard_file("built", "{round}", "{shard}"),
+    log:
+        WORK.logs / "compile-{round}-{shard}.log",
+    params:
+        command=script_command("compile_shard"),
+    resources:
+        cpu_slots=1,
+        mem_mb=1024,
+    shell:
+        "{params.command:q} {wildcards.round} {wildcards.shard} > {log:q} 2>&1"

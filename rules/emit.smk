@@ -1,0 +1,14 @@
+rule emit:
+    """Write one source file per kernel of a shard."""
+    input:
+        plan=WORK.plan_file("{round}"),
+    output:
+        emitted=WORK.shard_file("emitted", "{round}", "{shard}"),
+    log:
+        WORK.logs / "emit-{round}-{shard}.log",
+    params:
+        command=script_command("emit_shard"),
+    resources:
+        cpu_slots=1,
+    shell:
+        "{params.command:q} {wildcards.round} {wildcards.shard} > {log:q} 2>&1"

@@ -1,0 +1,15 @@
+"""One point of a family's space."""
+
+from dataclasses import dataclass
+
+from tilesweep.core.problem import DType, Layout
+
+
+@dataclass(frozen=True)
+class Kernel:
+    name: str
+    """Unique, and a C identifier: it names the source file and starts each exported symbol."""
+    family: str
+    dtype: DType
+    layout: Layout
+    axes: dict[str, int]

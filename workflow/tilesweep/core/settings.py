@@ -1,0 +1,142 @@
+"""The config keys, checked one by one. config/README.md describes them for users."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+import yaml
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+)
+
+from tilesweep.core.errors import UserError, suggest
+from tilesweep.core.problem import DType, Layout, Op
+
+MAX_AXIS_VALUE = 65536
+MAX_VALUES_PER_AXIS = 4096
+
+T = TypeVar("T")
+
+
+def _as_text(value: object) -> object:
+    """Undo Snakemake's guess that `950` or `20260101` is a number."""
+    return str(value) if type(value) is int else value
+
+
+def _as_list(value: object) -> object:
+    if isinstance(value, str):
+        return [item.strip() for item in value.split(",") if item.strip()]
+    return value if isinstance(value, list) else [value]
+
+
+def _not_a_truth_value(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("expected a number")
+    return value
+
+
+def _check_name(name: str) -> str:
+    if not re.fullmatch(r"\w[\w.+-]{0,79}", name):
+        raise ValueError(
+            "it names a folder, so use up to 80 letters, digits and _ . + -, "
+            "starting with a letter or a digit"
+        )
+    return name
+
+
+def _whole_number(axis: str, value: object) -> int:
+    if not re.fullmatch(r"[0-9]{1,5}", str(value)) or int(str(value)) > MAX_AXIS_VALUE:
+        raise ValueError(f"{axis} takes whole numbers up to {MAX_AXIS_VALUE}, not {value!r}")
+    return int(str(value))
+
+
+def _axis_values(axis: str, given: object) -> list[int]:
+    if isinstance(given, Mapping):
+        if set(given) != {"min", "max", "step"}:
+            raise ValueError(f"the range of {axis} needs exactly min, max and step")
+        low, high, step = (_whole_number(axis, given[key]) for key in ("min", "max", "step"))
+        if step == 0:
+            raise ValueError(f"the step of {axis} must be at least 1")
+        values = list(range(low, high + 1, step))
+    else:
+        items = _as_list(given)
+        assert isinstance(items, list)
+        values = list(dict.fromkeys(_whole_number(axis, item) for item in items))
+    if not 1 <= len(values) <= MAX_VALUES_PER_AXIS:
+        raise ValueError(f"{axis} has {len(values)} values; give 1 to {MAX_VALUES_PER_AXIS}")
+    return values
+
+
+def _as_space(value: object) -> object:
+    if isinstance(value, Mapping):
+        return {str(axis): _axis_values(axis, given) for axis, given in value.items()}
+    if value not in ("wide", "mstuner"):
+        raise ValueError("use wide, mstuner, or ranges such as '{l1_m: [64, 128]}'")
+    return value
+
+
+Text = Annotated[str, BeforeValidator(_as_text)]
+Whole = Annotated[int, BeforeValidator(_not_a_truth_value)]
+Several = Annotated[list[T], BeforeValidator(_as_list), Field(min_length=1)]
+SpaceSetting = Literal["wide", "mstuner"] | dict[str, list[int]]
+
+
+class Settings(BaseModel):
+    """None stands for a default that depends on other keys or on the machine."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    arch: Text = "a2"
+    soc: Text | None = None
+    device: Literal["auto", "npu", "emulator", "none"] = "auto"
+    name: Annotated[Text, AfterValidator(_check_name)] | None = None
+    shapes: Several[Text] | None = None
+    op: Several[Op] | None = None
+    dtype: Several[DType] | None = None
+    layout: Several[Layout] | None = None
+    families: Several[Text] | None = None
+    space: Annotated[SpaceSetting, BeforeValidator(_as_space)] = "wide"
+    search: Literal["guided", "exhaustive"] = "guided"
+    budget: Annotated[Whole, Field(ge=1, le=1_000_000)] = 32
+    catlass: Text | None = None
+    cache_dir: Text | None = None
+    seed: Annotated[Whole, Field(ge=0, lt=2**63)] = 0
+    timeout_s: Annotated[float, Field(gt=0, le=86400)] | None = None
+
+
+def parse_settings(*layers: Mapping[str, Any]) -> Settings:
+    """Check settings. A key in a later layer replaces it in earlier ones; an empty one resets it."""
+    merged = {str(key): value for layer in layers for key, value in layer.items()}
+    for key in merged:
+        if key not in Settings.model_fields:
+            raise UserError(f"Unknown key {key!r}. {suggest(key, Settings.model_fields)}")
+    try:
+        return Settings.model_validate({k: v for k, v in merged.items() if v is not None})
+    except ValidationError as invalid:
+        error = invalid.errors()[0]
+        cause = error["msg"].removeprefix("Value error, ").replace("Input should be", "expected")
+        if error["type"] == "string_type":
+            cause = "expected one piece of text; if it looks like a number, quote it"
+        elif error["type"] == "too_short":
+            cause = "expected at least one value"
+        raise UserError(f"Bad {error['loc'][0]} {error['input']!r}: {cause}.") from None
+
+
+def read_config_file(path: Path) -> dict[str, Any]:
+    """Read a YAML or JSON file of settings."""
+    try:
+        with path.open("rb") as file:
+            content = yaml.safe_load(file)
+    except OSError as error:
+        raise UserError(f"Can't read the config file {path}: {error.strerror}.") from None
+    except yaml.YAMLError as error:
+        raise UserError(f"The config file is not valid YAML: {error}") from None
+    if not isinstance(content, dict | None):
+        raise UserError(f"{path} must hold lines of the form 'key: value'.")
+    return content or {}

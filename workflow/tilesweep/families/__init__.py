@@ -1,0 +1,1 @@
+"""Kernel families: a declaration and a template each."""

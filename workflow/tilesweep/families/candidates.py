@@ -1,0 +1,54 @@
+"""From tiles to named kernels."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tilesweep.core.problem import DType, Layout
+from tilesweep.families.family import Family, Ints
+
+# After the family and the tensors, a name has each axis behind its separator.
+_NAME_PARTS = {
+    "l1_m": "_",
+    "l1_n": "x",
+    "l1_k": "x",
+    "l0_m": "_",
+    "l0_n": "x",
+    "l0_k": "x",
+    "swizzle_offset": "_swizzle",
+    "swizzle_direction": "x",
+}
+
+
+def candidate_table(
+    family: Family, dtype: DType, layout: Layout, tiles: Mapping[str, Ints]
+) -> pa.Table:
+    """Return a row per tile, with the columns of candidates.parquet. Names follow msTuner's."""
+    axes = {axis: pa.array(column.astype(np.int32)) for axis, column in tiles.items()}
+    tensors = [(dtype, layout.a_row_major), (dtype, layout.b_row_major), (dtype.output, True)]
+    stem = family.kernel_prefix + "".join(
+        f"_{element}x{'RowMajor' if row_major else 'ColumnMajor'}" for element, row_major in tensors
+    )
+    parts = [_labels(_NAME_PARTS.get(axis, f"_{axis}"), column) for axis, column in tiles.items()]
+    names = pc.binary_join_element_wise(*map(_large_text, [stem, *parts, ""]))
+    shared = {"family": family.name, "dtype": str(dtype), "layout": str(layout)}
+    repeated = {column: pa.repeat(value, len(names)) for column, value in shared.items()}
+    return pa.table({"kernel": names} | repeated | axes)
+
+
+def default_candidate(family: Family, dtype: DType, layout: Layout) -> pa.Table:
+    tile = {axis: np.array([value]) for axis, value in family.default_tile.items()}
+    return candidate_table(family, dtype, layout, tile)
+
+
+def _labels(separator: str, values: Ints) -> pa.Array:
+    """Format each distinct value once."""
+    encoded = pa.array(values).dictionary_encode()
+    labels = [f"{separator}{value}" for value in encoded.dictionary.to_pylist()]
+    return pa.array(labels, pa.large_string()).take(encoded.indices)
+
+
+def _large_text(part: str | pa.Array) -> pa.Scalar | pa.Array:
+    return pa.scalar(part, pa.large_string()) if isinstance(part, str) else part

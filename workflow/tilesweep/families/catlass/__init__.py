@@ -1,0 +1,1 @@
+"""Kernels built from the user's CATLASS checkout."""

@@ -1,0 +1,81 @@
+"""Listing the tiles of a space that meet a family's constraints."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from tilesweep.core.errors import UserError
+from tilesweep.families.family import Constraint, Family, Ints, Space, Target
+
+MAX_TILES = 5_000_000
+_MAX_COMBINATIONS_AT_ONCE = 100_000_000
+
+
+@dataclass(frozen=True)
+class Tiles:
+    columns: dict[str, Ints]
+    """One array per axis."""
+    removed: dict[Constraint, int]
+    """How many combinations each constraint removed, of those that earlier ones had left."""
+
+    def __len__(self) -> int:
+        return len(next(iter(self.columns.values())))
+
+
+def enumerate_tiles(family: Family, space: Space, target: Target) -> Tiles:
+    """Return the legal tiles of a space.
+
+    Axes join one at a time, and each constraint applies as soon as its axes are there. So the full
+    product, which has 10^14 points for `wide`, is never built.
+    """
+    waiting = [*family.constraints, *space.pruning]
+    remaining = dict(space.axes)
+    columns: dict[str, Ints] = {}
+    removed: dict[Constraint, int] = {}
+    count = 1
+    while remaining:
+        axis = _next_axis(list(remaining), waiting)
+        values = np.asarray(remaining.pop(axis), dtype=np.int64)
+        _check_size(family, count * len(values), _MAX_COMBINATIONS_AT_ONCE)
+        grid = {name: column[:, None] for name, column in columns.items()} | {axis: values[None, :]}
+        keep = np.ones((count, len(values)), dtype=bool)
+        count = keep.size
+        for constraint in [rule for rule in waiting if grid.keys() >= set(rule.axes)]:
+            waiting.remove(constraint)
+            keep &= constraint.holds(target, *(grid[name] for name in constraint.axes))
+            before, count = count, int(np.count_nonzero(keep))
+            removed[constraint] = (before - count) * math.prod(map(len, remaining.values()))
+        _check_size(family, count, MAX_TILES)
+        rows, picks = np.divmod(np.flatnonzero(keep), len(values))
+        columns = {name: column[rows] for name, column in columns.items()} | {axis: values[picks]}
+    return Tiles({axis: columns[axis] for axis in space.axes}, removed)
+
+
+def broken_constraints(family: Family, tile: Mapping[str, int], target: Target) -> list[Constraint]:
+    """Say why a tile is illegal. The list is empty for a legal one."""
+    return [
+        constraint
+        for constraint in family.constraints
+        if not constraint.holds(target, *(np.array(tile[axis]) for axis in constraint.axes))
+    ]
+
+
+def _next_axis(remaining: Sequence[str], waiting: Sequence[Constraint]) -> str:
+    """Prefer an axis that completes a rule between few axes, since those prune the soonest."""
+    completing = [
+        (len(rule.axes), remaining.index(missing[0]))
+        for rule in waiting
+        if len(missing := [axis for axis in rule.axes if axis in remaining]) == 1
+        and len(rule.axes) > 1
+    ]
+    return remaining[min(completing)[1] if completing else 0]
+
+
+def _check_size(family: Family, count: int, limit: int) -> None:
+    if count > limit:
+        raise UserError(
+            f"space is too large for {family.name}: it reaches {count:,} combinations, and the "
+            f"limit is {limit:,}. Narrow its ranges."
+        )

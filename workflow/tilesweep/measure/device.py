@@ -1,0 +1,118 @@
+"""The device library (native/device/device.cpp) and compiled kernels, through ctypes."""
+
+import ctypes
+import functools
+from collections.abc import Sequence
+from ctypes import byref, c_bool, c_char_p, c_double, c_int64, c_uint32, c_uint64, c_void_p
+from dataclasses import astuple, dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tilesweep.core.problem import Shape
+from tilesweep.core.status import Status
+from tilesweep.measure.measurement import KernelError
+
+# Any other ACL error is a device fault.
+_STATUS_OF_ERROR = {207001: Status.OUT_OF_MEMORY, 599001: Status.HAZARD}
+
+_open_library = functools.cache(ctypes.CDLL)
+
+
+@dataclass(frozen=True)
+class Buffer:
+    address: int
+    bytes: int
+
+
+class Call(ctypes.Structure):
+    """The device library's TsCall."""
+
+    _fields_ = (
+        ("launch", c_void_p),
+        ("shape", ctypes.POINTER(c_int64)),
+        ("operands", ctypes.POINTER(c_void_p)),
+        ("workspace", c_void_p),
+    )
+
+
+class LoadedKernel:
+    """The three functions that an emitted source exports, for one shape."""
+
+    def __init__(self, library: str, name: str, shape: Shape) -> None:
+        functions = _open_library(library)
+        self._refusal = functions[f"{name}_refusal"]
+        self._refusal.restype = c_char_p
+        self._workspace_bytes = functions[f"{name}_workspace_bytes"]
+        self._workspace_bytes.restype = c_uint64
+        self._launch = ctypes.cast(functions[f"{name}_launch"], c_void_p)
+        self._shape = (c_int64 * 4)(*astuple(shape))
+
+    def refusal(self) -> str | None:
+        reason: bytes | None = self._refusal(self._shape)
+        return None if reason is None else reason.decode(errors="replace")
+
+    def workspace_bytes(self, cores: int) -> int:
+        return int(self._workspace_bytes(self._shape, c_uint32(cores)))
+
+    def call(self, operands: Sequence[Buffer], workspace: Buffer | None) -> Call:
+        addresses = (c_void_p * len(operands))(*(operand.address for operand in operands))
+        return Call(self._launch, self._shape, addresses, workspace.address if workspace else None)
+
+
+class Device:
+    """Each method raises KernelError when ACL reports an error."""
+
+    def __init__(self, acl_library: str, device_library: str) -> None:
+        _open_library(acl_library)
+        self._library = _open_library(device_library)
+        self._library.ts_last_error.restype = c_char_p
+        self._library.ts_chip_name.restype = c_char_p
+        cores = c_uint32()
+        self._check(self._library.ts_open(0, byref(cores)))
+        self.cores = cores.value
+        self.chip_name: str = self._library.ts_chip_name().decode()
+
+    def allocate(self, size: int, *, writable: bool) -> Buffer:
+        address = c_void_p()
+        self._check(self._library.ts_allocate(c_uint64(size), c_bool(writable), byref(address)))
+        return Buffer(address.value or 0, size)
+
+    def free(self, buffer: Buffer) -> None:
+        self._check(self._library.ts_free(c_void_p(buffer.address)))
+
+    def upload(self, buffer: Buffer, array: NDArray[Any]) -> None:
+        host, size = c_void_p(array.ctypes.data), c_uint64(array.nbytes)
+        self._check(self._library.ts_upload(c_void_p(buffer.address), host, size))
+
+    def download(self, buffer: Buffer, offset: int, size: int) -> NDArray[np.uint8]:
+        array = np.empty(size, np.uint8)
+        host, source = c_void_p(array.ctypes.data), c_void_p(buffer.address + offset)
+        self._check(self._library.ts_download(host, source, c_uint64(size)))
+        return array
+
+    def fill(self, buffer: Buffer, byte: int) -> None:
+        self._check(self._library.ts_fill(c_void_p(buffer.address), byte, c_uint64(buffer.bytes)))
+
+    def guards_intact(self, buffer: Buffer) -> bool:
+        intact = c_bool()
+        address, size = c_void_p(buffer.address), c_uint64(buffer.bytes)
+        self._check(self._library.ts_check_guards(address, size, byref(intact)))
+        return intact.value
+
+    def run(self, call: Call) -> None:
+        self._check(self._library.ts_run(byref(call)))
+
+    def time(self, call: Call, count: int) -> list[float]:
+        """Repeat the call that was last run, and return each repeat's microseconds."""
+        times_us = (c_double * count)()
+        self._check(self._library.ts_time(byref(call), c_uint32(count), times_us))
+        return list(times_us)
+
+    def _check(self, code: int) -> None:
+        if code == 0:
+            return
+        message = (self._library.ts_last_error() or b"").decode(errors="replace")
+        status = _STATUS_OF_ERROR.get(code, Status.DEVICE_FAULT)
+        raise KernelError(status, message if status is Status.HAZARD else f"{message} (ACL {code})")

@@ -1,0 +1,42 @@
+"""What the worker and its parent say to each other, and what the cache keeps of it."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from tilesweep.core.status import Status
+
+METHOD = "events-1"
+"""Part of every measurement's key. Change it when inputs, checks or timing change a result."""
+
+# A busy or sick machine can cause these, so they are never cached.
+_PASSING = (Status.TIMEOUT, Status.DEVICE_FAULT, Status.OUT_OF_MEMORY)
+
+
+@dataclass(frozen=True)
+class Measurement:
+    status: Status
+    detail: str = ""
+    time_us: float | None = None
+    spread: float | None = None
+    samples: int | None = None
+    error: float | None = None
+    host: str | None = None
+
+    @property
+    def lasting(self) -> bool:
+        return self.status not in _PASSING
+
+    def to_record(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_record(cls, record: dict[str, Any]) -> "Measurement":
+        return cls(**record | {"status": Status(record["status"])})
+
+
+class KernelError(Exception):
+    """Ends one kernel's measurement with a status other than `ok`."""
+
+    def __init__(self, status: Status, detail: str, error: float | None = None) -> None:
+        super().__init__(detail)
+        self.measurement = Measurement(status, detail, error=error)

@@ -1,0 +1,124 @@
+"""Runs kernels in a worker process, and replaces the worker when one of them fails."""
+
+import contextlib
+import json
+import logging
+import os
+import selectors
+import signal
+import socket
+import subprocess
+import sys
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any, Self
+
+from tilesweep.core.errors import UserError
+from tilesweep.core.problem import Problem
+from tilesweep.core.status import Status
+from tilesweep.hardware.chip import Chip
+from tilesweep.measure.limits import time_limit_s
+from tilesweep.measure.measurement import Measurement
+from tilesweep.store.cache import Cache
+from tilesweep.toolchain.emulator import Runtime
+
+_START_LIMIT_S = 120
+_HARMLESS = (Status.OK, Status.REFUSED)
+
+logger = logging.getLogger(__name__)
+
+
+class Supervisor:
+    def __init__(
+        self, runtime: Runtime, cache: Cache, chip: Chip, seed: int, timeout_s: float | None = None
+    ) -> None:
+        self._libraries = {
+            "acl_library": str(cache.library_path(runtime.acl)),
+            "device_library": str(cache.library_path(runtime.device)),
+        }
+        self._chip = chip
+        self._seed = seed
+        self._timeout_s = timeout_s
+        self._worker: subprocess.Popen[bytes] | None = None
+        self._problem: Problem | None = None
+        self._has_run_kernels = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stop()
+
+    def start(self) -> str:
+        """Start a new worker, and return the name that its device gives for the chip."""
+        self._stop()
+        table = " ".join(f"{key}={value}" for key, value in asdict(self._chip).items())
+        self._worker = subprocess.Popen(
+            [sys.executable, "-P", "-m", "tilesweep.measure.worker"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | {"TILESWEEP_EMULATOR_CHIP": table, "OPENBLAS_NUM_THREADS": "1"},
+        )
+        opened = self._ask("open", self._libraries, _START_LIMIT_S)
+        if opened.status is not Status.OK:
+            raise UserError(f"The device can't be opened: {opened.detail}.")
+        return opened.detail
+
+    def measure(self, problem: Problem, library: Path, name: str) -> Measurement:
+        suspect_worker = self._has_run_kernels
+        result = self._attempt(problem, library, name)
+        # An earlier kernel may have passed its checks and still damaged the process, so a failure
+        # counts only in a new one. A timeout is too dear to repeat, and the next run retries it.
+        if suspect_worker and result.status not in (*_HARMLESS, Status.TIMEOUT):
+            result = self._attempt(problem, library, name)
+        if result.status not in _HARMLESS:
+            logger.warning("%s on %s: %s: %s", name, problem, result.status, result.detail)
+        return replace(result, host=socket.gethostname())
+
+    def _attempt(self, problem: Problem, library: Path, name: str) -> Measurement:
+        if self._worker is None:
+            self.start()
+        if self._problem != problem:
+            request = asdict(problem) | {"seed": self._seed}
+            prepared = self._ask("prepare", request, _START_LIMIT_S + time_limit_s(problem))
+            if prepared.status is not Status.OK:
+                return replace(prepared, detail=f"while making the inputs: {prepared.detail}")
+            self._problem = problem
+        self._has_run_kernels = True
+        request = {"library": str(library), "name": name}
+        return self._ask("measure", request, self._timeout_s or time_limit_s(problem))
+
+    def _ask(self, step: str, arguments: dict[str, Any], limit_s: float) -> Measurement:
+        worker = self._worker
+        assert worker
+        assert worker.stdin
+        assert worker.stdout
+        with contextlib.suppress(BrokenPipeError):  # A dead worker shows as an empty reply.
+            os.write(worker.stdin.fileno(), json.dumps({"step": step} | arguments).encode() + b"\n")
+        with selectors.DefaultSelector() as selector:
+            selector.register(worker.stdout, selectors.EVENT_READ)
+            answered = selector.select(limit_s)
+        if not answered:
+            reply = Measurement(Status.TIMEOUT, f"no result after {limit_s:.4g} s (timeout_s)")
+        elif line := worker.stdout.readline():
+            reply = Measurement.from_record(json.loads(line))
+        else:
+            reply = _cause_of_death(worker.wait())
+        if reply.status not in _HARMLESS:
+            self._stop()
+        return reply
+
+    def _stop(self) -> None:
+        if self._worker:
+            with self._worker:
+                self._worker.kill()
+        self._worker, self._problem, self._has_run_kernels = None, None, False
+
+
+def _cause_of_death(exit_code: int) -> Measurement:
+    if exit_code == -signal.SIGKILL:
+        return Measurement(Status.OUT_OF_MEMORY, "the worker was killed, as when memory runs out")
+    if exit_code < 0:
+        cause = signal.strsignal(-exit_code)
+        return Measurement(Status.DEVICE_FAULT, f"the worker crashed: {cause}")
+    return Measurement(Status.DEVICE_FAULT, f"the worker exited with status {exit_code}")

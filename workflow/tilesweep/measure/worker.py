@@ -1,0 +1,85 @@
+"""The child process that loads kernels, so that a crash or a hang costs only this process.
+
+It reads one JSON request a line, and answers each with one line. supervisor.py is the other end.
+"""
+
+import json
+import os
+import queue
+import resource
+import signal
+import sys
+import threading
+from typing import Any
+
+from tilesweep.core.problem import DType, Layout, Op, Problem, Shape
+from tilesweep.core.status import Status
+from tilesweep.measure.bench import Bench
+from tilesweep.measure.device import Device
+from tilesweep.measure.measurement import KernelError, Measurement
+
+
+class Worker:
+    def __init__(self) -> None:
+        self._device: Device | None = None
+        self._bench: Bench | None = None
+
+    def open(self, acl_library: str, device_library: str) -> Measurement:
+        self._device = Device(acl_library, device_library)
+        return Measurement(Status.OK, self._device.chip_name)
+
+    def prepare(
+        self, op: str, dtype: str, layout: str, shape: dict[str, int], seed: int
+    ) -> Measurement:
+        assert self._device
+        if self._bench:
+            self._bench.close()
+            self._bench = None
+        problem = Problem(Op(op), DType(dtype), Layout(layout), Shape(**shape))
+        self._bench = Bench(self._device, problem, seed)
+        return Measurement(Status.OK)
+
+    def measure(self, library: str, name: str) -> Measurement:
+        assert self._bench
+        return self._bench.measure(library, name)
+
+    def answer(self, request: dict[str, Any]) -> Measurement:
+        steps: dict[str, Any] = {
+            "open": self.open,
+            "prepare": self.prepare,
+            "measure": self.measure,
+        }
+        try:
+            reply: Measurement = steps[request.pop("step")](**request)
+        except KernelError as error:
+            return error.measurement
+        except MemoryError:
+            return Measurement(Status.OUT_OF_MEMORY, "the host ran out of memory")
+        except OSError as error:
+            return Measurement(Status.DEVICE_FAULT, f"can't load a library: {error}")
+        return reply
+
+
+def _listen(requests: "queue.SimpleQueue[str]") -> None:
+    """Pass requests on. The pipe closes when the parent dies, and then so does this process."""
+    for line in sys.stdin:
+        requests.put(line)
+    os._exit(0)
+
+
+def main() -> None:
+    # Replies get a descriptor of their own, so that what a kernel prints goes to the log.
+    replies = os.fdopen(os.dup(sys.stdout.fileno()), "w")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    requests: queue.SimpleQueue[str] = queue.SimpleQueue()
+    threading.Thread(target=_listen, args=(requests,), daemon=True).start()
+    worker = Worker()
+    while True:
+        reply = worker.answer(json.loads(requests.get()))
+        print(json.dumps(reply.to_record()), file=replies, flush=True)
+
+
+if __name__ == "__main__":
+    main()

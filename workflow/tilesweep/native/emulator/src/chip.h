@@ -1,0 +1,23 @@
+// The emulated chip. tilesweep/hardware/chip.py has the meaning and the source of each figure.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace emu {
+
+struct Chip {
+  std::string name;
+  uint64_t cube_cores, memory_bytes, l2_bytes, l1_bytes, l0a_bytes, l0b_bytes, l0c_bytes;
+  uint64_t burst_bytes;
+  double clock_mhz, launch_us;
+  double hbm_bytes_per_cycle, l2_read_bytes_per_cycle, l2_write_bytes_per_cycle;
+  double port_bytes_per_cycle, l0a_bytes_per_cycle, l0b_bytes_per_cycle;
+  double fixpipe_elements_per_cycle, fp16_macs_per_cycle;
+  double instruction_cycles, transfer_latency_cycles, cube_latency_cycles;
+};
+
+// Parses space-separated key=value pairs. Throws a Fault if one is missing.
+Chip ParseChip(const std::string& table);
+
+}  // namespace emu

@@ -1,0 +1,229 @@
+#include "core.h"
+
+#include <algorithm>
+#include <type_traits>
+#include <utility>
+
+namespace emu {
+namespace {
+
+// The kernel runs at least this far ahead of its pipes, and at most twice as far. Real queues are
+// shallower, so pipes that are all blocked with this much waiting would be blocked on a card too.
+constexpr size_t kLookahead = 2048;
+
+// Mmads over fewer output fractals than this need a PipeBarrier between them.
+constexpr uint32_t kSelfOrderingMmadFractals = 10;
+
+constexpr uint8_t kUnitFlagOn = 2, kUnitFlagFlip = 3;
+
+constexpr Pipe kPipes[] = {Pipe::kMte2, Pipe::kMte1, Pipe::kM, Pipe::kFix};
+
+template <class Data>
+constexpr bool kHasUnitFlag = std::is_same_v<Data, Mmad> || std::is_same_v<Data, Fixpipe>;
+
+bool IsTransfer(const Operation& operation) {
+  return std::holds_alternative<CopyNd2Nz>(operation) || std::holds_alternative<Fixpipe>(operation);
+}
+
+}  // namespace
+
+Core* Core::current_ = nullptr;
+
+Core::Core(Uncore& uncore, uint32_t index, uint32_t count, std::function<void()> kernel)
+    : index(index),
+      count(count),
+      chip_(uncore.chip),
+      data_path_(uncore),
+      unit_flags_(uncore.chip.l0c_bytes),
+      kernel_(std::move(kernel)) {}
+
+// A paused kernel can't be unwound, so after a fault it runs to its end with no effect.
+Core::~Core() {
+  abandoned_ = true;
+  current_ = this;
+  if (kernel_.Started() && !kernel_.Done()) kernel_.Resume();
+}
+
+void Core::Issue(Pipe pipe, const Operation& operation, Site site) {
+  if (abandoned_) return;
+  if (const auto* set = std::get_if<SetFlag>(&operation)) pairing_.Set(set->flag, site);
+  if (const auto* wait = std::get_if<WaitFlag>(&operation)) pairing_.Wait(wait->flag);
+  scalar_cycle_ += chip_.instruction_cycles;
+  pipes_[Index(pipe)].queue.push_back({operation, site, scalar_cycle_});
+  if (++queued_ >= 2 * kLookahead) kernel_.Yield();
+}
+
+void Core::Drain() {
+  if (abandoned_) return;
+  draining_ = true;
+  kernel_.Yield();
+}
+
+void Core::Fail(Fault fault) {
+  if (abandoned_) return;
+  fault_ = std::move(fault);
+  kernel_.Yield();
+}
+
+std::optional<double> Core::Advance() {
+  for (;;) {
+    if (RunLocalInstructions()) continue;
+    if (draining_ && queued_ == 0) JoinPipes();
+    if (kernel_.Done() || draining_ || queued_ >= kLookahead) break;
+    RunKernel();
+  }
+  if (queued_ == 0) {
+    pairing_.Check();
+    if (unit_flags_.AnyFull()) {
+      throw Hazard("missing synchronisation at ", last_unit_flip_,
+                   ": the kernel ends with unit flags set, which would block the next kernel");
+    }
+    return std::nullopt;
+  }
+  std::optional<double> earliest;
+  for (const Pipe pipe : kPipes) {
+    const std::optional<double> start = StartOfNext(pipe);
+    if (start && (!earliest || *start < *earliest)) {
+      earliest = start;
+      next_transfer_ = pipe;
+    }
+  }
+  if (!earliest) throw Deadlock();
+  return earliest;
+}
+
+void Core::RunNextTransfer() { RunNext(next_transfer_, *StartOfNext(next_transfer_)); }
+
+double Core::FinishCycle() const {
+  double cycle = scalar_cycle_;
+  for (const PipeState& state : pipes_) cycle = std::max({cycle, state.free, state.done});
+  return cycle;
+}
+
+void Core::RunKernel() {
+  current_ = this;
+  kernel_.Resume();
+  if (fault_) throw *fault_;
+}
+
+bool Core::RunLocalInstructions() {
+  const size_t before = queued_;
+  for (const Pipe pipe : kPipes) {
+    const auto& queue = pipes_[Index(pipe)].queue;
+    while (!queue.empty() && !IsTransfer(queue.front().operation)) {
+      const std::optional<double> start = StartOfNext(pipe);
+      if (!start) break;
+      RunNext(pipe, *start);
+    }
+  }
+  return queued_ < before;
+}
+
+void Core::JoinPipes() {
+  scalar_cycle_ = FinishCycle();
+  for (PipeState& state : pipes_) {
+    for (int other = 0; other < kPipeCount; ++other) state.known[other] = pipes_[other].ticks;
+  }
+  draining_ = false;
+}
+
+std::optional<double> Core::StartOfNext(Pipe pipe) {
+  const PipeState& state = pipes_[Index(pipe)];
+  if (state.queue.empty()) return std::nullopt;
+  const double start = std::max(state.free, state.queue.front().issued);
+  return std::visit(
+      [&](const auto& operation) -> std::optional<double> {
+        using Kind = std::decay_t<decltype(operation)>;
+        if constexpr (std::is_same_v<Kind, WaitFlag>) {
+          const std::vector<Signal>& signals = signals_[Index(operation.flag)];
+          if (signals.empty()) return std::nullopt;
+          return std::max(start, signals.front().cycle);
+        } else if constexpr (kHasUnitFlag<Kind>) {
+          UnitFlags::Handover after;
+          if (operation.unit_flag >= kUnitFlagOn && !unit_flags_.Ready(operation, after)) {
+            return std::nullopt;
+          }
+          return std::max(start, after.start);
+        } else {
+          return start;
+        }
+      },
+      state.queue.front().operation);
+}
+
+void Core::RunNext(Pipe pipe, double start) {
+  auto& queue = pipes_[Index(pipe)].queue;
+  std::visit([&](const auto& operation) { Run(operation, pipe, queue.front().site, start); },
+             queue.front().operation);
+  queue.pop_front();
+  --queued_;
+}
+
+// The flag rises once the pipe's earlier work is done, but the pipe itself doesn't wait for that.
+void Core::Run(const SetFlag& set, Pipe pipe, Site, double start) {
+  const PipeState& state = pipes_[Index(pipe)];
+  Signal signal{state.known, std::max(start, state.done)};
+  signal.known[Index(pipe)] = state.ticks;
+  signals_[Index(set.flag)].push_back(signal);
+}
+
+void Core::Run(const WaitFlag& wait, Pipe pipe, Site, double start) {
+  PipeState& state = pipes_[Index(pipe)];
+  std::vector<Signal>& signals = signals_[Index(wait.flag)];
+  Learn(state.known, signals.front().known);
+  signals.erase(signals.begin());
+  state.free = start;
+}
+
+void Core::Run(const Barrier&, Pipe pipe, Site, double start) {
+  PipeState& state = pipes_[Index(pipe)];
+  state.known[Index(pipe)] = state.ticks;
+  state.free = std::max(start, state.done);
+}
+
+template <class Data>
+void Core::Run(const Data& operation, Pipe pipe, Site site, double start) {
+  PipeState& state = pipes_[Index(pipe)];
+  // Under the unit flag an instruction follows its partner fractal by fractal, so the two overlap.
+  UnitFlags::Handover after;
+  if constexpr (kHasUnitFlag<Data>) {
+    if (operation.unit_flag >= kUnitFlagOn) unit_flags_.Ready(operation, after);
+  }
+  Learn(state.known, after.known);
+  const Actor actor{index, pipe, ++state.ticks, site, state.known};
+  const Timing timing = data_path_.Run(operation, actor, start);
+  state.free = std::max(timing.pipe_free, after.done);
+  state.done = std::max({state.done, state.free, timing.done});
+
+  if constexpr (std::is_same_v<Data, Mmad>) {
+    if ((operation.m / kSide) * (operation.n / kSide) >= kSelfOrderingMmadFractals) {
+      state.known[Index(pipe)] = state.ticks;
+    }
+  }
+  if constexpr (kHasUnitFlag<Data>) {
+    if (operation.unit_flag == kUnitFlagFlip) {
+      UnitFlags::Handover handover{state.known, start, state.done};
+      handover.known[Index(pipe)] = state.ticks;
+      unit_flags_.Flip(operation, handover);
+      last_unit_flip_ = site;
+    }
+  }
+}
+
+Fault Core::Deadlock() const {
+  std::ostringstream waits;
+  const char* separator = "";
+  for (const Pipe pipe : kPipes) {
+    const auto& queue = pipes_[Index(pipe)].queue;
+    if (queue.empty()) continue;
+    waits << std::exchange(separator, "; ") << pipe << " waits at " << queue.front().site;
+    if (const auto* wait = std::get_if<WaitFlag>(&queue.front().operation)) {
+      waits << " for " << wait->flag;
+    } else {
+      waits << " for a unit flag";
+    }
+  }
+  return Hazard("deadlock on core ", index, ": ", waits.str());
+}
+
+}  // namespace emu

@@ -1,0 +1,110 @@
+#include "global_memory.h"
+
+#include <algorithm>
+
+#include "fault.h"
+
+namespace emu {
+
+void* GlobalMemory::Allocate(uint64_t bytes) {
+  if (bytes == 0) throw MakeFault(ACL_ERROR_RT_PARAM_INVALID, "can't allocate 0 bytes");
+  void* address = nullptr;
+  if (bytes > capacity_ - used_ || posix_memalign(&address, 512, bytes) != 0) {
+    throw MakeFault(ACL_ERROR_RT_MEMORY_ALLOCATION, "no room for ", bytes, " bytes");
+  }
+  Allocation& allocation = allocations_[reinterpret_cast<uintptr_t>(address)];
+  allocation.storage.reset(address);
+  allocation.bytes = allocation.region_bytes = bytes;
+  allocation.region = reinterpret_cast<uintptr_t>(address);
+  used_ += bytes;
+  return address;
+}
+
+void GlobalMemory::Free(void* address) {
+  const auto found = allocations_.find(reinterpret_cast<uintptr_t>(address));
+  if (found == allocations_.end()) {
+    throw MakeFault(ACL_ERROR_RT_PARAM_INVALID, "freed an address that was not allocated");
+  }
+  used_ -= found->second.bytes;
+  allocations_.erase(found);
+}
+
+void GlobalMemory::Confine(void* address, uint64_t bytes, bool writable) {
+  CheckHostAccess(address, bytes);
+  Allocation& allocation = *Find(address);
+  allocation.region = reinterpret_cast<uintptr_t>(address);
+  allocation.region_bytes = bytes;
+  allocation.writable = writable;
+}
+
+void GlobalMemory::CheckHostAccess(const void* address, uint64_t bytes) {
+  const Allocation* allocation = Find(address);
+  if (!allocation ||
+      bytes > allocation->bytes - (static_cast<const char*>(address) -
+                                   static_cast<const char*>(allocation->storage.get()))) {
+    throw MakeFault(ACL_ERROR_RT_PARAM_INVALID, bytes, " bytes don't lie in one allocation");
+  }
+}
+
+Extent GlobalMemory::Access(const Actor& actor, Mode mode, const Rows& rows) {
+  Allocation* allocation = Find(rows.first);
+  if (!allocation) {
+    throw Hazard("out of range at ", actor.site, ": ", mode, " outside every global buffer");
+  }
+  const int64_t begin = reinterpret_cast<uintptr_t>(rows.first) - allocation->region;
+  const int64_t end = begin + (rows.count - 1) * rows.stride + rows.bytes;
+  if (begin < 0 || end > static_cast<int64_t>(allocation->region_bytes)) {
+    throw Hazard("out of range at ", actor.site, ": ", mode, " of bytes ", begin, " to ", end,
+                 " of a global buffer that has ", allocation->region_bytes);
+  }
+  if (allocation->writable) {
+    for (uint64_t row = 0; row < rows.count; ++row) {
+      const uint64_t row_begin = begin + row * rows.stride;
+      CheckAndRecord(*allocation, actor, mode, row_begin, row_begin + rows.bytes);
+    }
+  } else if (mode == Mode::kWrite) {
+    throw Hazard("out of range at ", actor.site, ": write to an input");
+  }
+  return {allocation->storage.get(), allocation->region_bytes, static_cast<uint64_t>(begin), rows};
+}
+
+void GlobalMemory::ForgetAccesses() {
+  for (auto& [address, allocation] : allocations_) {
+    allocation.visits.clear();
+    allocation.longest_visit = 0;
+  }
+}
+
+GlobalMemory::Allocation* GlobalMemory::Find(const void* address) {
+  const auto wanted = reinterpret_cast<uintptr_t>(address);
+  auto after = allocations_.upper_bound(wanted);
+  if (after == allocations_.begin()) return nullptr;
+  auto& [start, allocation] = *--after;
+  return wanted - start < allocation.bytes ? &allocation : nullptr;
+}
+
+void GlobalMemory::CheckAndRecord(Allocation& allocation, const Actor& actor, Mode mode,
+                                  uint64_t begin, uint64_t end) {
+  auto& visits = allocation.visits;
+  auto at = visits.lower_bound(begin - std::min(begin, allocation.longest_visit));
+  while (at != visits.end() && at->first < end) {
+    const Visit& visit = at->second;
+    const bool same_core = visit.core == actor.core;
+    const bool ordered =
+        same_core && (visit.pipe == actor.pipe || visit.tick <= actor.known[Index(visit.pipe)]);
+    const bool conflict = visit.end > begin && (mode == Mode::kWrite || visit.mode == Mode::kWrite);
+    if (conflict && !ordered) {
+      throw Hazard("missing synchronisation at ", actor.site, ": core ", actor.core, "'s ", mode,
+                   " of global byte ", std::max(begin, at->first), " can overlap core ", visit.core,
+                   "'s ", visit.mode, " at ", visit.site);
+    }
+    // Whatever would race with a visit that this one covers and follows, races with this one too.
+    const bool superseded = ordered && at->first >= begin && visit.end <= end &&
+                            (mode == Mode::kWrite || visit.mode == Mode::kRead);
+    at = superseded ? visits.erase(at) : std::next(at);
+  }
+  visits.emplace(begin, Visit{end, mode, actor.core, actor.pipe, actor.tick, actor.site});
+  allocation.longest_visit = std::max(allocation.longest_visit, end - begin);
+}
+
+}  // namespace emu

@@ -1,0 +1,40 @@
+// One of a core's buffers (L1, L0A, L0B or L0C), with a record of who last touched each part.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <vector>
+
+#include "order.h"
+
+namespace emu {
+
+class LocalBuffer {
+ public:
+  // Races are tracked per granule, the least that an intrinsic moves in this buffer.
+  LocalBuffer(Buffer name, uint64_t capacity, uint64_t granule_bytes);
+
+  // Checks an access to `bytes` at `place.offset + offset` for range and races, and returns them.
+  uint8_t* Access(const Actor& actor, Mode mode, const Local& place, uint64_t offset,
+                  uint64_t bytes);
+
+ private:
+  struct Stamp {
+    const char* file;
+    int line;
+    uint32_t tick;
+  };
+  // Per pipe and granule, the last access. Empty for a pipe that has made none.
+  using Stamps = std::array<std::vector<Stamp>, kPipeCount>;
+
+  void CheckFinished(const Actor& actor, Mode mode, Mode earlier, uint64_t first,
+                     uint64_t last) const;
+
+  Buffer name_;
+  uint64_t capacity_;
+  int granule_shift_;
+  std::vector<uint8_t> bytes_;
+  Stamps reads_, writes_;
+};
+
+}  // namespace emu

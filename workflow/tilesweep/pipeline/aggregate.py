@@ -1,0 +1,74 @@
+"""Stage: join all rounds into the tables, and write the manifest."""
+
+import itertools
+from dataclasses import asdict
+
+import pandas as pd
+import pyarrow.parquet as pq
+
+from tilesweep.deliver.winners import pick_winners
+from tilesweep.families.candidates import default_candidate
+from tilesweep.families.registry import all_families
+from tilesweep.pipeline.rows import read_rows
+from tilesweep.pipeline.sweep import Sweep
+from tilesweep.pipeline.workspace import Workspace
+from tilesweep.store import tables
+from tilesweep.store.manifest import Work, write_manifest
+
+
+def aggregate(work: Workspace) -> None:
+    sweep = work.sweep()
+    last_round = next(round_ for round_ in itertools.count() if work.plan(round_).last)
+    everything = read_rows(work, range(last_round + 1))
+    rows = everything[~everything["reference"]]
+
+    tried = [("kernel", "in", list(rows["kernel"].unique()))]
+    kernels = pq.read_table(work.candidates, filters=tried).to_pandas()
+    measurements = rows.merge(kernels, on="kernel").join(_problem_columns(sweep), on="problem")
+    best = pick_winners(measurements, _baselines_us(everything, sweep))
+    best["count"] = [sweep.counts[problem] for problem in best["problem"]]
+
+    axes = tables.axes_of(kernels.columns)
+    best_table = tables.to_table(best, tables.best_schema(axes))
+    tables.write_parquet(
+        work.tables / "measurements.parquet",
+        tables.to_table(measurements, tables.measurements_schema(axes)),
+    )
+    tables.write_parquet(work.tables / "best.parquet", best_table)
+    tables.write_csv(work.tables / "best.csv", best_table)
+    write_manifest(
+        work.tables,
+        fingerprint=sweep.fingerprint,
+        config=sweep.config,
+        environment=work.probe().environment,
+        not_built=sweep.obstacles,
+        work=_work_done(rows, sweep.invocation),
+    )
+
+
+def _problem_columns(sweep: Sweep) -> pd.DataFrame:
+    return pd.DataFrame(
+        {"op": str(problem.op), "out_dtype": str(problem.dtype.output)} | asdict(problem.shape)
+        for problem in sweep.problems
+    )
+
+
+def _baselines_us(rows: pd.DataFrame, sweep: Sweep) -> "pd.Series[float]":
+    """Return each problem's time with the best of its families' default tiles."""
+    defaults = [
+        default_candidate(all_families()[v.family], v.dtype, v.layout)["kernel"][0].as_py()
+        for v in sweep.variants
+    ]
+    return rows[rows["kernel"].isin(defaults)].groupby("problem")["time_us"].min()
+
+
+def _work_done(rows: pd.DataFrame, invocation: str) -> Work:
+    built = rows.dropna(subset="compiled_by")
+    compiled = built.loc[built["compiled_by"] == invocation, "kernel"].nunique()
+    measured = int((rows["measured_by"] == invocation).sum())
+    return Work(
+        compiled=compiled,
+        compile_cached=built["kernel"].nunique() - compiled,
+        measured=measured,
+        measure_cached=int(rows["measured_by"].notna().sum()) - measured,
+    )

@@ -1,0 +1,30 @@
+"""Stage: compile the kernels of a shard that the cache lacks."""
+
+import logging
+
+from tilesweep.pipeline.sweep import Built, Shard
+from tilesweep.pipeline.workspace import Workspace
+from tilesweep.store.cache import Cache
+from tilesweep.store.files import load, save
+from tilesweep.toolchain.batches import Build, build_kernels
+
+logger = logging.getLogger(__name__)
+
+
+def compile_shard(work: Workspace, round_: int, index: int) -> None:
+    sweep, runtime = work.sweep(), work.probe().runtime
+    shard = load(work.shard_file("planned", round_, index), Shard)
+    cache = Cache(sweep.cache_dir)
+    builds: dict[str, Build] = {}
+    for family, toolchain in sweep.toolchains.items():
+        assert runtime
+        link = [work.cached_library(cache, runtime.acl)]
+        sources = [work.source(kernel.name) for kernel in shard.kernels if kernel.family == family]
+        built = build_kernels(sources, toolchain, link, cache)
+        builds |= {source.stem: build for source, build in built.items()}
+
+    if not all(build.lasting for build in builds.values()):
+        work.retry_marker.touch()
+    cached = sum(build.cached for build in builds.values())
+    logger.info("%d kernels compiled, %d cached", len(builds) - cached, cached)
+    save(work.shard_file("built", round_, index), Built(sweep.invocation, builds))

@@ -1,0 +1,158 @@
+"""From settings to a sweep. Everything that can be refused is refused here, before any work."""
+
+import tempfile
+import uuid
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, Literal
+
+import platformdirs
+
+from tilesweep.core.digest import digest, file_digest, tree_digest
+from tilesweep.core.errors import UserError
+from tilesweep.core.paths import PACKAGE, WORKFLOW, users_path
+from tilesweep.core.problem import Problem
+from tilesweep.core.settings import Settings, parse_settings, read_config_file
+from tilesweep.families.registry import all_families
+from tilesweep.hardware.chip import Chip, find_chip
+from tilesweep.measure.limits import host_bytes
+from tilesweep.pipeline.builders import find_builders
+from tilesweep.pipeline.machine import usable_memory_bytes
+from tilesweep.pipeline.selection import Selected, enumerate_variants, select_variants
+from tilesweep.pipeline.sweep import Sweep, Variant
+from tilesweep.workloads.shapes import DEFAULT_SHAPES, parse_shape
+
+MAX_EXHAUSTIVE_ROWS = 5_000_000
+
+_NPU_DRIVER = Path("/dev/davinci_manager")
+
+
+def load_settings(config: Mapping[str, Any], workflow: Path = WORKFLOW) -> Settings:
+    """Lay `config` over the workflow's config/config.yaml."""
+    return parse_settings(read_config_file(workflow / "config" / "config.yaml"), config)
+
+
+def resolve(settings: Settings, workflow: Path = WORKFLOW) -> Sweep:
+    chip = find_chip(settings.arch, settings.soc)
+    device = _choose_device(settings)
+    selected = enumerate_variants(select_variants(settings, chip), settings.space, chip)
+    variants = [each.variant for each in selected]
+    counts = _count_problems(settings, variants)
+    for problem in counts:
+        _check_fits(problem, chip, device)
+    if settings.search == "exhaustive":
+        _check_row_count(list(counts), selected)
+    families = [all_families()[name] for name in dict.fromkeys(v.family for v in variants)]
+    builders = find_builders(families, settings, chip, required=device != "none")
+    cache_dir = _usable_cache_dir(settings.cache_dir)
+
+    name = settings.name or chip.arch
+    config = settings.model_dump(mode="json", exclude={"catlass", "cache_dir"}) | {
+        "arch": chip.arch,
+        "soc": chip.name,
+        "device": device,
+        "name": name,
+        "shapes": list(dict.fromkeys(str(problem.shape) for problem in counts)),
+        "op": list(dict.fromkeys(str(variant.op) for variant in variants)),
+        "dtype": list(dict.fromkeys(str(variant.dtype) for variant in variants)),
+        "layout": list(dict.fromkeys(str(variant.layout) for variant in variants)),
+        "families": [family.name for family in families],
+    }
+    fingerprint = digest(
+        config,
+        [(asdict(problem), count) for problem, count in counts.items()],
+        [asdict(variant) for variant in variants],
+        str(cache_dir),
+        builders.identity,
+        _code_digest(workflow),
+    )
+    return Sweep(
+        name=name,
+        fingerprint=fingerprint[:16],
+        invocation=uuid.uuid4().hex,
+        config=config,
+        chip=chip,
+        device=device,
+        problems=list(counts),
+        counts=list(counts.values()),
+        variants=variants,
+        kernel_count=sum(len(each.tiles) for each in selected),
+        space=settings.space,
+        search=settings.search,
+        budget=settings.budget,
+        seed=settings.seed,
+        timeout_s=settings.timeout_s,
+        cache_dir=cache_dir,
+        host_compiler=builders.host if builders.toolchains else None,
+        toolchains=builders.toolchains,
+        obstacles=builders.obstacles,
+    )
+
+
+def _choose_device(settings: Settings) -> Literal["emulator", "none"]:
+    if settings.device in ("emulator", "none"):
+        return settings.device
+    if settings.device == "auto" and not _NPU_DRIVER.exists():
+        return "emulator"
+    # Someone with a card expects measurements, so never fall back unasked.
+    found = "This machine has an NPU driver, but t" if settings.device == "auto" else "T"
+    raise UserError(f"{found}his release can't run on an NPU. Set device=emulator or device=none.")
+
+
+def _count_problems(settings: Settings, variants: Sequence[Variant]) -> Counter[Problem]:
+    shapes = [parse_shape(text) for text in settings.shapes] if settings.shapes else DEFAULT_SHAPES
+    kinds = dict.fromkeys(variant.kind for variant in variants)
+    counts = Counter(Problem(*kind, shape) for shape in shapes for kind in kinds)
+    for problem in counts:
+        if not any(variant.serves(problem) for variant in variants):
+            able = [name for name, family in all_families().items() if family.accepts(problem)]
+            raise UserError(
+                f"No selected family takes a batch, which {problem.shape} has. "
+                + (f"These do: {', '.join(able)}." if able else "Write it as MxNxK.")
+            )
+    return counts
+
+
+def _check_fits(problem: Problem, chip: Chip, device: str) -> None:
+    if problem.bytes > chip.memory_bytes:
+        raise UserError(
+            f"shapes: {problem} needs {_gib(problem.bytes)} of device memory, "
+            f"but {chip.name} has {_gib(chip.memory_bytes)}."
+        )
+    if device == "emulator" and host_bytes(problem) > (memory := usable_memory_bytes()):
+        raise UserError(
+            f"shapes: emulating and checking {problem} needs {_gib(host_bytes(problem))} of "
+            f"memory, but this machine has {_gib(memory)}. device=none predicts without running."
+        )
+
+
+def _check_row_count(problems: Sequence[Problem], selected: Sequence[Selected]) -> None:
+    rows = sum(len(each.tiles) for each in selected for p in problems if each.variant.serves(p))
+    if rows > MAX_EXHAUSTIVE_ROWS:
+        raise UserError(
+            f"search=exhaustive would try {rows:,} pairs of problem and kernel, and the limit is "
+            f"{MAX_EXHAUSTIVE_ROWS:,}. Narrow space, or use search=guided."
+        )
+
+
+def _usable_cache_dir(setting: str | None) -> Path:
+    folder = users_path(setting or platformdirs.user_cache_dir("tilesweep"))
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise UserError(
+            f"Can't write to the cache in {folder}: {error.strerror}. Set cache_dir to a folder."
+        ) from None
+    return folder
+
+
+def _code_digest(workflow: Path) -> str:
+    trees = [tree_digest(folder) for folder in (PACKAGE, workflow / "rules", workflow / "scripts")]
+    return digest(trees, file_digest(workflow / "Snakefile"))
+
+
+def _gib(size: int) -> str:
+    return f"{size / 2**30:,.1f} GiB"

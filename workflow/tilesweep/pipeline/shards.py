@@ -1,0 +1,53 @@
+"""Cutting a round into jobs."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from tilesweep.core.kernel import Kernel
+from tilesweep.core.problem import DType, Layout, Problem
+from tilesweep.measure.limits import host_bytes, usual_seconds
+from tilesweep.pipeline.sweep import Shard, ShardSize, Sweep, Trial
+from tilesweep.store.tables import axes_of
+
+# A shard's three jobs take about a second to start, so it should have several seconds of work.
+_TARGET_SECONDS = 8.0
+_MAX_SHARDS = 128
+_COMPILE_SECONDS = 0.02
+
+_TRIAL_COLUMNS = ["problem", "kernel", "predicted_us", "reference"]
+
+
+def cut_into_shards(trials: pd.DataFrame, problems: Sequence[Problem]) -> list[Shard]:
+    """Give all of a kernel's trials to one shard, so that it is compiled once."""
+    if trials.empty:
+        return []
+    seconds = np.array([usual_seconds(problem) for problem in problems])[trials["problem"]]
+    by_kernel = pd.Series(seconds).groupby(trials["kernel"].to_numpy(), sort=False).sum()
+    by_kernel += _COMPILE_SECONDS
+    count = min(np.ceil(by_kernel.sum() / _TARGET_SECONDS), _MAX_SHARDS)
+    shard_of = (by_kernel.cumsum() - by_kernel) * count // by_kernel.sum()
+    return [_shard(rows) for _, rows in trials.groupby(trials["kernel"].map(shard_of).to_numpy())]
+
+
+def size_of(shard: Shard, sweep: Sweep) -> ShardSize:
+    problems = {trial.problem for trial in shard.trials}
+    memory = max(host_bytes(sweep.problems[index]) for index in problems)
+    memory_mb = memory >> 20 if sweep.device == "emulator" else 256
+    return ShardSize(len(shard.kernels), len(shard.trials), memory_mb)
+
+
+def _shard(trials: pd.DataFrame) -> Shard:
+    axes = axes_of(trials.columns.drop(["problem", "reference", "default"]))
+    kernels = [
+        Kernel(
+            row["kernel"],
+            row["family"],
+            DType(row["dtype"]),
+            Layout(row["layout"]),
+            {axis: int(row[axis]) for axis in axes if pd.notna(row[axis])},
+        )
+        for row in trials.drop_duplicates("kernel").to_dict("records")
+    ]
+    return Shard(kernels, [Trial(*row) for row in trials[_TRIAL_COLUMNS].itertuples(index=False)])

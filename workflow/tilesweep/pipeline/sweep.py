@@ -1,0 +1,112 @@
+"""The records that stages pass to each other."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from tilesweep.core.kernel import Kernel
+from tilesweep.core.problem import DType, Layout, Op, Problem
+from tilesweep.families.registry import all_families
+from tilesweep.hardware.chip import Chip
+from tilesweep.toolchain.batches import Build
+from tilesweep.toolchain.compiler import Compiler
+from tilesweep.toolchain.emulator import Runtime
+from tilesweep.toolchain.toolchain import Toolchain
+
+
+@dataclass(frozen=True)
+class Variant:
+    """A family, for one type and layout."""
+
+    family: str
+    op: Op
+    dtype: DType
+    layout: Layout
+
+    @property
+    def kind(self) -> tuple[Op, DType, Layout]:
+        return self.op, self.dtype, self.layout
+
+    def serves(self, problem: Problem) -> bool:
+        same_kind = self.kind == (problem.op, problem.dtype, problem.layout)
+        return same_kind and all_families()[self.family].accepts(problem)
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """The settings, resolved against families, chips and this machine."""
+
+    name: str
+    fingerprint: str
+    """Changes with anything that could change the results."""
+    invocation: str
+    """Differs each time the workflow starts."""
+    config: dict[str, Any]
+    """The settings with their defaults filled in, and no path of this machine."""
+    chip: Chip
+    device: Literal["emulator", "none"]
+    problems: list[Problem]
+    counts: list[int]
+    """How often each problem was listed."""
+    variants: list[Variant]
+    kernel_count: int
+    space: Literal["wide", "mstuner"] | dict[str, list[int]]
+    search: Literal["guided", "exhaustive"]
+    budget: int
+    seed: int
+    timeout_s: float | None
+    cache_dir: Path
+    host_compiler: Compiler | None
+    """None if no family can be built."""
+    toolchains: dict[str, Toolchain]
+    """For each family that can be built."""
+    obstacles: dict[str, str]
+    """Why each of the others can't."""
+
+
+@dataclass(frozen=True)
+class Probe:
+    runtime: Runtime | None
+    environment: dict[str, Any]
+    """For the manifest."""
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One kernel on one problem."""
+
+    problem: int
+    """An index into the sweep's problems."""
+    kernel: str
+    predicted_us: float
+    reference: bool = False
+    """A default tile from outside the space. It gives the baseline, and no row."""
+
+
+@dataclass(frozen=True)
+class Shard:
+    kernels: list[Kernel]
+    trials: list[Trial]
+
+
+@dataclass(frozen=True)
+class ShardSize:
+    kernels: int
+    trials: int
+    memory_mb: int
+    """What profiling it needs."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    """One round."""
+
+    shards: list[ShardSize]
+    last: bool
+
+
+@dataclass(frozen=True)
+class Built:
+    invocation: str
+    builds: dict[str, Build]
+    """By kernel name. Kernels of families that can't be built are absent."""

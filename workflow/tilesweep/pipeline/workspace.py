@@ -1,0 +1,120 @@
+"""Where a sweep's intermediate files are: results/<name>/.work/<fingerprint>/."""
+
+import errno
+import fcntl
+import os
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from tilesweep.core.errors import UserError
+from tilesweep.pipeline.sweep import Plan, Probe, Sweep
+from tilesweep.store.cache import Cache
+from tilesweep.store.files import load, save
+from tilesweep.store.manifest import MANIFEST, TABLES
+
+Index = int | str
+"""A round or a shard, or the wildcard that stands for one in a rule."""
+
+
+@dataclass(frozen=True)
+class Workspace:
+    root: Path
+
+    @classmethod
+    def of(cls, sweep: Sweep, results: Path = Path("results")) -> "Workspace":
+        return cls(results / sweep.name / ".work" / sweep.fingerprint)
+
+    @property
+    def published(self) -> Path:
+        return self.root.parents[1]
+
+    @property
+    def sweep_file(self) -> Path:
+        return self.root / "sweep.json"
+
+    @property
+    def retry_marker(self) -> Path:
+        """Exists once some work holds a failure that may pass."""
+        return self.root / "retry"
+
+    @property
+    def probe_file(self) -> Path:
+        return self.root / "probe.json"
+
+    @property
+    def tables(self) -> Path:
+        return self.root / "tables"
+
+    @property
+    def candidates(self) -> Path:
+        return self.tables / TABLES[0]
+
+    @property
+    def aggregated(self) -> list[Path]:
+        return [self.tables / name for name in (*TABLES[1:], MANIFEST)]
+
+    @property
+    def logs(self) -> Path:
+        return self.root / "logs"
+
+    def source(self, kernel: str) -> Path:
+        return self.root / "sources" / f"{kernel}.cpp"
+
+    def plan_file(self, round_: Index) -> Path:
+        return self.root / f"round{round_}" / "plan.json"
+
+    def shard_file(self, stage: str, round_: Index, shard: Index) -> Path:
+        """`stage` is planned, emitted, built or profiled."""
+        return self.root / f"round{round_}" / stage / f"{shard}.json"
+
+    def sweep(self) -> Sweep:
+        return load(self.sweep_file, Sweep)
+
+    def probe(self) -> Probe:
+        return load(self.probe_file, Probe)
+
+    def plan(self, round_: Index) -> Plan:
+        return load(self.plan_file(round_), Plan)
+
+    def profiled(self, round_: int) -> list[Path]:
+        shards = range(len(self.plan(round_).shards))
+        return [self.shard_file("profiled", round_, shard) for shard in shards]
+
+    def cached_library(self, cache: Cache, digest: str) -> Path:
+        """Return a library that an earlier job put in the cache."""
+        if not cache.has_library(digest):
+            self.retry_marker.touch()
+            raise UserError(
+                "The cache has lost a library that this sweep built. "
+                "Run the same command again to rebuild it."
+            )
+        return cache.library_path(digest)
+
+    def claim(self, sweep: Sweep) -> None:
+        """Take the sweep's folder until this process ends, and make it ready for jobs."""
+        try:
+            self.root.parent.mkdir(parents=True, exist_ok=True)
+            self._lock()
+            if self.retry_marker.exists():
+                # The cache still has every result that was good.
+                shutil.rmtree(self.root)
+            save(self.sweep_file, sweep)
+        except OSError as error:
+            raise UserError(f"Can't write to {self.published}: {error.strerror}.") from None
+
+    def _lock(self) -> None:
+        """The system drops the lock when we die, so no run ever has to be unlocked."""
+        descriptor = os.open(self.root.parent / "lock", os.O_CREAT | os.O_RDWR, 0o666)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError as error:
+            os.close(descriptor)
+            if error.errno in (errno.EAGAIN, errno.EACCES):
+                raise UserError(
+                    f"Another sweep is running in {self.published}. "
+                    "Wait for it, or give this one another name."
+                ) from None
+            # Some cluster file systems have no locks, which is no reason to refuse to run.
+            if error.errno not in (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP):
+                raise

@@ -1,0 +1,65 @@
+"""The columns of the published tables. docs/results.md describes them."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from tilesweep.store.files import replacing
+
+_KERNEL = dict.fromkeys(("kernel", "family", "dtype", "layout"), pa.string())
+_PROBLEM = {"op": pa.string(), "out_dtype": pa.string()} | dict.fromkeys(
+    ("batch", "m", "n", "k"), pa.int64()
+)
+OUTCOME = {
+    "round": pa.int32(),
+    "status": pa.string(),
+    "detail": pa.string(),
+    "source": pa.string(),
+    "time_us": pa.float64(),
+    "predicted_us": pa.float64(),
+    "spread": pa.float64(),
+    "samples": pa.int32(),
+    "tflops": pa.float64(),
+    "error": pa.float64(),
+    "host": pa.string(),
+    "device": pa.string(),
+    "soc": pa.string(),
+}
+_WINNER = {"count": pa.int64(), "baseline_us": pa.float64(), "speedup": pa.float64()}
+
+
+def axes_of(columns: Iterable[str]) -> list[str]:
+    """Pick out the columns that are a family's axes."""
+    fixed = _KERNEL | _PROBLEM | OUTCOME | _WINNER
+    return [column for column in columns if column not in fixed]
+
+
+def candidates_schema(axes: Iterable[str]) -> pa.Schema:
+    return pa.schema(_KERNEL | dict.fromkeys(axes, pa.int32()))
+
+
+def measurements_schema(axes: Iterable[str]) -> pa.Schema:
+    return pa.unify_schemas([candidates_schema(axes), pa.schema(_PROBLEM | OUTCOME)])
+
+
+def best_schema(axes: Iterable[str]) -> pa.Schema:
+    return pa.unify_schemas([measurements_schema(axes), pa.schema(_WINNER)])
+
+
+def to_table(frame: pd.DataFrame, schema: pa.Schema) -> pa.Table:
+    """Keep the schema's columns, with its types even where a column is all empty."""
+    table = pa.Table.from_pandas(frame[schema.names], preserve_index=False)
+    return table.cast(schema).replace_schema_metadata()
+
+
+def write_parquet(path: Path, table: pa.Table) -> None:
+    with replacing(path) as temporary:
+        pq.write_table(table, temporary, compression="zstd")
+
+
+def write_csv(path: Path, table: pa.Table) -> None:
+    with replacing(path) as temporary:
+        table.to_pandas(types_mapper=pd.ArrowDtype).to_csv(temporary, index=False)

@@ -1,0 +1,1 @@
+"""Compilers, and building kernels in batches."""

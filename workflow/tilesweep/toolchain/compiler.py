@@ -1,0 +1,125 @@
+"""Finding a C++ compiler, and running it."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from tilesweep.core.digest import digest, file_digest
+from tilesweep.core.errors import UserError
+
+_HOST_COMPILERS = ("c++", "g++", "clang++")
+_CLANGS = ("clang++", *(f"clang++-{version}" for version in range(30, 13, -1)))
+_TIME_LIMIT_S = 900
+
+_ERROR_LINE = re.compile(r"error: |undefined reference|Undefined symbols")
+# The machine's fault, not the source's.
+_PASSING_TROUBLE = re.compile(
+    r"killed|terminated|out of memory|cannot allocate|bad_alloc|no space left|quota exceeded"
+    r"|input/output error|stale file|resource temporarily unavailable|too many open files"
+    r"|permission denied|no such file|file not found|cannot find",
+    re.IGNORECASE,
+)
+
+
+class NoCompilerError(UserError):
+    pass
+
+
+class CompileError(Exception):
+    def __init__(self, output: str, *, lasting: bool) -> None:
+        """`lasting` says that the same command would fail again."""
+        lines = output.strip().splitlines() or ["the compiler failed and printed nothing"]
+        first = next((line for line in lines if _ERROR_LINE.search(line)), lines[-1])
+        # Without folders, since tables and caches travel between machines.
+        super().__init__(re.sub(r"^[^:]*/|(?<!\w)/\S*/", "", first.strip())[:500])
+        self.output = output
+        self.lasting = lasting
+
+
+@dataclass(frozen=True)
+class Compiler:
+    command: tuple[str, ...]
+    version: str
+    identity: str
+    """Differs between two builds of one version."""
+
+    @property
+    def is_clang(self) -> bool:
+        return "clang" in self.version.lower()
+
+    def run(self, arguments: Sequence[str | Path]) -> None:
+        try:
+            done = _run([*self.command, *arguments], _TIME_LIMIT_S)
+        except subprocess.TimeoutExpired:
+            message = f"the compiler was stopped after {_TIME_LIMIT_S} s"
+            raise CompileError(message, lasting=False) from None
+        if done.returncode < 0:
+            message = f"the compiler was killed by signal {-done.returncode}"
+            raise CompileError(message, lasting=False)
+        if done.returncode > 0:
+            rejected = done.returncode == 1 and _ERROR_LINE.search(done.stdout)
+            lasting = bool(rejected) and not _PASSING_TROUBLE.search(done.stdout)
+            raise CompileError(done.stdout, lasting=lasting)
+
+
+def host_compiler() -> Compiler:
+    if chosen := os.environ.get("CXX", "").strip():
+        try:
+            command = [chosen] if shutil.which(chosen) else shlex.split(chosen)
+        except ValueError as error:
+            raise NoCompilerError(f"$CXX is {chosen!r}, which is not a command: {error}.") from None
+        if not shutil.which(command[0]):
+            raise NoCompilerError(
+                f"No C++ compiler: $CXX is {chosen!r}, which was not found. Correct it or unset it."
+            )
+        return _identify(command)
+    if name := next(filter(shutil.which, _HOST_COMPILERS), None):
+        return _identify([name])
+    raise NoCompilerError(
+        "No C++ compiler was found. Install g++ or clang ('apt install g++', "
+        "'dnf install gcc-c++', 'xcode-select --install'), or name yours in $CXX."
+    )
+
+
+def find_clang(host: Compiler) -> Compiler | None:
+    if host.is_clang:
+        return host
+    name = next(filter(shutil.which, _CLANGS), None)
+    return _identify([name]) if name else None
+
+
+def _identify(command: Sequence[str]) -> Compiler:
+    program = Path(shutil.which(command[0]) or command[0]).absolute()
+    try:
+        done = _run([program, *command[1:], "--version"], 60)
+        trouble = f"exit status {done.returncode}" if done.returncode else ""
+    except (OSError, subprocess.TimeoutExpired) as error:
+        trouble = str(error)
+    if trouble:
+        raise NoCompilerError(
+            f"The C++ compiler doesn't run: '{shlex.join(command)} --version' gave {trouble}. "
+            "Name a working one in $CXX."
+        )
+    version = done.stdout.partition("\n")[0].strip()
+    # Every program in the command, so that `ccache g++` is known by its g++ too.
+    words = [file_digest(Path(path)) if (path := shutil.which(word)) else word for word in command]
+    return Compiler((str(program), *command[1:]), version, digest(version, words))
+
+
+def _run(command: Sequence[str | Path], limit_s: float) -> subprocess.CompletedProcess[str]:
+    return subprocess.run(
+        command,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        errors="replace",
+        timeout=limit_s,
+        env=os.environ | {"LC_ALL": "C"},
+        check=False,
+    )
