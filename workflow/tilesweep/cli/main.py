@@ -4,15 +4,14 @@ import json
 import sys
 import tempfile
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
-import yaml
 
 from tilesweep import __version__
+from tilesweep.cli.arguments import gather_config
 from tilesweep.core.errors import UserError
 from tilesweep.core.paths import WORKFLOW
-from tilesweep.core.settings import read_config_file
 
 app = typer.Typer(
     help="Find the fastest correct GEMM tile for each shape.",
@@ -54,7 +53,7 @@ def run(
     profile: Annotated[str | None, typer.Option(help="A Snakemake profile.")] = None,
 ) -> None:
     """Run a sweep, and put its results in results/<name>/."""
-    config = _gather(configfile, pairs)
+    config = gather_config(configfile or (), pairs or ())
     if cores != "all" and not (cores.isdecimal() and int(cores) > 0):
         raise UserError(f"Bad --cores {cores!r}: expected a positive number, or all.")
     from snakemake.cli import main as snakemake
@@ -82,7 +81,7 @@ def space(
     from tilesweep.pipeline.resolve import load_settings
     from tilesweep.pipeline.selection import enumerate_variants, select_variants
 
-    settings = load_settings(_gather(configfile, pairs))
+    settings = load_settings(gather_config(configfile or (), pairs or ()))
     chip = find_chip(settings.arch, settings.soc)
     selected = enumerate_variants(select_variants(settings, chip), settings.space, chip)
     for each in selected:
@@ -97,22 +96,6 @@ def space(
             raise UserError(f"Bad --out {out}: name a Parquet file, such as candidates.parquet.")
         write_parquet(out, all_candidates(selected))
         print(f"Wrote {out}")
-
-
-def _gather(files: list[Path] | None, pairs: list[str] | None) -> dict[str, Any]:
-    config: dict[str, Any] = {}
-    for file in files or ():
-        config |= {str(key): value for key, value in read_config_file(file).items()}
-    for pair in pairs or ():
-        key, equals, text = pair.partition("=")
-        if not equals:
-            raise UserError(f"Bad argument {pair!r}: write KEY=VALUE, such as shapes=256x512x1024.")
-        try:
-            structured = text.lstrip().startswith(("[", "{"))
-            config[key] = yaml.load(text, yaml.BaseLoader) if structured else text or None
-        except yaml.YAMLError:
-            raise UserError(f"Bad {key} {text!r}: it is not a valid YAML list or map.") from None
-    return config
 
 
 def main() -> None:

@@ -30,7 +30,7 @@ _LINE_EVERY_S = 30
 
 
 class StageProgress(logging.Handler):
-    """Where the output is not a terminal, it prints a line now and then, and the bars at the end."""
+    """A file or a pipe gets a line now and then, and the bars at the end."""
 
     def __init__(self, console: Console, work: Workspace) -> None:
         super().__init__()

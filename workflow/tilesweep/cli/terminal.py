@@ -37,8 +37,7 @@ class Terminal:
         try:
             self.sweep = resolve(load_settings(config, root), root)
             self.work = Workspace.of(self.sweep)
-            if runs_jobs:
-                self.work.claim(self.sweep)
+            self._lock = self.work.claim(self.sweep) if runs_jobs else None
         except UserError as error:
             sys.exit(f"tilesweep: {error}")
         self._given = config

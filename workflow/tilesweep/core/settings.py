@@ -111,7 +111,7 @@ class Settings(BaseModel):
 
 
 def parse_settings(*layers: Mapping[str, Any]) -> Settings:
-    """Check settings. A key in a later layer replaces it in earlier ones; an empty one resets it."""
+    """Check settings. A later layer's key replaces an earlier one's; an empty value resets it."""
     merged = {str(key): value for layer in layers for key, value in layer.items()}
     for key in merged:
         if key not in Settings.model_fields:

@@ -14,7 +14,7 @@ from tilesweep.core.status import Source, Status
 
 _WHAT_TIMES_ARE = {
     Source.EMULATED: "Emulated times come from a simulated clock. They are not measurements.",
-    Source.PREDICTED: "Predicted times (~) come from the cost model alone. Those kernels never ran.",
+    Source.PREDICTED: "Predicted times (~) come from the cost model. Those kernels never ran.",
 }
 
 

@@ -57,7 +57,7 @@ def same_in_l0(dimension: str) -> Constraint:
 
 def fits_l1(stages: int) -> Constraint:
     def holds(target: Target, m: Ints, n: Ints, k: Ints) -> Bools:
-        stage_bytes = (m + n) * k * target.dtype.bytes
+        stage_bytes: Ints = (m + n) * k * target.dtype.bytes
         return stages * stage_bytes <= target.chip.l1_bytes
 
     rule = f"{stages} stages of (l1_m + l1_n) x l1_k elements must fit in L1"

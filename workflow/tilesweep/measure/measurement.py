@@ -1,6 +1,6 @@
 """What the worker and its parent say to each other, and what the cache keeps of it."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from tilesweep.core.status import Status
@@ -31,7 +31,7 @@ class Measurement:
 
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> "Measurement":
-        return cls(**record | {"status": Status(record["status"])})
+        return replace(cls(**record), status=Status(record["status"]))
 
 
 class KernelError(Exception):

@@ -18,6 +18,7 @@ _NUMPY_TYPES: dict[DType, np.dtype[Any]] = {
     DType.FP16: np.dtype(np.float16),
     DType.BF16: np.dtype(ml_dtypes.bfloat16),
 }
+_EPSILON = {DType.FP16: 2.0**-10, DType.BF16: 2.0**-7, DType.FP32: 2.0**-23}
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,6 @@ def _tolerance(problem: Problem, expected: NDArray[np.float32]) -> NDArray[np.fl
     sqrt(K) times one of them. So that error is below K x epsilon in any order of summing; the
     factor of 8 is margin. A lost product, about 0.25, still shows until K is near 250,000.
     """
-    output_epsilon = float(ml_dtypes.finfo(_NUMPY_TYPES[problem.dtype.output]).eps)
-    summing = 8 * problem.shape.k * float(np.finfo(np.float32).eps)
+    output_epsilon = _EPSILON[problem.dtype.output]
+    summing = 8 * problem.shape.k * _EPSILON[DType.FP32]
     return np.abs(expected) * np.float32(output_epsilon) + np.float32(summing)

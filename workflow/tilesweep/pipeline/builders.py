@@ -32,7 +32,7 @@ class Builders:
 def find_builders(
     families: Sequence[Family], settings: Settings, chip: Chip, *, required: bool
 ) -> Builders:
-    """If `required`, a missing compiler is an error, and so is a named family that can't be built."""
+    """If `required`, it is an error to have no compiler, or to name a family that won't build."""
     try:
         host = host_compiler()
     except NoCompilerError:
@@ -73,7 +73,7 @@ def _toolchain_or_obstacle(
     checkout = _find_checkout(library, settings)
     if checkout is None:
         return f"set {library.setting}= or ${library.variable} to your {library.name} checkout"
-    compiler = find_clang(host) if library.needs_clang else host
+    compiler = find_clang() if library.needs_clang and not host.is_clang else host
     if compiler is None:
         return f"install clang++, which {library.name} needs on the emulator"
     return kernel_toolchain(compiler, chip, library, checkout)

@@ -10,7 +10,7 @@ from tilesweep.pipeline.workspace import Workspace
 
 
 def run_job(stage: Callable[..., None]) -> None:
-    """Call a stage with the command line: the workspace, then the round and shard if it has them."""
+    """Call a stage with the command line: the workspace, then any round and shard."""
     logging.basicConfig(level=logging.INFO, format="%(message)s")
     root, *indices = sys.argv[1:]
     try:

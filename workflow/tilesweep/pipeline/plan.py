@@ -73,7 +73,7 @@ def _choose(
 
     runnable = legal[buildable[legal.index]]
     pool = runnable if len(runnable) else legal
-    # A family that can't be built shows the model's pick, as long as that leaves most of the budget.
+    # A family that can't be built shows the model's pick, if that leaves most of the budget.
     unbuilt = legal.drop(pool.index).sort_values("predicted_us", kind="stable")
     unbuilt = unbuilt.drop_duplicates("family").head(sweep.budget // 4)
     budget = sweep.budget - len(unbuilt)

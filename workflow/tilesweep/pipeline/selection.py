@@ -56,7 +56,7 @@ def select_variants(settings: Settings, chip: Chip) -> list[Variant]:
 def enumerate_variants(
     variants: Sequence[Variant], space: SpaceSetting, chip: Chip
 ) -> list[Selected]:
-    """Leaves out variants with no legal tile, and raises UserError if a problem is left with none."""
+    """Leaves out variants with no legal tile. Raises UserError if a problem is left with none."""
     tiles: dict[tuple[str, DType], Tiles] = {}
     for variant in variants:
         if (variant.family, variant.dtype) not in tiles:

@@ -2,10 +2,10 @@
 
 import errno
 import fcntl
-import os
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 from tilesweep.core.errors import UserError
 from tilesweep.pipeline.sweep import Plan, Probe, Sweep
@@ -91,30 +91,34 @@ class Workspace:
             )
         return cache.library_path(digest)
 
-    def claim(self, sweep: Sweep) -> None:
-        """Take the sweep's folder until this process ends, and make it ready for jobs."""
+    def claim(self, sweep: Sweep) -> IO[bytes]:
+        """Make the folder ready for jobs, and return a file that keeps others out while it is open.
+
+        The system drops the lock when its process dies, so no run ever has to be unlocked.
+        """
         try:
             self.root.parent.mkdir(parents=True, exist_ok=True)
-            self._lock()
+            lock = self._lock()
             if self.retry_marker.exists():
                 # The cache still has every result that was good.
                 shutil.rmtree(self.root)
             save(self.sweep_file, sweep)
         except OSError as error:
             raise UserError(f"Can't write to {self.published}: {error.strerror}.") from None
+        return lock
 
-    def _lock(self) -> None:
-        """The system drops the lock when we die, so no run ever has to be unlocked."""
-        descriptor = os.open(self.root.parent / "lock", os.O_CREAT | os.O_RDWR, 0o666)
+    def _lock(self) -> IO[bytes]:
+        lock = (self.root.parent / "lock").open("ab")
         try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            lock.close()
+            raise UserError(
+                f"Another sweep is running in {self.published}. "
+                "Wait for it, or give this one another name."
+            ) from None
         except OSError as error:
-            os.close(descriptor)
-            if error.errno in (errno.EAGAIN, errno.EACCES):
-                raise UserError(
-                    f"Another sweep is running in {self.published}. "
-                    "Wait for it, or give this one another name."
-                ) from None
             # Some cluster file systems have no locks, which is no reason to refuse to run.
             if error.errno not in (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP):
                 raise
+        return lock

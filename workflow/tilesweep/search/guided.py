@@ -70,4 +70,5 @@ def _corrected(
 
 def _first(count: int, *preferences: pd.Index) -> pd.Index:
     labels = np.concatenate([labels.to_numpy(np.int64)[:count] for labels in preferences])
-    return pd.Index(labels).unique()[:count]
+    first: pd.Index = pd.Index(labels).unique()[:count]
+    return first

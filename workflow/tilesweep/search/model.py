@@ -61,7 +61,8 @@ def predict_us(kernels: pd.DataFrame, problem: Problem, chip: Chip) -> Floats:
     first_load = np.maximum(step_latency + step_transfer, hbm / (waves * steps))
     load_bound = np.maximum(waves * load, hbm + step_latency) + step_multiply + store
     cube_bound = first_load + waves * (full_steps * step_multiply + store)
-    return chip.launch_us + np.maximum(load_bound, cube_bound) / chip.clock_mhz
+    cycles: Floats = np.maximum(load_bound, cube_bound)
+    return chip.launch_us + cycles / chip.clock_mhz
 
 
 def _step_bus_bytes(tile: Tiling, problem: Problem, chip: Chip) -> Floats:

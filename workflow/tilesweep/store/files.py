@@ -1,12 +1,11 @@
 """Writing files so that a reader sees all of one or none of it."""
 
-import functools
 import json
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from pydantic import TypeAdapter
 
@@ -36,14 +35,8 @@ def write_json(path: Path, content: object) -> None:
 
 def save(path: Path, record: object) -> None:
     """Write a dataclass as JSON."""
-    write_bytes(path, _adapter(record.__class__).dump_json(record))
+    write_bytes(path, TypeAdapter(type(record)).dump_json(record))
 
 
 def load(path: Path, kind: type[T]) -> T:
-    record: T = _adapter(kind).validate_json(path.read_bytes())  # type: ignore[arg-type]
-    return record
-
-
-@functools.cache
-def _adapter(kind: type) -> TypeAdapter[Any]:
-    return TypeAdapter(kind)
+    return TypeAdapter(kind).validate_json(path.read_bytes())

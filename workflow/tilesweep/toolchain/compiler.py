@@ -1,5 +1,6 @@
 """Finding a C++ compiler, and running it."""
 
+import contextlib
 import os
 import re
 import shlex
@@ -12,7 +13,7 @@ from pathlib import Path
 from tilesweep.core.digest import digest, file_digest
 from tilesweep.core.errors import UserError
 
-_HOST_COMPILERS = ("c++", "g++", "clang++")
+_HOST_COMPILERS = ("c++", "g++")
 _CLANGS = ("clang++", *(f"clang++-{version}" for version in range(30, 13, -1)))
 _TIME_LIMIT_S = 900
 
@@ -68,6 +69,7 @@ class Compiler:
 
 
 def host_compiler() -> Compiler:
+    """Return $CXX, or else clang, which builds a batch in half of gcc's time, or else any other."""
     if chosen := os.environ.get("CXX", "").strip():
         try:
             command = [chosen] if shutil.which(chosen) else shlex.split(chosen)
@@ -78,6 +80,8 @@ def host_compiler() -> Compiler:
                 f"No C++ compiler: $CXX is {chosen!r}, which was not found. Correct it or unset it."
             )
         return _identify(command)
+    if clang := find_clang():
+        return clang
     if name := next(filter(shutil.which, _HOST_COMPILERS), None):
         return _identify([name])
     raise NoCompilerError(
@@ -86,11 +90,14 @@ def host_compiler() -> Compiler:
     )
 
 
-def find_clang(host: Compiler) -> Compiler | None:
-    if host.is_clang:
-        return host
-    name = next(filter(shutil.which, _CLANGS), None)
-    return _identify([name]) if name else None
+def find_clang() -> Compiler | None:
+    """Pass over one that can't find the standard library, as is common beside a newer gcc."""
+    for name in filter(shutil.which, _CLANGS):
+        with contextlib.suppress(NoCompilerError, CompileError):
+            clang = _identify([name])
+            clang.run(["-fsyntax-only", "-include", "cstdint", "-x", "c++", os.devnull])
+            return clang
+    return None
 
 
 def _identify(command: Sequence[str]) -> Compiler:

@@ -52,24 +52,25 @@ const float* DecodingTable() {
   return table.data();
 }
 
-using Lanes = float __attribute__((vector_size(32), aligned(4), may_alias));
+// Moved only with memcpy, because the buffers are not aligned to it.
+using Lanes = float __attribute__((vector_size(32)));
 
 // c[rows][16] += a[rows][a_stride] x b[k][16], four rows at a time, so that eight sums stay in
 // registers. Products of 16-bit floats are exact, so fusing them changes no result.
 __attribute__((always_inline)) inline void AddPanel(float* c, const float* a, const float* b,
                                                     uint64_t rows, uint64_t k, uint64_t a_stride) {
   for (uint64_t row = 0; row < rows; row += 4, c += 4 * kSide, a += 4 * a_stride) {
-    Lanes* out = reinterpret_cast<Lanes*>(c);
-    Lanes sums[8];
+    Lanes sums[8], b_row[2];
 #pragma GCC unroll 8
-    for (int i = 0; i < 8; ++i) sums[i] = out[i];
+    for (int i = 0; i < 8; ++i) std::memcpy(&sums[i], c + 8 * i, sizeof(Lanes));
     for (uint64_t step = 0; step < k; ++step) {
-      const Lanes* b_row = reinterpret_cast<const Lanes*>(b + step * kSide);
+      std::memcpy(&b_row[0], b + step * kSide, sizeof(Lanes));
+      std::memcpy(&b_row[1], b + step * kSide + 8, sizeof(Lanes));
 #pragma GCC unroll 8
       for (int i = 0; i < 8; ++i) sums[i] += a[i / 2 * a_stride + step] * b_row[i % 2];
     }
 #pragma GCC unroll 8
-    for (int i = 0; i < 8; ++i) out[i] = sums[i];
+    for (int i = 0; i < 8; ++i) std::memcpy(c + 8 * i, &sums[i], sizeof(Lanes));
   }
 }
 

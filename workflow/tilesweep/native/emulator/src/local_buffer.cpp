@@ -31,8 +31,9 @@ uint8_t* LocalBuffer::Access(const Actor& actor, Mode mode, const Local& place, 
                  end > capacity_ ? capacity_ : place.end);
   }
   const uint64_t first = begin >> granule_shift_, last = ((end - 1) >> granule_shift_) + 1;
-  CheckFinished(actor, mode, Mode::kWrite, first, last);
+  // Readers first: the flag that a writer lacks from them would order it after the last writer too.
   if (mode == Mode::kWrite) CheckFinished(actor, mode, Mode::kRead, first, last);
+  CheckFinished(actor, mode, Mode::kWrite, first, last);
 
   std::vector<Stamp>& stamps = (mode == Mode::kRead ? reads_ : writes_)[Index(actor.pipe)];
   if (stamps.size() < last) stamps.resize(last);

@@ -1,0 +1,55 @@
+import ml_dtypes
+import numpy as np
+import pytest
+
+from support import problem
+from tilesweep.measure.measurement import KernelError
+from tilesweep.measure.reference import make_reference
+
+DTYPES = {"fp16": np.float16, "bf16": ml_dtypes.bfloat16}
+
+
+def as_output(values, dtype):
+    return values.astype(DTYPES[dtype]).ravel().view(np.uint8)
+
+
+def test_inputs_follow_the_seed_and_are_not_trivial():
+    first, again, other = (make_reference(problem(64, 64, 64), seed) for seed in (1, 1, 2))
+    assert (first.expected == again.expected).all()
+    assert (first.expected != other.expected).any()
+    assert len(np.unique(first.inputs[0])) > 2000
+    assert (first.inputs[0] != first.inputs[1]).any()
+
+
+def test_column_major_operands_are_stored_transposed():
+    reference = make_reference(problem(3, 5, 7, batch=2, layout="cc"), 0)
+    a, b = (stored.astype(float) for stored in reference.inputs)
+    assert np.allclose(np.einsum("bkm,bnk->bmn", a, b).ravel(), reference.expected)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("k", [1, 64, 4096, 32768])
+def test_the_tolerance_passes_fp32_sums_and_fails_one_lost_product(dtype, k):
+    reference = make_reference(problem(16, 16, k, dtype=dtype), 0)
+    a, b = (stored[0].astype(np.float32) for stored in reference.inputs)
+    products = a[:, None, :] * b.T[None, :, :]
+    in_sequence = products.cumsum(axis=2)[..., -1]
+    assert reference.check(as_output(in_sequence, dtype)) <= 0.51
+    with pytest.raises(KernelError):
+        reference.check(as_output(in_sequence - products[..., -1], dtype))
+
+
+def test_the_tolerance_fails_sums_kept_in_fp16():
+    reference = make_reference(problem(16, 16, 1024), 0)
+    a, b = (stored[0] for stored in reference.inputs)
+    with pytest.raises(KernelError):
+        reference.check(as_output((a[:, None, :] * b.T[None]).cumsum(axis=2)[..., -1], "fp16"))
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf, 100])
+def test_one_wrong_element_is_found_and_located(value):
+    reference = make_reference(problem(5, 7, 9, batch=2), 0)
+    output = reference.expected.reshape(2, 5, 7).copy()
+    output[1, 3, 6] = value
+    with pytest.raises(KernelError, match=r"1 of 70 .* batch 1, row 3, column 6"):
+        reference.check(as_output(output, "fp16"))

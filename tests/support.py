@@ -1,0 +1,133 @@
+"""Helpers that build and run kernels with the product's own toolchain and worker."""
+
+import itertools
+import json
+import shlex
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tilesweep.core.kernel import Kernel
+from tilesweep.core.problem import DType, Layout, Op, Problem, Shape
+from tilesweep.families.candidates import candidate_table
+from tilesweep.families.registry import all_families
+from tilesweep.families.render import render
+from tilesweep.families.tiling import tile
+from tilesweep.hardware.chip import find_chip
+from tilesweep.measure.supervisor import Supervisor
+from tilesweep.store.cache import Cache
+from tilesweep.toolchain.batches import build_kernels
+from tilesweep.toolchain.compiler import host_compiler
+from tilesweep.toolchain.emulator import build_runtime, kernel_toolchain
+
+ROOT = Path(__file__).resolve().parents[1]
+CHIP = find_chip("a2")
+
+# Six kernels, with the default tile outside them.
+SMALL_SWEEP = {
+    "families": "ascendc_matmul",
+    "shapes": "96x80x160",
+    "search": "exhaustive",
+    "space": {
+        "l1_m": [16, 32, 48],
+        "l1_n": [32, 64],
+        "l1_k": [64],
+        "l0_k": [32],
+        "swizzle_offset": [3],
+        "swizzle_direction": [0],
+    },
+}
+
+
+def shared_file(name):
+    path = ROOT.parent / "shared" / name
+    if not path.exists():
+        pytest.skip(f"../shared/{name} is absent")
+    return path
+
+
+def problem(m, n, k, batch=1, dtype="fp16", layout="rr"):
+    return Problem(Op.GEMM, DType(dtype), Layout(layout), Shape(batch, m, n, k))
+
+
+def kernel(axes=None, family="ascendc_matmul", dtype="fp16", layout="rr"):
+    axes = axes or tile(32, 32, 64, l0_k=32)
+    columns = {axis: np.array([value]) for axis, value in axes.items()}
+    table = candidate_table(all_families()[family], DType(dtype), Layout(layout), columns)
+    return Kernel(table["kernel"][0].as_py(), family, DType(dtype), Layout(layout), axes)
+
+
+def line_of(text, fragment):
+    (number,) = [n for n, line in enumerate(text.splitlines(), 1) if fragment in line]
+    return number
+
+
+def measurements(folder):
+    return pd.read_parquet(folder / "measurements.parquet")
+
+
+def work_done(folder):
+    """Return compiled, compile_cached, measured and measure_cached."""
+    return tuple(json.loads((folder / "manifest.json").read_text())["work"].values())
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.02)
+
+
+def wrapped_compiler(folder, hook):
+    """Write a compiler that first runs `hook`, with each kernel's Path in `sources`."""
+    script = folder / "wrapper.py"
+    script.write_text(
+        "import os, pathlib, re, signal, sys, time\n"
+        "arguments = sys.argv[1:]\n"
+        "units = [pathlib.Path(a) for a in arguments if a.endswith('batch.cpp')]\n"
+        "names = re.findall(r'\"(ascendc.*)\"', units[0].read_text()) if units else []\n"
+        "folders = [pathlib.Path(a[2:]) for a in arguments if a.startswith('-I')]\n"
+        "sources = [folders[-1] / name for name in names]\n"
+        f"{hook}\n"
+        f"command = {list(host_compiler().command)!r}\n"
+        "os.execv(command[0], command + arguments)\n"
+    )
+    return shlex.join([sys.executable, str(script)])
+
+
+class Lab:
+    def __init__(self, folder, cache_dir):
+        self.folder = folder
+        self.cache = Cache(cache_dir)
+        self.compiler = host_compiler()
+        self.runtime = build_runtime(self.compiler, self.cache)
+        self.toolchain = kernel_toolchain(self.compiler, CHIP)
+        self.supervisor = self.supervise()
+        self._numbers = itertools.count()
+
+    def supervise(self, chip=CHIP, seed=0, timeout_s=None):
+        return Supervisor(self.runtime, self.cache, chip, seed, timeout_s)
+
+    def compile(self, texts, toolchain=None):
+        """Build sources, given by name, as one batch."""
+        folder = self.folder / str(next(self._numbers))
+        folder.mkdir()
+        for name, text in texts.items():
+            (folder / f"{name}.cpp").write_text(text)
+        sources = [folder / f"{name}.cpp" for name in texts]
+        link = [self.cache.library_path(self.runtime.acl)]
+        builds = build_kernels(sources, toolchain or self.toolchain, link, self.cache)
+        return {source.stem: build for source, build in builds.items()}
+
+    def library(self, name, text, toolchain=None):
+        build = self.compile({name: text}, toolchain)[name]
+        assert build.library, build.error
+        return self.cache.library_path(build.library)
+
+    def run(self, kernel, problem, text=None, *, supervisor=None, toolchain=None):
+        library = self.library(kernel.name, text or render(kernel), toolchain)
+        return (supervisor or self.supervisor).measure(problem, library, kernel.name)
