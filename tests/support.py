@@ -70,6 +70,10 @@ def measurements(folder):
     return pd.read_parquet(folder / "measurements.parquet")
 
 
+def best(folder):
+    return pd.read_parquet(folder / "best.parquet")
+
+
 def work_done(folder):
     """Return compiled, compile_cached, measured and measure_cached."""
     return tuple(json.loads((folder / "manifest.json").read_text())["work"].values())

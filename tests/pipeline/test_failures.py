@@ -1,0 +1,55 @@
+"""Failing kernels in a whole sweep. A wrapped compiler spoils their sources."""
+
+import pandas as pd
+import pytest
+
+from support import best, measurements, work_done, wrapped_compiler
+from tilesweep.core.errors import UserError
+
+START = "AscendC::InitSocState();"
+FAULTS = {
+    "_16x32x": ("compile_failed", "not C++"),
+    "_16x64x": ("wrong_result", "return;"),
+    "_32x32x": ("hazard", "c[-1] = 0;"),
+    "_32x64x": ("device_fault", "__builtin_trap();"),
+    "_48x32x": ("timeout", "for (volatile bool spin = true; spin;) {}"),
+}
+
+
+def spoil(monkeypatch, folder, code_by_tile):
+    hook = (
+        "for source in sources:\n"
+        f"    for tile, code in {code_by_tile!r}.items():\n"
+        "        if tile in source.name:\n"
+        f"            source.write_text(source.read_text().replace({START!r}, code))\n"
+    )
+    monkeypatch.setenv("CXX", wrapped_compiler(folder, hook))
+
+
+def test_each_fault_costs_one_row_and_only_passing_ones_are_retried(sweep, tmp_path, monkeypatch):
+    healthy = measurements(sweep(name="healthy"))
+    spoil(monkeypatch, tmp_path, {tile: code for tile, (_, code) in FAULTS.items()})
+    folder = sweep(timeout_s=3)
+    rows = measurements(folder)
+    assert list(rows["status"]) == [*(status for status, _ in FAULTS.values()), "ok"]
+    assert list(rows["time_us"].notna()) == [False] * 5 + [True]
+    assert (rows["detail"][:5] != "").all()
+    pd.testing.assert_series_equal(rows.iloc[5], healthy.iloc[5])
+    assert list(best(folder)["kernel"]) == [rows["kernel"][5]]
+
+    assert work_done(sweep(timeout_s=3)) == (0, 6, 2, 3)
+
+
+@pytest.mark.parametrize(
+    ("code", "status"), [("return;", "wrong_result"), ("not C++", "compile_failed")]
+)
+def test_when_no_kernel_works_the_sweep_fails_and_still_has_its_tables(
+    sweep, tmp_path, monkeypatch, code, status
+):
+    spoil(monkeypatch, tmp_path, {"x64_": code})
+    with pytest.raises(UserError, match="No kernel worked for 96x80x160"):
+        sweep()
+    folder = tmp_path / "out" / "a2"
+    assert list(measurements(folder)["status"]) == [status] * 6
+    assert list(best(folder)["status"]) == [status]
+    assert best(folder)[["time_us", "speedup"]].isna().all(axis=None)

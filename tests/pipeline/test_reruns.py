@@ -1,0 +1,67 @@
+"""What the cache saves a later sweep, and what it must not."""
+
+import shutil
+
+import pandas as pd
+import pytest
+
+from support import SMALL_SWEEP, measurements, work_done
+from tilesweep.core.errors import UserError
+from tilesweep.pipeline.resolve import load_settings, resolve
+from tilesweep.pipeline.workspace import Workspace
+
+MORE_TILES = SMALL_SWEEP["space"] | {"l0_k": [32, 64]}
+
+
+@pytest.mark.parametrize(
+    ("changes", "work"),
+    [
+        ({"name": "other"}, (0, 6, 0, 6)),
+        ({"space": MORE_TILES}, (6, 6, 6, 6)),
+        ({"shapes": "96x80x160,96x80x161"}, (0, 6, 6, 6)),
+        ({"seed": 1}, (0, 6, 6, 0)),
+        ({"soc": "910B4"}, (0, 6, 6, 0)),
+        ({"dtype": "bf16"}, (6, 0, 6, 0)),
+    ],
+    ids=lambda value: next(iter(value)) if isinstance(value, dict) else "",
+)
+def test_a_change_costs_only_what_it_touches(sweep, changes, work):
+    sweep()
+    folder = sweep(**changes)
+    assert work_done(folder) == work
+    assert len([path for path in (folder / ".work").iterdir() if path.is_dir()]) == 1
+
+
+def test_new_results_replace_all_of_the_old(sweep):
+    sweep(space=MORE_TILES)
+    folder = sweep()
+    kernels = set(measurements(folder)["kernel"])
+    assert {path.stem for path in (folder / "sources").iterdir()} == kernels
+    assert len(kernels) == 6
+
+
+@pytest.mark.parametrize("damaged", ["*.so", "*.log"])
+def test_a_damaged_cache_changes_no_result(sweep, cache_dir, damaged):
+    first = measurements(sweep())
+    for path in cache_dir.rglob(damaged):
+        path.write_bytes(path.read_bytes()[:50])
+    folder = sweep(name="after")
+    assert work_done(folder)[0] == 6
+    pd.testing.assert_frame_equal(measurements(folder), first)
+
+
+def test_a_guided_plan_does_not_depend_on_the_cache(sweep, cache_dir):
+    guided = {"search": "guided", "budget": 6, "space": MORE_TILES}
+    sweep(space=MORE_TILES)
+    warm = sweep(name="warm", **guided)
+    shutil.rmtree(cache_dir / "v1" / "journals")
+    cold = sweep(name="cold", **guided)
+    assert (work_done(warm), work_done(cold)) == ((0, 6, 0, 6), (6, 0, 6, 0))
+    pd.testing.assert_frame_equal(measurements(warm), measurements(cold))
+
+
+def test_one_name_takes_one_sweep_at_a_time(tmp_path):
+    first, second = (resolve(load_settings({"seed": seed})) for seed in (0, 1))
+    with Workspace.of(first, tmp_path).claim(first), pytest.raises(UserError, match="Another"):
+        Workspace.of(second, tmp_path).claim(second)
+    Workspace.of(second, tmp_path).claim(second).close()

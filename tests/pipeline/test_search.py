@@ -1,0 +1,67 @@
+"""The cost model, and what the guided search does with it."""
+
+from dataclasses import replace
+
+import pandas as pd
+import pytest
+
+from support import CHIP, best, kernel, measurements, problem
+from tilesweep.families.tiling import tile
+from tilesweep.search import guided
+from tilesweep.search.model import predict_us
+
+DEFAULT = kernel(tile(128, 256, 256, 64)).name
+WIDE = {"search": "guided", "space": "wide", "shapes": "256x512x256"}
+
+
+def predict(shape, *tiles, chip=CHIP):
+    return predict_us(pd.DataFrame(tiles), problem(*shape), chip)
+
+
+@pytest.mark.parametrize("budget", [1, 2, 9])
+def test_the_budget_is_spent_and_includes_the_default_tile(sweep, budget):
+    folder = sweep(**WIDE, budget=budget)
+    rows = measurements(folder)
+    assert len(rows) == rows["kernel"].nunique() == budget
+    assert set(rows["round"]) == ({0} if budget == 1 else {0, 1})
+    default_us = rows.loc[rows["kernel"] == DEFAULT, "time_us"].item()
+    assert best(folder)["baseline_us"].item() == default_us
+    assert (best(folder)["speedup"].item() > 1) == (budget > 1)
+
+
+def test_a_family_that_cannot_be_built_takes_one_row_of_the_budget(sweep):
+    rows = measurements(sweep(**WIDE, budget=8, families=None))
+    assert rows["status"].value_counts().to_dict() == {"ok": 7, "not_built": 1}
+
+
+def test_a_budget_above_the_space_tries_all_of_it(sweep):
+    assert len(measurements(sweep(search="guided", budget=1000))) == 6
+
+
+def test_the_second_round_follows_the_times_where_the_model_was_wrong():
+    kernels = pd.DataFrame(tile(m, 64, 64, 64) for m in (16, 32, 48, 192, 224, 256))
+    kernels = kernels.assign(family="f", predicted_us=[10, 11, 12, 13, 14, 15])
+    shape = problem(1024, 1024, 1024)
+    as_predicted, reversed_ = pd.Series({0: 10.0, 5: 15.0}), pd.Series({0: 30.0, 5: 5.0})
+    assert list(guided.second_round(kernels, shape, as_predicted, budget=3)) == [1]
+    assert guided.second_round(kernels, shape, reversed_, budget=3).item() in (3, 4)
+
+
+def test_the_model_never_beats_the_roofline():
+    for shape in ((8192, 8192, 8192), (1, 16384, 16384)):
+        cube = problem(*shape).flops / 2 / (CHIP.cube_cores * CHIP.fp16_macs_per_cycle)
+        roofline_us = max(cube, problem(*shape).input_bytes / CHIP.hbm_bytes_per_cycle)
+        roofline_us /= CHIP.clock_mhz
+        assert roofline_us < predict(shape, tile(128, 256, 256, 64))[0] < 1.5 * roofline_us
+
+
+def test_the_model_prefers_large_tiles_only_where_they_fill_the_cores():
+    tiles = tile(128, 256, 256, 64), tile(32, 64, 256, 64)
+    assert predict((4096, 4096, 4096), *tiles).argmin() == 0
+    assert predict((128, 256, 4096), *tiles).argmin() == 1
+
+
+def test_the_model_reads_the_chip():
+    arguments = (4096, 4096, 4096), tile(128, 256, 256, 64)
+    half = predict(*arguments, chip=replace(CHIP, cube_cores=CHIP.cube_cores // 2))
+    assert half / predict(*arguments) == pytest.approx(2, rel=0.1)

@@ -1,0 +1,135 @@
+"""Config keys: their defaults, their forms, and the message for each bad one."""
+
+import re
+
+import pytest
+
+from support import ROOT
+from tilesweep.cli.arguments import gather_config
+from tilesweep.core.errors import UserError
+from tilesweep.core.settings import Settings, read_config_file
+from tilesweep.pipeline import machine, resolve
+
+
+def resolved(*pairs):
+    return resolve.resolve(resolve.load_settings(gather_config([], pairs)))
+
+
+def test_the_defaults_file_and_its_readme_have_every_key():
+    assert read_config_file(ROOT / "config/config.yaml") == Settings().model_dump()
+    documented = re.findall(r"^\| `(\w+)` \|", (ROOT / "config/README.md").read_text(), re.M)
+    assert documented[: len(Settings.model_fields)] == list(Settings.model_fields)
+
+
+def test_the_examples_resolve():
+    examples = sorted((ROOT / "config/examples").glob("*.yaml"))
+    assert examples
+    for path in examples:
+        config = read_config_file(path) | {"device": "none"}
+        assert resolve.resolve(resolve.load_settings(config)).name == path.stem
+
+
+def test_the_default_problems():
+    shapes = [str(problem) for problem in resolved().problems]
+    assert shapes == [f"{s} fp16 rr" for s in ("256x512x1024", "16x4096x4096", "256x4096x4096")]
+
+
+@pytest.mark.parametrize(
+    "forms",
+    [
+        ("shapes=1x2x3,4x5x6", "shapes=[1x2x3, 4x5x6]", "shapes=1x1x2x3, 4 X 5 X 6,"),
+        ("soc=910B4", "soc=Ascend910B4", "soc=910b4"),
+        ("space={l1_m: [32, 64]}", "space={l1_m: {min: 32, max: 70, step: 32}}"),
+        ("families=ascendc_matmul", "families=asc*"),
+    ],
+)
+def test_forms_that_mean_the_same_sweep(forms):
+    fingerprints = {resolved(form).fingerprint for form in forms}
+    assert len(fingerprints) == 1
+    assert resolved().fingerprint not in fingerprints
+
+
+@pytest.mark.parametrize(
+    ("pairs", "words"),
+    [
+        ("shape=1x1x1", "Unknown key 'shape'. Did you mean 'shapes'?"),
+        ("arch=a4", "Unknown arch 'a4'. Choose from: a2, a3, 950."),
+        ("soc=910B7", "Unknown soc '910B7'"),
+        ("soc=910_9382", "Set arch=a3"),
+        ("shapes=256x512", "write MxNxK"),
+        ("shapes=256x-1x4", "write MxNxK"),
+        ("shapes=256x0x4", "N is 0"),
+        ("shapes=1x1x2147483648", "K is 2147483648, but each size must be from 1 to 2147483647"),
+        ("shapes=4294967296x4294967296x1", "M is 4294967296"),
+        ("shapes=2147483647x2147483647x2147483647x2147483647", "of device memory"),
+        ("shapes=200000x200000x16", "74.5 GiB of device memory, but Ascend910B3 has 64.0 GiB"),
+        ("shapes=2x8x8x8 space=mstuner", "These do: ascendc_matmul"),
+        ("families=nothing*", "matches no family"),
+        ("families=ascendc_matmu", "Did you mean 'ascendc_matmul'?"),
+        ("families=43*", "It needs arch=950"),
+        ("families=00_basic_matmul", "set catlass= or $CATLASS_HOME"),
+        ("families=ascendc_matmul space=mstuner", "msTuner has no ascendc_matmul"),
+        ("catlass=/nowhere", "has no include/catlass/catlass.hpp"),
+        ("dtype=fp8", "Bad dtype 'fp8'"),
+        ("dtype=fp32 families=ascendc_matmul", "dtype=fp32"),
+        ("dtype=fp16,int8 shapes=8x8x8", "dtype=int8"),
+        ("space={l1_m: [24]}", "l1_m must be a positive multiple of 16"),
+        ("space={l1m: [32]}", "Did you mean 'l1_m'?"),
+        ("space={l1_m: {min: 16, max: 64, step: 0}}", "step of l1_m"),
+        ("space={l1_m: [16", "not a valid YAML"),
+        ("space=narrow", "use wide, mstuner, or ranges"),
+        ("budget=0", "Bad budget '0'"),
+        ("budget=many", "Bad budget 'many'"),
+        ("name=../up", "it names a folder"),
+        ("name=$(reboot)", "it names a folder"),
+        ("cache_dir=/dev/null/cache", "Can't write to the cache"),
+        ("device=npu", "device=emulator"),
+        ("a2", "write KEY=VALUE"),
+    ],
+)
+def test_bad_input_names_its_cause(pairs, words):
+    with pytest.raises(UserError) as refusal:
+        resolved(*re.split(r" (?=\w+=)", pairs))
+    assert words in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("compiler", "words"),
+    [("no-such-c++", "was not found"), ("false", "doesn't run"), ("", "Install g++ or clang")],
+)
+def test_a_missing_compiler_matters_only_with_a_device(monkeypatch, tmp_path, compiler, words):
+    monkeypatch.setenv("CXX", compiler)
+    if not compiler:
+        monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(UserError, match=re.escape(words)):
+        resolved()
+    assert resolved("device=none").toolchains == {}
+
+
+def test_a_problem_too_large_for_the_host_is_refused_only_on_the_emulator(monkeypatch):
+    monkeypatch.setattr(resolve, "usable_memory_bytes", lambda: 1 << 30)
+    with pytest.raises(UserError, match=r"this machine has 1\.0 GiB"):
+        resolved("shapes=8192x8192x8192")
+    assert resolved("shapes=8192x8192x8192", "device=none").problems
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"cpu.max": "50000 100000", "memory.max": "1048576"},
+        {
+            "cpu/cpu.cfs_quota_us": "100000",
+            "cpu/cpu.cfs_period_us": "100000",
+            "memory/memory.limit_in_bytes": "1048576",
+        },
+    ],
+)
+def test_a_containers_quota_limits_the_jobs(tmp_path, files):
+    unlimited = machine.usable_cores(tmp_path), machine.usable_memory_bytes(tmp_path)
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
+    assert (machine.usable_cores(tmp_path), machine.usable_memory_bytes(tmp_path)) == (1, 1 << 20)
+    for name in files:
+        (tmp_path / name).write_text("-1" if "/" in name else "max 100000")
+    assert (machine.usable_cores(tmp_path), machine.usable_memory_bytes(tmp_path)) == unlimited

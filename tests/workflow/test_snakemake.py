@@ -1,0 +1,148 @@
+"""The workflow as users start it."""
+
+import os
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+
+from support import ROOT, measurements, wait_until, work_done, wrapped_compiler
+from tilesweep.pipeline.machine import usable_cores
+
+
+def modified(folder):
+    files = [path for path in folder.rglob("*") if path.is_file() and ".work" not in path.parts]
+    return {path.relative_to(folder).as_posix(): path.stat().st_mtime_ns for path in files}
+
+
+def test_a_sweep_then_idle_runs_then_a_change(user):
+    guided = ["search=guided", "budget=4"]
+    first = user.snakemake(*guided)
+    assert first.returncode == 0, first.stderr
+    for words in ("96x80x160 fp16 rr", "emulated", "not measurements", "results/a2/", "compile"):
+        assert words in first.stdout
+    assert "jobid" not in first.stdout + first.stderr
+    assert work_done(user.results) == (4, 0, 4, 0)
+
+    before = modified(user.results)
+    shutil.rmtree(user.folder / ".snakemake")
+    idle = user.snakemake(*guided)
+    assert "Nothing to be done" in idle.stdout
+    assert "96x80x160 fp16 rr" in idle.stdout
+    assert modified(user.results) == before
+
+    (user.results / "best.csv").unlink()
+    assert user.snakemake(*guided).returncode == 0
+    assert [name for name, time in modified(user.results).items() if time != before[name]] == [
+        "best.csv"
+    ]
+
+    suggestion = shlex.split(idle.stdout.partition("Next:")[2])
+    assert user.tilesweep(*suggestion[1:]).returncode == 0
+    assert work_done(user.results) == (2, 4, 2, 4)
+
+
+def test_a_dry_run_writes_no_results(user):
+    done = user.snakemake(flags=["--dry-run"])
+    assert done.returncode == 0, done.stderr
+    assert "enumerate" in done.stdout
+    assert not user.results.exists()
+
+
+@pytest.mark.parametrize(
+    ("pair", "words"),
+    [
+        ("budgett=3", "Did you mean 'budget'?"),
+        ("shapes=0x512x1024", "M is 0"),
+        ("space={l1_m: [4096]}", "fits_l0c"),
+    ],
+)
+def test_bad_input_stops_before_any_work(user, pair, words):
+    for done in (user.snakemake(pair), user.tilesweep("run", pair)):
+        assert done.returncode != 0
+        assert words in done.stderr
+    assert not user.results.exists()
+
+
+def test_when_no_kernel_works_the_exit_status_says_so(user, tmp_path, monkeypatch):
+    hook = "for source in sources: source.write_text('#error spoilt')"
+    monkeypatch.setenv("CXX", wrapped_compiler(tmp_path, hook))
+    for _ in ("at first", "and when idle"):
+        done = user.snakemake()
+        assert done.returncode != 0
+        assert "No kernel worked" in done.stderr
+        assert "First compile_failed" in done.stdout
+    assert len(measurements(user.results)) == 6
+
+
+def test_jobs_do_not_outnumber_the_machines_cores(user, tmp_path, monkeypatch):
+    log = tmp_path / "compilers.log"
+    note = f"print(%d, file=open({str(log)!r}, 'a'), flush=True)"
+    monkeypatch.setenv(
+        "CXX", wrapped_compiler(tmp_path, f"if sources: {note % 1}; time.sleep(1); {note % -1}")
+    )
+    command = user.snakemake_command("device=none", "shapes=8192x8192x8192")
+    if hasattr(os, "sched_setaffinity"):
+        cores = 1
+        done = user.run(
+            command, preexec_fn=lambda: os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+        )
+    else:
+        cores, done = usable_cores(), user.run(command)
+    assert done.returncode == 0, done.stderr
+    running = pd.Series(map(int, log.read_text().split())).cumsum()
+    assert len(running) == 2 * 6
+    assert running.max() <= cores
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+def test_a_stopped_sweep_keeps_the_old_results_and_resumes(user, tmp_path, monkeypatch, stop):
+    stall, stalled = tmp_path / "stall", tmp_path / "stalled"
+    hook = f"if sources and os.path.exists({str(stall)!r}): open({str(stalled)!r}, 'w'); time.sleep(99)"
+    monkeypatch.setenv("CXX", wrapped_compiler(tmp_path, hook))
+    assert user.snakemake().returncode == 0
+    before = modified(user.results)
+
+    stall.touch()
+    command = user.snakemake_command("dtype=bf16")
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    with subprocess.Popen(command, cwd=user.folder, start_new_session=True, **options) as process:
+        try:
+            wait_until(stalled.exists)
+        finally:
+            os.killpg(process.pid, stop)
+        output, _ = process.communicate(timeout=60)
+    assert process.returncode != 0
+    assert "Traceback" not in output
+    assert modified(user.results) == before
+
+    stall.unlink()
+    assert user.snakemake("dtype=bf16").returncode == 0
+    assert list(measurements(user.results)["dtype"]) == ["bf16"] * 6
+
+
+def test_the_wheel_carries_the_workflow(user, tmp_path):
+    subprocess.run(
+        [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path],
+        cwd=ROOT,
+        check=True,
+        capture_output=True,
+    )
+    site = tmp_path / "site packages"
+    shutil.unpack_archive(next(tmp_path.glob("*.whl")), site, "zip")
+    script = "from tilesweep.cli import main; print(main.WORKFLOW, flush=True); main.main()"
+    command = [sys.executable, "-c", script, "run", "--configfile", "sweep.json"]
+    done = user.run(command, env=os.environ | {"PYTHONPATH": str(site)})
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.startswith(str(site))
+    assert list(measurements(user.results)["status"]) == ["ok"] * 6
+
+
+def test_space_counts_and_writes_the_kernels(user):
+    done = user.tilesweep("space", "space=mstuner", "families=00*", "--out", "kernels.parquet")
+    assert "1,701  00_basic_matmul fp16 rr" in done.stdout
+    assert pd.read_parquet(user.folder / "kernels.parquet")["kernel"].nunique() == 1701
