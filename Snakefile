@@ -3,7 +3,7 @@
 from tilesweep.cli.terminal import Terminal
 
 # Checks the config, and ends the run here if it is bad.
-TERMINAL = Terminal(workflow, config)
+TERMINAL = Terminal(workflow)
 WORK = TERMINAL.work
 
 

@@ -7,7 +7,7 @@ import pyarrow as pa
 from kernel_tuner.searchspace import Searchspace
 
 from harness import report
-from tilesweep.core.problem import DType, Layout
+from tilesweep.core.problem import DType, Kind, Layout, Op
 from tilesweep.families.candidates import candidate_table
 from tilesweep.families.enumeration import enumerate_tiles
 from tilesweep.families.family import Target
@@ -31,8 +31,8 @@ def ours() -> pa.Table:
     """With four more axes than Kernel Tuner gets, and a name for each kernel."""
     family = all_families()["00_basic_matmul"]
     space = tile_space(AXES["l1_m"], AXES["l1_n"], AXES["l1_k"], AXES["l0_k"], [3], [0])
-    tiles = enumerate_tiles(family, space, Target(find_chip("a2"), DType.FP16))
-    return candidate_table(family, DType.FP16, Layout.RR, tiles.columns)
+    tiles = enumerate_tiles(family, space, Target(find_chip("a2"), DType.FP16, DType.FP16))
+    return candidate_table(family, Kind.of(Op.GEMM, DType.FP16, Layout.RR), tiles.columns)
 
 
 def theirs() -> Searchspace:

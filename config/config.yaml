@@ -9,9 +9,13 @@ name:
 shapes:
 op:
 dtype:
+out_dtype:
 layout:
+groups: 8
 
 families:
+family_dir:
+kernels:
 space: wide
 search: guided
 budget: 32

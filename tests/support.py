@@ -5,6 +5,7 @@ import json
 import shlex
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ import pandas as pd
 import pytest
 
 from tilesweep.core.kernel import Kernel
-from tilesweep.core.problem import DType, Layout, Op, Problem, Shape
+from tilesweep.core.problem import DType, Kind, Layout, Op, Problem, Shape
 from tilesweep.families.candidates import candidate_table
 from tilesweep.families.registry import all_families
 from tilesweep.families.render import render
@@ -50,15 +51,25 @@ def shared_file(name):
     return path
 
 
-def problem(m, n, k, batch=1, dtype="fp16", layout="rr"):
-    return Problem(Op.GEMM, DType(dtype), Layout(layout), Shape(batch, m, n, k))
+def kind(op="gemm", dtype="fp16", layout="rr", out_dtype=None):
+    usual = Kind.of(Op(op), DType(dtype), Layout(layout))
+    return replace(usual, out_dtype=DType(out_dtype or usual.out_dtype))
 
 
-def kernel(axes=None, family="ascendc_matmul", dtype="fp16", layout="rr"):
+def problem(m, n, k, batch=1, dtype="fp16", layout="rr", op="gemm", groups=(), out_dtype=None):
+    return Problem(kind(op, dtype, layout, out_dtype), Shape(batch, m, n, k), tuple(groups))
+
+
+def kernel(axes=None, family="ascendc_matmul", dtype="fp16", layout="rr", out_dtype=None):
     axes = axes or tile(32, 32, 64, l0_k=32)
     columns = {axis: np.array([value]) for axis, value in axes.items()}
-    table = candidate_table(all_families()[family], DType(dtype), Layout(layout), columns)
-    return Kernel(table["kernel"][0].as_py(), family, DType(dtype), Layout(layout), axes)
+    its_kind = kind(all_families()[family].op, dtype, layout, out_dtype)
+    table = candidate_table(all_families()[family], its_kind, columns)
+    return Kernel(table["kernel"][0].as_py(), family, its_kind, axes)
+
+
+def source_of(kernel):
+    return render(all_families()[kernel.family], kernel)
 
 
 def line_of(text, fragment):
@@ -133,5 +144,5 @@ class Lab:
         return self.cache.library_path(build.library)
 
     def run(self, kernel, problem, text=None, *, supervisor=None, toolchain=None):
-        library = self.library(kernel.name, text or render(kernel), toolchain)
+        library = self.library(kernel.name, text or source_of(kernel), toolchain)
         return (supervisor or self.supervisor).measure(problem, library, kernel.name)

@@ -45,6 +45,7 @@ BODY
 #pragma GCC visibility push(default)
 extern "C" const char* test_refusal(const int64_t*) { return nullptr; }
 extern "C" uint64_t test_workspace_bytes(const int64_t*, uint32_t) { return 0; }
+extern "C" uint64_t test_table(const int64_t*, uint8_t*) { return 0; }
 extern "C" void test_launch(const int64_t* shape, uint8_t** operands, void*, uint32_t, void* s) {
   TILESWEEP_LAUNCH(Entry, shape[0], s, operands[0], operands[1], operands[2]);
 }

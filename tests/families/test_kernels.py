@@ -8,19 +8,18 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from support import CHIP, Lab, kernel, problem
+from support import CHIP, Lab, kernel, problem, source_of
 from tilesweep.core.problem import DType
 from tilesweep.core.status import Status
 from tilesweep.families.catlass.common import CATLASS
 from tilesweep.families.enumeration import broken_constraints, enumerate_tiles
 from tilesweep.families.family import Space, Target
 from tilesweep.families.registry import all_families
-from tilesweep.families.render import render
 from tilesweep.families.tiling import WIDE, tile
 from tilesweep.toolchain.compiler import find_clang
 from tilesweep.toolchain.emulator import kernel_toolchain
 
-FP16 = Target(CHIP, DType.FP16)
+FP16 = Target(CHIP, DType.FP16, DType.FP16)
 ONE_SWIZZLE = {"swizzle_offset": [3], "swizzle_direction": [0]}
 LEGAL = enumerate_tiles(all_families()["ascendc_matmul"], Space(WIDE.axes | ONE_SWIZZLE), FP16)
 LAYOUTS = ["rr", "rc", "cr", "cc"]
@@ -103,14 +102,14 @@ def test_our_limits_are_catlasss_static_asserts(lab, catlass_toolchain):
     outside = [(128, 256, 352, 64), (128, 256, 256, 80), (256, 128, 256, 80), (144, 256, 256, 64)]
     outside += [(16, 16, 64, 80), (24, 16, 64, 64)]
     kernels = [kernel(tile(*sizes), "00_basic_matmul") for sizes in inside + outside]
-    builds = lab.compile({each.name: render(each) for each in kernels}, catlass_toolchain)
+    builds = lab.compile({each.name: source_of(each) for each in kernels}, catlass_toolchain)
     family = all_families()["00_basic_matmul"]
     legal = [not broken_constraints(family, each.axes, FP16) for each in kernels]
     assert [bool(builds[each.name].library) for each in kernels] == legal
     assert sum(legal) == len(inside)
 
 
-SOURCE = render(kernel())
+SOURCE = source_of(kernel())
 # Several blocks to a core, several K steps to a block, and several slices to a step.
 BUSY = problem(250, 250, 300)
 
@@ -159,5 +158,5 @@ def test_every_axis_reaches_the_source(family):
     kernels = [kernel(base | change, family) for change in changes]
     kernels += [kernel(base, family, dtype="bf16")]
     kernels += [kernel(base, family, layout=layout) for layout in LAYOUTS[1:]]
-    code = {re.sub("//.*", "", render(each).replace(each.name, "")) for each in kernels}
+    code = {re.sub("//.*", "", source_of(each).replace(each.name, "")) for each in kernels}
     assert len(code) == len(kernels)

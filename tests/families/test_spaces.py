@@ -16,17 +16,18 @@ from tilesweep.families.registry import all_families
 from tilesweep.families.tiling import tile
 from tilesweep.hardware.chip import find_chip
 from tilesweep.pipeline.enumerate import all_candidates
-from tilesweep.pipeline.selection import enumerate_variants, select_variants
+from tilesweep.pipeline.selection import select
+from tilesweep.pipeline.spaces import enumerate_selection
 
 OURS = all_families()["ascendc_matmul"]
-FP16 = Target(CHIP, DType.FP16)
+FP16 = Target(CHIP, DType.FP16, DType.FP16)
 TILE_AXES = ["l1_m", "l1_n", "l1_k", "l0_m", "l0_n", "l0_k"]
 
 
 def candidates(**config):
     chosen = parse_settings(config)
     chip = find_chip(chosen.arch)
-    selected = enumerate_variants(select_variants(chosen, chip), chosen.space, chip)
+    selected = enumerate_selection(select(chosen, chip), chip)
     return all_candidates(selected).to_pandas()
 
 
@@ -109,8 +110,9 @@ def test_an_illegal_tile_says_why(axes, broken):
 
 @pytest.mark.parametrize("family", all_families().values(), ids=all_families())
 def test_every_default_tile_is_legal(family):
-    for arch, dtype in itertools.product(family.archs, family.dtypes):
-        assert not broken_constraints(family, family.default_tile, Target(find_chip(arch), dtype))
+    for arch, kind in itertools.product(family.archs, family.kinds):
+        target = Target(find_chip(arch), kind.dtype, kind.out_dtype)
+        assert not broken_constraints(family, family.default_for(kind), target)
 
 
 def test_an_empty_space_names_each_rule_and_what_it_removed():

@@ -7,12 +7,11 @@ from dataclasses import replace
 import psutil
 import pytest
 
-from support import CHIP, ROOT, kernel, problem, wait_until
+from support import CHIP, ROOT, kernel, problem, source_of, wait_until
 from tilesweep.core.status import Status
-from tilesweep.families.render import render
 
 KERNEL = kernel()
-SOURCE = render(KERNEL)
+SOURCE = source_of(KERNEL)
 PROBLEM = problem(70, 50, 130)
 BEFORE, AFTER = "AscendC::InitSocState();", "AscendC::PipeBarrier<PIPE_ALL>();"
 HANG = "signal(SIGTERM, SIG_IGN); for (volatile bool spin = true; spin;) {}"
@@ -36,7 +35,7 @@ BAD = {
     "aborts": (BEFORE, "abort();"),
     "exits": (BEFORE, "_Exit(0);"),
     "is-killed": (BEFORE, "raise(SIGKILL);"),
-    "wants-a-terabyte": ("  return 0;", "  return 1ull << 40;"),
+    "wants-a-terabyte": ("uint32_t cores) {", "uint32_t cores) { return 1ull << 40;"),
     "refuses": ("  return nullptr;", '  return "too odd";'),
 }
 

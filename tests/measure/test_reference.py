@@ -17,13 +17,13 @@ def test_inputs_follow_the_seed_and_are_not_trivial():
     first, again, other = (make_reference(problem(64, 64, 64), seed) for seed in (1, 1, 2))
     assert (first.expected == again.expected).all()
     assert (first.expected != other.expected).any()
-    assert len(np.unique(first.inputs[0])) > 2000
-    assert (first.inputs[0] != first.inputs[1]).any()
+    assert len(np.unique(first.inputs["A"])) > 2000
+    assert (first.inputs["A"] != first.inputs["B"]).any()
 
 
 def test_column_major_operands_are_stored_transposed():
     reference = make_reference(problem(3, 5, 7, batch=2, layout="cc"), 0)
-    a, b = (stored.astype(float) for stored in reference.inputs)
+    a, b = (stored.astype(float) for stored in reference.inputs.values())
     assert np.allclose(np.einsum("bkm,bnk->bmn", a, b).ravel(), reference.expected)
 
 
@@ -31,7 +31,7 @@ def test_column_major_operands_are_stored_transposed():
 @pytest.mark.parametrize("k", [1, 64, 4096, 32768])
 def test_the_tolerance_passes_fp32_sums_and_fails_one_lost_product(dtype, k):
     reference = make_reference(problem(16, 16, k, dtype=dtype), 0)
-    a, b = (stored[0].astype(np.float32) for stored in reference.inputs)
+    a, b = (stored[0].astype(np.float32) for stored in reference.inputs.values())
     products = a[:, None, :] * b.T[None, :, :]
     in_sequence = products.cumsum(axis=2)[..., -1]
     assert reference.check(as_output(in_sequence, dtype)) <= 0.51
@@ -41,7 +41,7 @@ def test_the_tolerance_passes_fp32_sums_and_fails_one_lost_product(dtype, k):
 
 def test_the_tolerance_fails_sums_kept_in_fp16():
     reference = make_reference(problem(16, 16, 1024), 0)
-    a, b = (stored[0] for stored in reference.inputs)
+    a, b = (stored[0] for stored in reference.inputs.values())
     with pytest.raises(KernelError):
         reference.check(as_output((a[:, None, :] * b.T[None]).cumsum(axis=2)[..., -1], "fp16"))
 
@@ -51,5 +51,5 @@ def test_one_wrong_element_is_found_and_located(value):
     reference = make_reference(problem(5, 7, 9, batch=2), 0)
     output = reference.expected.reshape(2, 5, 7).copy()
     output[1, 3, 6] = value
-    with pytest.raises(KernelError, match=r"1 of 70 .* batch 1, row 3, column 6"):
+    with pytest.raises(KernelError, match=r"1 of 70 .* matrix 1, row 3, column 6"):
         reference.check(as_output(output, "fp16"))

@@ -60,6 +60,21 @@ def test_a_guided_plan_does_not_depend_on_the_cache(sweep, cache_dir):
     pd.testing.assert_frame_equal(measurements(warm), measurements(cold))
 
 
+def test_a_folder_that_is_not_a_sweep_is_left_alone(sweep, tmp_path):
+    theirs = tmp_path / "out/a2/logs/training.log"
+    theirs.parent.mkdir(parents=True)
+    theirs.touch()
+    for _ in ("at first", "and again"):
+        with pytest.raises(UserError, match="its logs would be replaced"):
+            sweep()
+    assert theirs.exists()
+
+
+def test_a_sweep_replaces_one_that_has_lost_its_work_folder(sweep):
+    shutil.rmtree(sweep() / ".work")
+    assert work_done(sweep(seed=1)) == (0, 6, 6, 0)
+
+
 def test_one_name_takes_one_sweep_at_a_time(tmp_path):
     first, second = (resolve(load_settings({"seed": seed})) for seed in (0, 1))
     with Workspace.of(first, tmp_path).claim(first), pytest.raises(UserError, match="Another"):

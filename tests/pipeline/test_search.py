@@ -29,9 +29,9 @@ def test_the_budget_is_spent_and_includes_the_default_tile(sweep, budget):
     assert (best(folder)["speedup"].item() > 1) == (budget > 1)
 
 
-def test_a_family_that_cannot_be_built_takes_one_row_of_the_budget(sweep):
+def test_families_that_cannot_be_built_take_at_most_a_quarter_of_the_budget(sweep):
     rows = measurements(sweep(**WIDE, budget=8, families=None))
-    assert rows["status"].value_counts().to_dict() == {"ok": 7, "not_built": 1}
+    assert rows["status"].value_counts().to_dict() == {"ok": 6, "not_built": 2}
 
 
 def test_a_budget_above_the_space_tries_all_of_it(sweep):

@@ -6,8 +6,10 @@ import pytest
 
 from support import ROOT
 from tilesweep.cli.arguments import gather_config
+from tilesweep.core.config_file import read_config_file
 from tilesweep.core.errors import UserError
-from tilesweep.core.settings import Settings, read_config_file
+from tilesweep.core.settings import Settings, parse_settings
+from tilesweep.families.registry import all_families
 from tilesweep.pipeline import machine, resolve
 
 
@@ -16,9 +18,27 @@ def resolved(*pairs):
 
 
 def test_the_defaults_file_and_its_readme_have_every_key():
-    assert read_config_file(ROOT / "config/config.yaml") == Settings().model_dump()
+    defaults = read_config_file(ROOT / "config/config.yaml")
+    assert (list(defaults), parse_settings(defaults)) == (list(Settings.model_fields), Settings())
     documented = re.findall(r"^\| `(\w+)` \|", (ROOT / "config/README.md").read_text(), re.M)
     assert documented[: len(Settings.model_fields)] == list(Settings.model_fields)
+
+
+@pytest.mark.parametrize("name", ["007", "1.10", "2026-12-25", "2026_12_25", "no"])
+def test_a_config_file_keeps_a_name_as_it_was_typed(tmp_path, name):
+    (tmp_path / "sweep.yaml").write_text(f"name: {name}\nbudget: 010")
+    settings = parse_settings(read_config_file(tmp_path / "sweep.yaml"))
+    assert (settings.name, settings.budget) == (name, 10)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [("", "key: value"), ("shapes: 1x1x1\nseed: 1\nshapes: 2x2x2", "shapes is set twice.*line 3")],
+)
+def test_a_config_file_loses_nothing_silently(tmp_path, text, words):
+    (tmp_path / "sweep.yaml").write_text(text)
+    with pytest.raises(UserError, match=f"(?s){words}"):
+        read_config_file(tmp_path / "sweep.yaml")
 
 
 def test_the_examples_resolve():
@@ -29,9 +49,60 @@ def test_the_examples_resolve():
         assert resolve.resolve(resolve.load_settings(config)).name == path.stem
 
 
+@pytest.mark.parametrize(
+    "pairs",
+    ["seed=0", "space=mstuner", "op=gemm,quant shapes=8x8x8,8x8x8", "groups=0,9 op=grouped_m"],
+)
+def test_the_resolved_config_gives_the_same_sweep(pairs):
+    first = resolved(*pairs.split())
+    assert resolve.resolve(resolve.load_settings(first.config)).fingerprint == first.fingerprint
+
+
 def test_the_default_problems():
     shapes = [str(problem) for problem in resolved().problems]
-    assert shapes == [f"{s} fp16 rr" for s in ("256x512x1024", "16x4096x4096", "256x4096x4096")]
+    assert shapes[:3] == [f"{s} fp16 rr" for s in ("256x512x1024", "16x4096x4096", "256x4096x4096")]
+
+
+@pytest.mark.parametrize("arch", ["a2", "a3", "950"])
+@pytest.mark.parametrize("space", ["wide", "mstuner"])
+def test_the_default_problems_reach_every_family(arch, space):
+    expected = {
+        name
+        for name, family in all_families().items()
+        if arch in family.archs and (space == "wide" or family.mstuner)
+    }
+    assert resolved(f"arch={arch}", f"space={space}").selection.families.keys() == expected
+
+
+@pytest.mark.parametrize(
+    ("pairs", "families"),
+    [
+        ("shapes=64x256x256 families=06*", ["06_optimized_matmul_without_padding"]),
+        ("shapes=64x256x250 families=06*", ["06_optimized_matmul_padding_a_only"]),
+        ("shapes=64x250x256 families=06*", ["06_optimized_matmul_padding_b_only"]),
+        ("shapes=64x250x256 families=06* layout=rc", ["06_optimized_matmul_without_padding"]),
+        ("shapes=64x65536x250 families=06*", ["06_optimized_matmul_padding_ab"]),
+        ("shapes=2x8x8x8", ["01_batched_matmul", "ascendc_matmul"]),
+        ("shapes=8x8x8 layout=rz", ["21_basic_matmul_preload_zN"]),
+        ("shapes=8x8x8 families=21*", ["21_basic_matmul_preload_zN"]),
+        ("out_dtype=bf16 dtype=int8", ["12_quant_matmul"]),
+        ("space=mstuner kernels=gelu_fp16", ["27_matmul_gelu"]),
+    ],
+)
+def test_only_families_that_can_run_a_problem_stay(pairs, families):
+    assert list(resolved("device=none", *pairs.split()).selection.families) == families
+
+
+@pytest.mark.parametrize("op", ["grouped_m", "grouped_k"])
+def test_a_count_of_groups_gives_seeded_sizes(op):
+    def sizes(*pairs):
+        return resolved(f"op={op}", "shapes=300x8x300", *pairs).problems[0].groups
+
+    assert (len(sizes()), sum(sizes())) == (8, 300)
+    assert sizes() == sizes("seed=0") != sizes("seed=1")
+    assert (0 in sizes("groups=256")) == (op == "grouped_m")
+    assert sizes("groups=100,200") == sizes("groups=[100, 200]") == (100, 200)
+    assert sizes("groups=1") == sizes("groups=[300]") == (300,)
 
 
 @pytest.mark.parametrize(
@@ -63,7 +134,20 @@ def test_forms_that_mean_the_same_sweep(forms):
         ("shapes=4294967296x4294967296x1", "M is 4294967296"),
         ("shapes=2147483647x2147483647x2147483647x2147483647", "of device memory"),
         ("shapes=200000x200000x16", "74.5 GiB of device memory, but Ascend910B3 has 64.0 GiB"),
-        ("shapes=2x8x8x8 space=mstuner", "These do: ascendc_matmul"),
+        ("shapes=2x8x8x8 space=mstuner", "These can: 01_batched_matmul, ascendc_matmul."),
+        ("shapes=8x8x8 families=06*without*", "this shape takes the padding_ab variant"),
+        (
+            "op=grouped_m shapes=9x8x8 groups=4,4",
+            "add up to 8, but grouped_m divides M, which is 9",
+        ),
+        ("op=grouped_m groups=0,0", "the sizes must add up to between 1"),
+        ("op=grouped_m groups=65536", "from 1 to 65535 groups"),
+        ("op=grouped_m groups=4,-1", "as whole numbers"),
+        ("op=grouped_k groups=257", "at most 256 groups"),
+        ("op=grouped_k groups=0,64", "an empty group's output unwritten"),
+        ("op=grouped_k shapes=8x8x4", "groups=8 is more than K"),
+        ("op=gelu dtype=bf16", "op=gelu dtype=bf16"),
+        ("kernels=nothing", "no kernel's name has 'nothing'"),
         ("families=nothing*", "matches no family"),
         ("families=ascendc_matmu", "Did you mean 'ascendc_matmul'?"),
         ("families=43*", "It needs arch=950"),
@@ -72,7 +156,7 @@ def test_forms_that_mean_the_same_sweep(forms):
         ("catlass=/nowhere", "has no include/catlass/catlass.hpp"),
         ("dtype=fp8", "Bad dtype 'fp8'"),
         ("dtype=fp32 families=ascendc_matmul", "dtype=fp32"),
-        ("dtype=fp16,int8 shapes=8x8x8", "dtype=int8"),
+        ("dtype=fp16,int32 shapes=8x8x8", "dtype=int32"),
         ("space={l1_m: [24]}", "l1_m must be a positive multiple of 16"),
         ("space={l1m: [32]}", "Did you mean 'l1_m'?"),
         ("space={l1_m: {min: 16, max: 64, step: 0}}", "step of l1_m"),
@@ -84,6 +168,11 @@ def test_forms_that_mean_the_same_sweep(forms):
         ("name=$(reboot)", "it names a folder"),
         ("cache_dir=/dev/null/cache", "Can't write to the cache"),
         ("device=npu", "device=emulator"),
+        ("shapes=", "has no value"),
+        ("shapes=256,512,1024", "put x between sizes"),
+        ("space={l1_m:64}", "put a space after the colon"),
+        ("space={l1_m: {min: 64, max: 16, step: 16}}", "above its max"),
+        ("space={swizzle_offset: 0}", "comes first:\n  swizzle_offset removed"),
         ("a2", "write KEY=VALUE"),
     ],
 )

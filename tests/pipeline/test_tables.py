@@ -11,8 +11,8 @@ import pytest
 from support import ROOT, SMALL_SWEEP, best, measurements, work_done
 
 AXES = ["l1_m", "l1_n", "l1_k", "l0_m", "l0_n", "l0_k", "swizzle_offset", "swizzle_direction"]
-CANDIDATE = ["kernel", "family", "dtype", "layout", *AXES]
-MEASUREMENT = [*CANDIDATE, "op", "out_dtype", "batch", "m", "n", "k", "round", "status", "detail"]
+CANDIDATE = ["kernel", "family", "op", "dtype", "out_dtype", "layout", *AXES]
+MEASUREMENT = [*CANDIDATE, "batch", "m", "n", "k", "groups", "round", "status", "detail"]
 MEASUREMENT += ["source", "time_us", "predicted_us", "spread", "samples", "tflops", "error"]
 MEASUREMENT += ["host", "device", "soc"]
 BEST = [*MEASUREMENT, "count", "baseline_us", "speedup"]

@@ -2,9 +2,8 @@
 
 import pytest
 
-from support import CHIP, kernel, problem, wrapped_compiler
+from support import CHIP, kernel, problem, source_of, wrapped_compiler
 from tilesweep.core.status import Status
-from tilesweep.families.render import render
 from tilesweep.families.tiling import tile
 from tilesweep.toolchain.compiler import host_compiler
 from tilesweep.toolchain.emulator import kernel_toolchain
@@ -14,7 +13,7 @@ from tilesweep.toolchain.toolchain import Toolchain
 def sources(label):
     """`label` makes them new to the cache."""
     kernels = [kernel(tile(16 * size, 32, 32, 32)) for size in range(1, 7)]
-    return {each.name: f"{render(each)}// {label}\n" for each in kernels}
+    return {each.name: f"{source_of(each)}// {label}\n" for each in kernels}
 
 
 def test_a_batch_is_one_library_and_its_keys_do_not_depend_on_it(lab):
@@ -97,6 +96,12 @@ def test_identity_follows_content_and_not_place(lab, tmp_path, monkeypatch):
         identity("another", compiler=build_of_one_version("another")),
     }
     assert len(different) == 5
+
+
+def test_identity_follows_the_compilers_search_paths(monkeypatch, tmp_path):
+    before = host_compiler().identity
+    monkeypatch.setenv("CPLUS_INCLUDE_PATH", str(tmp_path))
+    assert host_compiler().identity != before
 
 
 def test_a_clang_without_the_standard_library_is_passed_over(tmp_path, monkeypatch):

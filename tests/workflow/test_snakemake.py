@@ -23,7 +23,7 @@ def test_a_sweep_then_idle_runs_then_a_change(user):
     guided = ["search=guided", "budget=4"]
     first = user.snakemake(*guided)
     assert first.returncode == 0, first.stderr
-    for words in ("96x80x160 fp16 rr", "emulated", "not measurements", "results/a2/", "compile"):
+    for words in ("96x80x160", "emulated", "not measurements", "results/a2/", "compile"):
         assert words in first.stdout
     assert "jobid" not in first.stdout + first.stderr
     assert work_done(user.results) == (4, 0, 4, 0)
@@ -32,10 +32,10 @@ def test_a_sweep_then_idle_runs_then_a_change(user):
     shutil.rmtree(user.folder / ".snakemake")
     idle = user.snakemake(*guided)
     assert "Nothing to be done" in idle.stdout
-    assert "96x80x160 fp16 rr" in idle.stdout
+    assert "96x80x160" in idle.stdout
     assert modified(user.results) == before
 
-    (user.results / "best.csv").unlink()
+    (user.results / "best.csv").write_text("junk")
     assert user.snakemake(*guided).returncode == 0
     assert [name for name, time in modified(user.results).items() if time != before[name]] == [
         "best.csv"
@@ -44,6 +44,14 @@ def test_a_sweep_then_idle_runs_then_a_change(user):
     suggestion = shlex.split(idle.stdout.partition("Next:")[2])
     assert user.tilesweep(*suggestion[1:]).returncode == 0
     assert work_done(user.results) == (2, 4, 2, 4)
+
+
+def test_snakemake_takes_values_as_they_were_typed(user):
+    """Left to itself, it reads this name as 20260101, and merges the two spaces."""
+    done = user.snakemake("name=2026_01_01", "space={l1_k: 4096}", "device=none", "search=guided")
+    assert done.returncode == 0, done.stderr
+    rows = measurements(user.results.with_name("2026_01_01"))
+    assert set(zip(rows["l1_m"], rows["l1_n"], strict=True)) == {(16, 16)}
 
 
 def test_a_dry_run_writes_no_results(user):
@@ -102,7 +110,8 @@ def test_jobs_do_not_outnumber_the_machines_cores(user, tmp_path, monkeypatch):
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
 def test_a_stopped_sweep_keeps_the_old_results_and_resumes(user, tmp_path, monkeypatch, stop):
     stall, stalled = tmp_path / "stall", tmp_path / "stalled"
-    hook = f"if sources and os.path.exists({str(stall)!r}): open({str(stalled)!r}, 'w'); time.sleep(99)"
+    hook = f"if sources and os.path.exists({str(stall)!r}): open({str(stalled)!r}, 'w')"
+    hook += "; time.sleep(99)"
     monkeypatch.setenv("CXX", wrapped_compiler(tmp_path, hook))
     assert user.snakemake().returncode == 0
     before = modified(user.results)
@@ -118,6 +127,8 @@ def test_a_stopped_sweep_keeps_the_old_results_and_resumes(user, tmp_path, monke
         output, _ = process.communicate(timeout=60)
     assert process.returncode != 0
     assert "Traceback" not in output
+    assert "failed" not in output
+    assert ("Run the same command to resume" in output) == (stop is signal.SIGINT)
     assert modified(user.results) == before
 
     stall.unlink()

@@ -6,8 +6,8 @@ from typing import Any
 
 import yaml
 
+from tilesweep.core.config_file import parse_yaml_value, read_config_file
 from tilesweep.core.errors import UserError
-from tilesweep.core.settings import read_config_file
 
 
 def gather_config(files: Iterable[Path], pairs: Iterable[str]) -> dict[str, Any]:
@@ -19,9 +19,11 @@ def gather_config(files: Iterable[Path], pairs: Iterable[str]) -> dict[str, Any]
         key, equals, text = pair.partition("=")
         if not equals:
             raise UserError(f"Bad argument {pair!r}: write KEY=VALUE, such as shapes=256x512x1024.")
+        if not text.strip():
+            raise UserError(f"{key}= has no value. Give one, or {key}=null for its default.")
         try:
-            structured = text.lstrip().startswith(("[", "{"))
-            config[key] = yaml.load(text, yaml.BaseLoader) if structured else text or None
+            is_yaml = text.lstrip().startswith(("[", "{", "'", '"')) or text == "null"
+            config[key] = parse_yaml_value(text) if is_yaml else text
         except yaml.YAMLError:
             raise UserError(f"Bad {key} {text!r}: it is not a valid YAML list or map.") from None
     return config

@@ -1,12 +1,12 @@
 """The `tilesweep` command."""
 
-import json
 import sys
 import tempfile
 from pathlib import Path
 from typing import Annotated
 
 import typer
+import yaml
 
 from tilesweep import __version__
 from tilesweep.cli.arguments import gather_config
@@ -62,12 +62,12 @@ def run(
     arguments += ["--workflow-profile", str(WORKFLOW / "profiles" / "default")]
     if profile:
         arguments += ["--profile", profile]
-    # As a file, because --config would take `name=1.10` for a number.
+    # As a file, because Snakemake gives a traceback for a key or a value that it can't parse.
     Path(".snakemake").mkdir(exist_ok=True)
-    with tempfile.NamedTemporaryFile("w", dir=".snakemake", suffix=".json") as file:
-        json.dump(config, file, default=str)
+    with tempfile.NamedTemporaryFile("w", dir=".snakemake", suffix=".yaml") as file:
+        yaml.safe_dump(config, file, sort_keys=False)
         file.flush()
-        snakemake([*arguments, "--configfile", file.name])
+        snakemake([*arguments, *(["--configfile", file.name] if config else [])])
 
 
 @app.command()
@@ -78,15 +78,22 @@ def space(
 ) -> None:
     """Count the legal kernels, or say which rules leave none."""
     from tilesweep.hardware.chip import find_chip
+    from tilesweep.pipeline.problems import count_problems
     from tilesweep.pipeline.resolve import load_settings
-    from tilesweep.pipeline.selection import enumerate_variants, select_variants
+    from tilesweep.pipeline.selection import select
+    from tilesweep.pipeline.spaces import enumerate_selection
 
     settings = load_settings(gather_config(configfile or (), pairs or ()))
     chip = find_chip(settings.arch, settings.soc)
-    selected = enumerate_variants(select_variants(settings, chip), settings.space, chip)
+    selection = select(settings, chip)
+    selected = enumerate_selection(selection, chip)
+    if settings.shapes:
+        problems = count_problems(settings, selection)
+        serving = {variant for problem in problems for variant in selection.serving(problem)}
+        selected = [each for each in selected if each.variant in serving]
     for each in selected:
         variant = each.variant
-        print(f"{len(each.tiles):>9,}  {variant.family} {variant.dtype} {variant.layout}")
+        print(f"{len(each.tiles):>9,}  {variant.family} {variant.kind.storage}")
     print(f"{sum(len(each.tiles) for each in selected):>9,}  legal kernels on {chip.name}")
     if out:
         from tilesweep.pipeline.enumerate import all_candidates

@@ -10,6 +10,7 @@ from typing import Any
 
 from rich.console import Console
 
+from tilesweep.cli.arguments import gather_config
 from tilesweep.cli.progress import StageProgress
 from tilesweep.core.errors import UserError
 from tilesweep.pipeline.resolve import load_settings, resolve
@@ -29,12 +30,15 @@ def make_console() -> Console:
 class Terminal:
     """Resolves the config, and stands in for Snakemake's job log, which still goes to its file."""
 
-    def __init__(self, workflow: Any, config: Mapping[str, Any]) -> None:
+    def __init__(self, workflow: Any) -> None:
         """`workflow` is Snakemake's. Bad input ends the process with its message alone."""
         root = Path(str(workflow.basedir))
         output = workflow.output_settings
         runs_jobs = workflow.is_main_process and not output.dryrun
         try:
+            # Not Snakemake's `config`, where `name=007` is 7 and maps from two places are merged.
+            given = workflow.config_settings
+            config = gather_config(given.configfiles, given.config_args)
             self.sweep = resolve(load_settings(config, root), root)
             self.work = Workspace.of(self.sweep)
             self._lock = self.work.claim(self.sweep) if runs_jobs else None
@@ -44,6 +48,7 @@ class Terminal:
         self._console = make_console()
         self._progress: StageProgress | None = None
         self._failed_jobs: dict[str, str] = {}
+        self._interrupted = False
 
         logger = logging.getLogger("snakemake.logging")
         wants_job_log = output.verbose or output.printshellcmds or output.log_handler_settings
@@ -72,13 +77,16 @@ class Terminal:
 
         if self._progress:
             self._progress.stop()
+        if self._interrupted:
+            print("tilesweep: interrupted. Run the same command to resume.", file=sys.stderr)
+            return
         if is_published(self.work) and (succeeded or list(self._failed_jobs) == [_LAST_RULE]):
             if self._progress and not self._progress.any_work:
                 self._console.print("Nothing to be done: these results are up to date.")
             self._console.print()
-            print_summary(
-                self._console, self.work.tables, self.work.published, self._next_command()
-            )
+            print_summary(self._console, self.work.tables, self.work.published)
+            if succeeded:
+                self._console.print(f"Next:  {self._next_command()}", soft_wrap=True)
         for rule, log in self._failed_jobs.items():
             lines = Path(log).read_text(errors="replace").splitlines() if Path(log).exists() else []
             tail = "\n".join(lines[-_LOG_TAIL_LINES:]) or "It printed nothing."
@@ -90,8 +98,11 @@ class Terminal:
         fields: dict[str, Any] = vars(record)
         if fields.get("event") == "job_error" and fields["log"]:
             self._failed_jobs.setdefault(fields["rule_name"], str(fields["log"][0]))
-        about_a_job = "CalledProcessError" in str(record.msg)
-        return record.levelno >= logging.WARNING and not about_a_job and not self._failed_jobs
+        self._interrupted |= str(record.msg).startswith("Terminating processes on user request")
+        explained = (
+            self._failed_jobs or self._interrupted or "CalledProcessError" in str(record.msg)
+        )
+        return record.levelno >= logging.WARNING and not explained
 
     def _next_command(self) -> str:
         words = _next_settings(self.sweep, self._given)
@@ -115,5 +126,5 @@ def _next_settings(sweep: Sweep, given: Mapping[str, Any]) -> list[str]:
 
 def _as_argument(value: object) -> str:
     if isinstance(value, list):
-        return ",".join(map(str, value))
+        return ",".join(map(str, value)) + "," * (len(value) == 1 and str(value[0]).isdecimal())
     return str(value).replace("'", "") if isinstance(value, dict) else str(value)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from tilesweep.core.problem import DType, Layout
+from tilesweep.core.problem import Kind
 
 
 @dataclass(frozen=True)
@@ -10,6 +10,5 @@ class Kernel:
     name: str
     """Unique, and a C identifier: it names the source file and starts each exported symbol."""
     family: str
-    dtype: DType
-    layout: Layout
+    kind: Kind
     axes: dict[str, int]

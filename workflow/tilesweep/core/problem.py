@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 MAX_DIMENSION = 2**31 - 1
+MAX_GROUPS = 65535
 
 
 class DType(StrEnum):
@@ -11,24 +12,21 @@ class DType(StrEnum):
     BF16 = "bf16"
     FP32 = "fp32"
     INT8 = "int8"
+    INT32 = "int32"
 
     @property
     def bytes(self) -> int:
-        return {"fp16": 2, "bf16": 2, "fp32": 4, "int8": 1}[self]
-
-    @property
-    def output(self) -> "DType":
-        """The result's type for inputs of this type."""
-        return DType.FP16 if self is DType.INT8 else self
+        return {"fp16": 2, "bf16": 2, "fp32": 4, "int8": 1, "int32": 4}[self]
 
 
 class Layout(StrEnum):
-    """The storage of A, then of B: row-major or column-major. The output is row-major."""
+    """The storage of A, then of B: row-major, column-major or NZ. The output is row-major."""
 
     RR = "rr"
     RC = "rc"
     CR = "cr"
     CC = "cc"
+    RZ = "rz"
 
     @property
     def a_row_major(self) -> bool:
@@ -38,12 +36,24 @@ class Layout(StrEnum):
     def b_row_major(self) -> bool:
         return self[1] == "r"
 
+    @property
+    def names(self) -> tuple[str, str]:
+        """CATLASS's names for the layouts of A and B."""
+        names = {"r": "RowMajor", "c": "ColumnMajor", "z": "zN"}
+        return names[self[0]], names[self[1]]
+
+
+PLAIN_LAYOUTS = (Layout.RR, Layout.RC, Layout.CR, Layout.CC)
+
 
 class Op(StrEnum):
     GEMM = "gemm"
     GROUPED_M = "grouped_m"
+    """Each group of A's rows has its own B."""
     GROUPED_K = "grouped_k"
+    """Each group is a product over its share of K, and has its own output."""
     QUANT = "quant"
+    """The product is scaled per column (channel) and per row (token)."""
     GELU = "gelu"
 
     @property
@@ -54,6 +64,16 @@ class Op(StrEnum):
     def usual_layout(self) -> Layout:
         unusual = {Op.GROUPED_M: Layout.RC, Op.GROUPED_K: Layout.CR, Op.QUANT: Layout.RC}
         return unusual.get(self, Layout.RR)
+
+    @property
+    def grouped_axis(self) -> str | None:
+        return {Op.GROUPED_M: "m", Op.GROUPED_K: "k"}.get(self)
+
+    def outputs(self, dtype: DType) -> tuple[DType, ...]:
+        """Return the result's possible types for inputs of this type, the usual one first."""
+        if self is Op.QUANT:
+            return DType.FP16, DType.BF16
+        return (DType.INT32 if dtype is DType.INT8 else dtype,)
 
 
 @dataclass(frozen=True)
@@ -71,15 +91,39 @@ class Shape:
 
 
 @dataclass(frozen=True)
-class Problem:
+class Kind:
+    """All of a problem that a kernel is compiled for."""
+
     op: Op
     dtype: DType
+    out_dtype: DType
     layout: Layout
+
+    @classmethod
+    def of(cls, op: Op, dtype: DType, layout: Layout) -> "Kind":
+        """With the usual output."""
+        return cls(op, dtype, op.outputs(dtype)[0], layout)
+
+    @property
+    def storage(self) -> str:
+        usual = self.out_dtype is self.op.outputs(self.dtype)[0]
+        return f"{self.dtype}{'' if usual else f' to {self.out_dtype}'} {self.layout}"
+
+    def describe(self, shape: Shape, groups: int) -> str:
+        prefix = "" if self.op is Op.GEMM else f"{self.op} "
+        suffix = f", {groups} group{'s' * (groups > 1)}" if groups else ""
+        return f"{prefix}{shape} {self.storage}{suffix}"
+
+
+@dataclass(frozen=True)
+class Problem:
+    kind: Kind
     shape: Shape
+    groups: tuple[int, ...] = ()
+    """For a grouped op, sizes that add up to the shape's `grouped_axis`."""
 
     def __str__(self) -> str:
-        prefix = "" if self.op is Op.GEMM else f"{self.op} "
-        return f"{prefix}{self.shape} {self.dtype} {self.layout}"
+        return self.kind.describe(self.shape, len(self.groups))
 
     @property
     def flops(self) -> int:
@@ -89,12 +133,16 @@ class Problem:
     @property
     def input_bytes(self) -> int:
         shape = self.shape
-        return shape.batch * (shape.m + shape.n) * shape.k * self.dtype.bytes
+        weights = len(self.groups) if self.kind.op is Op.GROUPED_M else 1
+        return shape.batch * (shape.m + weights * shape.n) * shape.k * self.kind.dtype.bytes
+
+    @property
+    def output_matrices(self) -> int:
+        return len(self.groups) if self.kind.op is Op.GROUPED_K else self.shape.batch
 
     @property
     def output_bytes(self) -> int:
-        shape = self.shape
-        return shape.batch * shape.m * shape.n * self.dtype.output.bytes
+        return self.output_matrices * self.shape.m * self.shape.n * self.kind.out_dtype.bytes
 
     @property
     def bytes(self) -> int:

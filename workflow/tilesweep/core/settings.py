@@ -2,10 +2,8 @@
 
 import re
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
-import yaml
 from pydantic import (
     AfterValidator,
     BaseModel,
@@ -16,7 +14,7 @@ from pydantic import (
 )
 
 from tilesweep.core.errors import UserError, suggest
-from tilesweep.core.problem import DType, Layout, Op
+from tilesweep.core.problem import MAX_DIMENSION, MAX_GROUPS, DType, Layout, Op
 
 MAX_AXIS_VALUE = 65536
 MAX_VALUES_PER_AXIS = 4096
@@ -25,7 +23,7 @@ T = TypeVar("T")
 
 
 def _as_text(value: object) -> object:
-    """Undo Snakemake's guess that `950` or `20260101` is a number."""
+    """Take `950` as it was meant, from a caller that passes Python values."""
     return str(value) if type(value) is int else value
 
 
@@ -57,12 +55,16 @@ def _whole_number(axis: str, value: object) -> int:
 
 
 def _axis_values(axis: str, given: object) -> list[int]:
+    if ":" in axis:
+        raise ValueError(f"put a space after the colon in {axis!r}")
     if isinstance(given, Mapping):
         if set(given) != {"min", "max", "step"}:
             raise ValueError(f"the range of {axis} needs exactly min, max and step")
         low, high, step = (_whole_number(axis, given[key]) for key in ("min", "max", "step"))
         if step == 0:
             raise ValueError(f"the step of {axis} must be at least 1")
+        if low > high:
+            raise ValueError(f"the min of {axis} is above its max")
         values = list(range(low, high + 1, step))
     else:
         items = _as_list(given)
@@ -79,6 +81,21 @@ def _as_space(value: object) -> object:
     if value not in ("wide", "mstuner"):
         raise ValueError("use wide, mstuner, or ranges such as '{l1_m: [64, 128]}'")
     return value
+
+
+def _as_groups(value: object) -> object:
+    """One number is a count. A list, or numbers with a comma, are sizes."""
+    items = _as_list(value)
+    assert isinstance(items, list)
+    if not all(re.fullmatch(r"[0-9]{1,10}", str(item)) for item in items):
+        raise ValueError("give a count, or the groups' sizes, as whole numbers")
+    numbers = [int(item) for item in items]
+    listed = isinstance(value, list) or "," in str(value)
+    if not 1 <= (len(numbers) if listed else sum(numbers)) <= MAX_GROUPS:
+        raise ValueError(f"there must be from 1 to {MAX_GROUPS} groups")
+    if not 1 <= sum(numbers) <= MAX_DIMENSION:
+        raise ValueError(f"the sizes must add up to between 1 and {MAX_DIMENSION}")
+    return numbers if listed else numbers[0]
 
 
 Text = Annotated[str, BeforeValidator(_as_text)]
@@ -99,15 +116,19 @@ class Settings(BaseModel):
     shapes: Several[Text] | None = None
     op: Several[Op] | None = None
     dtype: Several[DType] | None = None
+    out_dtype: Several[DType] | None = None
     layout: Several[Layout] | None = None
+    groups: Annotated[int | list[int], BeforeValidator(_as_groups)] = 8
     families: Several[Text] | None = None
+    family_dir: Several[Text] | None = None
+    kernels: Text | None = None
     space: Annotated[SpaceSetting, BeforeValidator(_as_space)] = "wide"
     search: Literal["guided", "exhaustive"] = "guided"
     budget: Annotated[Whole, Field(ge=1, le=1_000_000)] = 32
-    catlass: Text | None = None
-    cache_dir: Text | None = None
     seed: Annotated[Whole, Field(ge=0, lt=2**63)] = 0
     timeout_s: Annotated[float, Field(gt=0, le=86400)] | None = None
+    catlass: Text | None = None
+    cache_dir: Text | None = None
 
 
 def parse_settings(*layers: Mapping[str, Any]) -> Settings:
@@ -125,18 +146,4 @@ def parse_settings(*layers: Mapping[str, Any]) -> Settings:
             cause = "expected one piece of text; if it looks like a number, quote it"
         elif error["type"] == "too_short":
             cause = "expected at least one value"
-        raise UserError(f"Bad {error['loc'][0]} {error['input']!r}: {cause}.") from None
-
-
-def read_config_file(path: Path) -> dict[str, Any]:
-    """Read a YAML or JSON file of settings."""
-    try:
-        with path.open("rb") as file:
-            content = yaml.safe_load(file)
-    except OSError as error:
-        raise UserError(f"Can't read the config file {path}: {error.strerror}.") from None
-    except yaml.YAMLError as error:
-        raise UserError(f"The config file is not valid YAML: {error}") from None
-    if not isinstance(content, dict | None):
-        raise UserError(f"{path} must hold lines of the form 'key: value'.")
-    return content or {}
+        raise UserError(f"Bad {error['loc'][0]} {error['input']!r:.200}: {cause}.") from None

@@ -1,6 +1,7 @@
 """What the terminal shows when a sweep ends."""
 
 import json
+import re
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from tilesweep.core.problem import DType, Layout, Op, Problem, Shape
+from tilesweep.core.problem import DType, Kind, Layout, Op, Shape
 from tilesweep.core.status import Source, Status
 
 _WHAT_TIMES_ARE = {
@@ -18,7 +19,7 @@ _WHAT_TIMES_ARE = {
 }
 
 
-def print_summary(console: Console, tables: Path, published: Path, next_command: str) -> None:
+def print_summary(console: Console, tables: Path, published: Path) -> None:
     manifest = json.loads((tables / "manifest.json").read_text())
     best = pd.read_parquet(tables / "best.parquet")
     rows = pd.read_parquet(tables / "measurements.parquet", columns=["status", "detail"])
@@ -38,19 +39,18 @@ def print_summary(console: Console, tables: Path, published: Path, next_command:
     for reason, families in by_reason.items():
         console.print(f"Not built: {', '.join(families)}: {reason}.")
     console.print(f"Files: {published}/ has best.csv, measurements.parquet and sources/")
-    console.print(f"Next:  {next_command}", soft_wrap=True)
 
 
-def problem_of(row: dict[Any, Any]) -> Problem:
-    shape = Shape(row["batch"], row["m"], row["n"], row["k"])
-    return Problem(Op(row["op"]), DType(row["dtype"]), Layout(row["layout"]), shape)
+def describe_problem(row: dict[Any, Any]) -> str:
+    kind = Kind(Op(row["op"]), DType(row["dtype"]), DType(row["out_dtype"]), Layout(row["layout"]))
+    return kind.describe(Shape(row["batch"], row["m"], row["n"], row["k"]), row["groups"])
 
 
 def _winners(best: pd.DataFrame, title: str) -> Table:
     table = Table(title=title, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     table.add_column("Problem", overflow="fold")
     table.add_column("Kernel", overflow="fold")
-    for heading in ("Time (us)", "TFLOPS", "vs default"):
+    for heading in ("us", "TFLOPS", "vs\ndefault"):
         table.add_column(heading, justify="right", no_wrap=True)
     table.add_column("Source", no_wrap=True)
     for row in best.to_dict("records"):
@@ -61,13 +61,16 @@ def _winners(best: pd.DataFrame, title: str) -> Table:
             figures = [f"~{row['predicted_us']:,.2f}", "-", "-"]
         else:
             figures = ["-", "-", "-"]
-        table.add_row(str(problem_of(row)), _describe_kernel(row), *figures, row["source"])
+        # Two short lines each, so that the table fits in 80 columns.
+        problem = re.sub(r"(\dx\d+) ", r"\1\n", describe_problem(row))
+        table.add_row(problem, _describe_kernel(row), *figures, row["source"])
     return table
 
 
 def _describe_kernel(row: dict[Any, Any]) -> str:
     if pd.isna(row["kernel"]):
         return f"none worked ({row['status']})"
-    tile = row["kernel"].rpartition("Major_")[2].replace("_", " ")
-    status = "" if row["status"] == Status.OK else f" ({row['status']})"
-    return f"{row['family']}{status}\n{tile}"
+    tile = row["kernel"].rpartition("xRowMajor_")[2]
+    # L0's M and N are those of L1.
+    tile = re.sub(r"^(\d+x\d+x)(\d+)_\1", r"\1\2/", tile).replace("_swizzle", " sw")
+    return f"{row['family']}\n{tile.replace('_', ' ')}"

@@ -4,7 +4,7 @@ import pandas as pd
 
 from tilesweep.core.status import Source, Status
 
-PROBLEM_COLUMNS = ["op", "dtype", "out_dtype", "layout", "batch", "m", "n", "k"]
+PROBLEM_COLUMNS = ["op", "dtype", "out_dtype", "layout", "batch", "m", "n", "k", "groups"]
 
 
 def pick_winners(measurements: pd.DataFrame, baselines_us: "pd.Series[float]") -> pd.DataFrame:

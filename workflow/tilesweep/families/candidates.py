@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tilesweep.core.problem import DType, Layout
+from tilesweep.core.problem import Kind
 from tilesweep.families.family import Family, Ints
 
 # After the family and the tensors, a name has each axis behind its separator.
@@ -22,25 +22,22 @@ _NAME_PARTS = {
 }
 
 
-def candidate_table(
-    family: Family, dtype: DType, layout: Layout, tiles: Mapping[str, Ints]
-) -> pa.Table:
+def candidate_table(family: Family, kind: Kind, tiles: Mapping[str, Ints]) -> pa.Table:
     """Return a row per tile, with the columns of candidates.parquet. Names follow msTuner's."""
     axes = {axis: pa.array(column.astype(np.int32)) for axis, column in tiles.items()}
-    tensors = [(dtype, layout.a_row_major), (dtype, layout.b_row_major), (dtype.output, True)]
-    stem = family.kernel_prefix + "".join(
-        f"_{element}x{'RowMajor' if row_major else 'ColumnMajor'}" for element, row_major in tensors
-    )
+    a_layout, b_layout = kind.layout.names
+    tensors = f"{kind.dtype}x{a_layout}_{kind.dtype}x{b_layout}_{kind.out_dtype}xRowMajor"
+    stem = f"{family.prefix}_{tensors}"
     parts = [_labels(_NAME_PARTS.get(axis, f"_{axis}"), column) for axis, column in tiles.items()]
     names = pc.binary_join_element_wise(*map(_large_text, [stem, *parts, ""]))
-    shared = {"family": family.name, "dtype": str(dtype), "layout": str(layout)}
-    repeated = {column: pa.repeat(value, len(names)) for column, value in shared.items()}
+    shared = {"family": family.name} | vars(kind)
+    repeated = {column: pa.repeat(str(value), len(names)) for column, value in shared.items()}
     return pa.table({"kernel": names} | repeated | axes)
 
 
-def default_candidate(family: Family, dtype: DType, layout: Layout) -> pa.Table:
-    tile = {axis: np.array([value]) for axis, value in family.default_tile.items()}
-    return candidate_table(family, dtype, layout, tile)
+def default_candidate(family: Family, kind: Kind) -> pa.Table:
+    tile = {axis: np.array([value]) for axis, value in family.default_for(kind).items()}
+    return candidate_table(family, kind, tile)
 
 
 def _labels(separator: str, values: Ints) -> pa.Array:

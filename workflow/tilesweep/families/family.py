@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
-from tilesweep.core.problem import DType, Layout, Op, Problem
+from tilesweep.core.problem import DType, Kind, Layout, Op, Problem
 from tilesweep.hardware.chip import Chip
 
 if TYPE_CHECKING:
@@ -23,6 +24,7 @@ class Target:
 
     chip: Chip
     dtype: DType
+    out_dtype: DType
 
 
 @dataclass(frozen=True)
@@ -65,8 +67,21 @@ class Library:
     needs_clang: bool
 
 
+class Schedule(StrEnum):
+    """How a kernel shares its work between cores, for the cost model."""
+
+    TILES = "tiles"
+    """Each core takes whole tiles."""
+    SPLIT_K = "split_k"
+    """When there are fewer tiles than cores, several cores share each tile's K."""
+    STREAM_K = "stream_k"
+    """All cores share the K steps of the last, partial wave of tiles."""
+
+
 @dataclass(frozen=True)
 class Family:
+    """docs/families.md describes each field."""
+
     name: str
     op: Op
     archs: tuple[str, ...]
@@ -75,12 +90,40 @@ class Family:
     constraints: tuple[Constraint, ...]
     wide: Space
     default_tile: Mapping[str, int]
-    kernel_prefix: str
-    template: Path | None
-    """None for a family that can be enumerated and predicted, but not built."""
+    """For the first of `dtypes`."""
+    template: Path
+    kernel_prefix: str | None = None
     batched: bool = False
+    mixed: bool = False
+    """It uses the two vector cores beside each cube core."""
+    schedule: Schedule = Schedule.TILES
+    refusal: Callable[[Problem], str | None] = lambda _: None
     library: Library | None = None
+    header: str | None = None
+    """The library's header for this kernel, which older versions may lack."""
     mstuner: MstunerSpace | None = None
 
-    def accepts(self, problem: Problem) -> bool:
-        return problem.op is self.op and (self.batched or problem.shape.batch == 1)
+    @property
+    def prefix(self) -> str:
+        return self.kernel_prefix or self.name
+
+    @property
+    def kinds(self) -> list[Kind]:
+        return [
+            Kind(self.op, dtype, out_dtype, layout)
+            for dtype in self.dtypes
+            for out_dtype in self.op.outputs(dtype)
+            for layout in self.layouts
+        ]
+
+    def default_for(self, kind: Kind) -> dict[str, int]:
+        """Return the default tile, with K scaled so that it has as many bytes in any dtype."""
+        tile = {axis: self.default_tile[axis] for axis in self.wide.axes}
+        depths = {k: tile[k] * self.dtypes[0].bytes for k in ("l1_k", "l0_k") if k in tile}
+        return tile | {k: size // kind.dtype.bytes for k, size in depths.items()}
+
+    def why_not(self, problem: Problem) -> str | None:
+        """Say why no kernel of this family can run a problem of one of its kinds."""
+        if problem.shape.batch > 1 and not self.batched:
+            return "it takes no batch"
+        return self.refusal(problem)

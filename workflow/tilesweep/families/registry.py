@@ -1,16 +1,66 @@
-"""Finds the families: each module in a subpackage of this one lists its own in `FAMILIES`."""
+"""Finds the families. Each module in a subpackage of this one, or in a user's folder, lists its own
+in `FAMILIES`.
+"""
 
 import functools
 import importlib
+import re
+import runpy
+import traceback
 from pathlib import Path
 
+from tilesweep.core.errors import UserError
 from tilesweep.families.family import Family
+
+Families = dict[str, Family]
 
 
 @functools.cache
-def all_families() -> dict[str, Family]:
+def all_families(*folders: Path) -> Families:
     modules = [
         importlib.import_module(f"{__package__}.{path.parent.name}.{path.stem}")
         for path in sorted(Path(__file__).parent.glob("[!_]*/[!_.]*.py"))
     ]
-    return {family.name: family for module in modules for family in getattr(module, "FAMILIES", ())}
+    bundled = [family for module in modules for family in getattr(module, "FAMILIES", ())]
+    families = {family.name: family for family in sorted(bundled, key=lambda each: each.name)}
+    for folder in folders:
+        declared = [
+            (path, each) for path in sorted(folder.glob("[!_.]*.py")) for each in _run(path)
+        ]
+        if not declared:
+            raise UserError(f"family_dir: no Python file in {folder} has a FAMILIES list.")
+        for path, family in declared:
+            if fault := _fault_of(family, families):
+                raise UserError(f"{path}: {fault}.")
+            families[family.name] = family
+    return families
+
+
+def _run(path: Path) -> list[Family]:
+    try:
+        declared = runpy.run_path(str(path)).get("FAMILIES", [])
+    except Exception as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        lines = [f", line {frame.lineno}" for frame in frames if frame.filename == str(path)]
+        raise UserError(f"{path}{''.join(lines[-1:])}: {type(error).__name__}: {error}") from None
+    if not isinstance(declared, list | tuple) or not all(isinstance(f, Family) for f in declared):
+        raise UserError(f"{path}: FAMILIES must be a list of Family.")
+    return list(declared)
+
+
+def _fault_of(family: Family, others: Families) -> str | None:
+    axes = family.wide.axes
+    if not all(re.fullmatch(r"\w+", word, re.ASCII) for word in (family.name, *axes)):
+        return "the names of a family and its axes may have only letters, digits and _"
+    if not (family.prefix.isascii() and family.prefix.isidentifier()):
+        return f"kernels' names start with {family.prefix!r}, which must be a C identifier"
+    if any(family.name == each.name or family.prefix == each.prefix for each in others.values()):
+        return f"there is already a family named {family.name}, or with its kernel_prefix"
+    if not Path(family.template).is_file():
+        return f"the template {family.template} doesn't exist"
+    if family.default_tile.keys() != axes.keys():
+        return f"default_tile must give exactly the axes of wide: {', '.join(axes)}"
+    for constraint in family.constraints:
+        if unknown := set(constraint.axes) - axes.keys():
+            return f"the constraint {constraint.name} reads {min(unknown)}, which is not an axis"
+    return None

@@ -5,25 +5,34 @@ from pathlib import Path
 
 import jinja2
 
+from tilesweep.core.errors import UserError
 from tilesweep.core.kernel import Kernel
 from tilesweep.core.problem import DType
-from tilesweep.families.registry import all_families
+from tilesweep.families.family import Family
 
 _ELEMENT_TYPES = {
     DType.FP16: "half",
     DType.BF16: "bfloat16_t",
     DType.FP32: "float",
     DType.INT8: "int8_t",
+    DType.INT32: "int32_t",
 }
 
 
-def render(kernel: Kernel) -> str:
-    template = all_families()[kernel.family].template
-    if template is None:
-        raise ValueError(f"{kernel.family} has no template")
-    return _load(template).render(
-        kernel=kernel, layout=kernel.layout, element=_ELEMENT_TYPES[kernel.dtype], **kernel.axes
-    )
+def render(family: Family, kernel: Kernel) -> str:
+    kind = kernel.kind
+    try:
+        return _load(Path(family.template)).render(
+            family=family,
+            kernel=kernel,
+            layout=kind.layout,
+            element=_ELEMENT_TYPES[kind.dtype],
+            out_element=_ELEMENT_TYPES[kind.out_dtype],
+            **kernel.axes,
+        )
+    except jinja2.TemplateError as error:
+        line = f", line {error.lineno}" if isinstance(error, jinja2.TemplateSyntaxError) else ""
+        raise UserError(f"{family.template}{line}: {type(error).__name__}: {error}") from None
 
 
 @functools.cache

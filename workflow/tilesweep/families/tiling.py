@@ -4,6 +4,7 @@ A block computes an l1_m x l1_n part of the output. It walks along K in steps of
 loads into L1, and multiplies each step in slices of l0_k, which it loads into L0A and L0B.
 """
 
+import functools
 from collections.abc import Sequence
 
 from tilesweep.families.family import Bools, Constraint, Ints, Space, Target
@@ -101,6 +102,7 @@ def _zero_or_one(_: Target, value: Ints) -> Bools:
     return value <= 1
 
 
+@functools.cache
 def cube_constraints(*, l0a_stages: int = 2) -> tuple[Constraint, ...]:
     """Return the rules of a kernel with two stages in L1 and L0B, and one in L0C."""
     return (

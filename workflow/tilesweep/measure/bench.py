@@ -20,36 +20,36 @@ class Bench:
     def __init__(self, device: Device, problem: Problem, seed: int) -> None:
         self._device = device
         self._reference = make_reference(problem, seed)
-        self._inputs = []
-        for array in self._reference.inputs:
-            self._inputs.append(device.allocate(array.nbytes, writable=False))
-            device.upload(self._inputs[-1], array)
+        self._inputs = {name: self._upload(array) for name, array in self._reference.inputs.items()}
         self._output = device.allocate(problem.output_bytes, writable=True)
 
     def close(self) -> None:
-        for buffer in (*self._inputs, self._output):
+        for buffer in (*self._inputs.values(), self._output):
             self._device.free(buffer)
 
     def measure(self, library: str, name: str) -> Measurement:
         """Raises KernelError if the kernel fails. The bench may then be spoilt."""
-        device = self._device
-        kernel = LoadedKernel(library, name, self._reference.problem.shape)
+        device, problem = self._device, self._reference.problem
+        kernel = LoadedKernel(library, name, problem.shape, problem.groups)
         if (reason := kernel.refusal()) is not None:
             return Measurement(Status.REFUSED, reason)
-        size = kernel.workspace_bytes(device.cores)
-        workspace = device.allocate(size, writable=True) if size else None
-        written = [self._output, workspace] if workspace else [self._output]
-        for buffer in written:
-            device.fill(buffer, POISON)
+        operands, own = [*self._inputs.values(), self._output], {}
+        device.fill(self._output, POISON)
+        if size := kernel.workspace_bytes(device.cores):
+            own["the workspace"] = device.allocate(size, writable=True)
+            device.fill(own["the workspace"], POISON)
+        if (table := kernel.table()).size:
+            own["the table"] = self._upload(table)
+            operands.append(own["the table"])
 
-        call = kernel.call([*self._inputs, self._output], workspace)
+        call = kernel.call(operands, own.get("the workspace"))
         device.run(call)
-        self._check_no_stray_writes(written)
+        self._check_no_stray_writes(own)
         error = self._reference.check(device.download(self._output, 0, self._output.bytes))
         timing = time_until_stable(functools.partial(device.time, call))
 
-        if workspace:
-            device.free(workspace)
+        for buffer in own.values():
+            device.free(buffer)
         return Measurement(
             Status.OK,
             time_us=timing.median_us,
@@ -58,13 +58,17 @@ class Bench:
             error=error,
         )
 
-    def _check_no_stray_writes(self, written: list[Buffer]) -> None:
-        names = ("A", "B", "the output", "the workspace")
-        for name, buffer in zip(names, self._inputs + written, strict=False):
+    def _upload(self, array: NDArray[Any]) -> Buffer:
+        buffer = self._device.allocate(array.nbytes, writable=False)
+        self._device.upload(buffer, array)
+        return buffer
+
+    def _check_no_stray_writes(self, own: dict[str, Buffer]) -> None:
+        for name, buffer in (self._inputs | {"the output": self._output} | own).items():
             if not self._device.guards_intact(buffer):
                 raise KernelError(Status.HAZARD, f"out of range: wrote to a guard band of {name}")
-        for name, buffer, array in zip(names, self._inputs, self._reference.inputs, strict=False):
-            if not self._holds(buffer, array):
+        for name, buffer in self._inputs.items():
+            if not self._holds(buffer, self._reference.inputs[name]):
                 raise KernelError(Status.HAZARD, f"out of range: wrote to the input {name}")
 
     def _holds(self, buffer: Buffer, array: NDArray[Any]) -> bool:

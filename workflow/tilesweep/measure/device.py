@@ -38,16 +38,19 @@ class Call(ctypes.Structure):
 
 
 class LoadedKernel:
-    """The three functions that an emitted source exports, for one shape."""
+    """The four functions that an emitted source exports, for one shape."""
 
-    def __init__(self, library: str, name: str, shape: Shape) -> None:
+    def __init__(self, library: str, name: str, shape: Shape, groups: Sequence[int] = ()) -> None:
         functions = _open_library(library)
         self._refusal = functions[f"{name}_refusal"]
         self._refusal.restype = c_char_p
         self._workspace_bytes = functions[f"{name}_workspace_bytes"]
         self._workspace_bytes.restype = c_uint64
+        self._table = functions[f"{name}_table"]
+        self._table.restype = c_uint64
         self._launch = ctypes.cast(functions[f"{name}_launch"], c_void_p)
-        self._shape = (c_int64 * 4)(*astuple(shape))
+        sizes = (*astuple(shape), len(groups), *groups)
+        self._shape = (c_int64 * len(sizes))(*sizes)
 
     def refusal(self) -> str | None:
         reason: bytes | None = self._refusal(self._shape)
@@ -55,6 +58,12 @@ class LoadedKernel:
 
     def workspace_bytes(self, cores: int) -> int:
         return int(self._workspace_bytes(self._shape, c_uint32(cores)))
+
+    def table(self) -> NDArray[np.uint8]:
+        """Return what the kernel wants on the device as its last operand. It may be empty."""
+        table = np.zeros(self._table(self._shape, None), np.uint8)
+        self._table(self._shape, c_void_p(table.ctypes.data))
+        return table
 
     def call(self, operands: Sequence[Buffer], workspace: Buffer | None) -> Call:
         addresses = (c_void_p * len(operands))(*(operand.address for operand in operands))

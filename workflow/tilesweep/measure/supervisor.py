@@ -79,7 +79,7 @@ class Supervisor:
         if self._worker is None:
             self.start()
         if self._problem != problem:
-            request = asdict(problem) | {"seed": self._seed}
+            request = {"problem": asdict(problem), "seed": self._seed}
             prepared = self._ask("prepare", request, _START_LIMIT_S + time_limit_s(problem))
             if prepared.status is not Status.OK:
                 return replace(prepared, detail=f"while making the inputs: {prepared.detail}")

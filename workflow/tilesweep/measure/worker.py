@@ -12,7 +12,7 @@ import sys
 import threading
 from typing import Any
 
-from tilesweep.core.problem import DType, Layout, Op, Problem, Shape
+from tilesweep.core.problem import DType, Kind, Layout, Op, Problem, Shape
 from tilesweep.core.status import Status
 from tilesweep.measure.bench import Bench
 from tilesweep.measure.device import Device
@@ -28,15 +28,12 @@ class Worker:
         self._device = Device(acl_library, device_library)
         return Measurement(Status.OK, self._device.chip_name)
 
-    def prepare(
-        self, op: str, dtype: str, layout: str, shape: dict[str, int], seed: int
-    ) -> Measurement:
+    def prepare(self, problem: dict[str, Any], seed: int) -> Measurement:
         assert self._device
         if self._bench:
             self._bench.close()
             self._bench = None
-        problem = Problem(Op(op), DType(dtype), Layout(layout), Shape(**shape))
-        self._bench = Bench(self._device, problem, seed)
+        self._bench = Bench(self._device, _problem_from(problem), seed)
         return Measurement(Status.OK)
 
     def measure(self, library: str, name: str) -> Measurement:
@@ -58,6 +55,12 @@ class Worker:
         except OSError as error:
             return Measurement(Status.DEVICE_FAULT, f"can't load a library: {error}")
         return reply
+
+
+def _problem_from(record: dict[str, Any]) -> Problem:
+    op, dtype, out_dtype, layout = record["kind"].values()
+    kind = Kind(Op(op), DType(dtype), DType(out_dtype), Layout(layout))
+    return Problem(kind, Shape(**record["shape"]), tuple(record["groups"]))
 
 
 def _listen(requests: "queue.SimpleQueue[str]") -> None:

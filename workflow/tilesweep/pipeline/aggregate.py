@@ -8,7 +8,6 @@ import pyarrow.parquet as pq
 
 from tilesweep.deliver.winners import pick_winners
 from tilesweep.families.candidates import default_candidate
-from tilesweep.families.registry import all_families
 from tilesweep.pipeline.rows import read_rows
 from tilesweep.pipeline.sweep import Sweep
 from tilesweep.pipeline.workspace import Workspace
@@ -40,6 +39,7 @@ def aggregate(work: Workspace) -> None:
         work.tables,
         fingerprint=sweep.fingerprint,
         config=sweep.config,
+        problems=[asdict(problem) for problem in sweep.problems],
         environment=work.probe().environment,
         not_built=sweep.obstacles,
         work=_work_done(rows, sweep.invocation),
@@ -48,16 +48,16 @@ def aggregate(work: Workspace) -> None:
 
 def _problem_columns(sweep: Sweep) -> pd.DataFrame:
     return pd.DataFrame(
-        {"op": str(problem.op), "out_dtype": str(problem.dtype.output)} | asdict(problem.shape)
-        for problem in sweep.problems
+        asdict(problem.shape) | {"groups": len(problem.groups)} for problem in sweep.problems
     )
 
 
 def _baselines_us(rows: pd.DataFrame, sweep: Sweep) -> "pd.Series[float]":
     """Return each problem's time with the best of its families' default tiles."""
+    families = sweep.selection.families
     defaults = [
-        default_candidate(all_families()[v.family], v.dtype, v.layout)["kernel"][0].as_py()
-        for v in sweep.variants
+        default_candidate(families[variant.family], variant.kind)["kernel"][0].as_py()
+        for variant in sweep.selection.variants
     ]
     return rows[rows["kernel"].isin(defaults)].groupby("problem")["time_us"].min()
 

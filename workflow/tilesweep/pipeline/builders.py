@@ -40,16 +40,11 @@ def find_builders(
             raise
         host = None
 
-    libraries = dict.fromkeys(family.library for family in families if family.template)
+    libraries = dict.fromkeys(family.library for family in families)
     found = {
         library: _toolchain_or_obstacle(library, host, settings, chip) for library in libraries
     }
-    outcomes = {
-        family.name: found[family.library]
-        if family.template
-        else "this release enumerates and predicts it, but has no template for it"
-        for family in families
-    }
+    outcomes = {family.name: found[family.library] for family in families}
     toolchains = {name: each for name, each in outcomes.items() if isinstance(each, Toolchain)}
     obstacles = {name: each for name, each in outcomes.items() if isinstance(each, str)}
 

@@ -10,7 +10,6 @@ import pyarrow as pa
 from tilesweep.core.problem import Problem
 from tilesweep.core.status import Status
 from tilesweep.families.candidates import default_candidate
-from tilesweep.families.registry import all_families
 from tilesweep.pipeline.rows import read_rows
 from tilesweep.pipeline.shards import cut_into_shards, size_of
 from tilesweep.pipeline.sweep import Plan, Sweep
@@ -23,15 +22,19 @@ from tilesweep.store.files import save
 def plan(work: Workspace, round_: int) -> None:
     sweep = work.sweep()
     candidates = _with_default_tiles(pd.read_parquet(work.candidates), sweep)
-    by_variant = dict(list(candidates.groupby(["family", "dtype", "layout"], sort=False)))
+    by_variant = dict(
+        list(candidates.groupby(["family", "dtype", "out_dtype", "layout"], sort=False))
+    )
     earlier = dict(list(read_rows(work, range(round_)).groupby("problem")))
     # With nothing to learn from, one round does it all.
     learns = sweep.search == "guided" and sweep.device != "none" and bool(sweep.toolchains)
 
     chosen = []
     for index, problem in enumerate(sweep.problems):
-        serving = [variant for variant in sweep.variants if variant.serves(problem)]
-        kernels = pd.concat([by_variant[v.family, v.dtype, v.layout] for v in serving])
+        kind, serving = problem.kind, sweep.selection.serving(problem)
+        kernels = pd.concat(
+            [by_variant[v.family, kind.dtype, kind.out_dtype, kind.layout] for v in serving]
+        )
         kernels["predicted_us"] = predict_us(kernels, problem, sweep.chip).round(3)
         picks = _choose(sweep, problem, kernels, earlier.get(index), learns=learns)
         chosen.append(picks.assign(problem=index))
@@ -45,8 +48,9 @@ def plan(work: Workspace, round_: int) -> None:
 
 def _with_default_tiles(candidates: pd.DataFrame, sweep: Sweep) -> pd.DataFrame:
     """Mark each default tile as `default`. Add it as a `reference` where the space lacks it."""
+    families = sweep.selection.families
     defaults = pa.concat_tables(
-        [default_candidate(all_families()[v.family], v.dtype, v.layout) for v in sweep.variants],
+        [default_candidate(families[v.family], v.kind) for v in sweep.selection.variants],
         promote_options="default",
     ).to_pandas()
     inside = candidates.assign(default=candidates["kernel"].isin(defaults["kernel"]))

@@ -1,6 +1,6 @@
 """Stage: put the finished results in results/<name>/, and set the exit status."""
 
-import os
+import filecmp
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from tilesweep.core.errors import UserError
-from tilesweep.deliver.summary import problem_of
+from tilesweep.deliver.summary import describe_problem
 from tilesweep.deliver.winners import failed_problems
 from tilesweep.pipeline.workspace import Workspace
 from tilesweep.store.files import replacing
@@ -16,7 +16,7 @@ from tilesweep.store.manifest import MANIFEST, TABLES
 
 
 def publish(work: Workspace) -> None:
-    """Publish everything if the results are new, and otherwise only what has gone missing."""
+    """Publish everything if the results are new, and otherwise only what is missing or damaged."""
     new = not is_published(work)
     if new:
         # Should we be killed from here on, no manifest vouches for a mix of old and new files.
@@ -26,7 +26,7 @@ def publish(work: Workspace) -> None:
     _publish_folder(sources, work, "sources", replace=new)
     _publish_folder(work.logs.glob("*.log"), work, "logs", replace=new)
     for name in (*TABLES, MANIFEST):
-        if new or not (work.published / name).exists():
+        if new or not _same(work.tables / name, work.published / name):
             with replacing(work.published / name) as temporary:
                 shutil.copyfile(work.tables / name, temporary)
     for other in work.root.parent.iterdir():
@@ -35,15 +35,18 @@ def publish(work: Workspace) -> None:
 
     failed = failed_problems(pd.read_parquet(work.tables / "best.parquet"))
     if len(failed):
-        problems = ", ".join(str(problem_of(row)) for row in failed.to_dict("records"))
+        problems = "; ".join(map(describe_problem, failed.to_dict("records")))
         raise UserError(
             f"No kernel worked for {problems}. The detail column of measurements.parquet says why."
         )
 
 
 def is_published(work: Workspace) -> bool:
-    ours, theirs = work.tables / MANIFEST, work.published / MANIFEST
-    return ours.exists() and theirs.exists() and ours.read_bytes() == theirs.read_bytes()
+    return _same(work.tables / MANIFEST, work.published / MANIFEST)
+
+
+def _same(ours: Path, theirs: Path) -> bool:
+    return ours.exists() and theirs.exists() and filecmp.cmp(ours, theirs, shallow=False)
 
 
 def _publish_folder(files: Iterable[Path], work: Workspace, name: str, *, replace: bool) -> None:
@@ -55,16 +58,9 @@ def _publish_folder(files: Iterable[Path], work: Workspace, name: str, *, replac
     target.mkdir(exist_ok=True)
     for file in files:
         if not (target / file.name).exists():
-            _link_or_copy(file, target / file.name)
+            shutil.copyfile(file, target / file.name)
     if replace:
         if folder.exists():
             folder.rename(retired)
         staged.rename(folder)
         shutil.rmtree(retired, ignore_errors=True)
-
-
-def _link_or_copy(source: Path, destination: Path) -> None:
-    try:
-        os.link(source, destination)
-    except OSError:
-        shutil.copyfile(source, destination)

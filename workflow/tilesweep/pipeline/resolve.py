@@ -3,26 +3,27 @@
 import tempfile
 import uuid
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from collections.abc import Mapping
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, Literal
 
 import platformdirs
 
+from tilesweep.core.config_file import read_config_file
 from tilesweep.core.digest import digest, file_digest, tree_digest
 from tilesweep.core.errors import UserError
 from tilesweep.core.paths import PACKAGE, WORKFLOW, users_path
 from tilesweep.core.problem import Problem
-from tilesweep.core.settings import Settings, parse_settings, read_config_file
-from tilesweep.families.registry import all_families
+from tilesweep.core.settings import Settings, parse_settings
 from tilesweep.hardware.chip import Chip, find_chip
 from tilesweep.measure.limits import host_bytes
 from tilesweep.pipeline.builders import find_builders
 from tilesweep.pipeline.machine import usable_memory_bytes
-from tilesweep.pipeline.selection import Selected, enumerate_variants, select_variants
-from tilesweep.pipeline.sweep import Sweep, Variant
-from tilesweep.workloads.shapes import DEFAULT_SHAPES, parse_shape
+from tilesweep.pipeline.problems import count_problems
+from tilesweep.pipeline.selection import select
+from tilesweep.pipeline.spaces import enumerate_selection
+from tilesweep.pipeline.sweep import Sweep
 
 MAX_EXHAUSTIVE_ROWS = 5_000_000
 
@@ -37,33 +38,34 @@ def load_settings(config: Mapping[str, Any], workflow: Path = WORKFLOW) -> Setti
 def resolve(settings: Settings, workflow: Path = WORKFLOW) -> Sweep:
     chip = find_chip(settings.arch, settings.soc)
     device = _choose_device(settings)
-    selected = enumerate_variants(select_variants(settings, chip), settings.space, chip)
-    variants = [each.variant for each in selected]
-    counts = _count_problems(settings, variants)
+    selection = select(settings, chip)
+    selected = enumerate_selection(selection, chip)
+    selection = replace(selection, variants=[each.variant for each in selected])
+    counts = count_problems(settings, selection)
     for problem in counts:
         _check_fits(problem, chip, device)
+    uses = Counter(variant for problem in counts for variant in selection.serving(problem))
+    selected = [each for each in selected if uses[each.variant]]
+    selection = replace(selection, variants=[each.variant for each in selected])
     if settings.search == "exhaustive":
-        _check_row_count(list(counts), selected)
-    families = [all_families()[name] for name in dict.fromkeys(v.family for v in variants)]
+        _check_row_count(sum(len(each.tiles) * uses[each.variant] for each in selected))
+    families = list(selection.families.values())
     builders = find_builders(families, settings, chip, required=device != "none")
     cache_dir = _usable_cache_dir(settings.cache_dir)
 
     name = settings.name or chip.arch
-    config = settings.model_dump(mode="json", exclude={"catlass", "cache_dir"}) | {
+    config = settings.model_dump(mode="json", exclude={"catlass", "cache_dir", "family_dir"}) | {
         "arch": chip.arch,
         "soc": chip.name,
         "device": device,
         "name": name,
-        "shapes": list(dict.fromkeys(str(problem.shape) for problem in counts)),
-        "op": list(dict.fromkeys(str(variant.op) for variant in variants)),
-        "dtype": list(dict.fromkeys(str(variant.dtype) for variant in variants)),
-        "layout": list(dict.fromkeys(str(variant.layout) for variant in variants)),
-        "families": [family.name for family in families],
     }
     fingerprint = digest(
-        config,
+        # Problems and variants stand for the keys that have several spellings.
+        config | dict.fromkeys(("shapes", "families")),
         [(asdict(problem), count) for problem, count in counts.items()],
-        [asdict(variant) for variant in variants],
+        [asdict(variant) for variant in selection.variants],
+        [tree_digest(folder) for folder in selection.folders],
         str(cache_dir),
         builders.identity,
         _code_digest(workflow),
@@ -77,9 +79,8 @@ def resolve(settings: Settings, workflow: Path = WORKFLOW) -> Sweep:
         device=device,
         problems=list(counts),
         counts=list(counts.values()),
-        variants=variants,
+        selection=selection,
         kernel_count=sum(len(each.tiles) for each in selected),
-        space=settings.space,
         search=settings.search,
         budget=settings.budget,
         seed=settings.seed,
@@ -101,20 +102,6 @@ def _choose_device(settings: Settings) -> Literal["emulator", "none"]:
     raise UserError(f"{found}his release can't run on an NPU. Set device=emulator or device=none.")
 
 
-def _count_problems(settings: Settings, variants: Sequence[Variant]) -> Counter[Problem]:
-    shapes = [parse_shape(text) for text in settings.shapes] if settings.shapes else DEFAULT_SHAPES
-    kinds = dict.fromkeys(variant.kind for variant in variants)
-    counts = Counter(Problem(*kind, shape) for shape in shapes for kind in kinds)
-    for problem in counts:
-        if not any(variant.serves(problem) for variant in variants):
-            able = [name for name, family in all_families().items() if family.accepts(problem)]
-            raise UserError(
-                f"No selected family takes a batch, which {problem.shape} has. "
-                + (f"These do: {', '.join(able)}." if able else "Write it as MxNxK.")
-            )
-    return counts
-
-
 def _check_fits(problem: Problem, chip: Chip, device: str) -> None:
     if problem.bytes > chip.memory_bytes:
         raise UserError(
@@ -128,8 +115,7 @@ def _check_fits(problem: Problem, chip: Chip, device: str) -> None:
         )
 
 
-def _check_row_count(problems: Sequence[Problem], selected: Sequence[Selected]) -> None:
-    rows = sum(len(each.tiles) for each in selected for p in problems if each.variant.serves(p))
+def _check_row_count(rows: int) -> None:
     if rows > MAX_EXHAUSTIVE_ROWS:
         raise UserError(
             f"search=exhaustive would try {rows:,} pairs of problem and kernel, and the limit is "

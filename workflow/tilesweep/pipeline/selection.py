@@ -1,90 +1,98 @@
-"""Which families, types, layouts and tiles the settings ask for."""
+"""Which families, types and layouts the settings ask for."""
 
 import fnmatch
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from tilesweep.core.errors import UserError, suggest
-from tilesweep.core.problem import DType, Layout, Op
-from tilesweep.core.settings import Settings, SpaceSetting
-from tilesweep.families.enumeration import Tiles, enumerate_tiles
-from tilesweep.families.family import Family, Space, Target
-from tilesweep.families.registry import all_families
+from tilesweep.core.paths import users_path
+from tilesweep.core.problem import Kind, Op
+from tilesweep.core.settings import Settings
+from tilesweep.families.family import Family
+from tilesweep.families.registry import Families, all_families
 from tilesweep.hardware.chip import Chip
-from tilesweep.pipeline.sweep import Variant
+from tilesweep.pipeline.sweep import Selection, Variant
+
+_KEYS = ("dtype", "out_dtype", "layout")
+
+Request = dict[str, str]
+"""Values for some of `_KEYS`."""
 
 
-@dataclass(frozen=True)
-class Selected:
-    variant: Variant
-    tiles: Tiles
-
-
-def select_variants(settings: Settings, chip: Chip) -> list[Variant]:
+def select(settings: Settings, chip: Chip) -> Selection:
     """Raises UserError for any op, dtype or layout that was asked for and that no family has."""
-    families = _select_families(settings, chip)
-    variants = []
-    for op in dict.fromkeys(family.op for family in families):
-        offered = [
-            variant
-            for family in families
-            if family.op is op
-            for variant in _offered_by(family, settings.space)
-        ]
-        own_defaults = settings.space == "mstuner"
-        dtypes: Sequence[DType | None] = settings.dtype or [
-            None if own_defaults else op.usual_dtype
-        ]
-        layouts: Sequence[Layout | None] = settings.layout or [
-            None if own_defaults else op.usual_layout
-        ]
-        for dtype, layout in itertools.product(dtypes, layouts):
-            matching = [
-                variant
-                for variant in offered
-                if dtype in (None, variant.dtype) and layout in (None, variant.layout)
-            ]
-            variants += matching
-            # With no op named, a dtype or layout picks among the ops.
-            if not matching and (settings.op or settings.shapes or settings.families):
-                raise _unsupported(op, dtype, layout, offered)
-    _check_all_reached(settings, families, variants)
-    return list(dict.fromkeys(variants))
+    folders = [users_path(text) for text in settings.family_dir or ()]
+    families = _select_families(settings, all_families(*folders), chip)
+    given = {key: values for key in _KEYS if (values := getattr(settings, key))}
+    requests = [dict(zip(given, pick, strict=True)) for pick in itertools.product(*given.values())]
+
+    # With neither shapes nor an op, a dtype or layout picks among the ops.
+    ops = dict.fromkeys(family.op for family in families)
+    scopes = [[family for family in families if family.op is op] for op in ops]
+    for scope in scopes if settings.op or settings.shapes else [families]:
+        offered = [kind for family in scope for kind in _offered_by(family, settings)]
+        for request in requests:
+            if not any(_meets(kind, request) for kind in offered):
+                raise _unsupported(request, offered)
+
+    variants = [
+        Variant(family.name, kind)
+        for scope in scopes
+        for request in requests
+        for family, kind in _choose_kinds(scope, request, settings)
+    ]
+    return Selection(folders, list(dict.fromkeys(variants)), settings.space, settings.kernels)
 
 
-def enumerate_variants(
-    variants: Sequence[Variant], space: SpaceSetting, chip: Chip
-) -> list[Selected]:
-    """Leaves out variants with no legal tile. Raises UserError if a problem is left with none."""
-    tiles: dict[tuple[str, DType], Tiles] = {}
-    for variant in variants:
-        if (variant.family, variant.dtype) not in tiles:
-            family, target = all_families()[variant.family], Target(chip, variant.dtype)
-            found = enumerate_tiles(family, _space_of(family, space), target)
-            tiles[variant.family, variant.dtype] = found
-    everything = [Selected(variant, tiles[variant.family, variant.dtype]) for variant in variants]
-    selected = [each for each in everything if len(each.tiles)]
-    served = {each.variant.kind for each in selected}
-    for each in everything:
-        if each.variant.kind not in served:
-            removals = "".join(
-                f"\n  {constraint.name} removed {count:,}: {constraint.rule}"
-                for constraint, count in each.tiles.removed.items()
-                if count
-            )
-            raise UserError(
-                f"space matches no legal {each.variant.dtype} tile of {each.variant.family} "
-                f"on {chip.name}:{removals}"
-            )
-    return selected
+def _choose_kinds(
+    families: Sequence[Family], request: Request, settings: Settings
+) -> list[tuple[Family, Kind]]:
+    """Give each family of one op the most usual of its kinds that meet the request."""
+    choices = [
+        (family, min(kinds, key=lambda kind: _oddness(kind, request)))
+        for family in families
+        if (kinds := [kind for kind in _offered_by(family, settings) if _meets(kind, request)])
+    ]
+    # A family that lacks the usual kind brings problems of its own, which a user who gave the
+    # problems and named no family didn't ask for.
+    if settings.space == "mstuner" or settings.families or not (settings.shapes or settings.op):
+        return choices
+    least = min((_oddness(kind, request) for _, kind in choices), default=0)
+    return [(family, kind) for family, kind in choices if _oddness(kind, request) == least]
 
 
-def _select_families(settings: Settings, chip: Chip) -> list[Family]:
-    of_arch = {name: each for name, each in all_families().items() if chip.arch in each.archs}
-    families = (
-        _match(settings.families, of_arch, chip) if settings.families else [*of_arch.values()]
+def _oddness(kind: Kind, request: Request) -> int:
+    op = kind.op
+    usual = op.usual_dtype, op.outputs(kind.dtype)[0], op.usual_layout
+    pairs = zip(_KEYS, usual, strict=True)
+    return sum(getattr(kind, key) is not value for key, value in pairs if key not in request)
+
+
+def _meets(kind: Kind, request: Request) -> bool:
+    return all(getattr(kind, key) == value for key, value in request.items())
+
+
+def _offered_by(family: Family, settings: Settings) -> list[Kind]:
+    if settings.space == "mstuner":
+        assert family.mstuner
+        return [Kind.of(family.op, family.mstuner.dtype, family.mstuner.layout)]
+    return family.kinds
+
+
+def _unsupported(request: Request, offered: Sequence[Kind]) -> UserError:
+    ops = {kind.op for kind in offered}
+    asked = ({"op": min(ops)} if len(ops) == 1 else {}) | request
+    return UserError(
+        f"No selected family supports {' '.join(f'{k}={v}' for k, v in asked.items())} in this "
+        f"space. They have: {', '.join(dict.fromkeys(kind.storage for kind in offered))}."
     )
+
+
+def _select_families(settings: Settings, known: Families, chip: Chip) -> list[Family]:
+    families = [family for family in known.values() if chip.arch in family.archs]
+    if settings.families:
+        names = {name for each in settings.families for name in _match(each, known, chip)}
+        families = [family for family in families if family.name in names]
 
     ops = settings.op or ([Op.GEMM] if settings.shapes and not settings.families else [])
     for op in ops:
@@ -99,70 +107,15 @@ def _select_families(settings: Settings, chip: Chip) -> list[Family]:
                 raise UserError(f"msTuner has no {family.name}. Drop space=mstuner, or the family.")
         if not (families := [family for family in families if family.mstuner]):
             raise UserError("space=mstuner has none of these families. Drop it, or name others.")
-    elif not settings.families:
-        # Families that can only be enumerated come in when they are all that an op has.
-        buildable = [family for family in families if family.template]
-        covered = {family.op for family in buildable}
-        uncovered = [op for op in ops if op not in covered]
-        families = buildable + [family for family in families if family.op in uncovered] or families
     return families
 
 
-def _match(patterns: Sequence[str], of_arch: dict[str, Family], chip: Chip) -> list[Family]:
-    names: set[str] = set()
-    for pattern in patterns:
-        matches = fnmatch.filter(of_arch, pattern)
-        if not matches:
-            elsewhere = fnmatch.filter(all_families(), pattern)
-            hint = (
-                f"It needs arch={all_families()[elsewhere[0]].archs[0]}."
-                if elsewhere
-                else suggest(pattern, of_arch)
-            )
-            raise UserError(f"families: {pattern!r} matches no family of {chip.arch}. {hint}")
-        names.update(matches)
-    return [family for name, family in of_arch.items() if name in names]
-
-
-def _offered_by(family: Family, space: SpaceSetting) -> list[Variant]:
-    if space == "mstuner":
-        assert family.mstuner
-        return [Variant(family.name, family.op, family.mstuner.dtype, family.mstuner.layout)]
-    pairs = itertools.product(family.dtypes, family.layouts)
-    return [Variant(family.name, family.op, dtype, layout) for dtype, layout in pairs]
-
-
-def _check_all_reached(
-    settings: Settings, families: Sequence[Family], variants: Sequence[Variant]
-) -> None:
-    dtypes: Sequence[DType | None] = settings.dtype or [None]
-    layouts: Sequence[Layout | None] = settings.layout or [None]
-    for dtype, layout in itertools.product(dtypes, layouts):
-        if not any(dtype in (None, v.dtype) and layout in (None, v.layout) for v in variants):
-            offered = [each for family in families for each in _offered_by(family, settings.space)]
-            raise _unsupported(None, dtype, layout, offered)
-
-
-def _unsupported(
-    op: Op | None, dtype: DType | None, layout: Layout | None, offered: Sequence[Variant]
-) -> UserError:
-    asked = {"op": op, "dtype": dtype, "layout": layout}
-    pairs = dict.fromkeys(f"{variant.dtype} {variant.layout}" for variant in offered)
-    return UserError(
-        f"No selected family supports {' '.join(f'{k}={v}' for k, v in asked.items() if v)} "
-        f"in this space. They have: {', '.join(pairs)}."
+def _match(pattern: str, known: Families, chip: Chip) -> list[str]:
+    of_arch = [name for name, family in known.items() if chip.arch in family.archs]
+    if matches := fnmatch.filter(of_arch, pattern):
+        return matches
+    elsewhere = fnmatch.filter(known, pattern)
+    hint = (
+        f"It needs arch={known[elsewhere[0]].archs[0]}." if elsewhere else suggest(pattern, of_arch)
     )
-
-
-def _space_of(family: Family, setting: SpaceSetting) -> Space:
-    if setting == "mstuner":
-        assert family.mstuner
-        return family.mstuner.space
-    if setting == "wide":
-        return family.wide
-    for axis in setting:
-        if axis not in family.wide.axes:
-            raise UserError(f"space: unknown axis {axis!r}. {suggest(axis, family.wide.axes)}")
-    # A user who lists the values of all of a pruning rule's axes means those values.
-    pruning = tuple(rule for rule in family.wide.pruning if not setting.keys() >= set(rule.axes))
-    return Space({**family.wide.axes, **setting}, pruning)
+    raise UserError(f"families: {pattern!r} matches no family of {chip.arch}. {hint}")

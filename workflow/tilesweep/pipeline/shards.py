@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from tilesweep.core.kernel import Kernel
-from tilesweep.core.problem import DType, Layout, Problem
+from tilesweep.core.problem import DType, Kind, Layout, Op, Problem
 from tilesweep.measure.limits import host_bytes, usual_seconds
 from tilesweep.pipeline.sweep import Shard, ShardSize, Sweep, Trial
 from tilesweep.store.tables import axes_of
@@ -44,8 +44,9 @@ def _shard(trials: pd.DataFrame) -> Shard:
         Kernel(
             row["kernel"],
             row["family"],
-            DType(row["dtype"]),
-            Layout(row["layout"]),
+            Kind(
+                Op(row["op"]), DType(row["dtype"]), DType(row["out_dtype"]), Layout(row["layout"])
+            ),
             {axis: int(row[axis]) for axis in axes if pd.notna(row[axis])},
         )
         for row in trials.drop_duplicates("kernel").to_dict("records")

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 from tilesweep.core.kernel import Kernel
-from tilesweep.core.problem import DType, Layout, Op, Problem
-from tilesweep.families.registry import all_families
+from tilesweep.core.problem import Kind, Problem
+from tilesweep.families.registry import Families, all_families
 from tilesweep.hardware.chip import Chip
 from tilesweep.toolchain.batches import Build
 from tilesweep.toolchain.compiler import Compiler
@@ -16,20 +16,34 @@ from tilesweep.toolchain.toolchain import Toolchain
 
 @dataclass(frozen=True)
 class Variant:
-    """A family, for one type and layout."""
+    """A family, for one kind of problem."""
 
     family: str
-    op: Op
-    dtype: DType
-    layout: Layout
+    kind: Kind
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Which kernels the settings ask for."""
+
+    folders: list[Path]
+    """Of the user's own families."""
+    variants: list[Variant]
+    space: Literal["wide", "mstuner"] | dict[str, list[int]]
+    kernels: str | None
 
     @property
-    def kind(self) -> tuple[Op, DType, Layout]:
-        return self.op, self.dtype, self.layout
+    def families(self) -> Families:
+        known = all_families(*self.folders)
+        return {variant.family: known[variant.family] for variant in self.variants}
 
-    def serves(self, problem: Problem) -> bool:
-        same_kind = self.kind == (problem.op, problem.dtype, problem.layout)
-        return same_kind and all_families()[self.family].accepts(problem)
+    def serving(self, problem: Problem) -> list[Variant]:
+        families = self.families
+        return [
+            variant
+            for variant in self.variants
+            if variant.kind == problem.kind and families[variant.family].why_not(problem) is None
+        ]
 
 
 @dataclass(frozen=True)
@@ -48,9 +62,9 @@ class Sweep:
     problems: list[Problem]
     counts: list[int]
     """How often each problem was listed."""
-    variants: list[Variant]
+    selection: Selection
+    """Only variants that have a legal tile and a problem."""
     kernel_count: int
-    space: Literal["wide", "mstuner"] | dict[str, list[int]]
     search: Literal["guided", "exhaustive"]
     budget: int
     seed: int

@@ -11,7 +11,7 @@ from tilesweep.core.errors import UserError
 from tilesweep.pipeline.sweep import Plan, Probe, Sweep
 from tilesweep.store.cache import Cache
 from tilesweep.store.files import load, save
-from tilesweep.store.manifest import MANIFEST, TABLES
+from tilesweep.store.manifest import MANIFEST, TABLES, is_manifest
 
 Index = int | str
 """A round or a shard, or the wildcard that stands for one in a rule."""
@@ -97,6 +97,7 @@ class Workspace:
         The system drops the lock when its process dies, so no run ever has to be unlocked.
         """
         try:
+            self._check_is_ours()
             self.root.parent.mkdir(parents=True, exist_ok=True)
             lock = self._lock()
             if self.retry_marker.exists():
@@ -106,6 +107,17 @@ class Workspace:
         except OSError as error:
             raise UserError(f"Can't write to {self.published}: {error.strerror}.") from None
         return lock
+
+    def _check_is_ours(self) -> None:
+        """Publishing replaces these names, so they must not be someone else's files."""
+        if self.root.parent.is_dir() or is_manifest(self.published / MANIFEST):
+            return
+        for name in (*TABLES, MANIFEST, "sources", "logs"):
+            if (self.published / name).exists():
+                raise UserError(
+                    f"{self.published} is not a sweep, and its {name} would be replaced. "
+                    "Give this sweep another name."
+                )
 
     def _lock(self) -> IO[bytes]:
         lock = (self.root.parent / "lock").open("ab")

@@ -53,7 +53,7 @@ def predict_us(kernels: pd.DataFrame, problem: Problem, chip: Chip) -> Floats:
     step_multiply = _step_multiply_cycles(tile, problem, chip)
     store = chip.transfer_latency_cycles + tile.m * tile.n * np.maximum(
         1 / chip.fixpipe_elements_per_cycle,
-        problem.dtype.output.bytes * busy_cores / chip.l2_write_bytes_per_cycle,
+        problem.kind.out_dtype.bytes * busy_cores / chip.l2_write_bytes_per_cycle,
     )
 
     # Nothing overlaps the first load, or the last step's multiply and the store.
@@ -70,14 +70,24 @@ def _step_bus_bytes(tile: Tiling, problem: Problem, chip: Chip) -> Floats:
     shape, burst = problem.shape, chip.burst_bytes
 
     def widened(rows: Floats, columns: Floats, stride: int) -> Floats:
-        row_bytes = np.minimum(columns, stride) * problem.dtype.bytes
+        row_bytes = np.minimum(columns, stride) * problem.kind.dtype.bytes
         # Rows start at multiples of this, which sets how many bursts they straddle on average.
-        alignment = np.gcd(np.gcd(row_bytes.astype(np.int64), stride * problem.dtype.bytes), burst)
+        alignment = np.gcd(
+            np.gcd(row_bytes.astype(np.int64), stride * problem.kind.dtype.bytes), burst
+        )
         return rows * np.where(columns >= stride, row_bytes, row_bytes + burst - alignment)
 
     m, n = np.minimum(tile.m, shape.m), np.minimum(tile.n, shape.n)
-    a = widened(m, tile.k, shape.k) if problem.layout.a_row_major else widened(tile.k, m, shape.m)
-    b = widened(tile.k, n, shape.n) if problem.layout.b_row_major else widened(n, tile.k, shape.k)
+    a = (
+        widened(m, tile.k, shape.k)
+        if problem.kind.layout.a_row_major
+        else widened(tile.k, m, shape.m)
+    )
+    b = (
+        widened(tile.k, n, shape.n)
+        if problem.kind.layout.b_row_major
+        else widened(n, tile.k, shape.k)
+    )
     return a + b
 
 
@@ -86,9 +96,12 @@ def _step_multiply_cycles(tile: Tiling, problem: Problem, chip: Chip) -> Floats:
     slices = np.ceil(tile.k / tile.slice_k)
     load_instructions = (slices * tile.m + tile.k) / _FRACTAL_SIDE
     cycles_per_k = tile.m / chip.l0a_bytes_per_cycle + tile.n / chip.l0b_bytes_per_cycle
-    load = load_instructions * chip.instruction_cycles + tile.k * problem.dtype.bytes * cycles_per_k
+    load = (
+        load_instructions * chip.instruction_cycles
+        + tile.k * problem.kind.dtype.bytes * cycles_per_k
+    )
     macs = tile.m * tile.n * tile.k
-    cube = slices * chip.instruction_cycles + macs / chip.macs_per_cycle(problem.dtype)
+    cube = slices * chip.instruction_cycles + macs / chip.macs_per_cycle(problem.kind.dtype)
     latency = slices * chip.cube_latency_cycles
     # Small Mmads wait for each other, and a stage of L0 is free only once its Mmad is done.
     small = tile.m * tile.n < 10 * _FRACTAL_SIDE**2
@@ -100,7 +113,7 @@ def _hbm_bytes(
 ) -> Floats:
     """Each swizzle band reads the other operand again, less what L2 has kept of it."""
     shape = problem.shape
-    a_bytes, b_bytes = (size * shape.k * problem.dtype.bytes for size in (shape.m, shape.n))
+    a_bytes, b_bytes = (size * shape.k * problem.kind.dtype.bytes for size in (shape.m, shape.n))
     bands_of_rows = kernels["swizzle_direction"].to_numpy() == 0
     bands = np.ceil(np.where(bands_of_rows, rows, columns) / kernels["swizzle_offset"].to_numpy())
     evicted = np.maximum(np.where(bands_of_rows, b_bytes, a_bytes) - chip.l2_bytes, 0)

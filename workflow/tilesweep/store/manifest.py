@@ -1,6 +1,7 @@
 """manifest.json: what was asked for, what it ran on, and what came out."""
 
 import importlib.metadata
+import json
 import platform
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
@@ -26,11 +27,19 @@ class Work:
     measure_cached: int
 
 
+def is_manifest(path: Path) -> bool:
+    try:
+        return "tilesweep" in json.loads(path.read_bytes())["versions"]
+    except (OSError, ValueError, LookupError, TypeError):
+        return False
+
+
 def write_manifest(
     folder: Path,
     *,
     fingerprint: str,
     config: dict[str, Any],
+    problems: list[dict[str, Any]],
     environment: dict[str, Any],
     not_built: dict[str, str],
     work: Work,
@@ -45,6 +54,7 @@ def write_manifest(
         "fingerprint": fingerprint,
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
         "config": config,
+        "problems": problems,
         "versions": versions,
         "environment": environment,
         "not_built": not_built,

@@ -9,10 +9,8 @@ import pyarrow.parquet as pq
 
 from tilesweep.store.files import replacing
 
-_KERNEL = dict.fromkeys(("kernel", "family", "dtype", "layout"), pa.string())
-_PROBLEM = {"op": pa.string(), "out_dtype": pa.string()} | dict.fromkeys(
-    ("batch", "m", "n", "k"), pa.int64()
-)
+_KERNEL = dict.fromkeys(("kernel", "family", "op", "dtype", "out_dtype", "layout"), pa.string())
+_PROBLEM = dict.fromkeys(("batch", "m", "n", "k", "groups"), pa.int64())
 OUTCOME = {
     "round": pa.int32(),
     "status": pa.string(),

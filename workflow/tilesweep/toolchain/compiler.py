@@ -16,6 +16,8 @@ from tilesweep.core.errors import UserError
 _HOST_COMPILERS = ("c++", "g++")
 _CLANGS = ("clang++", *(f"clang++-{version}" for version in range(30, 13, -1)))
 _TIME_LIMIT_S = 900
+# These change which headers and libraries a compiler finds.
+_SEARCH_PATHS = ("CPATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH", "SDKROOT")
 
 _ERROR_LINE = re.compile(r"error: |undefined reference|Undefined symbols")
 # The machine's fault, not the source's.
@@ -115,7 +117,8 @@ def _identify(command: Sequence[str]) -> Compiler:
     version = done.stdout.partition("\n")[0].strip()
     # Every program in the command, so that `ccache g++` is known by its g++ too.
     words = [file_digest(Path(path)) if (path := shutil.which(word)) else word for word in command]
-    return Compiler((str(program), *command[1:]), version, digest(version, words))
+    search_paths = [os.environ.get(variable) for variable in _SEARCH_PATHS]
+    return Compiler((str(program), *command[1:]), version, digest(version, words, search_paths))
 
 
 def _run(command: Sequence[str | Path], limit_s: float) -> subprocess.CompletedProcess[str]:

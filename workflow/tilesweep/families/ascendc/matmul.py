@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from tilesweep.core.problem import DType, Layout, Op
+from tilesweep.core.problem import PLAIN_LAYOUTS, DType, Op
 from tilesweep.families.family import Family
 from tilesweep.families.tiling import WIDE, cube_constraints, tile
 
@@ -10,14 +10,13 @@ FAMILIES = (
     Family(
         name="ascendc_matmul",
         op=Op.GEMM,
-        archs=("a2", "a3"),
+        archs=("a2", "a3", "950"),
         dtypes=(DType.FP16, DType.BF16),
-        layouts=tuple(Layout),
+        layouts=PLAIN_LAYOUTS,
         batched=True,
         constraints=cube_constraints(),
         wide=WIDE,
         default_tile=tile(128, 256, 256, l0_k=64),
-        kernel_prefix="ascendc_matmul",
         template=Path(__file__).with_suffix(".cpp.j2"),
     ),
 )

@@ -1,30 +1,18 @@
-"""CATLASS example 00: a matmul with two stages in L1 and L0."""
+"""CATLASS examples 00 and 01: a matmul with two stages in L1 and L0, alone or in a batch."""
 
-from pathlib import Path
+from dataclasses import replace
 
-from tilesweep.core.problem import DType, Layout, Op
-from tilesweep.families.catlass.common import CATLASS, mstuner_space
-from tilesweep.families.family import Family
-from tilesweep.families.tiling import (
-    WIDE,
-    cube_constraints,
-    span,
-    tile,
-)
+from tilesweep.core.problem import DType, Layout
+from tilesweep.families.catlass.common import example, mstuner_space
+from tilesweep.families.tiling import span
 
 FAMILIES = (
-    Family(
-        name="00_basic_matmul",
-        op=Op.GEMM,
-        archs=("a2", "a3"),
-        dtypes=(DType.FP16, DType.BF16),
-        layouts=tuple(Layout),
-        constraints=cube_constraints(),
-        wide=WIDE,
-        default_tile=tile(128, 256, 256, l0_k=64),
-        kernel_prefix="catlass_gemm_00_basic_matmul",
-        template=Path(__file__).with_suffix(".cpp.j2"),
-        library=CATLASS,
+    replace(
+        example("00_basic_matmul", header="basic_matmul", template="basic_matmul"),
         mstuner=mstuner_space(DType.FP16, Layout.RR, m=span(32, 128)),
+    ),
+    replace(
+        example("01_batched_matmul", header="batched_matmul", template="basic_matmul"),
+        batched=True,
     ),
 )

@@ -1,10 +1,13 @@
 """What the CATLASS families share."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
-from tilesweep.core.problem import DType, Layout
-from tilesweep.families.family import Constraint, Library, MstunerSpace
-from tilesweep.families.tiling import span, tile_space
+from tilesweep.core.problem import PLAIN_LAYOUTS, DType, Layout, Op
+from tilesweep.families.family import Constraint, Family, Library, MstunerSpace
+from tilesweep.families.tiling import WIDE, cube_constraints, span, tile, tile_space
+
+FLOATS = (DType.FP16, DType.BF16, DType.FP32)
 
 CATLASS = Library(
     name="CATLASS",
@@ -16,6 +19,24 @@ CATLASS = Library(
     emulator_flags=("-fdelayed-template-parsing",),
     needs_clang=True,
 )
+
+
+def example(name: str, *, header: str, template: str) -> Family:
+    """Return what most of CATLASS's examples have in common, for `dataclasses.replace`."""
+    return Family(
+        name=name,
+        op=Op.GEMM,
+        archs=("a2", "a3"),
+        dtypes=(*FLOATS, DType.INT8),
+        layouts=PLAIN_LAYOUTS,
+        constraints=cube_constraints(),
+        wide=WIDE,
+        default_tile=tile(128, 256, 256, l0_k=64),
+        template=Path(__file__).with_name(f"{template}.cpp.j2"),
+        kernel_prefix=f"catlass_gemm_{name}",
+        library=CATLASS,
+        header=f"catlass/gemm/kernel/{header}.hpp",
+    )
 
 
 def mstuner_space(

@@ -1,20 +1,16 @@
 """CATLASS example 27: a matmul, then GELU on the vector cores."""
 
+from dataclasses import replace
+
 from tilesweep.core.problem import DType, Layout, Op
-from tilesweep.families.catlass.common import CATLASS, mstuner_space
-from tilesweep.families.family import Bools, Constraint, Family, Ints, Target
-from tilesweep.families.tiling import (
-    ACCUMULATOR_BYTES,
-    WIDE,
-    cube_constraints,
-    span,
-    tile,
-)
+from tilesweep.families.catlass.common import example, mstuner_space
+from tilesweep.families.family import Bools, Constraint, Ints, Target
+from tilesweep.families.tiling import ACCUMULATOR_BYTES, cube_constraints, span
 
 
 def _fits_ub(target: Target, m: Ints, n: Ints) -> Bools:
     elements_per_vector_core = m * n // 2
-    bytes_per_element = 2 * ACCUMULATOR_BYTES + target.dtype.output.bytes
+    bytes_per_element = 2 * ACCUMULATOR_BYTES + target.out_dtype.bytes
     return elements_per_vector_core * bytes_per_element <= target.chip.ub_bytes
 
 
@@ -26,18 +22,13 @@ FITS_UB = Constraint(
 )
 
 FAMILIES = (
-    Family(
-        name="27_matmul_gelu",
+    replace(
+        example("27_matmul_gelu", header="matmul_activation", template="matmul_gelu"),
         op=Op.GELU,
-        archs=("a2", "a3"),
-        dtypes=(DType.FP16,),
-        layouts=(Layout.RR,),
+        # The epilogue casts with CAST_NONE, which AscendC doesn't have for bf16.
+        dtypes=(DType.FP16, DType.FP32),
+        mixed=True,
         constraints=(*cube_constraints(), FITS_UB),
-        wide=WIDE,
-        default_tile=tile(128, 256, 256, l0_k=64),
-        kernel_prefix="catlass_gemm_27_matmul_gelu",
-        template=None,
-        library=CATLASS,
         mstuner=mstuner_space(
             DType.FP16, Layout.RR, m=span(64, 320), k=span(64, 256), l0_k=span(32, 128)
         ),

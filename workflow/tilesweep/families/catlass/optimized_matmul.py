@@ -1,29 +1,41 @@
 """CATLASS example 06: a matmul that first pads both operands, one of them, or neither."""
 
-from tilesweep.core.problem import DType, Layout, Op
-from tilesweep.families.catlass.common import CATLASS, mstuner_space
-from tilesweep.families.family import Family
-from tilesweep.families.tiling import (
-    WIDE,
-    cube_constraints,
-    span,
-    tile,
-)
+from dataclasses import replace
 
-FAMILIES = tuple(
-    Family(
-        name=f"06_optimized_matmul_{variant}",
-        op=Op.GEMM,
-        archs=("a2", "a3"),
-        dtypes=(DType.FP16,),
-        layouts=(Layout.RR,),
-        constraints=cube_constraints(),
-        wide=WIDE,
-        default_tile=tile(128, 256, 256, l0_k=64),
-        kernel_prefix=f"catlass_gemm_06_optimized_matmul_{variant}",
-        template=None,
-        library=CATLASS,
+from tilesweep.core.problem import DType, Layout, Problem
+from tilesweep.families.catlass.common import FLOATS, example, mstuner_space
+from tilesweep.families.family import Family
+from tilesweep.families.tiling import span
+
+_VARIANTS = {
+    (True, True): "padding_ab",
+    (True, False): "padding_a_only",
+    (False, True): "padding_b_only",
+    (False, False): "without_padding",
+}
+
+
+def _variant_for(problem: Problem) -> str:
+    """As the example does, pad an operand unless its stride is a short multiple of 512 bytes."""
+    shape, layout = problem.shape, problem.kind.layout
+    strides = shape.k if layout.a_row_major else shape.m, shape.n if layout.b_row_major else shape.k
+    a, b = (stride * problem.kind.dtype.bytes % 512 != 0 or stride >= 65536 for stride in strides)
+    return _VARIANTS[a, b]
+
+
+def _family(variant: str) -> Family:
+    def refusal(problem: Problem) -> str | None:
+        needed = _variant_for(problem)
+        return None if needed == variant else f"this shape takes the {needed} variant"
+
+    name = f"06_optimized_matmul_{variant}"
+    return replace(
+        example(name, header="optimized_matmul", template="optimized_matmul"),
+        dtypes=FLOATS,
+        mixed=True,
+        refusal=refusal,
         mstuner=mstuner_space(DType.FP16, Layout.RR, m=span(32, 256)),
     )
-    for variant in ("padding_ab", "padding_a_only", "padding_b_only", "without_padding")
-)
+
+
+FAMILIES = tuple(map(_family, _VARIANTS.values()))

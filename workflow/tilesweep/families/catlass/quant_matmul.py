@@ -1,29 +1,20 @@
 """CATLASS example 12: an int8 matmul, scaled per channel and per token."""
 
+from dataclasses import replace
+
 from tilesweep.core.problem import DType, Layout, Op
-from tilesweep.families.catlass.common import CATLASS, mstuner_space
-from tilesweep.families.family import Family
-from tilesweep.families.tiling import (
-    WIDE,
-    cube_constraints,
-    fits_l0a,
-    span,
-    tile,
-)
+from tilesweep.families.catlass.common import example, mstuner_space
+from tilesweep.families.tiling import fits_l0a, span, tile
 
 FAMILIES = (
-    Family(
-        name="12_quant_matmul",
+    replace(
+        example(
+            "12_quant_matmul", header="quant_matmul_multistage_workspace", template="quant_matmul"
+        ),
         op=Op.QUANT,
-        archs=("a2", "a3"),
         dtypes=(DType.INT8,),
-        layouts=(Layout.RC, Layout.CC),
-        constraints=cube_constraints(),
-        wide=WIDE,
+        mixed=True,
         default_tile=tile(128, 256, 512, l0_k=128, swizzle_direction=1),
-        kernel_prefix="catlass_gemm_12_quant_matmul",
-        template=None,
-        library=CATLASS,
         mstuner=mstuner_space(
             DType.INT8,
             Layout.CC,

@@ -23,7 +23,7 @@ static void emuReplayLaunches(bool) {}
 // A kernel's exported launch function, with its arguments.
 struct TsCall {
   void (*launch)(const int64_t* shape, uint8_t* const* operands, uint8_t* workspace, uint32_t cores,
-                 void* stream);
+                 void* stream, uint64_t sync_address);
   const int64_t* shape;
   uint8_t* const* operands;
   uint8_t* workspace;
@@ -41,9 +41,11 @@ constexpr int32_t kNoTimeout = -1;
 aclrtStream ts_stream;
 aclrtEvent ts_start, ts_end;
 uint32_t ts_cores;
+// Where mixed kernels keep their cross-core flags. The emulator and the 950 need none.
+uint64_t ts_sync_address;
 
 void Enqueue(const TsCall& call) {
-  call.launch(call.shape, call.operands, call.workspace, ts_cores, ts_stream);
+  call.launch(call.shape, call.operands, call.workspace, ts_cores, ts_stream, ts_sync_address);
 }
 
 aclError TimeOneLaunch(const TsCall& call, double* time_us) {

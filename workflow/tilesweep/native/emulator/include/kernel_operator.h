@@ -14,4 +14,4 @@
 
 // Takes the place of entry<<<blocks, nullptr, stream>>>(...). The emulator has one stream.
 #define TILESWEEP_LAUNCH(entry, blocks, stream, ...) \
-  ::emu::LaunchOnEachCore(blocks, [&] { entry(__VA_ARGS__); })
+  ::emu::LaunchOnEachCore({uint32_t(blocks), false}, [&] { entry(__VA_ARGS__); })

@@ -57,11 +57,11 @@ void Require(bool holds, aclError code, const char* otherwise) {
 }  // namespace
 
 // As on a card, a launch reports nothing, and its fault shows at the next synchronisation.
-void Launch(uint32_t blocks, void (*run)(const void*), const void* closure) {
+void Launch(Grid grid, void (*run)(const void*), const void* closure) {
   Device& device = TheDevice();
   const aclError error = Attempt([&] {
     if (!device.replaying) {
-      device.last_launch_ns = RunLaunch(device.chip, device.memory, blocks, [&] { run(closure); });
+      device.last_launch_ns = RunLaunch(device.chip, device.memory, grid, [&] { run(closure); });
     }
     device.now_ns += device.last_launch_ns;
   });

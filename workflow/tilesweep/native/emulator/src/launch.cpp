@@ -10,8 +10,9 @@
 
 namespace emu {
 
-int64_t RunLaunch(const Chip& chip, GlobalMemory& memory, uint32_t blocks,
+int64_t RunLaunch(const Chip& chip, GlobalMemory& memory, Grid grid,
                   const std::function<void()>& kernel) {
+  const uint32_t blocks = grid.blocks;
   if (blocks == 0 || blocks > chip.cube_cores) {
     throw MakeFault(ACL_ERROR_RT_FEATURE_NOT_SUPPORT, "not emulated: a launch of ", blocks,
                     " blocks on ", chip.cube_cores, " cores");

@@ -10,7 +10,7 @@
 namespace emu {
 
 // Returns the simulated nanoseconds that the launch took, or throws the first Fault found.
-int64_t RunLaunch(const Chip& chip, GlobalMemory& memory, uint32_t blocks,
+int64_t RunLaunch(const Chip& chip, GlobalMemory& memory, Grid grid,
                   const std::function<void()>& kernel);
 
 }  // namespace emu

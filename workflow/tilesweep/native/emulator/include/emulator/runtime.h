@@ -99,11 +99,17 @@ EMU_API uint32_t BlockCount();
 // One pointer of storage per core, for the kernel's current TPipe.
 EMU_API void*& CurrentPipeSlot();
 
-EMU_API void Launch(uint32_t blocks, void (*run)(const void*), const void* closure);
+// Each block is a cube core, and in a mixed launch two vector cores as well.
+struct Grid {
+  uint32_t blocks;
+  bool mixed;
+};
+
+EMU_API void Launch(Grid grid, void (*run)(const void*), const void* closure);
 
 template <class Body>
-void LaunchOnEachCore(uint32_t blocks, const Body& body) {
-  Launch(blocks, [](const void* closure) { (*static_cast<const Body*>(closure))(); }, &body);
+void LaunchOnEachCore(Grid grid, const Body& body) {
+  Launch(grid, [](const void* closure) { (*static_cast<const Body*>(closure))(); }, &body);
 }
 
 }  // namespace emu

@@ -1,0 +1,19 @@
+"""CATLASS examples 09 and 37: cube cores share a tile's K, and vector cores add up their parts."""
+
+from dataclasses import replace
+
+from tilesweep.families.catlass.common import example
+from tilesweep.families.family import Schedule
+
+FAMILIES = (
+    replace(
+        example("09_splitk_matmul", header="splitk_matmul", template="splitk_matmul"),
+        mixed=True,
+        schedule=Schedule.SPLIT_K,
+    ),
+    replace(
+        example("37_streamk_matmul", header="streamk_matmul", template="streamk_matmul"),
+        mixed=True,
+        schedule=Schedule.STREAM_K,
+    ),
+)

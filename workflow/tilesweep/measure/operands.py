@@ -1,0 +1,78 @@
+"""A problem's seeded inputs, as values and as they lie on the device."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+from numpy.typing import NDArray
+
+from tilesweep.core.problem import DType, Op, Problem
+
+NUMPY_TYPES: dict[DType, np.dtype[Any]] = {
+    DType.FP16: np.dtype(np.float16),
+    DType.BF16: np.dtype(ml_dtypes.bfloat16),
+    DType.FP32: np.dtype(np.float32),
+    DType.INT8: np.dtype(np.int8),
+    DType.INT32: np.dtype(np.int32),
+}
+
+Exact = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Operands:
+    stored: dict[str, NDArray[Any]]
+    pairs: list[tuple[Exact, Exact]]
+    """Factors whose products, one after another, make the output."""
+    scales: list[Exact]
+    """For `quant`: per channel, then per token."""
+
+
+def make_operands(problem: Problem, seed: int) -> Operands:
+    kind, shape, groups = problem.kind, problem.shape, problem.groups
+    random = np.random.default_rng(seed)
+
+    def matrices(count: int, rows: int, columns: int, order: str) -> tuple[NDArray[Any], Exact]:
+        size = (count, columns, rows) if order == "c" else (count, rows, columns)
+        if kind.dtype is DType.INT8:
+            values: NDArray[Any] = random.integers(-128, 128, size, np.int8)
+        else:
+            values = (2 * random.random(size, np.float32) - 1).astype(NUMPY_TYPES[kind.dtype])
+        exact = values.astype(np.float64)
+        stored = _to_nz(values) if order == "z" else values
+        return stored, exact.swapaxes(1, 2) if order == "c" else exact
+
+    # Each group of K has dense matrices of its own.
+    depths = groups if kind.op is Op.GROUPED_K else (shape.k,)
+    weights = len(groups) if kind.op is Op.GROUPED_M else shape.batch
+    a_stored, a = zip(
+        *(matrices(shape.batch, shape.m, k, kind.layout[0]) for k in depths), strict=True
+    )
+    b_stored, b = zip(*(matrices(weights, k, shape.n, kind.layout[1]) for k in depths), strict=True)
+    stored = {"A": _joined(a_stored), "B": _joined(b_stored)}
+    pairs = list(zip(a, b, strict=True))
+    if kind.op is Op.GROUPED_M:
+        pairs = list(zip(np.split(a[0][0], np.cumsum(groups)[:-1]), b[0], strict=True))
+
+    scales = []
+    if kind.op is Op.QUANT:
+        for name, length in (("the channels' scales", shape.n), ("the tokens' scales", shape.m)):
+            # About 1 / 128, which gives the output the range that it has with other dtypes.
+            stored[name] = ((0.5 + random.random(length)) / 128).astype(NUMPY_TYPES[kind.out_dtype])
+            scales.append(stored[name].astype(np.float64))
+    return Operands(stored, pairs, scales)
+
+
+def _joined(arrays: tuple[NDArray[Any], ...]) -> NDArray[Any]:
+    if len(arrays) == 1:
+        return np.ascontiguousarray(arrays[0])
+    return np.concatenate([array.ravel() for array in arrays])
+
+
+def _to_nz(values: NDArray[Any]) -> NDArray[Any]:
+    """Cut matrices into columns 32 bytes wide, padded with zeros to whole fractals of 16 rows."""
+    count, rows, columns = values.shape
+    width = 32 // values.itemsize
+    padded = np.pad(values, ((0, 0), (0, -rows % 16), (0, -columns % width)))
+    return padded.reshape(count, padded.shape[1], -1, width).swapaxes(1, 2)

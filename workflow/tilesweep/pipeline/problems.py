@@ -1,0 +1,61 @@
+"""Which problems the settings ask for."""
+
+from collections import Counter
+from dataclasses import replace
+
+from tilesweep.core.errors import UserError
+from tilesweep.core.problem import Kind, Layout, Op, Problem, Shape
+from tilesweep.core.settings import Settings
+from tilesweep.families.registry import all_families
+from tilesweep.pipeline.sweep import Selection
+from tilesweep.workloads.groups import group_sizes
+from tilesweep.workloads.shapes import LLM_SHAPES, MSTUNER_SHAPE, ODD_SHAPES, parse_shape
+
+
+def count_problems(settings: Settings, selection: Selection) -> Counter[Problem]:
+    """Raises UserError for a problem that no selected family can run."""
+    kinds = dict.fromkeys(variant.kind for variant in selection.variants)
+    if settings.shapes:
+        shapes = [parse_shape(text) for text in settings.shapes]
+        problems = [_problem(kind, shape, settings) for shape in shapes for kind in kinds]
+    else:
+        problems = [each for kind in kinds for each in _default_problems(kind, settings, selection)]
+    for problem in problems:
+        if not selection.serving(problem):
+            raise _refused(problem, selection)
+    return Counter(problems)
+
+
+def _problem(kind: Kind, shape: Shape, settings: Settings) -> Problem:
+    return Problem(kind, shape, group_sizes(kind.op, shape, settings.groups, settings.seed))
+
+
+def _default_problems(kind: Kind, settings: Settings, selection: Selection) -> list[Problem]:
+    """Return a few small problems that reach every selected family of a kind."""
+    if kind.op is not Op.GEMM or kind.layout is Layout.RZ:
+        shape, axis = MSTUNER_SHAPE, kind.op.grouped_axis
+        if axis and isinstance(settings.groups, list):
+            shape = replace(shape, **{axis: sum(settings.groups)})
+        return [_problem(kind, shape, settings)]
+    problems: list[Problem] = []
+    reached: set[str] = set()
+    for shape in (MSTUNER_SHAPE, *LLM_SHAPES, *ODD_SHAPES):
+        families = {variant.family for variant in selection.serving(Problem(kind, shape))}
+        if families - reached or (families and shape not in ODD_SHAPES):
+            problems.append(Problem(kind, shape))
+            reached |= families
+    return problems or [Problem(kind, MSTUNER_SHAPE)]
+
+
+def _refused(problem: Problem, selection: Selection) -> UserError:
+    names = [variant.family for variant in selection.variants if variant.kind == problem.kind]
+    reasons = dict.fromkeys(str(selection.families[name].why_not(problem)) for name in names)
+    able = [
+        name
+        for name, family in all_families(*selection.folders).items()
+        if problem.kind in family.kinds and family.why_not(problem) is None
+    ]
+    return UserError(
+        f"No selected family can run {problem}: {'; '.join(reasons)}."
+        + (f" These can: {', '.join(able)}." if able else "")
+    )

@@ -1,0 +1,89 @@
+"""The legal tiles of a selection."""
+
+from dataclasses import dataclass, replace
+
+from tilesweep.core.errors import UserError, suggest
+from tilesweep.core.settings import SpaceSetting
+from tilesweep.families.enumeration import Tiles, enumerate_tiles
+from tilesweep.families.family import Family, Space, Target
+from tilesweep.hardware.chip import Chip
+from tilesweep.pipeline.sweep import Selection, Variant
+
+
+@dataclass(frozen=True)
+class Selected:
+    variant: Variant
+    family: Family
+    tiles: Tiles
+
+
+def enumerate_selection(selection: Selection, chip: Chip) -> list[Selected]:
+    """Leaves out variants with no legal tile. Raises UserError if a problem is left with none."""
+    families = selection.families
+    if isinstance(selection.space, dict):
+        axes = dict.fromkeys(axis for family in families.values() for axis in family.wide.axes)
+        if unknown := next((axis for axis in selection.space if axis not in axes), None):
+            raise UserError(f"space: unknown axis {unknown!r}. {suggest(unknown, axes)}")
+
+    everything = []
+    # Most families have the same rules and ranges, and no layout changes them.
+    known: dict[object, Tiles] = {}
+    for variant in selection.variants:
+        family = families[variant.family]
+        space = _space_of(family, selection.space)
+        target = Target(chip, variant.kind.dtype, variant.kind.out_dtype)
+        key = (*family.constraints, *space.pruning, repr(space.axes), target)
+        if key not in known:
+            known[key] = enumerate_tiles(family, space, target)
+        everything.append(Selected(variant, family, known[key]))
+    selected = [each for each in everything if len(each.tiles)]
+    served = {each.variant.kind for each in selected}
+    for each in everything:
+        if each.variant.kind not in served:
+            raise _no_legal_tile(each, chip)
+    return _named(selected, selection.kernels) if selection.kernels else selected
+
+
+def _no_legal_tile(empty: Selected, chip: Chip) -> UserError:
+    removals = [
+        f"{constraint.name} removed {count:,}: {constraint.rule}"
+        for constraint, count in empty.tiles.removed.items()
+        if count
+    ]
+    return UserError(
+        f"space matches no legal {empty.variant.kind.dtype} tile of {empty.family.name} on "
+        f"{chip.name}. The rule that removed the last combinations comes first:\n  "
+        + "\n  ".join(reversed(removals))
+    )
+
+
+def _named(selected: list[Selected], text: str) -> list[Selected]:
+    """Keep the kernels whose name has `text` in it."""
+    # Imported late, so that other sweeps start without waiting for Arrow.
+    import pyarrow.compute as pc
+
+    from tilesweep.families.candidates import candidate_table
+
+    kept = []
+    for each in selected:
+        names = candidate_table(each.family, each.variant.kind, each.tiles.columns)["kernel"]
+        matches = pc.match_substring(names, text).to_numpy()
+        if matches.any():
+            columns = {axis: column[matches] for axis, column in each.tiles.columns.items()}
+            kept.append(replace(each, tiles=replace(each.tiles, columns=columns)))
+    if not kept:
+        raise UserError(f"kernels: no kernel's name has {text!r} in it. One is {names[0]}.")
+    return kept
+
+
+def _space_of(family: Family, setting: SpaceSetting) -> Space:
+    if setting == "mstuner":
+        assert family.mstuner
+        return family.mstuner.space
+    if setting == "wide":
+        return family.wide
+    # A user who lists the values of all of a pruning rule's axes means those values.
+    pruning = tuple(rule for rule in family.wide.pruning if not setting.keys() >= set(rule.axes))
+    return Space(
+        {axis: setting.get(axis, each) for axis, each in family.wide.axes.items()}, pruning
+    )
