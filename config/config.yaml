@@ -4,6 +4,7 @@
 arch: a2
 soc:
 device: auto
+cards:
 name:
 
 shapes:

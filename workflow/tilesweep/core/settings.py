@@ -112,6 +112,7 @@ class Settings(BaseModel):
     arch: Text = "a2"
     soc: Text | None = None
     device: Literal["auto", "npu", "emulator", "none"] = "auto"
+    cards: Several[Annotated[Whole, Field(ge=0, lt=2**31)]] | None = None
     name: Annotated[Text, AfterValidator(_check_name)] | None = None
     shapes: Several[Text] | None = None
     op: Several[Op] | None = None
