@@ -1,17 +1,15 @@
 """The `tilesweep` command."""
 
 import sys
-import tempfile
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
-import yaml
 
 from tilesweep import __version__
 from tilesweep.cli.arguments import gather_config
+from tilesweep.cli.launch import check_cores, run_workflow
 from tilesweep.core.errors import UserError
-from tilesweep.core.paths import WORKFLOW
 
 app = typer.Typer(
     help="Find the fastest correct GEMM tile for each shape.",
@@ -28,6 +26,8 @@ Pairs = Annotated[
 ConfigFiles = Annotated[
     list[Path] | None, typer.Option("--configfile", help="A YAML or JSON file of config keys.")
 ]
+Cores = Annotated[str, typer.Option("--cores", "-c", help="Most jobs at once.")]
+Profile = Annotated[str | None, typer.Option(help="A Snakemake profile.")]
 
 
 def _print_version(wanted: bool) -> None:
@@ -48,26 +48,14 @@ def _options(
 @app.command()
 def run(
     pairs: Pairs = None,
-    cores: Annotated[str, typer.Option("--cores", "-c", help="Most jobs at once.")] = "all",
+    cores: Cores = "all",
     configfile: ConfigFiles = None,
-    profile: Annotated[str | None, typer.Option(help="A Snakemake profile.")] = None,
+    profile: Profile = None,
 ) -> None:
     """Run a sweep, and put its results in results/<name>/."""
     config = gather_config(configfile or (), pairs or ())
-    if cores != "all" and not (cores.isdecimal() and int(cores) > 0):
-        raise UserError(f"Bad --cores {cores!r}: expected a positive number, or all.")
-    from snakemake.cli import main as snakemake
-
-    arguments = ["--snakefile", str(WORKFLOW / "Snakefile"), "--cores", cores]
-    arguments += ["--workflow-profile", str(WORKFLOW / "profiles" / "default")]
-    if profile:
-        arguments += ["--profile", profile]
-    # As a file, because Snakemake gives a traceback for a key or a value that it can't parse.
-    Path(".snakemake").mkdir(exist_ok=True)
-    with tempfile.NamedTemporaryFile("w", dir=".snakemake", suffix=".yaml") as file:
-        yaml.safe_dump(config, file, sort_keys=False)
-        file.flush()
-        snakemake([*arguments, *(["--configfile", file.name] if config else [])])
+    check_cores(cores)
+    run_workflow(config, cores, profile)
 
 
 @app.command()
@@ -103,6 +91,56 @@ def space(
             raise UserError(f"Bad --out {out}: name a Parquet file, such as candidates.parquet.")
         write_parquet(out, all_candidates(selected))
         print(f"Wrote {out}")
+
+
+def _flag(name: str, metavar: str, meaning: str) -> Any:
+    """One of msTuner's flags. It stays text here, so that a bad value gets msTuner's log line."""
+    return typer.Option(f"--{name}", metavar=metavar, help=meaning)
+
+
+@app.command(
+    context_settings={"ignore_unknown_options": True, "help_option_names": ["--help", "-h"]}
+)
+def mstuner(
+    pairs: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[KEY=VALUE]...", help="Config keys, such as arch=950."),
+    ] = None,
+    m: Annotated[str | None, _flag("m", "INT", "Rows of A. 256 by default.")] = None,
+    n: Annotated[str | None, _flag("n", "INT", "Columns of B. 512 by default.")] = None,
+    k: Annotated[str | None, _flag("k", "INT", "Columns of A. 1024 by default.")] = None,
+    kernels: Annotated[str | None, _flag("kernels", "TEXT", "Keep names that hold this.")] = None,
+    a: Annotated[str | None, _flag("A", "DTYPE:LAYOUT", "Keep kernels with this A.")] = None,
+    b: Annotated[str | None, _flag("B", "DTYPE:LAYOUT", "Keep kernels with this B.")] = None,
+    c: Annotated[str | None, _flag("C", "DTYPE:LAYOUT", "Keep kernels with this C.")] = None,
+    groups: Annotated[str | None, _flag("group_count", "INT", "Groups. 128 by default.")] = None,
+    accumulator: Annotated[str | None, _flag("accu_dtype", "DTYPE", "Only fp32.")] = None,
+    device: Annotated[str | None, _flag("device", "INT", "The card. 0 by default.")] = None,
+    output: Annotated[str | None, _flag("output", "FILE", "Write a CSV.")] = None,
+    cores: Cores = "all",
+    configfile: ConfigFiles = None,
+    profile: Profile = None,
+) -> None:
+    """Tune with msTuner's flags, kernels and output formats."""
+    from tilesweep.cli.mstuner import tune
+
+    flags = {"m": m, "n": n, "k": k, "kernels": kernels, "A": a, "B": b, "C": c}
+    flags |= {"group_count": groups, "accu_dtype": accumulator, "device": device, "output": output}
+    given = {name: text for name, text in flags.items() if text is not None}
+    tune(given, pairs or (), configfile or (), cores, profile)
+
+
+@app.command("import")
+def import_(
+    arguments: Annotated[
+        list[str],
+        typer.Argument(metavar="FILE... [KEY=VALUE]...", help="The keys are name, arch and soc."),
+    ],
+) -> None:
+    """Read msTuner's CSVs into a new folder, results/<name>/."""
+    from tilesweep.cli.imports import import_files
+
+    import_files(arguments)
 
 
 def main() -> None:

@@ -1,0 +1,32 @@
+"""Starting the Snakemake workflow from a command."""
+
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from tilesweep.core.errors import UserError
+from tilesweep.core.paths import WORKFLOW
+
+
+def check_cores(cores: str) -> None:
+    if cores != "all" and not (cores.isdecimal() and int(cores) > 0):
+        raise UserError(f"Bad --cores {cores!r}: expected a positive number, or all.")
+
+
+def run_workflow(config: Mapping[str, Any], cores: str, profile: str | None) -> None:
+    """Ends as Snakemake's command does, with SystemExit."""
+    from snakemake.cli import main as snakemake
+
+    arguments = ["--snakefile", str(WORKFLOW / "Snakefile"), "--cores", cores]
+    arguments += ["--workflow-profile", str(WORKFLOW / "profiles" / "default")]
+    if profile:
+        arguments += ["--profile", profile]
+    # As a file, because Snakemake gives a traceback for a key or a value that it can't parse.
+    Path(".snakemake").mkdir(exist_ok=True)
+    with tempfile.NamedTemporaryFile("w", dir=".snakemake", suffix=".yaml") as file:
+        yaml.safe_dump(config, file, sort_keys=False)
+        file.flush()
+        snakemake([*arguments, *(["--configfile", file.name] if config else [])])

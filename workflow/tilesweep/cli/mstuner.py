@@ -1,0 +1,101 @@
+"""`tilesweep mstuner`: a sweep that is asked for, and reported, as msTuner's are."""
+
+import contextlib
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from tilesweep.cli.arguments import gather_config
+from tilesweep.cli.launch import check_cores, run_workflow
+from tilesweep.core.errors import UserError
+from tilesweep.core.status import Source
+from tilesweep.deliver.winners import failed_problems
+from tilesweep.mstuner import report
+from tilesweep.mstuner.flags import Flags, parse_flags, prepare_output, unknown_flag
+from tilesweep.mstuner.translate import fit_to_machine, translate
+from tilesweep.pipeline.publish import is_published
+from tilesweep.pipeline.workspace import Workspace
+from tilesweep.store.files import write_bytes
+
+_FAILURE = 255
+_EMULATED = "These times are emulated on a simulated clock. They are not measurements"
+
+
+def tune(
+    given: Mapping[str, str],
+    pairs: Sequence[str],
+    config_files: Sequence[Path],
+    cores: str,
+    profile: str | None,
+) -> None:
+    try:
+        if stray := next((pair for pair in pairs if pair.startswith("-")), None):
+            raise unknown_flag(stray)
+        check_cores(cores)
+        _tune(parse_flags(given), gather_config(config_files, pairs), cores, profile)
+    except UserError as error:
+        _log("ERROR", str(error))
+        # Scripts look for it on stdout. Someone who sent that to a file should see it too.
+        if not os.path.sameopenfile(1, 2):
+            print(f"tilesweep: {error}", file=sys.stderr)
+        sys.exit(_FAILURE)
+
+
+def show_results(measurements: pd.DataFrame, flags: Flags) -> None:
+    """Raises UserError, after it has written everything, if no kernel worked."""
+    cases = report.cases_of(measurements, flags.device or 0)
+    # First, so that a closed pipe doesn't cost the file.
+    if flags.output:
+        write_bytes(flags.output, report.as_csv(cases).encode())
+    sys.stdout.writelines(map(report.case_block, cases))
+    for failure in report.failures_of(measurements):
+        _log("ERROR", failure)
+    if not cases:
+        raise UserError("No kernel worked. The detail column of measurements.parquet says why.")
+    if (measurements["source"] == Source.EMULATED).any():
+        _log("WARN", _EMULATED)
+    sys.stdout.write(report.top_ten(cases))
+    if flags.output:
+        _log("INFO", f"Save profile data to {flags.output} success")
+
+
+def _tune(flags: Flags, keys: Mapping[str, Any], cores: str, profile: str | None) -> None:
+    translation = translate(flags, keys)
+    if flags.output:
+        prepare_output(flags.output)
+        _log("INFO", f"Set profile output file {flags.output}")
+    translation, sweep = fit_to_machine(translation)
+    for family, reason in translation.skipped.items():
+        _log("WARN", f"Skip {family}: {reason}")
+    if sweep.device == "emulator":
+        _log("WARN", f"Running on an emulated {sweep.chip.name}, not on a card")
+    _log("INFO", f"Initializing {sweep.kernel_count} operations")
+    show_results(_sweep(translation.config, Workspace.of(sweep), cores, profile), flags)
+
+
+def _sweep(
+    config: Mapping[str, Any], work: Workspace, cores: str, profile: str | None
+) -> pd.DataFrame:
+    status = None
+    try:
+        # Only msTuner's format goes to stdout.
+        with contextlib.redirect_stdout(sys.stderr):
+            run_workflow(config, cores, profile)
+    except SystemExit as ended:
+        status = ended.code
+    if isinstance(status, str):
+        raise UserError(status.removeprefix("tilesweep: "))
+    # A sweep also fails when one of its problems has no working kernel, but then it has finished.
+    if not is_published(work) or (
+        status and failed_problems(pd.read_parquet(work.tables / "best.parquet")).empty
+    ):
+        raise UserError("The sweep didn't finish. Run the same command to resume it.")
+    return pd.read_parquet(work.tables / "measurements.parquet")
+
+
+def _log(level: str, message: str) -> None:
+    print(report.log_line(level, message), flush=True)

@@ -1,0 +1,1 @@
+"""msTuner's flags and file formats."""

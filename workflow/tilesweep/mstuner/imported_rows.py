@@ -1,0 +1,100 @@
+"""From the rows of msTuner's CSVs to those of our tables."""
+
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tilesweep.core.problem import Op, Problem
+from tilesweep.core.status import Source, Status
+from tilesweep.deliver.winners import PROBLEM_COLUMNS, pick_winners
+from tilesweep.families.candidates import default_candidate
+from tilesweep.families.registry import all_families
+from tilesweep.families.tiling import WIDE
+from tilesweep.mstuner.reader import Reading
+from tilesweep.store.tables import best_schema, measurements_schema
+
+AXES = list(WIDE.axes)
+
+
+def measurements_of(readings: Sequence[Reading], soc: str | None) -> pd.DataFrame:
+    """Return a row per problem and kernel, with the problem's number in `problem`."""
+    repeats = defaultdict(list)
+    for each in readings:
+        repeats[each.kernel.name, each.shape, each.groups].append(each)
+    rows = pd.DataFrame(map(_row, repeats.values()), columns=measurements_schema(AXES).names)
+    problem = rows.groupby(PROBLEM_COLUMNS).ngroup()
+    rows = rows.assign(soc=soc, problem=problem, time_us=rows["time_us"].astype(float))
+    return _with_nulls(rows.sort_values(["problem", "kernel"], ignore_index=True))
+
+
+def winners_of(measurements: pd.DataFrame, readings: Sequence[Reading]) -> pd.DataFrame:
+    defaults = [
+        default_candidate(all_families()[family], kind)["kernel"][0].as_py()
+        for family, kind in {(each.kernel.family, each.kernel.kind) for each in readings}
+    ]
+    by_default = measurements[measurements["kernel"].isin(defaults)]
+    best = pick_winners(measurements, by_default.groupby("problem")["time_us"].min())
+    return _with_nulls(best.assign(count=1).reindex(columns=best_schema(AXES).names))
+
+
+def doubt_about(reading: Reading) -> str | None:
+    """Name a known fault that bears on this row."""
+    kind = reading.kernel.kind
+    if reading.time_us is None or reading.source is Source.EMULATED:
+        return None
+    if kind.op is Op.GROUPED_M and not kind.layout.a_row_major and reading.groups > 1:
+        return "with a column-major A and several groups, this family reads the wrong part of A"
+    if _times_other_work(reading):
+        return "msTuner gives this family groups that add up to M, so it times another K"
+    return None
+
+
+def file_name(path: Path) -> str:
+    """Results hold no paths, and Arrow takes only valid UTF-8."""
+    return os.fsencode(path.name).decode(errors="replace")
+
+
+def _times_other_work(reading: Reading) -> bool:
+    return reading.kernel.kind.op is Op.GROUPED_K and reading.shape.m != reading.shape.k
+
+
+def _row(repeats: Sequence[Reading]) -> dict[str, Any]:
+    """Of several times, keep the row that has the median, or the slower of the middle two."""
+    timed = sorted((each for each in repeats if each.time_us), key=lambda each: each.time_us or 0)
+    kept = timed[len(timed) // 2] if timed else repeats[0]
+    kernel, doubt = kept.kernel, doubt_about(kept)
+    verdict = "not verified" if timed else "not timed"
+    row = {
+        "kernel": kernel.name,
+        "family": kernel.family,
+        **{column: str(value) for column, value in vars(kernel.kind).items()},
+        **kernel.axes,
+        **asdict(kept.shape),
+        "groups": kept.groups,
+        "round": 0,
+        "status": str(Status.OK if timed else Status.NOT_RUN),
+        "detail": f"{verdict}: imported from {file_name(kept.file)}, line {kept.line}"
+        + (f"; {doubt}" if doubt else ""),
+        "source": str(kept.source),
+        "device": "emulator" if kept.source is Source.EMULATED else f"npu:{kept.device_id}",
+    }
+    if kept.time_us:
+        row |= {"time_us": kept.time_us, "samples": len(timed)}
+        if not (doubt and _times_other_work(kept)):
+            row["tflops"] = Problem(kernel.kind, kept.shape).flops / kept.time_us / 1e6
+        if len(timed) > 1:
+            low, high = np.percentile([each.time_us or 0 for each in timed], [25, 75])
+            row["spread"] = (high - low) / kept.time_us
+    return row
+
+
+def _with_nulls(frame: pd.DataFrame) -> pd.DataFrame:
+    """pandas makes a column that we don't fill a float, which Arrow can't cast to every type."""
+    empty = frame.columns[frame.isna().all()].difference(["time_us"])
+    return frame.assign(**dict.fromkeys(empty))

@@ -1,0 +1,147 @@
+"""Turning msTuner's CSVs into a results folder."""
+
+import shutil
+import uuid
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from tilesweep.core.digest import digest, file_digest
+from tilesweep.core.errors import UserError
+from tilesweep.core.settings import Settings, parse_settings
+from tilesweep.core.status import Source
+from tilesweep.deliver.winners import PROBLEM_COLUMNS
+from tilesweep.families.registry import all_families
+from tilesweep.hardware.chip import find_chip
+from tilesweep.mstuner.imported_rows import (
+    AXES,
+    doubt_about,
+    file_name,
+    measurements_of,
+    winners_of,
+)
+from tilesweep.mstuner.reader import Reading, read_csv
+from tilesweep.store import tables
+from tilesweep.store.manifest import Work, write_manifest
+
+_KEYS = ("name", "arch", "soc")
+
+
+@dataclass(frozen=True)
+class Imported:
+    folder: Path
+    measurements: pd.DataFrame
+    best: pd.DataFrame
+    caveats: list[str]
+
+
+def import_csvs(
+    paths: Sequence[Path], keys: Mapping[str, Any], results: Path = Path("results")
+) -> Imported:
+    """Write results/<name>/, whole or not at all. It must not exist yet."""
+    if unknown := keys.keys() - set(_KEYS):
+        raise UserError(f"import doesn't take {min(unknown)}=. It takes {', '.join(_KEYS)}.")
+    settings = parse_settings(keys)
+    folder = results / (settings.name or "imported")
+    if folder.is_symlink() or (folder.exists() and (not folder.is_dir() or any(folder.iterdir()))):
+        raise UserError(f"{folder} already exists. Choose another folder with name=.")
+
+    # A file that is given twice, under any name, holds no second timing.
+    files = {_checksum(path): path for path in paths}
+    readings = [each for path in files.values() for each in read_csv(path)]
+    _check_one_source(readings)
+    config = {"name": folder.name} | _chip_named(settings, readings)
+    measurements = measurements_of(readings, config["soc"])
+    imported = Imported(
+        folder, measurements, winners_of(measurements, readings), _caveats(readings, config["soc"])
+    )
+    _write(imported, config, files)
+    return imported
+
+
+def _checksum(path: Path) -> str:
+    try:
+        if path.exists() and not path.is_file():
+            raise UserError(f"{path} is not a plain file. Name the CSVs, as in runs/*.csv.")
+        return file_digest(path)
+    except OSError as error:
+        raise UserError(f"Can't read {path}: {error.strerror}.") from None
+
+
+def _check_one_source(readings: Sequence[Reading]) -> None:
+    first = readings[0]
+    if other := next((each for each in readings if each.source is not first.source), None):
+        raise UserError(
+            f"{other.file}, line {other.line} is {other.source}, but {first.file}, line "
+            f"{first.line} is {first.source}. One ranking never mixes them: import them apart."
+        )
+
+
+def _chip_named(settings: Settings, readings: Sequence[Reading]) -> dict[str, str | None]:
+    """Return `arch` and `soc` as far as the user gave them, since the files name neither."""
+    families = all_families()
+    given = "arch" in settings.model_fields_set
+    arch = find_chip(settings.arch).arch if given else families[readings[0].kernel.family].archs[0]
+    for each in readings:
+        if arch not in families[each.kernel.family].archs:
+            raise UserError(
+                f"{each.file}, line {each.line}: {each.kernel.family} doesn't run on arch={arch}. "
+                "Import each chip's files apart."
+            )
+    soc = find_chip(arch, settings.soc).name if settings.soc else None
+    return {"arch": arch if given or soc else None, "soc": soc}
+
+
+def _caveats(readings: Sequence[Reading], soc: str | None) -> list[str]:
+    caveats = ["No result was verified by this import, and msTuner never checks one."]
+    if readings[0].source is Source.EMULATED:
+        caveats.append("These times are emulated. They are not measurements.")
+    caveats.append(f"The files name no chip. {soc} is as given." if soc else "The chip is unknown.")
+    doubts = (f"{each.kernel.family}: {why}." for each in readings if (why := doubt_about(each)))
+    return [*caveats, *dict.fromkeys(doubts)]
+
+
+def _write(imported: Imported, config: dict[str, Any], files: Mapping[str, Path]) -> None:
+    rows = imported.measurements
+    kernels = tables.to_table(rows.drop_duplicates("kernel"), tables.candidates_schema(AXES))
+    measurements = tables.to_table(rows, tables.measurements_schema(AXES))
+    best = tables.to_table(imported.best, tables.best_schema(AXES))
+    origin = {
+        "format": "mstuner",
+        "files": [{"name": file_name(path), "sha256": each} for each, path in files.items()],
+        "verified": False,
+        "caveats": imported.caveats,
+    }
+    staged = imported.folder.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        tables.write_parquet(staged / "candidates.parquet", kernels)
+        tables.write_parquet(staged / "measurements.parquet", measurements)
+        tables.write_parquet(staged / "best.parquet", best)
+        tables.write_csv(staged / "best.csv", best)
+        write_manifest(
+            staged,
+            fingerprint=digest(config, sorted(files))[:16],
+            config=config,
+            problems=[_problem(row) for row in imported.best[PROBLEM_COLUMNS].to_dict("records")],
+            environment={"imported": origin},
+            not_built={},
+            work=Work(compiled=0, compile_cached=0, measured=0, measure_cached=0),
+        )
+        # This fails if anything has appeared in the folder meanwhile.
+        staged.rename(imported.folder)
+    except OSError as error:
+        raise UserError(f"Can't write {imported.folder}: {error.strerror}.") from None
+    finally:
+        shutil.rmtree(staged, ignore_errors=True)
+
+
+def _problem(row: Mapping[Any, Any]) -> dict[str, Any]:
+    """As in a sweep's manifest, except that msTuner doesn't record the groups' sizes."""
+    return {
+        "kind": {key: row[key] for key in ("op", "dtype", "out_dtype", "layout")},
+        "shape": {key: int(row[key]) for key in ("batch", "m", "n", "k")},
+        "groups": [None] * int(row["groups"]),
+    }
