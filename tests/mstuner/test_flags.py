@@ -84,6 +84,11 @@ def test_our_keys_pass_through():
     assert config["families"] == ["43_ascend950_basic_matmul"]
 
 
+def test_the_sweep_gets_one_card():
+    assert translated(kernels="00_").config["cards"] == [0]
+    assert translated(kernels="00_", device=5).config["cards"] == [5]
+
+
 def test_shapes_and_cards_get_folders_of_their_own():
     runs = [{}, {"m": 16}, {"device": 1}, {"device": 2}]
     assert len({translated(kernels="00_", **flags).config["name"] for flags in runs}) == len(runs)
@@ -128,6 +133,7 @@ def test_a_read_only_output_is_refused(tmp_path):
         ("--kernel=00", "Did you mean '--kernels'?"),
         ("--arch=950", "write arch=VALUE"),
         ("shapes=1x1x1", "Use --m, --n and --k"),
+        ("cards=0,1", "Use --device"),
         ("sco=910B4", "Did you mean 'soc'?"),
         ("device=none", "times nothing"),
         ("--cores=0", "Bad --cores"),

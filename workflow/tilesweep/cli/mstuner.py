@@ -47,7 +47,7 @@ def tune(
 
 def show_results(measurements: pd.DataFrame, flags: Flags) -> None:
     """Raises UserError, after it has written everything, if no kernel worked."""
-    cases = report.cases_of(measurements, flags.device or 0)
+    cases = report.cases_of(measurements, flags.device)
     # First, so that a closed pipe doesn't cost the file.
     if flags.output:
         write_bytes(flags.output, report.as_csv(cases).encode())

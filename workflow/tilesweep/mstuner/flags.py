@@ -21,9 +21,10 @@ DEFAULTS = {
     "group_count": "128",
     "accu_dtype": "fp32",
     "kernels": "",
+    "device": "0",
 }
 
-_NAMES = (*DEFAULTS, "A", "B", "C", "device", "output")
+_NAMES = (*DEFAULTS, "A", "B", "C", "output")
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class Flags:
     kernels: str
     tensors: dict[str, str]
     """The filters that were given, of A, B and C."""
-    device: int | None
+    device: int
     output: Path | None
 
 
@@ -44,14 +45,14 @@ def parse_flags(given: Mapping[str, str]) -> Flags:
         raise _bad(texts, "kernels", "give one piece of a name, in letters, digits and _")
     if texts["accu_dtype"] != "fp32":
         raise _bad(texts, "accu_dtype", "27_matmul_gelu always accumulates in fp32, so drop it")
-    if texts.get("device", "").isalpha():
+    if texts["device"].isalpha():
         raise _bad(texts, "device", "give a card's number, or device=emulator with no dashes")
     return Flags(
         shape=Shape(1, *(_number(texts, name, 1, MAX_DIMENSION) for name in "mnk")),
         group_count=_number(texts, "group_count", 1, MAX_GROUPS),
         kernels=texts["kernels"],
         tensors={name: _tensor(texts, name) for name in "ABC" if name in texts},
-        device=_number(texts, "device", 0, MAX_DIMENSION) if "device" in texts else None,
+        device=_number(texts, "device", 0, MAX_DIMENSION),
         output=_output(texts) if "output" in texts else None,
     )
 

@@ -21,6 +21,7 @@ from tilesweep.workloads.groups import group_sizes
 _INSTEAD = {
     "shapes": "--m, --n and --k",
     "groups": "--group_count",
+    "cards": "--device, or `tilesweep run` for several cards",
     **dict.fromkeys(("families", "kernels", "op"), "--kernels"),
     **dict.fromkeys(("dtype", "out_dtype", "layout"), "--A, --B and --C"),
     **dict.fromkeys(("space", "search", "budget", "family_dir"), "`tilesweep run`"),
@@ -52,6 +53,7 @@ def translate(flags: Flags, keys: Mapping[str, Any]) -> Translation:
         "space": "mstuner",
         "search": "exhaustive",
         "kernels": flags.kernels or None,
+        "cards": [flags.device],
     }
     settings = load_settings(config)
     if settings.device == "none":
