@@ -1,13 +1,42 @@
 """`tilesweep mstuner` through the whole workflow."""
 
 import csv
+import json
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from support import measurements, work_done
+from support import SMALL_SWEEP, measurements, work_done
+
+# What the command does once it has a config, here with a family that needs no CATLASS.
+SWEEP_TWICE = """
+import json, sys
+from tilesweep.cli.mstuner import sweep_rows
+from tilesweep.core.errors import UserError
+from tilesweep.pipeline.resolve import load_settings, resolve
+from tilesweep.pipeline.workspace import Workspace
+
+config = json.loads(sys.argv[1])
+work = Workspace.of(resolve(load_settings(config)))
+print(*sweep_rows(config, work, "2", None)["status"])
+try:
+    sweep_rows(config, work, "2", "no-such-profile")
+except UserError as error:
+    print(error)
+"""
+
+
+def test_the_workflow_keeps_off_stdout_and_old_rows_dont_hide_its_failure(cache_dir, tmp_path):
+    config = SMALL_SWEEP | {"device": "none", "cache_dir": str(cache_dir), "kernels": "_16x32x64_"}
+    command = [sys.executable, "-c", SWEEP_TWICE, json.dumps(config)]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=300)
+    assert done.stdout.splitlines() == [
+        "not_run",
+        "The sweep didn't finish. Run the same command to resume it.",
+    ], done.stderr
+    assert "Best kernels" in done.stderr
 
 
 def test_a_sweep_in_which_one_family_fails_and_another_is_skipped(catlass, cache_dir, tmp_path):

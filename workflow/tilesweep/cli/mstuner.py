@@ -74,12 +74,13 @@ def _tune(flags: Flags, keys: Mapping[str, Any], cores: str, profile: str | None
     if sweep.device == "emulator":
         _log("WARN", f"Running on an emulated {sweep.chip.name}, not on a card")
     _log("INFO", f"Initializing {sweep.kernel_count} operations")
-    show_results(_sweep(translation.config, Workspace.of(sweep), cores, profile), flags)
+    show_results(sweep_rows(translation.config, Workspace.of(sweep), cores, profile), flags)
 
 
-def _sweep(
+def sweep_rows(
     config: Mapping[str, Any], work: Workspace, cores: str, profile: str | None
 ) -> pd.DataFrame:
+    """Run the workflow, and return its measurements. Raises UserError if it didn't finish."""
     status = None
     try:
         # Only msTuner's format goes to stdout.
