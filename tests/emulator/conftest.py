@@ -5,14 +5,19 @@ from dataclasses import asdict, replace
 import numpy as np
 import pytest
 
-from support import CHIP, line_of
+from support import line_of
 from tilesweep.core.problem import Shape
+from tilesweep.core.status import Status
+from tilesweep.hardware.chip import find_chip
 from tilesweep.measure.device import Device, LoadedKernel
+from tilesweep.measure.measurement import KernelError
+from tilesweep.toolchain.emulator import kernel_toolchain
 
 SOURCE = """\
 #include <kernel_operator.h>
 using namespace AscendC;
 using E = ELEMENT;
+using Sum = Accumulator<E>;
 template <class T> GlobalTensor<T> Global(GM_ADDR address) {
   GlobalTensor<T> tensor;
   tensor.SetGlobalBuffer(reinterpret_cast<T*>(address));
@@ -22,24 +27,27 @@ Nd2NzParams Rows(int rows, int columns, int stride = 0) {
   return {1, uint16_t(rows), uint16_t(columns), 0, uint16_t(stride ? stride : columns),
           uint16_t((rows + 15) / 16 * 16), 1, 0};
 }
+#if __NPU_ARCH__ == 2201
 LoadData2DParams Fractals(int count, bool transpose = false) {
   return {0, uint8_t(count), 1, 0, 0, transpose, 0};
 }
+#endif
 MmadParams Sizes(int m, int n, int k, bool init = true, int unit = 0) {
   return {uint16_t(m), uint16_t(n), uint16_t(k), uint8_t(unit), false, init};
 }
 FixpipeParamsV220 Store(int m, int n, QuantMode_t cast = NoQuant, int unit = 0) {
-  return {uint16_t(n), uint16_t(m), uint16_t((m + 15) / 16 * 16), uint32_t(n), cast, 1, false,
-          uint8_t(unit)};
+  return {{uint16_t(n), uint16_t(m), uint16_t((m + 15) / 16 * 16), uint32_t(n), cast,
+           uint8_t(unit)}};
 }
 #define ALL PipeBarrier<PIPE_ALL>()
 #define SYNC(event) SetFlag<HardEvent::event>(0); WaitFlag<HardEvent::event>(0)
 __global__ __cube__ void Entry(GM_ADDR a_address, GM_ADDR b_address, GM_ADDR c_address) {
   auto a = Global<E>(a_address), b = Global<E>(b_address);
-  auto c = Global<float>(c_address);
+  auto c = Global<Sum>(c_address);
   LocalTensor<E> l1(TPosition::A1, 0, 1 << 18), l0a(TPosition::A2, 0, 1 << 15),
       l0b(TPosition::B2, 0, 1 << 15);
-  LocalTensor<float> l0c(TPosition::CO1, 0, 1 << 15);
+  LocalTensor<Sum> l0c(TPosition::CO1, 0, 1 << 15);
+  LocalTensor<E> ub(TPosition::VECCALC, 0, 1 << 15);
 BODY
 }
 #pragma GCC visibility push(default)
@@ -47,7 +55,7 @@ extern "C" const char* test_refusal(const int64_t*) { return nullptr; }
 extern "C" uint64_t test_workspace_bytes(const int64_t*, uint32_t) { return 0; }
 extern "C" uint64_t test_table(const int64_t*, uint8_t*) { return 0; }
 extern "C" void test_launch(const int64_t* shape, uint8_t** operands, void*, uint32_t, void* s) {
-  TILESWEEP_LAUNCH(Entry, shape[0], s, operands[0], operands[1], operands[2]);
+  LAUNCH(Entry, shape[0], s, operands[0], operands[1], operands[2]);
 }
 """
 
@@ -59,17 +67,20 @@ class Emulator:
         self._lab, self._monkeypatch = lab, monkeypatch
         self.source = ""
 
-    def open(self, **changes):
-        self.chip = replace(CHIP, **changes)
+    def open(self, arch="a2", **changes):
+        self.chip = replace(find_chip(arch), **changes)
         table = " ".join(f"{key}={value}" for key, value in asdict(self.chip).items())
         self._monkeypatch.setenv("TILESWEEP_EMULATOR_CHIP", table)
         cache, runtime = self._lab.cache, self._lab.runtime
         self.device = Device(*(str(cache.library_path(d)) for d in (runtime.acl, runtime.device)))
 
-    def run(self, body, a=ONES, b=ONES, *, out=256, blocks=1, element="half"):
+    def run(self, body, a=ONES, b=ONES, *, out=256, blocks=1, element="half", mixed=False):
         """Return `out` floats of output."""
-        self.source = SOURCE.replace("ELEMENT", element).replace("BODY", body)
-        library = self._lab.library("test", self.source)
+        launch = "TILESWEEP_LAUNCH_MIXED" if mixed else "TILESWEEP_LAUNCH"
+        self.source = SOURCE.replace("ELEMENT", element).replace("LAUNCH", launch)
+        self.source = self.source.replace("BODY", body)
+        toolchain = kernel_toolchain(self._lab.compiler, self.chip)
+        library = self._lab.library("test", self.source, toolchain)
         device, buffers = self.device, []
         for array in (np.ascontiguousarray(a), np.ascontiguousarray(b)):
             buffers.append(device.allocate(array.nbytes, writable=False))
@@ -85,6 +96,12 @@ class Emulator:
         self.run(body, **arguments)
         (time_us,) = self.device.time(self.call, 1)
         return (time_us - self.chip.launch_us) * self.chip.clock_mhz
+
+    def report(self, body, status=Status.HAZARD, **arguments):
+        with pytest.raises(KernelError) as caught:
+            self.run(body, **arguments)
+        assert caught.value.measurement.status is status
+        return caught.value.measurement.detail
 
     def site(self, fragment):
         return f"test.cpp:{line_of(self.source, fragment)}"

@@ -12,13 +12,6 @@ LARGE_MMAD = "Mmad(l0c, l0a, l0b, Sizes(32, 80, 16));"
 STORE = "Fixpipe(c, l0c, Store(16, 16));"
 
 
-def report(emulator, body, status=Status.HAZARD, **arguments):
-    with pytest.raises(KernelError) as caught:
-        emulator.run(body, **arguments)
-    assert caught.value.measurement.status is status
-    return caught.value.measurement.detail
-
-
 @pytest.mark.parametrize(
     ("first", "second", "order", "buffer"),
     [
@@ -38,7 +31,7 @@ def test_a_race_names_both_lines_and_the_right_order_cures_it(
     emulator, first, second, order, buffer
 ):
     emulator.run(f"{first}\n{order}\n{second}")
-    detail = report(emulator, f"{first} // one\n{second} // two")
+    detail = emulator.report(f"{first} // one\n{second} // two")
     assert detail.startswith("missing synchronisation")
     assert f" of {buffer} " in detail
     assert emulator.site("// one") in detail
@@ -57,7 +50,7 @@ def test_a_race_names_both_lines_and_the_right_order_cures_it(
     ids=["set-too-early", "wait-too-late", "wrong-way", "wrong-pipe", "barrier-on-one-pipe"],
 )
 def test_synchronisation_that_misses_is_still_a_race(emulator, body):
-    assert "no flag orders them" in report(emulator, body)
+    assert "no flag orders them" in emulator.report(body)
 
 
 @pytest.mark.parametrize(
@@ -82,10 +75,10 @@ def test_unit_flags_order_mmad_and_fixpipe(emulator):
     mmad = "Mmad(l0c, l0a, l0b, Sizes(16, 16, 16, true, 3));"
     store = "Fixpipe(c, l0c, Store(16, 16, NoQuant, 3));"
     emulator.run(mmad + store + mmad + store)
-    assert "FIX waits" in report(emulator, mmad.replace("3", "2") + store)
-    assert "M waits" in report(emulator, mmad + store.replace("3", "2") + mmad)
-    assert "unit flags set" in report(emulator, mmad)
-    assert "no flag orders them" in report(emulator, mmad + STORE)
+    assert "FIX waits" in emulator.report(mmad.replace("3", "2") + store)
+    assert "M waits" in emulator.report(mmad + store.replace("3", "2") + mmad)
+    assert "unit flags set" in emulator.report(mmad)
+    assert "no flag orders them" in emulator.report(mmad + STORE)
 
 
 def test_a_deadlock_names_every_waiting_pipe(emulator):
@@ -95,7 +88,7 @@ def test_a_deadlock_names_every_waiting_pipe(emulator):
     WaitFlag<HardEvent::MTE1_MTE2>(1); // two
     SetFlag<HardEvent::MTE2_MTE1>(2); ALL;
     """
-    assert report(emulator, body) == (
+    assert emulator.report(body) == (
         f"deadlock on core 0: MTE2 waits at {emulator.site('// two')} for MTE1_MTE2 flag 1; "
         f"MTE1 waits at {emulator.site('// one')} for MTE2_MTE1 flag 2"
     )
@@ -129,7 +122,7 @@ SET, WAIT = "SetFlag<HardEvent::M_FIX>(0);", "WaitFlag<HardEvent::M_FIX>(0);"
     ],
 )
 def test_a_broken_rule_names_its_line(emulator, statement, words):
-    detail = report(emulator, f"{statement} // here")
+    detail = emulator.report(f"{statement} // here")
     assert words in detail
     assert f" at {emulator.site('// here')}: " in detail
 
@@ -137,29 +130,29 @@ def test_a_broken_rule_names_its_line(emulator, statement, words):
 def test_cores_race_in_global_memory_only_where_they_overlap(emulator):
     store = "auto p = Store(16, 5); p.dstStride = 10; Fixpipe(c[GetBlockIdx() * STEP], l0c, p);"
     emulator.run(store.replace("STEP", "5"), blocks=2)
-    detail = report(emulator, store.replace("STEP", "4"), blocks=2)
+    detail = emulator.report(store.replace("STEP", "4"), blocks=2)
     assert "core 1's write of global byte 16 can overlap core 0's write" in detail
 
 
 def test_reading_back_from_global_memory_needs_a_flag(emulator):
     read = "DataCopy(l1, Global<E>(c_address), Rows(16, 16));"
     emulator.run(f"{STORE} SYNC(FIX_MTE2); {read}")
-    assert "of global byte 0" in report(emulator, STORE + read)
-    assert "of global byte 0" in report(emulator, read + STORE)
+    assert "of global byte 0" in emulator.report(STORE + read)
+    assert "of global byte 0" in emulator.report(read + STORE)
 
 
 def test_what_is_not_emulated_is_loud(emulator):
     bias = "auto p = Sizes(16, 16, 16); p.cmatrixSource = true; Mmad(l0c, l0a, l0b, p);"
-    assert "not emulated at test.cpp" in report(emulator, bias, Status.DEVICE_FAULT)
-    assert "21 blocks on 20 cores" in report(emulator, "", Status.DEVICE_FAULT, blocks=21)
-    with pytest.raises(AssertionError, match=r"(?i)undefined"):
-        emulator.run("CrossCoreWaitFlag(0);")
+    assert "not emulated at test.cpp" in emulator.report(bias, Status.DEVICE_FAULT)
+    assert "21 blocks on 20 cores" in emulator.report("", Status.DEVICE_FAULT, blocks=21)
+    with pytest.raises(AssertionError, match="Sqrt"):
+        emulator.run("Sqrt(l0c, l0c, 8);")
 
 
 def test_the_device_is_usable_after_a_fault_in_a_long_kernel(emulator):
     step = "SYNC(MTE2_M); SYNC(M_MTE2); DataCopy(l1, a, Rows(1, 1));"
     long = f"for (int i = 0; i < 9000; ++i) {{ {step} }}"
-    assert "out of range" in report(emulator, "Fixpipe(c[1], l0c, Store(16, 16));" + long, blocks=4)
+    assert "out of range" in emulator.report("Fixpipe(c[1], l0c, Store(16, 16));" + long, blocks=4)
     assert emulator.cycles(LARGE_MMAD) > 0
 
 

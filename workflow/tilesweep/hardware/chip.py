@@ -45,6 +45,8 @@ class Chip:
     l0a_bytes_per_cycle: float
     l0b_bytes_per_cycle: float
     fixpipe_elements_per_cycle: float
+    vector_bytes_per_cycle: float
+    """For each of the two vector cores beside a cube core."""
     fp16_macs_per_cycle: float
     fp32_macs_per_cycle: float
     int8_macs_per_cycle: float

@@ -31,11 +31,13 @@ def plan(work: Workspace, round_: int) -> None:
 
     chosen = []
     for index, problem in enumerate(sweep.problems):
-        kind, serving = problem.kind, sweep.selection.serving(problem)
+        kind = problem.kind
         kernels = pd.concat(
-            [by_variant[v.family, kind.dtype, kind.out_dtype, kind.layout] for v in serving]
+            _predicted(
+                by_variant[v.family, kind.dtype, kind.out_dtype, kind.layout], problem, sweep
+            )
+            for v in sweep.selection.serving(problem)
         )
-        kernels["predicted_us"] = predict_us(kernels, problem, sweep.chip).round(3)
         picks = _choose(sweep, problem, kernels, earlier.get(index), learns=learns)
         chosen.append(picks.assign(problem=index))
 
@@ -44,6 +46,11 @@ def plan(work: Workspace, round_: int) -> None:
         save(work.shard_file("planned", round_, index), shard)
     last = not learns or round_ + 1 == guided.ROUNDS
     save(work.plan_file(round_), Plan([size_of(shard, sweep) for shard in shards], last))
+
+
+def _predicted(kernels: pd.DataFrame, problem: Problem, sweep: Sweep) -> pd.DataFrame:
+    schedule = sweep.selection.families[kernels["family"].iloc[0]].schedule
+    return kernels.assign(predicted_us=predict_us(kernels, problem, sweep.chip, schedule).round(3))
 
 
 def _with_default_tiles(candidates: pd.DataFrame, sweep: Sweep) -> pd.DataFrame:

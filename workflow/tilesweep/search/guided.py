@@ -1,7 +1,8 @@
 """Choosing which kernels to try on one problem, round by round.
 
-The first round spends half the budget on the default tiles and on the model's best kernel for each
-of its best block sizes. The second corrects the model by what the first found, and spends the rest.
+The first round spends half the budget on the default tiles, the model's best kernel of each family,
+and its best for each of its best block sizes. The second corrects the model by what the first
+found, and spends the rest.
 """
 
 import numpy as np
@@ -21,9 +22,9 @@ def first_round(
 ) -> pd.Index:
     """Return labels of `kernels`, whose `predicted_us` column is the model's estimate."""
     ranked = _ranked(kernels, problem)
-    varied = ranked.drop_duplicates(["family", "m", "n"]).index
+    leaders, varied = (ranked.drop_duplicates(key).index for key in (["family"], ["m", "n"]))
     count = budget if only_round else max((budget + 1) // 2, min(len(defaults), budget))
-    return _first(count, defaults, varied, ranked.index)
+    return _first(count, defaults, leaders, varied, ranked.index)
 
 
 def second_round(
@@ -44,7 +45,9 @@ def second_round(
     leader = ranked.loc[[timed.idxmin()], tile].iloc[0]
     twins = untried.index[(untried[tile] == leader).all(axis=1)][: count // 4]
     corrected = _corrected(shortlist, ranked.loc[timed.index], timed)
-    return _first(count, twins, corrected.sort_values(kind="stable").index, untried.index)
+    # Families differ less than tiles do, so each tile goes to its most promising family first.
+    best = shortlist.loc[corrected.sort_values(kind="stable").index]
+    return _first(count, twins, best.drop_duplicates(tile[1:]).index, best.index, untried.index)
 
 
 def _ranked(kernels: pd.DataFrame, problem: Problem) -> pd.DataFrame:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from tilesweep.families.catlass.common import example
+from tilesweep.families.catlass.common import FLOATS, example
 from tilesweep.families.family import Schedule
 
 FAMILIES = (
@@ -13,6 +13,7 @@ FAMILIES = (
     ),
     replace(
         example("37_streamk_matmul", header="streamk_matmul", template="streamk_matmul"),
+        dtypes=FLOATS,
         mixed=True,
         schedule=Schedule.STREAM_K,
     ),

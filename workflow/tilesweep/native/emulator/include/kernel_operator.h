@@ -2,16 +2,22 @@
 //
 // Intrinsics only describe themselves to the runtime, so kernels compile quickly without
 // optimisation. An intrinsic that is not declared here is a compile error, and an option that is
-// not emulated stops the launch with a message.
+// not emulated stops the launch with a message. Parameter fields have the widths of the real ones,
+// so a value that the NPU would truncate is truncated here too.
 #pragma once
 
+#include "ascendc/copy.h"
 #include "ascendc/cube.h"
 #include "ascendc/language.h"
+#include "ascendc/load.h"
 #include "ascendc/not_emulated.h"
 #include "ascendc/sync.h"
 #include "ascendc/tensor.h"
+#include "ascendc/vector.h"
 #include "emulator/runtime.h"
 
 // Takes the place of entry<<<blocks, nullptr, stream>>>(...). The emulator has one stream.
 #define TILESWEEP_LAUNCH(entry, blocks, stream, ...) \
   ::emu::LaunchOnEachCore({uint32_t(blocks), false}, [&] { entry(__VA_ARGS__); })
+#define TILESWEEP_LAUNCH_MIXED(entry, blocks, stream, ...) \
+  ::emu::LaunchOnEachCore({uint32_t(blocks), true}, [&] { entry(__VA_ARGS__); })

@@ -1,5 +1,6 @@
 #include "arithmetic.h"
 
+#include <algorithm>
 #include <cmath>
 #include <cstring>
 #include <vector>
@@ -56,7 +57,7 @@ const float* DecodingTable() {
 using Lanes = float __attribute__((vector_size(32)));
 
 // c[rows][16] += a[rows][a_stride] x b[k][16], four rows at a time, so that eight sums stay in
-// registers. Products of 16-bit floats are exact, so fusing them changes no result.
+// registers. Only products of fp32 are inexact, and so depend on whether the host fuses them.
 __attribute__((always_inline)) inline void AddPanel(float* c, const float* a, const float* b,
                                                     uint64_t rows, uint64_t k, uint64_t a_stride) {
   for (uint64_t row = 0; row < rows; row += 4, c += 4 * kSide, a += 4 * a_stride) {
@@ -91,10 +92,66 @@ void AddPanelFastest(float* c, const float* a, const float* b, uint64_t rows, ui
   AddPanel(c, a, b, rows, k, a_stride);
 }
 
+// A float holds any sum of this many products of int8 exactly.
+constexpr uint64_t kExactSteps = 1024;
+
+void AddIntegerPanel(int32_t* c, const float* a, const float* b, uint64_t rows, const Mmad& mmad,
+                     uint64_t a_stride) {
+  static std::vector<float> sums;
+  for (uint64_t step = 0; step < mmad.k; step += kExactSteps) {
+    sums.assign(rows * kSide, 0);
+    AddPanelFastest(sums.data(), a + step, b + step * kSide, rows,
+                    std::min(kExactSteps, mmad.k - step), a_stride);
+    for (uint64_t i = 0; i < mmad.m * kSide; ++i) c[i] += static_cast<uint32_t>(int32_t(sums[i]));
+  }
+}
+
+// Calls `use` with a value of the type in which elements are stored, and their conversion to float.
+template <class Use>
+void WithDecoder(Element type, Use use) {
+  const auto convert = [](auto value) { return static_cast<float>(value); };
+  if (type == Element::kFloat) return use(float{}, convert);
+  if (type == Element::kInt8) return use(int8_t{}, convert);
+  if (type == Element::kInt32) return use(int32_t{}, convert);
+  const float* table =
+      type == Element::kHalf ? DecodingTable<FromHalf>() : DecodingTable<FromBfloat16>();
+  use(uint16_t{}, [table](uint16_t bits) { return table[bits]; });
+}
+
+// Makes row-major floats of A. The rows past m hold nothing usable, and become NaN.
+template <class Stored, class Decode>
+void GatherA(const Mmad& mmad, const uint8_t* a, Decode decode, float* dst) {
+  constexpr uint64_t kWidth = kBlockBytes / sizeof(Stored);
+  const LayoutOfA layout(mmad);
+  const uint64_t k_fractals = KFractals(mmad);
+  for (uint64_t row = 0; row < mmad.m; ++row) {
+    const uint8_t* first = a + row / kSide * layout.row_fractal_stride + row % kSide * kBlockBytes;
+    for (uint64_t fractal = 0; fractal < k_fractals; ++fractal, dst += kWidth) {
+      const auto* src = reinterpret_cast<const Stored*>(first + fractal * layout.k_fractal_stride);
+      for (uint64_t i = 0; i < kWidth; ++i) dst[i] = decode(src[i]);
+    }
+  }
+  std::fill_n(dst, (Fractals(mmad.m) * kSide - mmad.m) * k_fractals * kWidth, NAN);
+}
+
+// Makes row-major floats of the 16 columns of B that start at `b`.
+template <class Stored, class Decode>
+void GatherB(const Mmad& mmad, const uint8_t* b, Decode decode, float* dst) {
+  constexpr uint64_t kWidth = kBlockBytes / sizeof(Stored);
+  const uint64_t stride = Fractals(mmad.n) * kFractalBytes, k_fractals = KFractals(mmad);
+  for (uint64_t fractal = 0; fractal < k_fractals; ++fractal, dst += kWidth * kSide) {
+    const auto* src = reinterpret_cast<const Stored*>(b + fractal * stride);
+    for (uint64_t k = 0; k < kWidth; ++k) {
+#pragma GCC unroll 16
+      for (uint64_t n = 0; n < kSide; ++n) dst[k * kSide + n] = decode(src[n * kWidth + k]);
+    }
+  }
+}
+
 }  // namespace
 
 void StoreAs(Element type, const float* values, uint64_t count, uint8_t* dst) {
-  if (type == Element::kFloat) {
+  if (BytesOf(type) == sizeof(float)) {
     std::memcpy(dst, values, count * sizeof(float));
     return;
   }
@@ -104,42 +161,52 @@ void StoreAs(Element type, const float* values, uint64_t count, uint8_t* dst) {
   }
 }
 
-void Multiply(const Mmad& mmad, float* c, const uint16_t* a, const uint16_t* b) {
-  const float* decode =
-      mmad.input == Element::kHalf ? DecodingTable<FromHalf>() : DecodingTable<FromBfloat16>();
-  const uint64_t n_fractals = Fractals(mmad.n), k_fractals = Fractals(mmad.k);
-  const uint64_t rows = Fractals(mmad.m) * kSide, depth = k_fractals * kSide;
+void LoadAs(Element type, const uint8_t* src, uint64_t count, float* values) {
+  WithDecoder(type, [&](auto stored, auto decode) {
+    for (uint64_t i = 0; i < count; ++i) {
+      std::memcpy(&stored, src + i * sizeof stored, sizeof stored);
+      values[i] = decode(stored);
+    }
+  });
+}
+
+LayoutOfA::LayoutOfA(const Mmad& mmad) {
+  const uint64_t m = Fractals(mmad.m), k = KFractals(mmad);
+  if (mmad.a_order == Mmad::Order::kVector) {
+    row_fractal_stride = 0, k_fractal_stride = kBlockBytes;
+  } else if (mmad.a_order == Mmad::Order::kAlongM) {
+    row_fractal_stride = kFractalBytes, k_fractal_stride = m * kFractalBytes;
+  } else {
+    const bool padded = mmad.a_order == Mmad::Order::kAlongPaddedK && mmad.input == Element::kFloat;
+    row_fractal_stride = (padded ? k + k % 2 : k) * kFractalBytes, k_fractal_stride = kFractalBytes;
+  }
+  bytes = (m - 1) * row_fractal_stride + (k - 1) * k_fractal_stride +
+          std::min(k_fractal_stride, kFractalBytes);
+}
+
+void Multiply(const Mmad& mmad, uint8_t* c, const uint8_t* a, const uint8_t* b) {
+  const uint64_t n_fractals = Fractals(mmad.n), rows = Fractals(mmad.m) * kSide;
+  const uint64_t depth = KFractals(mmad) * kBlockBytes / BytesOf(mmad.input);
   static std::vector<float> a_rows, b_panel;
   a_rows.resize(rows * depth);
   b_panel.resize(depth * kSide);
 
-  // With m = 1 the cube unit reads A as a plain vector.
-  const uint64_t a_fractal_stride = mmad.m == 1 ? kSide : kSide * kSide;
-  for (uint64_t row = 0; row < rows; ++row) {
-    for (uint64_t fractal = 0; fractal < k_fractals; ++fractal) {
-      float* dst = &a_rows[row * depth + fractal * kSide];
-      if (row >= mmad.m) {
-        std::memset(dst, 0xFF, kSide * sizeof(float));  // NaN: rows past m hold nothing usable.
-        continue;
-      }
-      const uint16_t* src =
-          a + (row / kSide * k_fractals + fractal) * a_fractal_stride + row % kSide * kSide;
-      for (uint64_t i = 0; i < kSide; ++i) dst[i] = decode[src[i]];
-    }
-  }
-
   if (!mmad.accumulate) std::memset(c, 0, rows * n_fractals * kSide * sizeof(float));
-  for (uint64_t column = 0; column < n_fractals; ++column) {
-    for (uint64_t fractal = 0; fractal < k_fractals; ++fractal) {
-      const uint16_t* src = b + (fractal * n_fractals + column) * kSide * kSide;
-      float* dst = &b_panel[fractal * kSide * kSide];
-      for (uint64_t k = 0; k < kSide; ++k) {
-#pragma GCC unroll 16
-        for (uint64_t n = 0; n < kSide; ++n) dst[k * kSide + n] = decode[src[n * kSide + k]];
+  WithDecoder(mmad.input, [&](auto stored, auto decode) {
+    using Stored = decltype(stored);
+    GatherA<Stored>(mmad, a, decode, a_rows.data());
+    for (uint64_t column = 0; column < n_fractals; ++column) {
+      GatherB<Stored>(mmad, b + column * kFractalBytes, decode, b_panel.data());
+      uint8_t* sums = c + column * rows * kSide * sizeof(float);
+      if (mmad.input == Element::kInt8) {
+        AddIntegerPanel(reinterpret_cast<int32_t*>(sums), a_rows.data(), b_panel.data(), rows, mmad,
+                        depth);
+      } else {
+        AddPanelFastest(reinterpret_cast<float*>(sums), a_rows.data(), b_panel.data(), rows, mmad.k,
+                        depth);
       }
     }
-    AddPanelFastest(c + column * rows * kSide, a_rows.data(), b_panel.data(), rows, mmad.k, depth);
-  }
+  });
 }
 
 }  // namespace emu

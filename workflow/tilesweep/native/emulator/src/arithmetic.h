@@ -7,15 +7,25 @@
 
 namespace emu {
 
-// A fractal of 16-bit elements is a square of this side.
-constexpr uint64_t kSide = 16;
-
 constexpr uint64_t Fractals(uint64_t elements) { return (elements + kSide - 1) / kSide; }
 
-// Rounds `count` floats to nearest, ties to even, and stores them at `dst`, aligned or not.
+// Rounds `count` floats to nearest, ties to even, and stores them at `dst`, aligned or not. For the
+// 32-bit types it copies their bits.
 void StoreAs(Element type, const float* values, uint64_t count, uint8_t* dst);
+void LoadAs(Element type, const uint8_t* src, uint64_t count, float* values);
 
-// c += a x b, or c = a x b, with a in the zZ layout, b in nZ and c in zN.
-void Multiply(const Mmad& mmad, float* c, const uint16_t* a, const uint16_t* b);
+// Where Mmad finds A's elements in L0A.
+struct LayoutOfA {
+  explicit LayoutOfA(const Mmad& mmad);
+
+  uint64_t row_fractal_stride, k_fractal_stride, bytes;
+};
+
+constexpr uint64_t KFractals(const Mmad& mmad) {
+  return (mmad.k * BytesOf(mmad.input) + kBlockBytes - 1) / kBlockBytes;
+}
+
+// c += a x b, or c = a x b, with b in the nZ layout and c in zN.
+void Multiply(const Mmad& mmad, uint8_t* c, const uint8_t* a, const uint8_t* b);
 
 }  // namespace emu

@@ -26,6 +26,7 @@ Chip ParseChip(const std::string& table) {
   EMU_READ(l0a_bytes);
   EMU_READ(l0b_bytes);
   EMU_READ(l0c_bytes);
+  EMU_READ(ub_bytes);
   EMU_READ(burst_bytes);
   EMU_READ(clock_mhz);
   EMU_READ(launch_us);
@@ -36,7 +37,10 @@ Chip ParseChip(const std::string& table) {
   EMU_READ(l0a_bytes_per_cycle);
   EMU_READ(l0b_bytes_per_cycle);
   EMU_READ(fixpipe_elements_per_cycle);
+  EMU_READ(vector_bytes_per_cycle);
   EMU_READ(fp16_macs_per_cycle);
+  EMU_READ(fp32_macs_per_cycle);
+  EMU_READ(int8_macs_per_cycle);
   EMU_READ(instruction_cycles);
   EMU_READ(transfer_latency_cycles);
   EMU_READ(cube_latency_cycles);

@@ -1,6 +1,7 @@
 #include "core.h"
 
 #include <algorithm>
+#include <cstring>
 #include <type_traits>
 #include <utility>
 
@@ -16,26 +17,30 @@ constexpr uint32_t kSelfOrderingMmadFractals = 10;
 
 constexpr uint8_t kUnitFlagOn = 2, kUnitFlagFlip = 3;
 
-constexpr Pipe kPipes[] = {Pipe::kMte2, Pipe::kMte1, Pipe::kM, Pipe::kFix};
-
 template <class Data>
 constexpr bool kHasUnitFlag = std::is_same_v<Data, Mmad> || std::is_same_v<Data, Fixpipe>;
 
 bool IsTransfer(const Operation& operation) {
-  return std::holds_alternative<CopyNd2Nz>(operation) || std::holds_alternative<Fixpipe>(operation);
+  return std::holds_alternative<CopyNd2Nz>(operation) ||
+         std::holds_alternative<CopyIn>(operation) || std::holds_alternative<CopyOut>(operation) ||
+         std::holds_alternative<Fixpipe>(operation);
 }
 
 }  // namespace
 
 Core* Core::current_ = nullptr;
 
-Core::Core(Uncore& uncore, uint32_t index, uint32_t count, std::function<void()> kernel)
-    : index(index),
-      count(count),
-      chip_(uncore.chip),
+Core::Core(Uncore& uncore, CoreId id, uint32_t blocks, std::function<void()> kernel)
+    : id(id),
+      blocks(blocks),
+      uncore_(uncore),
       data_path_(uncore),
-      unit_flags_(uncore.chip.l0c_bytes),
-      kernel_(std::move(kernel)) {}
+      unit_flags_(id.lane == 0 ? uncore.chip.l0c_bytes : 0),
+      kernel_(std::move(kernel)) {
+  for (int index = 0; index < kPipeCount; ++index) {
+    if (Has(static_cast<Pipe>(index))) own_pipes_.push_back(static_cast<Pipe>(index));
+  }
+}
 
 // A paused kernel can't be unwound, so after a fault it runs to its end with no effect.
 Core::~Core() {
@@ -48,8 +53,8 @@ void Core::Issue(Pipe pipe, const Operation& operation, Site site) {
   if (abandoned_) return;
   if (const auto* set = std::get_if<SetFlag>(&operation)) pairing_.Set(set->flag, site);
   if (const auto* wait = std::get_if<WaitFlag>(&operation)) pairing_.Wait(wait->flag);
-  scalar_cycle_ += chip_.instruction_cycles;
-  pipes_[Index(pipe)].queue.push_back({operation, site, scalar_cycle_});
+  scalar_cycle_ += uncore_.chip.instruction_cycles;
+  pipes_[Index(pipe)].queue.push_back({operation, site, scalar_cycle_, remote_});
   if (++queued_ >= 2 * kLookahead) kernel_.Yield();
 }
 
@@ -57,6 +62,25 @@ void Core::Drain() {
   if (abandoned_) return;
   draining_ = true;
   kernel_.Yield();
+}
+
+void Core::WaitForOthers(uint8_t flag, Site site) {
+  if (abandoned_) return;
+  awaited_ = {flag, site};
+  kernel_.Yield();
+}
+
+void Core::ReadInput(void* value, const void* address, uint64_t bytes, Site site) {
+  if (abandoned_) return;
+  std::optional<Fault> fault;
+  try {
+    uncore_.memory.CheckInput({id, Pipe::kMte2, 0, site, {}, nullptr}, address, bytes);
+  } catch (const Fault& found) {
+    fault = found;
+  }
+  if (fault) return Fail(*fault);
+  std::memcpy(value, address, bytes);
+  scalar_cycle_ += uncore_.chip.instruction_cycles;
 }
 
 void Core::Fail(Fault fault) {
@@ -69,26 +93,20 @@ std::optional<double> Core::Advance() {
   for (;;) {
     if (RunLocalInstructions()) continue;
     if (draining_ && queued_ == 0) JoinPipes();
-    if (kernel_.Done() || draining_ || queued_ >= kLookahead) break;
+    if (awaited_) TakeAwaitedFlag();
+    if (kernel_.Done() || draining_ || awaited_ || queued_ >= kLookahead) break;
     RunKernel();
   }
-  if (queued_ == 0) {
-    pairing_.Check();
-    if (unit_flags_.AnyFull()) {
-      throw Hazard("missing synchronisation at ", last_unit_flip_,
-                   ": the kernel ends with unit flags set, which would block the next kernel");
-    }
-    return std::nullopt;
-  }
+  if (queued_ == 0) return std::nullopt;
   std::optional<double> earliest;
-  for (const Pipe pipe : kPipes) {
+  for (const Pipe pipe : own_pipes_) {
     const std::optional<double> start = StartOfNext(pipe);
     if (start && (!earliest || *start < *earliest)) {
       earliest = start;
       next_transfer_ = pipe;
     }
   }
-  if (!earliest) throw Deadlock();
+  if (!earliest && !awaited_) throw Deadlock();
   return earliest;
 }
 
@@ -100,6 +118,25 @@ double Core::FinishCycle() const {
   return cycle;
 }
 
+void Core::CheckFinished() const {
+  if (!kernel_.Done()) throw Deadlock();
+  pairing_.Check();
+  if (unit_flags_.AnyFull()) {
+    throw Hazard("missing synchronisation at ", last_unit_flip_,
+                 ": the kernel ends with unit flags set, which would block the next kernel");
+  }
+}
+
+void Core::TakeAwaitedFlag() {
+  std::optional<CrossCoreFlags::Signal> signal = uncore_.flags.Take(id, awaited_->flag);
+  if (!signal) return;
+  if (remote_) Learn(signal->known, *remote_);
+  signal->known.resize(blocks * kLanes);
+  remote_ = std::make_shared<const ChipClock>(std::move(signal->known));
+  scalar_cycle_ = std::max(scalar_cycle_, signal->cycle);
+  awaited_.reset();
+}
+
 void Core::RunKernel() {
   current_ = this;
   kernel_.Resume();
@@ -108,7 +145,7 @@ void Core::RunKernel() {
 
 bool Core::RunLocalInstructions() {
   const size_t before = queued_;
-  for (const Pipe pipe : kPipes) {
+  for (const Pipe pipe : own_pipes_) {
     const auto& queue = pipes_[Index(pipe)].queue;
     while (!queue.empty() && !IsTransfer(queue.front().operation)) {
       const std::optional<double> start = StartOfNext(pipe);
@@ -153,6 +190,9 @@ std::optional<double> Core::StartOfNext(Pipe pipe) {
 
 void Core::RunNext(Pipe pipe, double start) {
   auto& queue = pipes_[Index(pipe)].queue;
+  // What went to another core and came back tells a pipe about its own core too.
+  if (const auto& remote = queue.front().remote)
+    Learn(pipes_[Index(pipe)].known, (*remote)[Index(id)]);
   std::visit([&](const auto& operation) { Run(operation, pipe, queue.front().site, start); },
              queue.front().operation);
   queue.pop_front();
@@ -181,6 +221,17 @@ void Core::Run(const Barrier&, Pipe pipe, Site, double start) {
   state.free = std::max(start, state.done);
 }
 
+void Core::Run(const SetCrossCoreFlag& set, Pipe pipe, Site site, double start) {
+  const PipeState& state = pipes_[Index(pipe)];
+  const auto& remote = state.queue.front().remote;
+  CrossCoreFlags::Signal signal{remote ? *remote : ChipClock(blocks * kLanes),
+                                std::max(start, state.done) + uncore_.chip.transfer_latency_cycles,
+                                site};
+  signal.known[Index(id)] = state.known;
+  signal.known[Index(id)][Index(pipe)] = state.ticks;
+  uncore_.flags.Set(id, set.mode, set.id, std::move(signal));
+}
+
 template <class Data>
 void Core::Run(const Data& operation, Pipe pipe, Site site, double start) {
   PipeState& state = pipes_[Index(pipe)];
@@ -190,7 +241,7 @@ void Core::Run(const Data& operation, Pipe pipe, Site site, double start) {
     if (operation.unit_flag >= kUnitFlagOn) unit_flags_.Ready(operation, after);
   }
   Learn(state.known, after.known);
-  const Actor actor{index, pipe, ++state.ticks, site, state.known};
+  const Actor actor{id, pipe, ++state.ticks, site, state.known, state.queue.front().remote.get()};
   const Timing timing = data_path_.Run(operation, actor, start);
   state.free = std::max(timing.pipe_free, after.done);
   state.done = std::max({state.done, state.free, timing.done});
@@ -213,7 +264,7 @@ void Core::Run(const Data& operation, Pipe pipe, Site site, double start) {
 Fault Core::Deadlock() const {
   std::ostringstream waits;
   const char* separator = "";
-  for (const Pipe pipe : kPipes) {
+  for (const Pipe pipe : own_pipes_) {
     const auto& queue = pipes_[Index(pipe)].queue;
     if (queue.empty()) continue;
     waits << std::exchange(separator, "; ") << pipe << " waits at " << queue.front().site;
@@ -223,7 +274,11 @@ Fault Core::Deadlock() const {
       waits << " for a unit flag";
     }
   }
-  return Hazard("deadlock on core ", index, ": ", waits.str());
+  if (awaited_) {
+    waits << separator << "the kernel waits at " << awaited_->site << " for cross-core flag "
+          << int{awaited_->flag};
+  }
+  return Hazard("deadlock on ", id, ": ", waits.str());
 }
 
 }  // namespace emu

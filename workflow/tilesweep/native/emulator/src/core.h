@@ -1,10 +1,11 @@
-// One cube core. The kernel's C++ is its scalar unit, which queues instructions for four pipes;
-// each pipe has its own clock and runs its queue as the flags allow.
+// One cube or vector core. The kernel's C++ is its scalar unit, which queues instructions for
+// pipes; each pipe has its own clock and runs its queue as the flags allow.
 #pragma once
 
 #include <array>
 #include <deque>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <variant>
 
@@ -15,36 +16,48 @@
 
 namespace emu {
 
-using Operation = std::variant<SetFlag, WaitFlag, Barrier, CopyNd2Nz, LoadFractals, Mmad, Fixpipe>;
+using Operation =
+    std::variant<SetFlag, WaitFlag, Barrier, SetCrossCoreFlag, CopyNd2Nz, CopyIn, CopyOut,
+                 LoadFractals, Mmad, Fixpipe, Elementwise, Broadcast, TransposeBlocks>;
 
 class Core {
  public:
-  Core(Uncore& uncore, uint32_t index, uint32_t count, std::function<void()> kernel);
+  Core(Uncore& uncore, CoreId id, uint32_t blocks, std::function<void()> kernel);
   ~Core();
 
-  // For the launch. Both throw a Fault when they find one.
+  // For the launch. These throw a Fault when they find one.
 
   // Runs all that needs no global memory. Returns the cycle at which this core's next transfer
-  // can start, or nothing once the core has finished.
+  // can start, or nothing if the core has finished or waits for others.
   std::optional<double> Advance();
   void RunNextTransfer();
   double FinishCycle() const;
+  // Once no core can go on.
+  void CheckFinished() const;
 
   // For the kernel. These never throw, since kernels call intrinsics from destructors.
 
   static Core& Current() { return *current_; }
   void Issue(Pipe pipe, const Operation& operation, Site site);
   void Drain();
+  void WaitForOthers(uint8_t flag, Site site);
+  void ReadInput(void* value, const void* address, uint64_t bytes, Site site);
   void Fail(Fault fault);
 
-  const uint32_t index, count;
-  void* tpipe = nullptr;
+  bool Has(Pipe pipe) const {
+    return pipe == Pipe::kMte2 || (id.lane != 0) == (pipe == Pipe::kV || pipe == Pipe::kMte3);
+  }
+
+  const CoreId id;
+  const uint32_t blocks;
+  Registers registers;
 
  private:
   struct Instruction {
     Operation operation;
     Site site;
     double issued;
+    std::shared_ptr<const ChipClock> remote;  // What the scalar unit knew then.
   };
 
   struct PipeState {
@@ -60,7 +73,13 @@ class Core {
     double cycle;
   };
 
+  struct Awaited {
+    uint8_t flag;
+    Site site;
+  };
+
   void RunKernel();
+  void TakeAwaitedFlag();
   bool RunLocalInstructions();
   void JoinPipes();
   // When the pipe's next instruction can start, or nothing if it is blocked or there is none.
@@ -69,12 +88,14 @@ class Core {
   void Run(const SetFlag& set, Pipe pipe, Site site, double start);
   void Run(const WaitFlag& wait, Pipe pipe, Site site, double start);
   void Run(const Barrier& barrier, Pipe pipe, Site site, double start);
+  void Run(const SetCrossCoreFlag& set, Pipe pipe, Site site, double start);
   template <class Data>
   void Run(const Data& operation, Pipe pipe, Site site, double start);
   Fault Deadlock() const;
 
   static Core* current_;
-  const Chip& chip_;
+  Uncore& uncore_;
+  std::vector<Pipe> own_pipes_;
   DataPath data_path_;
   UnitFlags unit_flags_;
   FlagPairing pairing_;
@@ -85,6 +106,8 @@ class Core {
   double scalar_cycle_ = 0;
   size_t queued_ = 0;
   bool draining_ = false, abandoned_ = false;
+  std::optional<Awaited> awaited_;
+  std::shared_ptr<const ChipClock> remote_;
   std::optional<Fault> fault_;
   Coroutine kernel_;
 };

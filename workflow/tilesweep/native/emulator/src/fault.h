@@ -23,13 +23,19 @@ inline std::ostream& operator<<(std::ostream& out, Site site) {
 }
 
 inline std::ostream& operator<<(std::ostream& out, Pipe pipe) {
-  static const char* const kNames[] = {"MTE2", "MTE1", "M", "FIX"};
+  static const char* const kNames[] = {"MTE2", "MTE1", "M", "FIX", "V", "MTE3"};
   return out << kNames[static_cast<int>(pipe)];
 }
 
 inline std::ostream& operator<<(std::ostream& out, Buffer buffer) {
-  static const char* const kNames[] = {"L1", "L0A", "L0B", "L0C", "another buffer"};
+  static const char* const kNames[] = {"L1", "L0A", "L0B", "L0C", "UB", "another buffer"};
   return out << kNames[static_cast<int>(buffer)];
+}
+
+// With the number that GetBlockIdx gives there.
+inline std::ostream& operator<<(std::ostream& out, CoreId core) {
+  if (core.lane == 0) return out << "core " << core.block;
+  return out << "vector core " << 2 * core.block + core.lane - 1;
 }
 
 inline std::ostream& operator<<(std::ostream& out, Flag flag) {

@@ -68,6 +68,15 @@ Extent GlobalMemory::Access(const Actor& actor, Mode mode, const Rows& rows) {
   return {allocation->storage.get(), allocation->region_bytes, static_cast<uint64_t>(begin), rows};
 }
 
+void GlobalMemory::CheckInput(const Actor& actor, const void* address, uint64_t bytes) {
+  const Allocation* allocation = Find(address);
+  if (allocation && allocation->writable) {
+    throw MakeFault(ACL_ERROR_RT_FEATURE_NOT_SUPPORT, "not emulated at ", actor.site,
+                    ": GetValue of memory that kernels can write");
+  }
+  Access(actor, Mode::kRead, {address, 1, bytes, bytes});
+}
+
 void GlobalMemory::ForgetAccesses() {
   for (auto& [address, allocation] : allocations_) {
     allocation.visits.clear();
@@ -89,13 +98,14 @@ void GlobalMemory::CheckAndRecord(Allocation& allocation, const Actor& actor, Mo
   auto at = visits.lower_bound(begin - std::min(begin, allocation.longest_visit));
   while (at != visits.end() && at->first < end) {
     const Visit& visit = at->second;
-    const bool same_core = visit.core == actor.core;
-    const bool ordered =
-        same_core && (visit.pipe == actor.pipe || visit.tick <= actor.known[Index(visit.pipe)]);
+    // Copies on MTE3 may overtake each other.
+    const bool in_line = Index(visit.core) == Index(actor.core) && visit.pipe == actor.pipe &&
+                         actor.pipe != Pipe::kMte3;
+    const bool ordered = in_line || actor.Follows(visit.core, visit.pipe, visit.tick);
     const bool conflict = visit.end > begin && (mode == Mode::kWrite || visit.mode == Mode::kWrite);
     if (conflict && !ordered) {
-      throw Hazard("missing synchronisation at ", actor.site, ": core ", actor.core, "'s ", mode,
-                   " of global byte ", std::max(begin, at->first), " can overlap core ", visit.core,
+      throw Hazard("missing synchronisation at ", actor.site, ": ", actor.core, "'s ", mode,
+                   " of global byte ", std::max(begin, at->first), " can overlap ", visit.core,
                    "'s ", visit.mode, " at ", visit.site);
     }
     // Whatever would race with a visit that this one covers and follows, races with this one too.

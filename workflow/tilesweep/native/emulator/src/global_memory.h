@@ -36,6 +36,8 @@ class GlobalMemory {
 
   // Checks a kernel's access for range, permission and races.
   Extent Access(const Actor& actor, Mode mode, const Rows& rows);
+  // Checks that the scalar unit, which runs ahead of the pipes, reads what nothing can write.
+  void CheckInput(const Actor& actor, const void* address, uint64_t bytes);
   // A launch is ordered after everything before it.
   void ForgetAccesses();
 
@@ -43,7 +45,7 @@ class GlobalMemory {
   struct Visit {
     uint64_t end;
     Mode mode;
-    uint32_t core;
+    CoreId core;
     Pipe pipe;
     uint32_t tick;
     Site site;

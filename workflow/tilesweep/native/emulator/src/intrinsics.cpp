@@ -1,14 +1,29 @@
 // The kernel's side of the runtime: each intrinsic goes to its pipe on the core that is running.
+#include "arithmetic.h"
 #include "core.h"
 #include "emulator/runtime.h"
 
 namespace emu {
 namespace {
 
-bool CheckFlag(Flag flag, Site site) {
+// As in AscendC, a core passes over the flags and barriers of pipes that only the other kind has.
+bool Applies(Flag flag, Site site) {
   const bool valid = flag.id >= 0 && flag.id < kFlagIds;
   if (!valid) Misuse("event ids run from 0 to 7", site);
-  return valid;
+  return valid && Core::Current().Has(flag.from) && Core::Current().Has(flag.to);
+}
+
+void IssueOn(Pipe pipe, const Operation& operation, Site site) {
+  Core& core = Core::Current();
+  if (core.Has(pipe)) return core.Issue(pipe, operation, site);
+  core.Fail(Hazard("misuse at ", site, ": ", core.id, " has no ", pipe, " pipe"));
+}
+
+bool CheckRows(uint64_t rows, uint64_t row_bytes, Site site) {
+  if (rows > 4095 || row_bytes > 2097151) {
+    Misuse("a copy takes blockCount up to 4095, and under 2 MiB in each", site);
+  }
+  return rows && row_bytes;
 }
 
 void CheckUnitFlag(uint8_t unit_flag, Site site) {
@@ -18,38 +33,72 @@ void CheckUnitFlag(uint8_t unit_flag, Site site) {
 }  // namespace
 
 void Issue(const SetFlag& set, Site site) {
-  if (CheckFlag(set.flag, site)) Core::Current().Issue(set.flag.from, set, site);
+  if (Applies(set.flag, site)) Core::Current().Issue(set.flag.from, set, site);
 }
 
 void Issue(const WaitFlag& wait, Site site) {
-  if (CheckFlag(wait.flag, site)) Core::Current().Issue(wait.flag.to, wait, site);
+  if (Applies(wait.flag, site)) Core::Current().Issue(wait.flag.to, wait, site);
 }
 
 void Issue(const Barrier& barrier, Site site) {
-  Core::Current().Issue(barrier.pipe, barrier, site);
+  if (Core::Current().Has(barrier.pipe)) Core::Current().Issue(barrier.pipe, barrier, site);
 }
+
+void Issue(const SetCrossCoreFlag& set, Site site) { IssueOn(set.pipe, set, site); }
 
 // A data instruction with a size of zero does nothing.
 
 void Issue(const CopyNd2Nz& copy, Site site) {
-  if (copy.matrices && copy.rows && copy.row_bytes) Core::Current().Issue(Pipe::kMte2, copy, site);
+  if (copy.matrices && copy.rows && copy.row_bytes) IssueOn(Pipe::kMte2, copy, site);
+}
+
+void Issue(const CopyIn& copy, Site site) {
+  if (CheckRows(copy.rows, copy.row_bytes, site)) IssueOn(Pipe::kMte2, copy, site);
+}
+
+void Issue(const CopyOut& copy, Site site) {
+  if (CheckRows(copy.rows, copy.row_bytes, site)) IssueOn(Pipe::kMte3, copy, site);
 }
 
 void Issue(const LoadFractals& load, Site site) {
-  if (load.count) Core::Current().Issue(Pipe::kMte1, load, site);
+  if (load.outer && load.inner) IssueOn(Pipe::kMte1, load, site);
 }
 
 void Issue(const Mmad& mmad, Site site) {
   CheckUnitFlag(mmad.unit_flag, site);
-  if (mmad.m && mmad.n && mmad.k) Core::Current().Issue(Pipe::kM, mmad, site);
+  if (mmad.m && mmad.n && mmad.k) IssueOn(Pipe::kM, mmad, site);
 }
 
 void Issue(const Fixpipe& fixpipe, Site site) {
   CheckUnitFlag(fixpipe.unit_flag, site);
-  if (fixpipe.rows && fixpipe.columns) Core::Current().Issue(Pipe::kFix, fixpipe, site);
+  if (fixpipe.rows && fixpipe.columns) IssueOn(Pipe::kFix, fixpipe, site);
+}
+
+void Issue(const Elementwise& operation, Site site) {
+  if (operation.count && operation.repeats) IssueOn(Pipe::kV, operation, site);
+}
+
+void Issue(const Broadcast& broadcast, Site site) {
+  if (broadcast.repeats) IssueOn(Pipe::kV, broadcast, site);
+}
+
+void Issue(const TransposeBlocks& transpose, Site site) {
+  if (transpose.repeats) IssueOn(Pipe::kV, transpose, site);
 }
 
 void DrainPipes() { Core::Current().Drain(); }
+
+void WaitCrossCoreFlag(uint8_t id, Site site) { Core::Current().WaitForOthers(id, site); }
+
+void ReadInput(void* value, const void* address, uint64_t bytes, Site site) {
+  Core::Current().ReadInput(value, address, bytes, site);
+}
+
+float ValueOf(Element type, const void* element) {
+  float value;
+  LoadAs(type, static_cast<const uint8_t*>(element), 1, &value);
+  return value;
+}
 
 void Misuse(const char* what, Site site) {
   Core::Current().Fail(Hazard("misuse at ", site, ": ", what));
@@ -60,8 +109,8 @@ void Unsupported(const char* what, Site site) {
       MakeFault(ACL_ERROR_RT_FEATURE_NOT_SUPPORT, "not emulated at ", site, ": ", what));
 }
 
-uint32_t BlockIndex() { return Core::Current().index; }
-uint32_t BlockCount() { return Core::Current().count; }
-void*& CurrentPipeSlot() { return Core::Current().tpipe; }
+CoreId CurrentCore() { return Core::Current().id; }
+uint32_t BlockCount() { return Core::Current().blocks; }
+Registers& CoreRegisters() { return Core::Current().registers; }
 
 }  // namespace emu

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <cmath>
 #include <deque>
+#include <optional>
 #include <set>
 #include <utility>
+#include <vector>
 
 #include "core.h"
 
@@ -18,23 +20,35 @@ int64_t RunLaunch(const Chip& chip, GlobalMemory& memory, Grid grid,
                     " blocks on ", chip.cube_cores, " cores");
   }
   memory.ForgetAccesses();
-  Uncore uncore{chip, memory, MemoryClock(chip)};
+  Uncore uncore{chip, memory, MemoryClock(chip), CrossCoreFlags(grid)};
+  const uint32_t lanes = grid.mixed ? kLanes : 1;
   std::deque<Core> cores;
+  for (uint32_t index = 0; index < blocks * lanes; ++index) {
+    cores.emplace_back(uncore, CoreId{index / lanes, index % lanes}, blocks, kernel);
+  }
 
-  // Cores meet only at global memory, so only transfers have to run in the order of the clock.
+  // Cores meet only at global memory and at flags, so only transfers have to run in the order of
+  // the clock. Each core has at most one entry: when its next transfer can start.
   std::set<std::pair<double, uint32_t>> transfers;
-  const auto advance = [&](Core& core) {
-    if (const auto start = core.Advance()) transfers.emplace(*start, core.index);
+  std::vector<std::optional<double>> entries(cores.size());
+  const auto advance_alone = [&](uint32_t index) {
+    if (entries[index]) transfers.erase({*entries[index], index});
+    if ((entries[index] = cores[index].Advance())) transfers.emplace(*entries[index], index);
   };
-  for (uint32_t index = 0; index < blocks; ++index) {
-    advance(cores.emplace_back(uncore, index, blocks, kernel));
-  }
+  const auto advance = [&](uint32_t index) {
+    advance_alone(index);
+    while (const auto woken = uncore.flags.NextWoken()) {
+      advance_alone(woken->block * lanes + woken->lane);
+    }
+  };
+  for (uint32_t index = 0; index < cores.size(); ++index) advance(index);
   while (!transfers.empty()) {
-    Core& core = cores[transfers.begin()->second];
-    transfers.erase(transfers.begin());
-    core.RunNextTransfer();
-    advance(core);
+    const uint32_t index = transfers.begin()->second;
+    cores[index].RunNextTransfer();
+    advance(index);
   }
+  for (const Core& core : cores) core.CheckFinished();
+  uncore.flags.CheckAllTaken();
 
   double cycles = 0;
   for (const Core& core : cores) cycles = std::max(cycles, core.FinishCycle());

@@ -7,10 +7,8 @@
 namespace emu {
 namespace {
 
-// NaN in every floating-point type, so that using a byte that was never written spoils the result.
-constexpr uint8_t kUnwritten = 0xFF;
-
-// Copies on MTE2 may overtake each other, and so may small Mmads. Other pipes keep their order.
+// Copies on MTE2 may overtake each other, and so may small Mmads. Other pipes keep their order:
+// for V, the NPU compiler inserts the barriers.
 bool MayOverlapItself(Pipe pipe) { return pipe == Pipe::kMte2 || pipe == Pipe::kM; }
 
 }  // namespace

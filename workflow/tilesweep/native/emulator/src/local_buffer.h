@@ -1,4 +1,4 @@
-// One of a core's buffers (L1, L0A, L0B or L0C), with a record of who last touched each part.
+// One of a core's buffers (L1, L0A, L0B, L0C or UB), with a record of who last touched each part.
 #pragma once
 
 #include <array>
@@ -8,6 +8,9 @@
 #include "order.h"
 
 namespace emu {
+
+// NaN in every floating-point type, so that using a byte that was never written spoils the result.
+constexpr uint8_t kUnwritten = 0xFF;
 
 class LocalBuffer {
  public:

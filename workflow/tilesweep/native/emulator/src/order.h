@@ -1,4 +1,4 @@
-// Happens-before between the pipes of a core, as vector clocks.
+// Happens-before between pipes and between cores, as vector clocks.
 //
 // A right result is weak evidence of right synchronisation: the one order that the emulator runs
 // can hide a missing flag. So each access is checked against what its pipe is sure has finished.
@@ -7,13 +7,14 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <vector>
 
 #include "emulator/runtime.h"
 #include "fault.h"
 
 namespace emu {
 
-constexpr int kPipeCount = 4;
+constexpr int kPipeCount = 6;
 
 constexpr int Index(Pipe pipe) { return static_cast<int>(pipe); }
 
@@ -24,6 +25,18 @@ inline void Learn(VectorClock& known, const VectorClock& news) {
   for (int pipe = 0; pipe < kPipeCount; ++pipe) known[pipe] = std::max(known[pipe], news[pipe]);
 }
 
+constexpr uint32_t kLanes = 3;
+
+constexpr uint32_t Index(CoreId core) { return core.block * kLanes + core.lane; }
+
+// What a core has learnt through cross-core flags, about each core of the launch.
+using ChipClock = std::vector<VectorClock>;
+
+inline void Learn(ChipClock& known, const ChipClock& news) {
+  known.resize(std::max(known.size(), news.size()));
+  for (size_t core = 0; core < news.size(); ++core) Learn(known[core], news[core]);
+}
+
 enum class Mode { kRead, kWrite };
 
 inline std::ostream& operator<<(std::ostream& out, Mode mode) {
@@ -32,11 +45,18 @@ inline std::ostream& operator<<(std::ostream& out, Mode mode) {
 
 // The instruction that is running.
 struct Actor {
-  uint32_t core;
+  CoreId core;
   Pipe pipe;
   uint32_t tick;  // Its place in its pipe, from 1.
   Site site;
   VectorClock known;
+  const ChipClock* remote;  // Null until the core has waited for another.
+
+  bool Follows(CoreId other, Pipe other_pipe, uint32_t other_tick) const {
+    if (Index(other) == Index(core)) return other_tick <= known[Index(other_pipe)];
+    return remote && Index(other) < remote->size() &&
+           other_tick <= (*remote)[Index(other)][Index(other_pipe)];
+  }
 };
 
 }  // namespace emu

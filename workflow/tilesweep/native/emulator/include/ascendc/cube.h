@@ -1,7 +1,4 @@
-// The cube core's data path: global memory to L1, L1 to L0A and L0B, Mmad, L0C to global memory.
-//
-// Parameter fields have the widths of the real ones, so a value that the NPU would truncate is
-// truncated here too.
+// The cube unit, and the way from L0C to global memory.
 #pragma once
 
 #include "ascendc/tensor.h"
@@ -9,84 +6,13 @@
 
 // clang-format off
 enum QuantMode_t {
-  NoQuant, F322F16, F322BF16, DEQF16, VDEQF16, QF322B8_PRE, VQF322B8_PRE, REQ8, VREQ8
+  NoQuant, F322F16, F322BF16, DEQF16, VDEQF16, QF322B8_PRE, VQF322B8_PRE, REQ8, VREQ8,
+  QF322F16_PRE, VQF322F16_PRE, QF322BF16_PRE, VQF322BF16_PRE, QS322BF16_PRE, VQS322BF16_PRE,
+  QF322F32_PRE, VQF322F32_PRE
 };
 // clang-format on
 
 namespace AscendC {
-
-template <class T>
-constexpr emu::Element ElementOf() {
-  if constexpr (std::is_same_v<T, half>) {
-    return emu::Element::kHalf;
-  } else if constexpr (std::is_same_v<T, bfloat16_t>) {
-    return emu::Element::kBfloat16;
-  } else {
-    static_assert(std::is_same_v<T, float>, "The emulator has half, bfloat16_t and float only");
-    return emu::Element::kFloat;
-  }
-}
-
-struct Nd2NzParams {
-  uint16_t ndNum = 0;
-  uint16_t nValue = 0;
-  uint16_t dValue = 0;
-  uint16_t srcNdMatrixStride = 0;
-  uint16_t srcDValue = 0;
-  uint16_t dstNzC0Stride = 0;
-  uint16_t dstNzNStride = 0;
-  uint16_t dstNzMatrixStride = 0;
-};
-
-template <class T>
-void DataCopy(const LocalTensor<T>& dst, const GlobalTensor<T>& src, const Nd2NzParams& params,
-              emu::Site site = emu::Site::Here()) {
-  if (params.ndNum > 4095 || params.nValue > 16384 || params.dstNzC0Stride > 16384 ||
-      params.dstNzNStride > 16384) {
-    emu::Misuse("DataCopy takes ndNum up to 4095, and nValue and dstNz strides up to 16384", site);
-  }
-  emu::CopyNd2Nz copy{};
-  copy.dst = dst.Place();
-  copy.src = src.GetPhyAddr();
-  copy.matrices = params.ndNum;
-  copy.rows = params.nValue;
-  copy.row_bytes = params.dValue * sizeof(T);
-  copy.src_matrix_stride = params.srcNdMatrixStride * sizeof(T);
-  copy.src_row_stride = params.srcDValue * sizeof(T);
-  copy.dst_matrix_stride = params.dstNzMatrixStride * sizeof(T);
-  copy.dst_row_stride = params.dstNzNStride * uint64_t{32};
-  copy.dst_column_stride = params.dstNzC0Stride * uint64_t{32};
-  emu::Issue(copy, site);
-}
-
-struct LoadData2DParams {
-  uint16_t startIndex = 0;
-  uint8_t repeatTimes = 0;
-  uint16_t srcStride = 0;
-  uint8_t sid = 0;
-  uint16_t dstGap = 0;
-  bool ifTranspose = false;
-  uint8_t addrMode = 0;
-};
-
-template <class T>
-void LoadData(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LoadData2DParams& params,
-              emu::Site site = emu::Site::Here()) {
-  if (params.ifTranspose && sizeof(T) != 2) {
-    emu::Misuse("LoadData transposes 16-bit elements only", site);
-  }
-  if (params.addrMode != 0) emu::Misuse("LoadData from L1 takes addrMode 0 only", site);
-  constexpr uint64_t kFractalBytes = 512;
-  emu::LoadFractals load{};
-  load.dst = dst.Place();
-  load.src = src.Place();
-  load.src.offset += params.startIndex * kFractalBytes;
-  load.count = params.repeatTimes;
-  load.dst_stride = (params.dstGap + 1) * kFractalBytes;
-  load.src_stride = params.srcStride * kFractalBytes;
-  load.transpose = params.ifTranspose;
-  emu::Issue(load, site);
-}
 
 struct MmadParams {
   uint16_t m = 0;
@@ -96,46 +22,62 @@ struct MmadParams {
   bool cmatrixSource = false;
   bool cmatrixInitVal = true;
   bool kDirectionAlign = false;  // Matters for float inputs only.
+  bool disableGemv = false;      // Matters on the 950 only.
 };
 
 template <class T>
-void Mmad(const LocalTensor<float>& c, const LocalTensor<T>& a, const LocalTensor<T>& b,
+using Accumulator = std::conditional_t<std::is_same_v<T, int8_t>, int32_t, float>;
+
+template <class T>
+void Mmad(const LocalTensor<Accumulator<T>>& c, const LocalTensor<T>& a, const LocalTensor<T>& b,
           const MmadParams& params, emu::Site site = emu::Site::Here()) {
-  static_assert(sizeof(T) == 2, "The emulator multiplies half and bfloat16_t only");
+  static_assert(!std::is_same_v<T, int32_t>, "Mmad doesn't multiply int32_t");
   if (params.m > 4095 || params.n > 4095 || params.k > 4095) {
     emu::Misuse("Mmad takes m, n and k up to 4095", site);
   }
   if (params.cmatrixSource) emu::Unsupported("Mmad with a bias", site);
+  using Order = emu::Mmad::Order;
+  constexpr bool k950 = __NPU_ARCH__ == 3510;
+  const Order order = params.m == 1 && !(k950 && params.disableGemv) ? Order::kVector
+                      : k950                                         ? Order::kAlongM
+                      : params.kDirectionAlign                       ? Order::kAlongPaddedK
+                                                                     : Order::kAlongK;
   emu::Issue(emu::Mmad{c.Place(), a.Place(), b.Place(), ElementOf<T>(), params.m, params.n,
-                       params.k, !params.cmatrixInitVal, params.unitFlag},
+                       params.k, order, !params.cmatrixInitVal, params.unitFlag},
              site);
 }
+
+inline void SetHF32Mode(bool on, emu::Site site = emu::Site::Here()) {
+  if (on) emu::Unsupported("HF32", site);
+}
+
+// It sets the order in which Mmad produces its fractals, which changes no result.
+inline void SetMMLayoutTransform(bool) {}
 
 enum class CO2Layout : uint8_t { NZ, ROW_MAJOR };
 
 struct FixpipeConfig {
   CO2Layout format;
+  bool isToUB = false;
 };
 
 inline constexpr FixpipeConfig CFG_NZ{CO2Layout::NZ};
 inline constexpr FixpipeConfig CFG_ROW_MAJOR{CO2Layout::ROW_MAJOR};
 
-struct FixpipeParamsV220 {
+struct FixpipeFields {
   uint16_t nSize = 0;
   uint16_t mSize = 0;
   uint16_t srcStride = 0;
   uint32_t dstStride = 0;
   QuantMode_t quantPre = NoQuant;
-  uint16_t ndNum = 1;
-  bool reluEn = false;
   uint8_t unitFlag = 0;
 };
 
-template <class T, class U, const FixpipeConfig& kConfig = CFG_ROW_MAJOR>
-void Fixpipe(const GlobalTensor<T>& dst, const LocalTensor<U>& src, const FixpipeParamsV220& params,
-             emu::Site site = emu::Site::Here()) {
-  static_assert(std::is_same_v<U, float>, "The emulator accumulates in float only");
-  static_assert(kConfig.format == CO2Layout::ROW_MAJOR, "The emulator writes row-major only");
+template <class T, class U>
+void IssueFixpipe(const GlobalTensor<T>& dst, const LocalTensor<U>& src,
+                  const FixpipeFields& params, bool relu, emu::Site site) {
+  static_assert(std::is_same_v<T, U> || (std::is_same_v<U, float> && sizeof(T) == 2),
+                "The emulator's Fixpipe casts float to 16 bits, and doesn't quantise");
   constexpr QuantMode_t kCast = std::is_same_v<T, half>         ? F322F16
                                 : std::is_same_v<T, bfloat16_t> ? F322BF16
                                                                 : NoQuant;
@@ -143,11 +85,44 @@ void Fixpipe(const GlobalTensor<T>& dst, const LocalTensor<U>& src, const Fixpip
   if (params.nSize > 4095 || params.mSize > 8192) {
     emu::Misuse("Fixpipe takes nSize up to 4095 and mSize up to 8192", site);
   }
-  if (params.ndNum != 1) emu::Unsupported("Fixpipe with ndNum other than 1", site);
+  if (relu && !std::is_same_v<U, float>) emu::Unsupported("ReLU of integers", site);
   emu::Issue(emu::Fixpipe{dst.GetPhyAddr(), src.Place(), ElementOf<T>(), params.mSize, params.nSize,
-                          params.dstStride * sizeof(T), params.srcStride * 16 * sizeof(U),
-                          params.reluEn, params.unitFlag},
+                          params.dstStride * sizeof(T), params.srcStride * emu::kSide * sizeof(U),
+                          relu, params.unitFlag},
              site);
+}
+
+struct FixpipeParamsV220 : FixpipeFields {
+  uint16_t ndNum = 1;
+  bool reluEn = false;
+};
+
+template <class T, class U, const FixpipeConfig& kConfig = CFG_ROW_MAJOR>
+void Fixpipe(const GlobalTensor<T>& dst, const LocalTensor<U>& src, const FixpipeParamsV220& params,
+             emu::Site site = emu::Site::Here()) {
+  static_assert(kConfig.format == CO2Layout::ROW_MAJOR, "The emulator writes row-major only");
+  if (params.ndNum != 1) emu::Unsupported("Fixpipe with ndNum other than 1", site);
+  IssueFixpipe(dst, src, params, params.reluEn, site);
+}
+
+struct DataCopyCO12DstParams : FixpipeFields {
+  uint8_t reluPre = 0;
+  bool nz2ndEn = false;
+};
+
+inline void SetFixpipeNz2ndFlag(uint16_t matrices, uint16_t /*src stride*/,
+                                uint32_t /*dst stride*/) {
+  emu::CoreRegisters().nz2nd_matrices = matrices;
+}
+
+template <class T, class U>
+void DataCopy(const GlobalTensor<T>& dst, const LocalTensor<U>& src,
+              const DataCopyCO12DstParams& params, emu::Site site = emu::Site::Here()) {
+  if (!params.nz2ndEn || emu::CoreRegisters().nz2nd_matrices != 1 || params.reluPre > 1) {
+    emu::Unsupported("DataCopy from L0C, except with nz2ndEn and SetFixpipeNz2ndFlag(1, ...)",
+                     site);
+  }
+  IssueFixpipe(dst, src, params, params.reluPre, site);
 }
 
 }  // namespace AscendC

@@ -7,12 +7,13 @@
 
 #include "emulator/runtime.h"
 
-#if !defined(__NPU_ARCH__) || __NPU_ARCH__ != 2201
-#error "The emulator has the A2 and A3 cube core only: compile with -D__NPU_ARCH__=2201"
+#if !defined(__NPU_ARCH__) || (__NPU_ARCH__ != 2201 && __NPU_ARCH__ != 3510)
+#error "Compile with -D__NPU_ARCH__=2201 for A2 and A3, or 3510 for the 950"
 #endif
 
 #define __aicore__
 #define __cube__
+#define __mix__(cube_cores, vector_cores)
 #define __global__
 #define __gm__
 #define __forceinline__ inline
@@ -32,8 +33,33 @@ namespace AscendC {
 constexpr int32_t AIC = 1;
 constexpr int32_t AIV = 2;
 
-inline int64_t GetBlockIdx() { return emu::BlockIndex(); }
+// The NPU compiler builds a mixed kernel once for each kind of core, and these are constants. Here
+// one build serves both, so a mixed kernel must branch on these, and not on g_coreType.
+#define ASCEND_IS_AIC (::emu::CurrentCore().lane == 0)
+#define ASCEND_IS_AIV (::emu::CurrentCore().lane != 0)
+
+inline int64_t GetSubBlockNum() { return ASCEND_IS_AIC ? 1 : 2; }
+inline int64_t GetSubBlockIdx() { return ASCEND_IS_AIC ? 0 : emu::CurrentCore().lane - 1; }
 inline int64_t GetBlockNum() { return emu::BlockCount(); }
+inline int64_t GetBlockIdx() {
+  return emu::CurrentCore().block * GetSubBlockNum() + GetSubBlockIdx();
+}
+
+template <class T>
+constexpr emu::Element ElementOf() {
+  if constexpr (std::is_same_v<T, half>) {
+    return emu::Element::kHalf;
+  } else if constexpr (std::is_same_v<T, bfloat16_t>) {
+    return emu::Element::kBfloat16;
+  } else if constexpr (std::is_same_v<T, int8_t>) {
+    return emu::Element::kInt8;
+  } else if constexpr (std::is_same_v<T, int32_t>) {
+    return emu::Element::kInt32;
+  } else {
+    static_assert(std::is_same_v<T, float>, "The emulator doesn't compute with this type");
+    return emu::Element::kFloat;
+  }
+}
 
 // An emulated core starts every launch with its registers in their initial state.
 inline void InitSocState() {}

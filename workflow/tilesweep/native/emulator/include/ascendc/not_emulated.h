@@ -1,29 +1,30 @@
-// Names that CATLASS's headers mention in code that no emulated kernel runs. They are declared so
-// that those headers parse, and have no bodies, so a kernel that does call one fails to link.
+// Names that CATLASS's headers mention in code that no emulated kernel runs. They are here so that
+// those headers parse. No intrinsic computes with these types.
 #pragma once
 
-#include "ascendc/tensor.h"
+#include <cstdint>
+#include <type_traits>
+
+#define __ubuf__
+#define __simd_vf__
+
+enum class float8_e4m3_t : uint8_t {};
+enum class float8_e5m2_t : uint8_t {};
+enum class float8_e8m0_t : uint8_t {};
+enum class float4_e2m1x2_t : uint8_t {};
+enum class float4_e1m2x2_t : uint8_t {};
 
 namespace AscendC {
 
-using TEventID = int8_t;
+enum class int4b_t : uint8_t {};
+enum class mx_fp8_e4m3_t : uint8_t {};
+enum class mx_fp8_e5m2_t : uint8_t {};
+using fp8_e8m0_t = float8_e8m0_t;
 
-struct int4b_t {
-  uint8_t bits;
-};
+namespace Std {
 
-struct DataCopyParams {
-  DataCopyParams(uint16_t count = 1, uint16_t length = 0, uint16_t src_gap = 0,
-                 uint16_t dst_gap = 0);
-};
+template <class T, class... Types>
+constexpr bool is_one_of_v = (std::is_same_v<T, Types> || ...);
 
-template <class T>
-struct LoadData3DParamsV2;
-
-template <class T>
-void DataCopy(const LocalTensor<T>& dst, const GlobalTensor<T>& src, const DataCopyParams& params);
-
-void CrossCoreWaitFlag(uint16_t id);
-int64_t GetSubBlockNum();
-
+}  // namespace Std
 }  // namespace AscendC

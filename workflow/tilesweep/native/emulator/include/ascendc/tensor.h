@@ -24,10 +24,16 @@ constexpr emu::Buffer BufferAt(TPosition position) {
       return emu::Buffer::kL0B;
     case TPosition::CO1:
       return emu::Buffer::kL0C;
+    case TPosition::VECIN:
+    case TPosition::VECOUT:
+    case TPosition::VECCALC:
+      return emu::Buffer::kUb;
     default:
       return emu::Buffer::kOther;
   }
 }
+
+enum class CacheMode { CACHE_MODE_DISABLE, CACHE_MODE_NORMAL };
 
 template <class T>
 class GlobalTensor {
@@ -36,6 +42,14 @@ class GlobalTensor {
 
   void SetGlobalBuffer(T* address) { address_ = address; }
   T* GetPhyAddr() const { return address_; }
+  // Only a hint, which the emulator's L2 doesn't follow.
+  void SetL2CacheHint(CacheMode) {}
+
+  T GetValue(uint64_t index, emu::Site site = emu::Site::Here()) const {
+    T value{};
+    emu::ReadInput(&value, address_ + index, sizeof value, site);
+    return value;
+  }
 
   GlobalTensor operator[](uint64_t index) const {
     GlobalTensor moved;
@@ -66,6 +80,8 @@ class LocalTensor {
     return LocalTensor<U>(place_);
   }
 
+  uint64_t GetPhyAddr() const { return place_.offset; }
+
   // For the emulator's intrinsics; AscendC has no such member.
   emu::Local Place() const { return place_; }
 
@@ -89,7 +105,7 @@ class TBuf {
 // Hands out each buffer from its start, in multiples of 32 bytes. Capacity is checked on access.
 class TPipe {
  public:
-  TPipe() { emu::CurrentPipeSlot() = this; }
+  TPipe() { emu::CoreRegisters().tpipe = this; }
 
   template <TPosition kPosition>
   bool InitBuffer(TBuf<kPosition>& tbuf, uint32_t bytes) {
@@ -111,5 +127,5 @@ class TPipe {
 }  // namespace AscendC
 
 inline AscendC::TPipe* GetTPipePtr() {
-  return static_cast<AscendC::TPipe*>(emu::CurrentPipeSlot());
+  return static_cast<AscendC::TPipe*>(emu::CoreRegisters().tpipe);
 }

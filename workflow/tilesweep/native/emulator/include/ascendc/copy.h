@@ -1,0 +1,120 @@
+// Copies between global memory and L1 or UB.
+#pragma once
+
+#include "ascendc/tensor.h"
+#include "emulator/runtime.h"
+
+namespace AscendC {
+
+// `T` on A2 and A3, and `T950` on the 950, which has wider fields.
+template <class T, class T950>
+using Field = std::conditional_t<__NPU_ARCH__ == 3510, T950, T>;
+
+struct Nd2NzParams {
+  uint16_t ndNum = 0;
+  uint16_t nValue = 0;
+  Field<uint16_t, uint32_t> dValue = 0;
+  Field<uint16_t, uint64_t> srcNdMatrixStride = 0;
+  Field<uint16_t, uint64_t> srcDValue = 0;
+  uint16_t dstNzC0Stride = 0;
+  uint16_t dstNzNStride = 0;
+  Field<uint16_t, uint32_t> dstNzMatrixStride = 0;
+};
+
+template <class T>
+void DataCopy(const LocalTensor<T>& dst, const GlobalTensor<T>& src, const Nd2NzParams& params,
+              emu::Site site = emu::Site::Here()) {
+  if (params.ndNum > 4095 || params.nValue > 16384 || params.dstNzC0Stride > 16384 ||
+      params.dstNzNStride > 16384) {
+    emu::Misuse("DataCopy takes ndNum up to 4095, and nValue and dstNz strides up to 16384", site);
+  }
+  emu::CopyNd2Nz copy{};
+  copy.dst = dst.Place();
+  copy.src = src.GetPhyAddr();
+  copy.matrices = params.ndNum;
+  copy.rows = params.nValue;
+  copy.row_bytes = params.dValue * sizeof(T);
+  copy.src_matrix_stride = params.srcNdMatrixStride * sizeof(T);
+  copy.src_row_stride = params.srcDValue * sizeof(T);
+  copy.dst_matrix_stride = params.dstNzMatrixStride * sizeof(T);
+  copy.dst_row_stride = params.dstNzNStride * uint64_t{32};
+  copy.dst_column_stride = params.dstNzC0Stride * uint64_t{32};
+  emu::Issue(copy, site);
+}
+
+// Lengths and gaps count blocks.
+struct DataCopyParams {
+  DataCopyParams(uint16_t count = 1, uint16_t length = 0, uint16_t src_gap = 0,
+                 uint16_t dst_gap = 0)
+      : blockCount(count), blockLen(length), srcStride(src_gap), dstStride(dst_gap) {}
+
+  uint16_t blockCount, blockLen, srcStride, dstStride;
+};
+
+template <class T>
+void DataCopy(const LocalTensor<T>& dst, const GlobalTensor<T>& src, const DataCopyParams& params,
+              emu::Site site = emu::Site::Here()) {
+  const uint64_t bytes = params.blockLen * emu::kBlockBytes;
+  emu::Issue(emu::CopyIn{dst.Place(), src.GetPhyAddr(), params.blockCount, bytes,
+                         bytes + params.dstStride * emu::kBlockBytes,
+                         bytes + params.srcStride * emu::kBlockBytes},
+             site);
+}
+
+template <class T>
+void DataCopy(const GlobalTensor<T>& dst, const LocalTensor<T>& src, const DataCopyParams& params,
+              emu::Site site = emu::Site::Here()) {
+  const uint64_t bytes = params.blockLen * emu::kBlockBytes;
+  emu::Issue(emu::CopyOut{dst.GetPhyAddr(), src.Place(), params.blockCount, bytes,
+                          bytes + params.dstStride * emu::kBlockBytes,
+                          bytes + params.srcStride * emu::kBlockBytes},
+             site);
+}
+
+// The length counts bytes. A gap counts bytes in global memory, and blocks in UB.
+struct DataCopyExtParams {
+  DataCopyExtParams(uint16_t count = 1, uint32_t length = 0, uint32_t src_gap = 0,
+                    uint32_t dst_gap = 0, uint32_t /*reserved*/ = 0)
+      : blockCount(count), blockLen(length), srcStride(src_gap), dstStride(dst_gap) {}
+
+  uint16_t blockCount;
+  uint32_t blockLen, srcStride, dstStride;
+};
+
+template <class T>
+struct DataCopyPadExtParams {
+  template <class Value = int>
+  DataCopyPadExtParams(bool pad = false, uint8_t left = 0, uint8_t right = 0, Value = 0)
+      : isPad(pad), leftPadding(left), rightPadding(right) {}
+
+  bool isPad;
+  uint8_t leftPadding, rightPadding;
+};
+
+constexpr uint64_t StrideInUb(uint64_t row_bytes, uint64_t gap) {
+  return ((row_bytes + emu::kBlockBytes - 1) / emu::kBlockBytes + gap) * emu::kBlockBytes;
+}
+
+template <class T>
+void DataCopyPad(const LocalTensor<T>& dst, const GlobalTensor<T>& src,
+                 const DataCopyExtParams& params, const DataCopyPadExtParams<T>& padding,
+                 emu::Site site = emu::Site::Here()) {
+  if (padding.isPad || padding.leftPadding || padding.rightPadding) {
+    emu::Unsupported("DataCopyPad with a padding value or width", site);
+  }
+  emu::Issue(emu::CopyIn{dst.Place(), src.GetPhyAddr(), params.blockCount, params.blockLen,
+                         StrideInUb(params.blockLen, params.dstStride),
+                         uint64_t{params.blockLen} + params.srcStride},
+             site);
+}
+
+template <class T>
+void DataCopyPad(const GlobalTensor<T>& dst, const LocalTensor<T>& src,
+                 const DataCopyExtParams& params, emu::Site site = emu::Site::Here()) {
+  emu::Issue(emu::CopyOut{dst.GetPhyAddr(), src.Place(), params.blockCount, params.blockLen,
+                          uint64_t{params.blockLen} + params.dstStride,
+                          StrideInUb(params.blockLen, params.srcStride)},
+             site);
+}
+
+}  // namespace AscendC
