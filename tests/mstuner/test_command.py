@@ -53,7 +53,8 @@ def test_a_sweep_in_which_one_family_fails_and_another_is_skipped(catlass, cache
 
     rows = measurements(tmp_path / "results" / "x")
     cases = list(csv.DictReader((tmp_path / "out put" / "r.csv").read_text().splitlines()))
-    assert cases[0]["description"].startswith("catlass_gemm_00_")
+    assert [case["description"].split("_")[2] for case in cases] == ["00", "06"]
+    assert set(rows["status"]) - {"ok"} <= {"hazard", "wrong_result"}
     times = {case["description"]: float(case["task_duration(us)"]) for case in cases}
     worked = rows[rows["status"] == "ok"].set_index("kernel")["time_us"].to_dict()
     assert times == pytest.approx(worked, abs=0.0006)
