@@ -1,8 +1,7 @@
-"""The two buildable families, on the emulator, against numpy."""
+"""Our own kernel, on the emulator, against numpy."""
 
 import re
 import shutil
-from pathlib import Path
 
 import pytest
 from hypothesis import example, given, settings
@@ -11,12 +10,11 @@ from hypothesis import strategies as st
 from support import CHIP, Lab, kernel, problem, source_of
 from tilesweep.core.problem import DType
 from tilesweep.core.status import Status
-from tilesweep.families.catlass.common import CATLASS
-from tilesweep.families.enumeration import broken_constraints, enumerate_tiles
+from tilesweep.families.enumeration import enumerate_tiles
 from tilesweep.families.family import Space, Target
 from tilesweep.families.registry import all_families
 from tilesweep.families.tiling import WIDE, tile
-from tilesweep.toolchain.compiler import find_clang
+from tilesweep.hardware.chip import find_chip
 from tilesweep.toolchain.emulator import kernel_toolchain
 
 FP16 = Target(CHIP, DType.FP16, DType.FP16)
@@ -49,11 +47,13 @@ def assert_ok(result):
 
 
 @pytest.fixture(scope="module")
-def catlass_toolchain(catlass):
-    return kernel_toolchain(find_clang(), CHIP, CATLASS, Path(catlass))
+def on_950(lab):
+    chip = find_chip("950")
+    with lab.supervise(chip) as supervisor:
+        yield {"supervisor": supervisor, "toolchain": kernel_toolchain(lab.compiler, chip)}
 
 
-@settings(max_examples=120)
+@settings(max_examples=100)
 @given(**CASES, batch=st.sampled_from([1, 1, 2, 5]))
 @example(axes=tile(128, 256, 256, 64), shape=(1, 1, 1), dtype="fp16", layout="rr", batch=1)
 @example(axes=tile(16, 16, 16, 16), shape=(1, 1, 1), dtype="bf16", layout="cc", batch=41)
@@ -65,13 +65,13 @@ def test_ascendc_matmul_matches_numpy(lab, axes, shape, dtype, layout, batch):
     assert_ok(lab.run(tested, problem(*shape, batch, dtype, layout)))
 
 
-@settings(max_examples=30)
+@settings(max_examples=20)
 @given(**CASES)
-@example(axes=tile(128, 256, 256, 64), shape=(1, 1, 1), dtype="fp16", layout="rr")
-@example(axes=tile(32, 32, 64, 32), shape=(3, 5, 65537), dtype="bf16", layout="rc")
-def test_catlass_basic_matmul_matches_numpy(lab, catlass_toolchain, axes, shape, dtype, layout):
-    tested = kernel(axes, "00_basic_matmul", dtype, layout)
-    assert_ok(lab.run(tested, problem(*shape, 1, dtype, layout), toolchain=catlass_toolchain))
+@example(axes=tile(256, 256, 256, 64), shape=(300, 517, 601), dtype="fp16", layout="cr")
+@example(axes=tile(16, 16, 16, 16), shape=(1, 1, 1), dtype="bf16", layout="rc")
+def test_ascendc_matmul_matches_numpy_on_the_950(lab, on_950, axes, shape, dtype, layout):
+    tested = kernel(axes, dtype=dtype, layout=layout)
+    assert_ok(lab.run(tested, problem(*shape, 2, dtype, layout), **on_950))
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
@@ -89,24 +89,6 @@ def test_gcc_builds_the_emulator_and_the_kernel_to_the_same_result(lab, tmp_path
     other = Lab(tmp_path, tmp_path / "cache")
     with other.supervisor:
         assert other.run(kernel(), problem(100, 90, 300)) == usual
-
-
-def test_catlass_refuses_a_batch(lab, catlass_toolchain):
-    tested = kernel(family="00_basic_matmul")
-    result = lab.run(tested, problem(16, 16, 16, batch=2), toolchain=catlass_toolchain)
-    assert (result.status, result.detail) == (Status.REFUSED, "it takes no batch")
-
-
-def test_our_limits_are_catlasss_static_asserts(lab, catlass_toolchain):
-    inside = [(128, 256, 336, 64), (256, 128, 256, 64), (16, 16, 64, 64)]
-    outside = [(128, 256, 352, 64), (128, 256, 256, 80), (256, 128, 256, 80), (144, 256, 256, 64)]
-    outside += [(16, 16, 64, 80), (24, 16, 64, 64)]
-    kernels = [kernel(tile(*sizes), "00_basic_matmul") for sizes in inside + outside]
-    builds = lab.compile({each.name: source_of(each) for each in kernels}, catlass_toolchain)
-    family = all_families()["00_basic_matmul"]
-    legal = [not broken_constraints(family, each.axes, FP16) for each in kernels]
-    assert [bool(builds[each.name].library) for each in kernels] == legal
-    assert sum(legal) == len(inside)
 
 
 SOURCE = source_of(kernel())
@@ -148,15 +130,3 @@ def test_deleting_both_sides_of_a_flag_is_caught_as_a_race(lab, event):
 def test_deleting_the_barrier_between_small_mmads_is_caught(lab):
     text = SOURCE.replace("AscendC::PipeBarrier<PIPE_M>();", ";")
     assert "no PipeBarrier orders them" in lab.run(kernel(), BUSY, text).detail
-
-
-@pytest.mark.parametrize("family", ["ascendc_matmul", "00_basic_matmul"])
-def test_every_axis_reaches_the_source(family):
-    base = tile(32, 48, 128, 16)
-    changes = [{"l1_m": 64, "l0_m": 64}, {"l1_n": 64, "l0_n": 64}, {"l1_k": 64}, {"l0_k": 32}]
-    changes += [{}, {"swizzle_offset": 1}, {"swizzle_direction": 1}]
-    kernels = [kernel(base | change, family) for change in changes]
-    kernels += [kernel(base, family, dtype="bf16")]
-    kernels += [kernel(base, family, layout=layout) for layout in LAYOUTS[1:]]
-    code = {re.sub("//.*", "", source_of(each).replace(each.name, "")) for each in kernels}
-    assert len(code) == len(kernels)

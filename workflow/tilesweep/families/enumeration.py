@@ -44,7 +44,13 @@ def enumerate_tiles(family: Family, space: Space, target: Target) -> Tiles:
         count = keep.size
         for constraint in [rule for rule in waiting if grid.keys() >= set(rule.axes)]:
             waiting.remove(constraint)
-            keep &= constraint.holds(target, *(grid[name] for name in constraint.axes))
+            try:
+                keep &= constraint.holds(target, *(grid[name] for name in constraint.axes))
+            except Exception as error:  # It may be a user's.
+                raise UserError(
+                    f"The constraint {constraint.name} of {family.name} failed: "
+                    f"{type(error).__name__}: {error}"
+                ) from None
             before, count = count, int(np.count_nonzero(keep))
             removed[constraint] = (before - count) * math.prod(map(len, remaining.values()))
         _check_size(family, count, MAX_TILES)

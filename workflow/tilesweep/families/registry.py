@@ -10,7 +10,8 @@ import traceback
 from pathlib import Path
 
 from tilesweep.core.errors import UserError
-from tilesweep.families.family import Family
+from tilesweep.core.problem import DType, Layout, Op
+from tilesweep.families.family import Constraint, Family, Space
 
 Families = dict[str, Family]
 
@@ -30,7 +31,7 @@ def all_families(*folders: Path) -> Families:
         if not declared:
             raise UserError(f"family_dir: no Python file in {folder} has a FAMILIES list.")
         for path, family in declared:
-            if fault := _fault_of(family, families):
+            if fault := _wrong_type_in(family) or _fault_of(family, families):
                 raise UserError(f"{path}: {fault}.")
             families[family.name] = family
     return families
@@ -46,6 +47,21 @@ def _run(path: Path) -> list[Family]:
     if not isinstance(declared, list | tuple) or not all(isinstance(f, Family) for f in declared):
         raise UserError(f"{path}: FAMILIES must be a list of Family.")
     return list(declared)
+
+
+def _wrong_type_in(family: Family) -> str | None:
+    for field, kind in (
+        ("archs", str),
+        ("dtypes", DType),
+        ("layouts", Layout),
+        ("constraints", Constraint),
+    ):
+        values = getattr(family, field)
+        if not isinstance(values, tuple | list) or not all(isinstance(v, kind) for v in values):
+            return f"{field} must be a tuple of {kind.__name__}; one item needs a comma after it"
+    if not (isinstance(family.wide, Space) and isinstance(family.op, Op)):
+        return "wide must be a Space, and op an Op"
+    return None
 
 
 def _fault_of(family: Family, others: Families) -> str | None:

@@ -21,14 +21,19 @@ _ELEMENT_TYPES = {
 
 def render(family: Family, kernel: Kernel) -> str:
     kind = kernel.kind
+    path = Path(family.template)
     try:
-        return _load(Path(family.template)).render(
-            family=family,
-            kernel=kernel,
-            layout=kind.layout,
-            element=_ELEMENT_TYPES[kind.dtype],
-            out_element=_ELEMENT_TYPES[kind.out_dtype],
-            **kernel.axes,
+        return (
+            _environment(path.parent)
+            .get_template(path.name)
+            .render(
+                family=family,
+                kernel=kernel,
+                layout=kind.layout,
+                element=_ELEMENT_TYPES[kind.dtype],
+                out_element=_ELEMENT_TYPES[kind.out_dtype],
+                **kernel.axes,
+            )
         )
     except jinja2.TemplateError as error:
         line = f", line {error.lineno}" if isinstance(error, jinja2.TemplateSyntaxError) else ""
@@ -36,12 +41,11 @@ def render(family: Family, kernel: Kernel) -> str:
 
 
 @functools.cache
-def _load(template: Path) -> jinja2.Template:
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader([template.parent, Path(__file__).parent]),
+def _environment(folder: Path) -> jinja2.Environment:
+    return jinja2.Environment(
+        loader=jinja2.FileSystemLoader([folder, Path(__file__).parent]),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    return environment.get_template(template.name)

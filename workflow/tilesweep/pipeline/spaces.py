@@ -3,11 +3,17 @@
 from dataclasses import dataclass, replace
 
 from tilesweep.core.errors import UserError, suggest
+from tilesweep.core.kernel import Kernel
+from tilesweep.core.problem import Kind
 from tilesweep.core.settings import SpaceSetting
-from tilesweep.families.enumeration import Tiles, enumerate_tiles
+from tilesweep.families.enumeration import Tiles, broken_constraints, enumerate_tiles
 from tilesweep.families.family import Family, Space, Target
+from tilesweep.families.registry import all_families
 from tilesweep.hardware.chip import Chip
 from tilesweep.pipeline.sweep import Selection, Variant
+
+# Beside the published columns: those that stages add, and the variables of templates.
+_RESERVED = {"problem", "default", "reference", "element", "out_element"}
 
 
 @dataclass(frozen=True)
@@ -35,6 +41,8 @@ def enumerate_selection(selection: Selection, chip: Chip) -> list[Selected]:
         key = (*family.constraints, *space.pruning, repr(space.axes), target)
         if key not in known:
             known[key] = enumerate_tiles(family, space, target)
+        if family.name not in all_families():
+            _check_users_family(family, variant.kind, target)
         everything.append(Selected(variant, family, known[key]))
     selected = [each for each in everything if len(each.tiles)]
     served = {each.variant.kind for each in selected}
@@ -42,6 +50,21 @@ def enumerate_selection(selection: Selection, chip: Chip) -> list[Selected]:
         if each.variant.kind not in served:
             raise _no_legal_tile(each, chip)
     return _named(selected, selection.kernels) if selection.kernels else selected
+
+
+def _check_users_family(family: Family, kind: Kind, target: Target) -> None:
+    # Imported late, so that other sweeps start without waiting for pandas.
+    from tilesweep.families.render import render
+    from tilesweep.store.tables import axes_of
+
+    if taken := family.wide.axes.keys() - (set(axes_of(family.wide.axes)) - _RESERVED):
+        raise UserError(f"{family.name}: rename its axis, since {min(taken)} is already a column.")
+    default = family.default_for(kind)
+    if broken := broken_constraints(family, default, target):
+        raise UserError(
+            f"The default tile of {family.name} breaks {broken[0].name}: {broken[0].rule}."
+        )
+    render(family, Kernel(family.prefix, family.name, kind, default))
 
 
 def _no_legal_tile(empty: Selected, chip: Chip) -> UserError:

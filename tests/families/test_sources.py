@@ -1,0 +1,83 @@
+"""Every family's emitted source, without its library."""
+
+import re
+import subprocess
+
+import pytest
+
+from support import kernel, source_of
+from tilesweep.families.registry import all_families
+from tilesweep.families.tiling import tile
+
+BASE = tile(32, 96, 128, 64)
+CHANGES = [{"l1_m": 64, "l0_m": 64}, {"l1_n": 64, "l0_n": 64}, {"l1_k": 64}, {"l0_k": 32}]
+CHANGES += [{"swizzle_offset": 1}, {"swizzle_direction": 1}]
+
+# What msTuner and CATLASS's examples build, without spaces and comments.
+PRELOAD = "MmadAtlasA2Preload<kUnitFlag,true>"
+ASYNC = "MmadAtlasA2PreloadAsync<1,2,4,2,1,kUnitFlag,true>"
+PINGPONG = "MmadAtlasA2Pingpong<kUnitFlag>"
+PARTS = {
+    "00_basic_matmul": [PINGPONG, "BasicMatmul<Block,void,Swizzle>"],
+    "01_batched_matmul": [PINGPONG, "BatchedMatmul<Block,void,Swizzle>"],
+    "02_grouped_matmul_slice_m": [ASYNC, "GroupedMatmulSliceM<Block,void,Swizzle,int64_t>"],
+    "06_optimized_matmul_padding_ab": [PRELOAD, "PadA=BuilderA::Padding", "PadB=BuilderB::Padding"],
+    "06_optimized_matmul_padding_a_only": [PRELOAD, "PadA=BuilderA::Padding", "PadB=void"],
+    "06_optimized_matmul_padding_b_only": [PRELOAD, "PadA=void", "PadB=BuilderB::Padding"],
+    "06_optimized_matmul_without_padding": [PRELOAD, "PadA=void", "PadB=void"],
+    "08_grouped_matmul": [ASYNC, "GroupedMatmul<Block,void,Swizzle>"],
+    "09_splitk_matmul": [PINGPONG, "SplitkGemmIdentityBlockSwizzle<3,0>", "SplitkMatmul<"],
+    "12_quant_matmul": ["WithCallback<1,2,2,2,1,kUnitFlag,true>", "kUnitFlag=false"],
+    "21_basic_matmul_preload_zN": [PRELOAD, "BType=Gemm::GemmType<half,layout::zN>"],
+    "27_matmul_gelu": [PINGPONG, "MatmulActivation<Block,Gelu,Swizzle>"],
+    "37_streamk_matmul": ["StreamkGemmIdentityBlockSwizzle<3,0>", "StreamkMatmul<"],
+    "43_ascend950_basic_matmul": ["MmadPingpong<Arch::Ascend950,kUnitFlag,false,1,false,2,2,2,2>"],
+    "ascendc_matmul": ["kTileM=32,kTileN=96,kTileK=128,kSliceK=64"],
+}
+
+
+@pytest.fixture(params=all_families().values(), ids=all_families())
+def family(request):
+    return request.param
+
+
+def of_kind(family, kind, axes=BASE):
+    return kernel(axes, family.name, kind.dtype, kind.layout, kind.out_dtype)
+
+
+def code_of(each):
+    return re.sub(r"//.*|/\*.*?\*/|\s", "", source_of(each).replace(each.name, "NAME"))
+
+
+def test_every_axis_and_kind_changes_the_code(family):
+    kernels = [of_kind(family, kind) for kind in family.kinds]
+    kernels += [of_kind(family, family.kinds[0], BASE | change) for change in CHANGES]
+    assert len({code_of(each) for each in kernels}) == len(kernels)
+
+
+def test_it_is_the_kernel_that_its_name_says(family):
+    code = code_of(of_kind(family, family.kinds[0]))
+    assert [part for part in PARTS[family.name] if part not in code] == []
+    if family.library:
+        tiles = re.findall(r"usingL[10]TileShape=([^;]*)", code)
+        sizes = [list(map(int, re.findall(r"\d+", shape))) for shape in tiles]
+        assert sizes == [[32, 96, 128], [32, 96, 64]]
+    cores = "MIXED" if family.mixed else "CUBE"
+    assert f"TILESWEEP_{cores}_ENTRYvoidEntry(" in code
+    assert ("TILESWEEP_LAUNCH_MIXED(Entry" in code) == family.mixed
+
+
+def test_for_the_npu_it_launches_its_entry_and_exports_four_functions(family, lab, tmp_path):
+    """Runs the preprocessor with empty headers, as it would run without the emulator's macros."""
+    each = of_kind(family, family.kinds[0])
+    source = source_of(each)
+    for header in re.findall(r'#include ["<](.*)[">]', source):
+        (tmp_path / header).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / header).touch()
+    command = [*lab.compiler.command, "-E", "-P", f"-I{tmp_path}", "-x", "c++", "-"]
+    code = subprocess.run(command, input=source, capture_output=True, text=True, check=True).stdout
+    exported = re.findall(rf'extern "C" .* {each.name}_(\w+)\(', code)
+    assert exported == ["refusal", "workspace_bytes", "table", "launch"]
+    assert "Entry<<<cores, nullptr, stream>>>(" in code
+    assert f"__global__ {'__mix__(1, 2)' if family.mixed else '__cube__'} void Entry" in code
+    assert (code.count("{"), code.count("(")) == (code.count("}"), code.count(")"))
