@@ -28,6 +28,9 @@ struct bfloat16_t {
   uint16_t bits;
 };
 
+// Not a template, so that it doesn't compete with the tla::min that CATLASS makes global.
+constexpr uint32_t min(uint32_t a, uint32_t b) { return a < b ? a : b; }
+
 namespace AscendC {
 
 constexpr int32_t AIC = 1;
