@@ -5,6 +5,7 @@ from tilesweep.cli.terminal import Terminal
 # Checks the config, and ends the run here if it is bad.
 TERMINAL = Terminal(workflow)
 WORK = TERMINAL.work
+NPU = TERMINAL.sweep.npu
 
 
 include: "rules/common.smk"
@@ -14,6 +15,7 @@ include: "rules/plan.smk"
 include: "rules/emit.smk"
 include: "rules/compile.smk"
 include: "rules/profile.smk"
+include: "rules/confirm.smk"
 include: "rules/aggregate.smk"
 
 

@@ -9,6 +9,7 @@ from typing import Any
 from tilesweep.cli.arguments import gather_config
 from tilesweep.pipeline.aggregate import aggregate
 from tilesweep.pipeline.compile import compile_shard
+from tilesweep.pipeline.confirm import confirm
 from tilesweep.pipeline.emit import emit
 from tilesweep.pipeline.enumerate import enumerate_kernels
 from tilesweep.pipeline.plan import plan
@@ -33,6 +34,8 @@ def run_stages(config: Mapping[str, Any], results: Path) -> Path:
                     stage(work, round_, shard)
             if work.plan(round_).last:
                 break
+        if sweep.npu:
+            confirm(work)
         aggregate(work)
         publish(work)
     return work.published

@@ -5,6 +5,9 @@ arch: a2
 soc:
 device: auto
 cards:
+busy_cards: skip
+timer: auto
+l2_cache: cold
 name:
 
 shapes:

@@ -2,6 +2,7 @@ rule aggregate:
     """Join all rounds into the tables, and write the manifest."""
     input:
         profiled=all_profiled,
+        looks=[WORK.second_looks_file] if NPU else [],
         candidates=WORK.candidates,
         probe=WORK.probe_file,
     output:

@@ -14,9 +14,11 @@ wildcard_constraints:
 resource_scopes:
     cpu_slots="local",
     mem_mb="local",
+    npu="local",
 
 
-for resource, total in machine_resources().items():
+# `npu` only keeps jobs from queueing for a card. A lease is what keeps two off the same one.
+for resource, total in (machine_resources() | {"npu": len(NPU.free) if NPU else 0}).items():
     if resource not in workflow.global_resources:
         workflow.register_resource(resource, total)
 

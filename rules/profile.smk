@@ -11,6 +11,7 @@ rule profile:
         command=script_command("profile_shard"),
     resources:
         cpu_slots=1,
+        npu=1 if NPU else 0,
         mem_mb=profile_memory_mb,
     shell:
         "{params.command:q} {wildcards.round} {wildcards.shard} > {log:q} 2>&1"

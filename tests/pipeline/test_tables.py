@@ -14,8 +14,9 @@ AXES = ["l1_m", "l1_n", "l1_k", "l0_m", "l0_n", "l0_k", "swizzle_offset", "swizz
 CANDIDATE = ["kernel", "family", "op", "dtype", "out_dtype", "layout", *AXES]
 MEASUREMENT = [*CANDIDATE, "batch", "m", "n", "k", "groups", "round", "status", "detail"]
 MEASUREMENT += ["source", "time_us", "predicted_us", "spread", "samples", "tflops", "error"]
-MEASUREMENT += ["host", "device", "soc"]
-BEST = [*MEASUREMENT, "count", "baseline_us", "speedup"]
+MEASUREMENT += ["host", "device", "soc", "card", "timer", "l2_cache", "clock_mhz"]
+BEST = [*MEASUREMENT, "count", "baseline_us", "speedup", "confirmed_us", "ties"]
+BEST += ["vendor_us", "vendor_speedup", "beats_vendor", "vendor_detail"]
 
 
 def test_columns_are_those_of_the_contract_and_the_docs(sweep):

@@ -23,6 +23,7 @@ _UNITS = {
     "emit": "kernels",
     "compile": "kernels",
     "profile": "runs",
+    "confirm": "",
     "aggregate": "",
 }
 _SHARD_FILES = {"emit": "emitted", "compile": "built", "profile": "profiled"}

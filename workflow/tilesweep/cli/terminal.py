@@ -13,6 +13,8 @@ from rich.console import Console
 from tilesweep.cli.arguments import gather_config
 from tilesweep.cli.progress import StageProgress
 from tilesweep.core.errors import UserError
+from tilesweep.core.status import Source
+from tilesweep.measure.cards import describe
 from tilesweep.pipeline.resolve import load_settings, resolve
 from tilesweep.pipeline.sweep import Sweep
 from tilesweep.pipeline.workspace import Workspace
@@ -63,12 +65,18 @@ class Terminal:
     def begin(self) -> None:
         sweep = self.sweep
         device = "the emulator" if sweep.device == "emulator" else "no device"
+        if npu := sweep.npu:
+            cards = f"card{'s' * (len(npu.free) > 1)} {', '.join(map(str, npu.free))}"
+            emulated = "emulated " * (npu.source is Source.EMULATED)
+            device = f"{emulated}{cards} (CANN {npu.cann.release})"
         search = f"guided, budget {sweep.budget}" if sweep.search == "guided" else sweep.search
         problems = f"{len(sweep.problems)} problem{'' if len(sweep.problems) == 1 else 's'}"
         self._console.print(
             f"Tuning {problems} for {sweep.chip.name} on {device}: "
             f"{sweep.kernel_count:,} legal kernels, {search}."
         )
+        if npu and npu.skipped:
+            self._console.print(f"Skipped: {describe(npu.skipped)}.", style="yellow")
 
     def end(self, *, succeeded: bool) -> None:
         # Imported late, so that bad input is refused without waiting for pandas.

@@ -15,6 +15,7 @@ from pydantic import (
 
 from tilesweep.core.errors import UserError, suggest
 from tilesweep.core.problem import MAX_DIMENSION, MAX_GROUPS, DType, Layout, Op
+from tilesweep.core.status import L2Cache
 
 MAX_AXIS_VALUE = 65536
 MAX_VALUES_PER_AXIS = 4096
@@ -113,6 +114,9 @@ class Settings(BaseModel):
     soc: Text | None = None
     device: Literal["auto", "npu", "emulator", "none"] = "auto"
     cards: Several[Annotated[Whole, Field(ge=0, lt=2**31)]] | None = None
+    busy_cards: Literal["skip", "use"] = "skip"
+    timer: Literal["auto", "mspti", "events"] = "auto"
+    l2_cache: L2Cache = L2Cache.COLD
     name: Annotated[Text, AfterValidator(_check_name)] | None = None
     shapes: Several[Text] | None = None
     op: Several[Op] | None = None

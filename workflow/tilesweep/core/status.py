@@ -1,4 +1,4 @@
-"""How an attempt ended, and where a time came from."""
+"""How an attempt ended, and where and how a time was taken."""
 
 from enum import StrEnum
 
@@ -20,3 +20,15 @@ class Source(StrEnum):
     MEASURED = "measured"
     EMULATED = "emulated"
     PREDICTED = "predicted"
+
+
+class Timer(StrEnum):
+    MSPTI = "mspti"
+    """The kernel alone, from the card's task log."""
+    EVENTS = "events"
+    """From an event before the launch to one after it."""
+
+
+class L2Cache(StrEnum):
+    COLD = "cold"
+    WARM = "warm"

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -24,10 +25,15 @@ def print_summary(console: Console, tables: Path, published: Path) -> None:
     best = pd.read_parquet(tables / "best.parquet")
     rows = pd.read_parquet(tables / "measurements.parquet", columns=["status", "detail"])
 
+    if (against := best[best["vendor_speedup"].notna()]).size:
+        console.print(_against_vendor(against))
     console.print(_winners(best, f"Best kernels on {manifest['config']['soc']}"))
     for source, meaning in _WHAT_TIMES_ARE.items():
         if (best["source"] == source).any():
             console.print(meaning, style="yellow")
+    if (best["device"] == "npu").any():
+        for note in _notes_on_cards(best, manifest):
+            console.print(note)
     counts = rows["status"].value_counts()
     console.print("Rows: " + ", ".join(f"{count:,} {status}" for status, count in counts.items()))
     failures = rows[~rows["status"].isin([Status.OK, Status.NOT_BUILT, Status.NOT_RUN])]
@@ -46,6 +52,47 @@ def describe_problem(row: dict[Any, Any]) -> str:
     return kind.describe(Shape(row["batch"], row["m"], row["n"], row["k"]), row["groups"])
 
 
+def _problem_cell(row: dict[Any, Any]) -> str:
+    """Two short lines, so that a table fits in 80 columns."""
+    return re.sub(r"(\dx\d+) ", r"\1\n", describe_problem(row))
+
+
+def _against_vendor(best: pd.DataFrame) -> Table:
+    table = Table(title="Against aclnn", box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    table.add_column("Problem", overflow="fold")
+    for heading in ("vs aclnn", "Best us", "aclnn us"):
+        table.add_column(heading, justify="right", no_wrap=True)
+    for heading in ("Verdict", "Source"):
+        table.add_column(heading, no_wrap=True)
+    for row in best.to_dict("records"):
+        times = f"{row['confirmed_us']:,.2f}", f"{row['vendor_us']:,.2f}"
+        verdict = "use the kernel" if row["beats_vendor"] else "keep aclnn"
+        ratio = f"{row['vendor_speedup']:.2f}x"
+        table.add_row(_problem_cell(row), ratio, *times, verdict, row["source"])
+    return table
+
+
+def _notes_on_cards(best: pd.DataFrame, manifest: dict[str, Any]) -> Iterator[str]:
+    timed = best[best["status"] == Status.OK]
+    for (timer, l2_cache), rows in timed.groupby(["timer", "l2_cache"]):
+        clocks = sorted({int(mhz) for mhz in rows["clock_mhz"].dropna()})
+        span = " to ".join(map(str, dict.fromkeys(clocks[:1] + clocks[-1:])))
+        yield f"Timed with {timer}, L2 {l2_cache}" + (f", at {span} MHz." if span else ".")
+    why_not = manifest.get("environment", {}).get("why_not_mspti")
+    if why_not and manifest["config"]["timer"] == "auto":
+        yield f"MSPTI doesn't work here, so times include the gap around a launch: {why_not}."
+    if manifest["config"].get("busy_cards") == "use":
+        yield "busy_cards=use: other processes may have disturbed these times."
+    for row in timed.to_dict("records"):
+        if row["detail"]:
+            yield f"{describe_problem(row)}: {row['detail']}."
+        if row["ties"] > 0:
+            others = "1 other kernel" if row["ties"] == 1 else f"{row['ties']:.0f} other kernels"
+            yield f"{describe_problem(row)}: a tie with {others}."
+    for detail in best["vendor_detail"].dropna().unique():
+        yield f"No time for aclnn: {detail}"
+
+
 def _winners(best: pd.DataFrame, title: str) -> Table:
     table = Table(title=title, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     table.add_column("Problem", overflow="fold")
@@ -61,9 +108,7 @@ def _winners(best: pd.DataFrame, title: str) -> Table:
             figures = [f"~{row['predicted_us']:,.2f}", "-", "-"]
         else:
             figures = ["-", "-", "-"]
-        # Two short lines each, so that the table fits in 80 columns.
-        problem = re.sub(r"(\dx\d+) ", r"\1\n", describe_problem(row))
-        table.add_row(problem, _describe_kernel(row), *figures, row["source"])
+        table.add_row(_problem_cell(row), _describe_kernel(row), *figures, row["source"])
     return table
 
 

@@ -10,15 +10,17 @@ PROBLEM_COLUMNS = ["op", "dtype", "out_dtype", "layout", "batch", "m", "n", "k",
 def pick_winners(measurements: pd.DataFrame, baselines_us: "pd.Series[float]") -> pd.DataFrame:
     """Return a row per value of the `problem` column, by which `baselines_us` is indexed too.
 
-    It is the fastest `ok` row. Where nothing ran it is the model's pick. Where kernels ran and all
-    failed, it names no kernel and has their most common status.
+    It is the fastest `ok` row, and rows with a `confirmed_us` come first. Where nothing ran it is
+    the model's pick. Where kernels ran and all failed, it names no kernel and has their most common
+    status.
     """
+    order = [column for column in ("confirmed_us", "time_us", "kernel") if column in measurements]
     rows = []
     for _, tried in measurements.groupby("problem"):
         ok = tried[tried["status"] == Status.OK]
         ran = tried[tried["source"] != Source.PREDICTED]
         if len(ok):
-            rows.append(ok.sort_values(["time_us", "kernel"]).head(1))
+            rows.append(ok.sort_values(order).head(1))
         elif len(ran):
             commonest = ran[ran["status"] == ran["status"].mode()[0]]
             rows.append(commonest[["problem", *PROBLEM_COLUMNS, "status", "source"]].head(1))

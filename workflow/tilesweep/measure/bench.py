@@ -46,16 +46,21 @@ class Bench:
         device.run(call)
         self._check_no_stray_writes(own)
         error = self._reference.check(device.download(self._output, 0, self._output.bytes))
+        device.warm_up(call)
         timing = time_until_stable(functools.partial(device.time, call))
+        mhz, rated = device.clock_mhz(), device.rated_mhz
+        slow = mhz and rated and mhz < rated
 
         for buffer in own.values():
             device.free(buffer)
         return Measurement(
             Status.OK,
+            f"the clock was at {mhz} of its rated {rated} MHz" if slow else "",
             time_us=timing.median_us,
             spread=timing.spread,
             samples=timing.samples,
             error=error,
+            clock_mhz=mhz,
         )
 
     def _upload(self, array: NDArray[Any]) -> Buffer:

@@ -12,10 +12,16 @@ from numpy.typing import NDArray
 
 from tilesweep.core.problem import Shape
 from tilesweep.core.status import Status
-from tilesweep.measure.measurement import KernelError
+from tilesweep.measure.measurement import CardError, KernelError
 
 # Any other ACL error is a device fault.
-_STATUS_OF_ERROR = {207001: Status.OUT_OF_MEMORY, 599001: Status.HAZARD}
+_STATUS_OF_ERROR = (
+    {599001: Status.HAZARD}
+    | dict.fromkeys((207001, 207018), Status.OUT_OF_MEMORY)
+    | dict.fromkeys((107020, 507014, 507034, 507046, 507048), Status.TIMEOUT)
+)
+# A lost heartbeat, bad memory, or the driver's own failure.
+_SICK_CARD = (507010, 507053, 507054, 507055, 507899)
 
 _open_library = functools.cache(ctypes.CDLL)
 
@@ -70,16 +76,25 @@ class LoadedKernel:
         return Call(self._launch, self._shape, addresses, workspace.address if workspace else None)
 
 
-class Device:
-    """Each method raises KernelError when ACL reports an error."""
+def bare_call(library: str, launch: str) -> Call:
+    """For a kernel that takes no shape and no operands."""
+    return Call(ctypes.cast(_open_library(library)[launch], c_void_p))
 
-    def __init__(self, acl_library: str, device_library: str) -> None:
+
+class Device:
+    """Each method raises KernelError or CardError when ACL reports an error."""
+
+    rated_mhz: int | None = None
+
+    def __init__(
+        self, acl_library: str, device_library: str, card: int = 0, usual_cores: int = 0
+    ) -> None:
         _open_library(acl_library)
         self._library = _open_library(device_library)
         self._library.ts_last_error.restype = c_char_p
         self._library.ts_chip_name.restype = c_char_p
-        cores = c_uint32()
-        self._check(self._library.ts_open(0, byref(cores)))
+        cores = c_uint32(usual_cores)
+        self._check(self._library.ts_open(card, byref(cores)))
         self.cores = cores.value
         self.chip_name: str = self._library.ts_chip_name().decode()
 
@@ -110,8 +125,14 @@ class Device:
         self._check(self._library.ts_check_guards(address, size, byref(intact)))
         return intact.value
 
-    def run(self, call: Call) -> None:
-        self._check(self._library.ts_run(byref(call)))
+    def run(self, call: Call, count: int = 1) -> None:
+        self._check(self._library.ts_run(byref(call), c_uint32(count)))
+
+    def warm_up(self, call: Call) -> None:
+        """The emulator's clock is always at its rating."""
+
+    def clock_mhz(self) -> int | None:
+        return None
 
     def time(self, call: Call, count: int) -> list[float]:
         """Repeat the call that was last run, and return each repeat's microseconds."""
@@ -123,5 +144,9 @@ class Device:
         if code == 0:
             return
         message = (self._library.ts_last_error() or b"").decode(errors="replace")
+        # A card's messages run to many lines.
+        brief = f"{' '.join(message.split())[:500]} (ACL {code})".strip()
+        if code in _SICK_CARD:
+            raise CardError(brief)
         status = _STATUS_OF_ERROR.get(code, Status.DEVICE_FAULT)
-        raise KernelError(status, message if status is Status.HAZARD else f"{message} (ACL {code})")
+        raise KernelError(status, message if status is Status.HAZARD else brief)

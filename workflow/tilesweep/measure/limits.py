@@ -1,4 +1,4 @@
-"""What running a problem on the emulator costs the host."""
+"""What running a problem costs the host."""
 
 from tilesweep.core.problem import Problem
 
@@ -17,6 +17,11 @@ def usual_seconds(problem: Problem) -> float:
     shape = problem.shape
     m, n, k = (-(-size // 16) * 16 for size in (shape.m, shape.n, shape.k))
     return 0.01 + shape.batch * (m * n * k / 2e10 + (m * k + k * n + m * n) / 2e8)
+
+
+def usual_seconds_on_card(problem: Problem) -> float:
+    """The host's check of the output takes longer than the launches do."""
+    return 0.05 + problem.bytes / 2e8
 
 
 def time_limit_s(problem: Problem) -> float:

@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
+from tilesweep.core.errors import UserError
 from tilesweep.core.status import Status
 
 METHOD = "events-1"
@@ -21,6 +22,8 @@ class Measurement:
     samples: int | None = None
     error: float | None = None
     host: str | None = None
+    card: int | None = None
+    clock_mhz: int | None = None
 
     @property
     def lasting(self) -> bool:
@@ -32,6 +35,10 @@ class Measurement:
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> "Measurement":
         return replace(cls(**record), status=Status(record["status"]))
+
+
+class CardError(UserError):
+    """The device is at fault, so no kernel is blamed."""
 
 
 class KernelError(Exception):

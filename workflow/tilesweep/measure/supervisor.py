@@ -9,16 +9,17 @@ import signal
 import socket
 import subprocess
 import sys
+from collections.abc import Callable
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, Self
 
-from tilesweep.core.errors import UserError
 from tilesweep.core.problem import Problem
 from tilesweep.core.status import Status
 from tilesweep.hardware.chip import Chip
 from tilesweep.measure.limits import time_limit_s
-from tilesweep.measure.measurement import Measurement
+from tilesweep.measure.measurement import CardError, Measurement
+from tilesweep.measure.session import Session
 from tilesweep.store.cache import Cache
 from tilesweep.toolchain.emulator import Runtime
 
@@ -29,13 +30,21 @@ logger = logging.getLogger(__name__)
 
 
 class Supervisor:
+    """It never resets a card: ending the worker frees all that the worker held."""
+
     def __init__(
-        self, runtime: Runtime, cache: Cache, chip: Chip, seed: int, timeout_s: float | None = None
+        self,
+        device: Runtime | Session,
+        cache: Cache,
+        chip: Chip,
+        seed: int,
+        timeout_s: float | None = None,
     ) -> None:
-        self._libraries = {
-            "acl_library": str(cache.library_path(runtime.acl)),
-            "device_library": str(cache.library_path(runtime.device)),
-        }
+        self.worker_ids: list[int] = []
+        """Of every worker so far."""
+        self.before_each: Callable[[], None] = lambda: None
+        self._device = device
+        self._cache = cache
         self._chip = chip
         self._seed = seed
         self._timeout_s = timeout_s
@@ -49,22 +58,47 @@ class Supervisor:
     def __exit__(self, *_: object) -> None:
         self._stop()
 
+    @property
+    def has_worker(self) -> bool:
+        return self._worker is not None
+
+    @property
+    def card(self) -> int | None:
+        return self._device.card.id if isinstance(self._device, Session) else None
+
     def start(self) -> str:
         """Start a new worker, and return the name that its device gives for the chip."""
         self._stop()
-        table = " ".join(f"{key}={value}" for key, value in asdict(self._chip).items())
+        environment, step, arguments = self._opening()
         self._worker = subprocess.Popen(
             [sys.executable, "-P", "-m", "tilesweep.measure.worker"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=os.environ | {"TILESWEEP_EMULATOR_CHIP": table, "OPENBLAS_NUM_THREADS": "1"},
+            env=environment,
         )
-        opened = self._ask("open", self._libraries, _START_LIMIT_S)
+        self.worker_ids.append(self._worker.pid)
+        opened = self._ask(step, arguments, _START_LIMIT_S)
         if opened.status is not Status.OK:
-            raise UserError(f"The device can't be opened: {opened.detail}.")
+            raise CardError(f"The device can't be opened: {opened.detail}.")
         return opened.detail
 
+    def _opening(self) -> tuple[dict[str, str], str, dict[str, Any]]:
+        device, cache = self._device, self._cache
+        if isinstance(device, Session):
+            arguments = device.opening(cache, self._chip, self._timeout_s)
+            return device.environment(), "open_card", arguments
+        table = " ".join(f"{key}={value}" for key, value in asdict(self._chip).items())
+        environment = os.environ | {"TILESWEEP_EMULATOR_CHIP": table, "OPENBLAS_NUM_THREADS": "1"}
+        libraries = {"acl_library": device.acl, "device_library": device.device}
+        return environment, "open", {k: str(cache.library_path(v)) for k, v in libraries.items()}
+
+    def check_timer(self, library: Path) -> str:
+        """Time the empty kernel on a card. Return what went wrong, if anything did."""
+        self.start()
+        return self._ask("check_timer", {"library": str(library)}, _START_LIMIT_S).detail
+
     def measure(self, problem: Problem, library: Path, name: str) -> Measurement:
+        self.before_each()
         suspect_worker = self._has_run_kernels
         result = self._attempt(problem, library, name)
         # An earlier kernel may have passed its checks and still damaged the process, so a failure
@@ -73,7 +107,7 @@ class Supervisor:
             result = self._attempt(problem, library, name)
         if result.status not in _HARMLESS:
             logger.warning("%s on %s: %s: %s", name, problem, result.status, result.detail)
-        return replace(result, host=socket.gethostname())
+        return replace(result, host=socket.gethostname(), card=self.card)
 
     def _attempt(self, problem: Problem, library: Path, name: str) -> Measurement:
         if self._worker is None:
@@ -101,7 +135,11 @@ class Supervisor:
         if not answered:
             reply = Measurement(Status.TIMEOUT, f"no result after {limit_s:.4g} s (timeout_s)")
         elif line := worker.stdout.readline():
-            reply = Measurement.from_record(json.loads(line))
+            record = json.loads(line)
+            if "card_error" in record:
+                self._stop()
+                raise CardError(record["card_error"])
+            reply = Measurement.from_record(record)
         else:
             reply = _cause_of_death(worker.wait())
         if reply.status not in _HARMLESS:

@@ -15,8 +15,9 @@ from typing import Any
 from tilesweep.core.problem import DType, Kind, Layout, Op, Problem, Shape
 from tilesweep.core.status import Status
 from tilesweep.measure.bench import Bench
-from tilesweep.measure.device import Device
-from tilesweep.measure.measurement import KernelError, Measurement
+from tilesweep.measure.card import CardDevice
+from tilesweep.measure.device import Device, bare_call
+from tilesweep.measure.measurement import CardError, KernelError, Measurement
 
 
 class Worker:
@@ -27,6 +28,15 @@ class Worker:
     def open(self, acl_library: str, device_library: str) -> Measurement:
         self._device = Device(acl_library, device_library)
         return Measurement(Status.OK, self._device.chip_name)
+
+    def open_card(self, **arguments: Any) -> Measurement:
+        self._device = CardDevice(**arguments)
+        return Measurement(Status.OK, self._device.chip_name)
+
+    def check_timer(self, library: str) -> Measurement:
+        assert isinstance(self._device, CardDevice)
+        self._device.check_timer(bare_call(library, "empty_launch"))
+        return Measurement(Status.OK)
 
     def prepare(self, problem: dict[str, Any], seed: int) -> Measurement:
         assert self._device
@@ -43,6 +53,8 @@ class Worker:
     def answer(self, request: dict[str, Any]) -> Measurement:
         steps: dict[str, Any] = {
             "open": self.open,
+            "open_card": self.open_card,
+            "check_timer": self.check_timer,
             "prepare": self.prepare,
             "measure": self.measure,
         }
@@ -80,8 +92,11 @@ def main() -> None:
     threading.Thread(target=_listen, args=(requests,), daemon=True).start()
     worker = Worker()
     while True:
-        reply = worker.answer(json.loads(requests.get()))
-        print(json.dumps(reply.to_record()), file=replies, flush=True)
+        try:
+            reply = worker.answer(json.loads(requests.get())).to_record()
+        except CardError as error:
+            reply = {"card_error": str(error)}
+        print(json.dumps(reply), file=replies, flush=True)
 
 
 if __name__ == "__main__":

@@ -1,30 +1,32 @@
 """Stage: join all rounds into the tables, and write the manifest."""
 
-import itertools
 from dataclasses import asdict
 
 import pandas as pd
 import pyarrow.parquet as pq
 
+from tilesweep.deliver.verdicts import add_verdicts, apply_second_looks
 from tilesweep.deliver.winners import pick_winners
 from tilesweep.families.candidates import default_candidate
 from tilesweep.pipeline.rows import read_rows
-from tilesweep.pipeline.sweep import Sweep
+from tilesweep.pipeline.sweep import SecondLooks, Sweep
 from tilesweep.pipeline.workspace import Workspace
 from tilesweep.store import tables
+from tilesweep.store.files import load
 from tilesweep.store.manifest import Work, write_manifest
 
 
 def aggregate(work: Workspace) -> None:
     sweep = work.sweep()
-    last_round = next(round_ for round_ in itertools.count() if work.plan(round_).last)
-    everything = read_rows(work, range(last_round + 1))
+    looks = load(work.second_looks_file, SecondLooks).looks if sweep.npu else {}
+    everything = apply_second_looks(read_rows(work, work.rounds()), looks)
     rows = everything[~everything["reference"]]
 
     tried = [("kernel", "in", list(rows["kernel"].unique()))]
     kernels = pq.read_table(work.candidates, filters=tried).to_pandas()
     measurements = rows.merge(kernels, on="kernel").join(_problem_columns(sweep), on="problem")
     best = pick_winners(measurements, _baselines_us(everything, sweep))
+    best = add_verdicts(best, looks, sweep.problems)
     best["count"] = [sweep.counts[problem] for problem in best["problem"]]
 
     axes = tables.axes_of(kernels.columns)

@@ -7,18 +7,18 @@ from tilesweep.pipeline.workspace import Workspace
 from tilesweep.store.cache import Cache
 from tilesweep.store.files import load, save
 from tilesweep.toolchain.batches import Build, build_kernels
+from tilesweep.toolchain.emulator import Runtime
 
 logger = logging.getLogger(__name__)
 
 
 def compile_shard(work: Workspace, round_: int, index: int) -> None:
-    sweep, runtime = work.sweep(), work.probe().runtime
+    sweep, device = work.sweep(), work.probe().device
     shard = load(work.shard_file("planned", round_, index), Shard)
     cache = Cache(sweep.cache_dir)
     builds: dict[str, Build] = {}
     for family, toolchain in sweep.toolchains.items():
-        assert runtime
-        link = [work.cached_library(cache, runtime.acl)]
+        link = [work.cached_library(cache, device.acl)] if isinstance(device, Runtime) else []
         sources = [work.source(kernel.name) for kernel in shard.kernels if kernel.family == family]
         built = build_kernels(sources, toolchain, link, cache)
         builds |= {source.stem: build for source, build in built.items()}

@@ -41,7 +41,7 @@ def plan(work: Workspace, round_: int) -> None:
         picks = _choose(sweep, problem, kernels, earlier.get(index), learns=learns)
         chosen.append(picks.assign(problem=index))
 
-    shards = cut_into_shards(pd.concat(chosen), sweep.problems)
+    shards = cut_into_shards(pd.concat(chosen), sweep)
     for index, shard in enumerate(shards):
         save(work.shard_file("planned", round_, index), shard)
     last = not learns or round_ + 1 == guided.ROUNDS

@@ -7,14 +7,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from tilesweep.core.digest import digest
 from tilesweep.core.problem import Problem
 from tilesweep.core.status import Source, Status
-from tilesweep.measure.measurement import METHOD, Measurement
+from tilesweep.measure.measurement import Measurement
 from tilesweep.measure.supervisor import Supervisor
+from tilesweep.pipeline.devices import Runner
 from tilesweep.pipeline.sweep import Built, Shard, Sweep, Trial
 from tilesweep.pipeline.workspace import Workspace
-from tilesweep.store.cache import Cache
+from tilesweep.store.cache import Cache, Journal
 from tilesweep.store.files import load, write_bytes
 from tilesweep.toolchain.batches import Build
 
@@ -55,39 +55,45 @@ def _not_run(status: Status, detail: str) -> Row:
     return {"status": status, "detail": detail, "source": Source.PREDICTED}
 
 
+def runner_for(work: Workspace) -> Runner:
+    sweep, device = work.sweep(), work.probe().device
+    assert device
+    runner = Runner(device, Cache(sweep.cache_dir), sweep.chip, sweep.seed, sweep.timeout_s)
+    for library in runner.libraries:
+        work.cached_library(runner.cache, library)
+    return runner
+
+
 def _measure(
     work: Workspace, sweep: Sweep, trials: Sequence[Trial], builds: dict[str, Build]
 ) -> Iterator[tuple[Trial, Row]]:
-    runtime, cache = work.probe().runtime, Cache(sweep.cache_dir)
-    assert runtime
-    for library in (runtime.acl, runtime.device):
-        work.cached_library(cache, library)
-    environment = digest(asdict(sweep.chip), runtime.version, METHOD, sweep.seed)
+    runner = runner_for(work)
+    missing: dict[Trial, Journal] = {}
+    for index, group in itertools.groupby(trials, lambda trial: trial.problem):
+        problem = sweep.problems[index]
+        keys = {trial: builds[trial.kernel].key for trial in group}
+        journal = runner.journal("measurements", problem)
+        records = journal.read(keys.values())
+        for trial, key in keys.items():
+            if key in records:
+                cached = Measurement.from_record(records[key][0])
+                yield trial, _row(cached, problem, runner, measured_by="cache")
+            else:
+                missing[trial] = journal
 
-    with Supervisor(runtime, cache, sweep.chip, sweep.seed, sweep.timeout_s) as supervisor:
-        for index, group in itertools.groupby(trials, lambda trial: trial.problem):
-            problem = sweep.problems[index]
-            keys = {trial: builds[trial.kernel].key for trial in group}
-            journal = cache.journal(f"measurements-{digest(environment, asdict(problem))[:32]}")
-            records = journal.read(keys.values())
-            for trial, key in keys.items():
-                if key in records:
-                    cached = Measurement.from_record(records[key][0])
-                    yield trial, _row(cached, problem, sweep, measured_by="cache")
-                    continue
-                library_path = work.cached_library(cache, str(builds[trial.kernel].library))
-                result = supervisor.measure(problem, library_path, trial.kernel)
-                if result.lasting:
-                    journal.append(key, result.to_record())
-                else:
-                    work.retry_marker.touch()
-                yield trial, _row(result, problem, sweep, measured_by=sweep.invocation)
+    def measure(supervisor: Supervisor, trial: Trial) -> Measurement:
+        library = work.cached_library(runner.cache, str(builds[trial.kernel].library))
+        return supervisor.measure(sweep.problems[trial.problem], library, trial.kernel)
+
+    for trial, result in zip(missing, runner.map(measure, list(missing)), strict=True):
+        if not result.lasting:
+            work.retry_marker.touch()
+        elif runner.caches:
+            missing[trial].append(builds[trial.kernel].key, result.to_record())
+        problem = sweep.problems[trial.problem]
+        yield trial, _row(result, problem, runner, measured_by=sweep.invocation)
 
 
-def _row(result: Measurement, problem: Problem, sweep: Sweep, *, measured_by: str) -> Row:
-    return result.to_record() | {
-        "source": Source.EMULATED,
-        "device": sweep.device,
-        "tflops": problem.flops / result.time_us / 1e6 if result.time_us else None,
-        "measured_by": measured_by,
-    }
+def _row(result: Measurement, problem: Problem, runner: Runner, *, measured_by: str) -> Row:
+    tflops = problem.flops / result.time_us / 1e6 if result.time_us else None
+    return result.to_record() | runner.labels | {"tflops": tflops, "measured_by": measured_by}

@@ -16,9 +16,10 @@ from tilesweep.core.errors import UserError
 from tilesweep.core.paths import PACKAGE, WORKFLOW, users_path
 from tilesweep.core.problem import Problem
 from tilesweep.core.settings import Settings, parse_settings
-from tilesweep.hardware.chip import Chip, find_chip
+from tilesweep.hardware.chip import Chip
 from tilesweep.measure.limits import host_bytes
 from tilesweep.pipeline.builders import find_builders
+from tilesweep.pipeline.devices import choose_device
 from tilesweep.pipeline.machine import usable_memory_bytes
 from tilesweep.pipeline.problems import count_problems
 from tilesweep.pipeline.selection import select
@@ -27,8 +28,6 @@ from tilesweep.pipeline.sweep import Sweep
 
 MAX_EXHAUSTIVE_ROWS = 5_000_000
 
-_NPU_DRIVER = Path("/dev/davinci_manager")
-
 
 def load_settings(config: Mapping[str, Any], workflow: Path = WORKFLOW) -> Settings:
     """Lay `config` over the workflow's config/config.yaml."""
@@ -36,8 +35,10 @@ def load_settings(config: Mapping[str, Any], workflow: Path = WORKFLOW) -> Setti
 
 
 def resolve(settings: Settings, workflow: Path = WORKFLOW) -> Sweep:
-    chip = find_chip(settings.arch, settings.soc)
-    device = _choose_device(settings)
+    chip, npu = choose_device(settings)
+    device: Literal["npu", "emulator", "none"] = "npu" if npu else "emulator"
+    if settings.device == "none":
+        device = "none"
     selection = select(settings, chip)
     selected = enumerate_selection(selection, chip)
     selection = replace(selection, variants=[each.variant for each in selected])
@@ -50,8 +51,10 @@ def resolve(settings: Settings, workflow: Path = WORKFLOW) -> Sweep:
     if settings.search == "exhaustive":
         _check_row_count(sum(len(each.tiles) * uses[each.variant] for each in selected))
     families = list(selection.families.values())
-    builders = find_builders(families, settings, chip, required=device != "none")
-    cache_dir = _usable_cache_dir(settings.cache_dir)
+    builders = find_builders(
+        families, settings, chip, npu.cann if npu else None, required=device != "none"
+    )
+    cache_dir = usable_cache_dir(settings.cache_dir)
 
     name = settings.name or chip.arch
     config = settings.model_dump(mode="json", exclude={"catlass", "cache_dir", "family_dir"}) | {
@@ -68,6 +71,7 @@ def resolve(settings: Settings, workflow: Path = WORKFLOW) -> Sweep:
         [tree_digest(folder) for folder in selection.folders],
         str(cache_dir),
         builders.identity,
+        npu and (npu.cann.identity, npu.driver, npu.source),
         _code_digest(workflow),
     )
     return Sweep(
@@ -77,6 +81,7 @@ def resolve(settings: Settings, workflow: Path = WORKFLOW) -> Sweep:
         config=config,
         chip=chip,
         device=device,
+        npu=npu,
         problems=list(counts),
         counts=list(counts.values()),
         selection=selection,
@@ -92,25 +97,15 @@ def resolve(settings: Settings, workflow: Path = WORKFLOW) -> Sweep:
     )
 
 
-def _choose_device(settings: Settings) -> Literal["emulator", "none"]:
-    if settings.device in ("emulator", "none"):
-        return settings.device
-    if settings.device == "auto" and not _NPU_DRIVER.exists():
-        return "emulator"
-    # Someone with a card expects measurements, so never fall back unasked.
-    found = "This machine has an NPU driver, but t" if settings.device == "auto" else "T"
-    raise UserError(f"{found}his release can't run on an NPU. Set device=emulator or device=none.")
-
-
 def _check_fits(problem: Problem, chip: Chip, device: str) -> None:
     if problem.bytes > chip.memory_bytes:
         raise UserError(
             f"shapes: {problem} needs {_gib(problem.bytes)} of device memory, "
             f"but {chip.name} has {_gib(chip.memory_bytes)}."
         )
-    if device == "emulator" and host_bytes(problem) > (memory := usable_memory_bytes()):
+    if device != "none" and host_bytes(problem) > (memory := usable_memory_bytes()):
         raise UserError(
-            f"shapes: emulating and checking {problem} needs {_gib(host_bytes(problem))} of "
+            f"shapes: running and checking {problem} needs {_gib(host_bytes(problem))} of "
             f"memory, but this machine has {_gib(memory)}. device=none predicts without running."
         )
 
@@ -123,7 +118,7 @@ def _check_row_count(rows: int) -> None:
         )
 
 
-def _usable_cache_dir(setting: str | None) -> Path:
+def usable_cache_dir(setting: str | None) -> Path:
     folder = users_path(setting or platformdirs.user_cache_dir("tilesweep"))
     try:
         folder.mkdir(parents=True, exist_ok=True)

@@ -1,13 +1,11 @@
 """Cutting a round into jobs."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import pandas as pd
 
 from tilesweep.core.kernel import Kernel
-from tilesweep.core.problem import DType, Kind, Layout, Op, Problem
-from tilesweep.measure.limits import host_bytes, usual_seconds
+from tilesweep.core.problem import DType, Kind, Layout, Op
+from tilesweep.measure.limits import host_bytes, usual_seconds, usual_seconds_on_card
 from tilesweep.pipeline.sweep import Shard, ShardSize, Sweep, Trial
 from tilesweep.store.tables import axes_of
 
@@ -15,18 +13,23 @@ from tilesweep.store.tables import axes_of
 _TARGET_SECONDS = 8.0
 _MAX_SHARDS = 128
 _COMPILE_SECONDS = 0.02
+# A card takes seconds to open, and CANN's compiler optimises. Both figures are guesses.
+_TARGET_SECONDS_ON_CARD = 60.0
+_COMPILE_SECONDS_ON_CARD = 1.0
 
 _TRIAL_COLUMNS = ["problem", "kernel", "predicted_us", "reference"]
 
 
-def cut_into_shards(trials: pd.DataFrame, problems: Sequence[Problem]) -> list[Shard]:
+def cut_into_shards(trials: pd.DataFrame, sweep: Sweep) -> list[Shard]:
     """Give all of a kernel's trials to one shard, so that it is compiled once."""
     if trials.empty:
         return []
-    seconds = np.array([usual_seconds(problem) for problem in problems])[trials["problem"]]
+    estimate = usual_seconds_on_card if sweep.npu else usual_seconds
+    seconds = np.array([estimate(problem) for problem in sweep.problems])[trials["problem"]]
     by_kernel = pd.Series(seconds).groupby(trials["kernel"].to_numpy(), sort=False).sum()
-    by_kernel += _COMPILE_SECONDS
-    count = min(np.ceil(by_kernel.sum() / _TARGET_SECONDS), _MAX_SHARDS)
+    by_kernel += _COMPILE_SECONDS_ON_CARD if sweep.npu else _COMPILE_SECONDS
+    target = _TARGET_SECONDS_ON_CARD if sweep.npu else _TARGET_SECONDS
+    count = min(np.ceil(by_kernel.sum() / target), _MAX_SHARDS)
     shard_of = (by_kernel.cumsum() - by_kernel) * count // by_kernel.sum()
     return [_shard(rows) for _, rows in trials.groupby(trials["kernel"].map(shard_of).to_numpy())]
 
@@ -34,7 +37,7 @@ def cut_into_shards(trials: pd.DataFrame, problems: Sequence[Problem]) -> list[S
 def size_of(shard: Shard, sweep: Sweep) -> ShardSize:
     problems = {trial.problem for trial in shard.trials}
     memory = max(host_bytes(sweep.problems[index]) for index in problems)
-    memory_mb = memory >> 20 if sweep.device == "emulator" else 256
+    memory_mb = 256 if sweep.device == "none" else memory >> 20
     return ShardSize(len(shard.kernels), len(shard.trials), memory_mb)
 
 

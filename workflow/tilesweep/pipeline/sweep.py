@@ -8,6 +8,9 @@ from tilesweep.core.kernel import Kernel
 from tilesweep.core.problem import Kind, Problem
 from tilesweep.families.registry import Families, all_families
 from tilesweep.hardware.chip import Chip
+from tilesweep.measure.cards import Npu
+from tilesweep.measure.second_look import Look
+from tilesweep.measure.session import Rig
 from tilesweep.toolchain.batches import Build
 from tilesweep.toolchain.compiler import Compiler
 from tilesweep.toolchain.emulator import Runtime
@@ -58,7 +61,8 @@ class Sweep:
     config: dict[str, Any]
     """The settings with their defaults filled in, and no path of this machine."""
     chip: Chip
-    device: Literal["emulator", "none"]
+    device: Literal["npu", "emulator", "none"]
+    npu: Npu | None
     problems: list[Problem]
     counts: list[int]
     """How often each problem was listed."""
@@ -80,7 +84,8 @@ class Sweep:
 
 @dataclass(frozen=True)
 class Probe:
-    runtime: Runtime | None
+    device: Runtime | Rig | None
+    """The emulator or the cards. None if no family can be built."""
     environment: dict[str, Any]
     """For the manifest."""
 
@@ -124,3 +129,9 @@ class Built:
     invocation: str
     builds: dict[str, Build]
     """By kernel name. Kernels of families that can't be built are absent."""
+
+
+@dataclass(frozen=True)
+class SecondLooks:
+    looks: dict[int, dict[str, Look]]
+    """By problem, then by the name of a kernel or of the vendor's operator."""

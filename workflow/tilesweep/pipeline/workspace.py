@@ -2,6 +2,7 @@
 
 import errno
 import fcntl
+import itertools
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
@@ -43,6 +44,10 @@ class Workspace:
         return self.root / "probe.json"
 
     @property
+    def second_looks_file(self) -> Path:
+        return self.root / "second-looks.json"
+
+    @property
     def tables(self) -> Path:
         return self.root / "tables"
 
@@ -76,6 +81,10 @@ class Workspace:
 
     def plan(self, round_: Index) -> Plan:
         return load(self.plan_file(round_), Plan)
+
+    def rounds(self) -> range:
+        """Once the last has been planned."""
+        return range(1 + next(round_ for round_ in itertools.count() if self.plan(round_).last))
 
     def profiled(self, round_: int) -> list[Path]:
         shards = range(len(self.plan(round_).shards))

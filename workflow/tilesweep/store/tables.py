@@ -25,8 +25,22 @@ OUTCOME = {
     "host": pa.string(),
     "device": pa.string(),
     "soc": pa.string(),
+    "card": pa.int32(),
+    "timer": pa.string(),
+    "l2_cache": pa.string(),
+    "clock_mhz": pa.int32(),
 }
-_WINNER = {"count": pa.int64(), "baseline_us": pa.float64(), "speedup": pa.float64()}
+_WINNER = {
+    "count": pa.int64(),
+    "baseline_us": pa.float64(),
+    "speedup": pa.float64(),
+    "confirmed_us": pa.float64(),
+    "ties": pa.int32(),
+    "vendor_us": pa.float64(),
+    "vendor_speedup": pa.float64(),
+    "beats_vendor": pa.bool_(),
+    "vendor_detail": pa.string(),
+}
 
 
 def axes_of(columns: Iterable[str]) -> list[str]:
@@ -48,8 +62,9 @@ def best_schema(axes: Iterable[str]) -> pa.Schema:
 
 
 def to_table(frame: pd.DataFrame, schema: pa.Schema) -> pa.Table:
-    """Keep the schema's columns, with its types even where a column is all empty."""
-    table = pa.Table.from_pandas(frame[schema.names], preserve_index=False)
+    """Keep the schema's columns, with its types even where a column is all empty or absent."""
+    absent = dict.fromkeys(name for name in schema.names if name not in frame)
+    table = pa.Table.from_pandas(frame.assign(**absent)[schema.names], preserve_index=False)
     return table.cast(schema).replace_schema_metadata()
 
 

@@ -81,11 +81,11 @@ def host_compiler() -> Compiler:
             raise NoCompilerError(
                 f"No C++ compiler: $CXX is {chosen!r}, which was not found. Correct it or unset it."
             )
-        return _identify(command)
+        return identify(command)
     if clang := find_clang():
         return clang
     if name := next(filter(shutil.which, _HOST_COMPILERS), None):
-        return _identify([name])
+        return identify([name])
     raise NoCompilerError(
         "No C++ compiler was found. Install g++ or clang ('apt install g++', "
         "'dnf install gcc-c++', 'xcode-select --install'), or name yours in $CXX."
@@ -96,13 +96,13 @@ def find_clang() -> Compiler | None:
     """Pass over one that can't find the standard library, as is common beside a newer gcc."""
     for name in filter(shutil.which, _CLANGS):
         with contextlib.suppress(NoCompilerError, CompileError):
-            clang = _identify([name])
+            clang = identify([name])
             clang.run(["-fsyntax-only", "-include", "cstdint", "-x", "c++", os.devnull])
             return clang
     return None
 
 
-def _identify(command: Sequence[str]) -> Compiler:
+def identify(command: Sequence[str]) -> Compiler:
     program = Path(shutil.which(command[0]) or command[0]).absolute()
     try:
         done = _run([program, *command[1:], "--version"], 60)

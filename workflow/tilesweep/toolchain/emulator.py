@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from tilesweep.core.digest import digest, file_digest
+from tilesweep.core.digest import digest, tree_digest
 from tilesweep.core.errors import UserError
 from tilesweep.core.paths import NATIVE
 from tilesweep.families.family import Library
@@ -46,7 +46,7 @@ def kernel_toolchain(
 def build_runtime(compiler: Compiler, cache: Cache) -> Runtime:
     emulator = Toolchain.create(compiler, ["-O2", "-pthread", _SONAME], [_INCLUDE, _RUNTIME])
     device = Toolchain.create(compiler, ["-O2"], [_INCLUDE])
-    version = digest(emulator.identity, device.identity, file_digest(_DEVICE))
+    version = digest(emulator.identity, device.identity, tree_digest(_DEVICE.parent))
     journal = cache.journal("runtime")
     for record in journal.read([version]).get(version, []):
         if cache.has_library(record["acl"]) and cache.has_library(record["device"]):

@@ -22,12 +22,26 @@ _SHARED_OBJECT = (
 
 
 @dataclass(frozen=True)
+class Link:
+    """A second command, which makes the shared object from the first one's object file."""
+
+    flags: tuple[str, ...]
+    folder: Path
+    libraries: tuple[str, ...]
+
+    @property
+    def words(self) -> list[str]:
+        return [*self.flags, *(f"-l{library}" for library in self.libraries)]
+
+
+@dataclass(frozen=True)
 class Toolchain:
     compiler: Compiler
     flags: tuple[str, ...]
     """They include the target."""
     include_dirs: tuple[Path, ...]
     headers_digest: str
+    link: Link | None = None
 
     @classmethod
     def create(
@@ -39,7 +53,15 @@ class Toolchain:
     @property
     def identity(self) -> str:
         """Covers all that decides what a source compiles to, and no path."""
-        return digest(self.compiler.identity, self.flags, self.headers_digest)
+        return digest(self.compiler.identity, self.describe())
+
+    def describe(self) -> dict[str, object]:
+        return {
+            "compiler": self.compiler.version,
+            "flags": self.flags,
+            "link": self.link.words if self.link else [],
+            "headers": self.headers_digest,
+        }
 
     def build(self, sources: Sequence[Path], link: Sequence[Path], cache: Cache) -> str:
         """Compile sources as one translation unit into a cached library, and return its digest."""
@@ -48,5 +70,11 @@ class Toolchain:
             unit, library = Path(scratch, "batch.cpp"), Path(scratch, "batch.so")
             unit.write_text("".join(f'#include "{source.name}"\n' for source in sources))
             includes = [f"-I{folder.absolute()}" for folder in folders]
-            self.compiler.run([*self.flags, *includes, unit, *link, "-o", library])
+            if self.link:
+                compiled = unit.with_suffix(".o")
+                self.compiler.run([*includes, *self.flags, "-c", unit, "-o", compiled])
+                linking = [f"-L{self.link.folder}", *self.link.words]
+                self.compiler.run([compiled, *link, *linking, "-o", library])
+            else:
+                self.compiler.run([*self.flags, *includes, unit, *link, "-o", library])
             return cache.add_library(library)

@@ -7,18 +7,12 @@
 #include <cstdint>
 #include <vector>
 
+#include "api.h"
+
 #ifndef TILESWEEP_EMULATOR
 static aclError emuConfineKernels(void*, size_t, bool) { return ACL_SUCCESS; }
 static void emuReplayLaunches(bool) {}
 #endif
-
-#define TS_API extern "C" __attribute__((visibility("default")))
-
-#define TS_TRY(call)                        \
-  do {                                      \
-    const aclError error = (call);          \
-    if (error != ACL_SUCCESS) return error; \
-  } while (false)
 
 // A kernel's exported launch function, with its arguments.
 struct TsCall {
@@ -44,11 +38,24 @@ uint32_t ts_cores;
 // Where mixed kernels keep their cross-core flags. The emulator and the 950 need none.
 uint64_t ts_sync_address;
 
+}  // namespace
+
+#ifdef TILESWEEP_CANN
+#include "card.h"
+#else
+// The emulator starts each launch with a cold L2.
+static aclError EnqueueFlush(aclrtStream) { return ACL_SUCCESS; }
+#endif
+
+namespace {
+
 void Enqueue(const TsCall& call) {
   call.launch(call.shape, call.operands, call.workspace, ts_cores, ts_stream, ts_sync_address);
 }
 
 aclError TimeOneLaunch(const TsCall& call, double* time_us) {
+  // With no wait after the flush, the host queues the launch while the card is still busy.
+  TS_TRY(EnqueueFlush(ts_stream));
   TS_TRY(aclrtRecordEvent(ts_start, ts_stream));
   Enqueue(call);
   TS_TRY(aclrtRecordEvent(ts_end, ts_stream));
@@ -61,14 +68,17 @@ aclError TimeOneLaunch(const TsCall& call, double* time_us) {
 
 }  // namespace
 
+// `cores` comes in as the chip's usual count, for a CANN that may be too old to ask.
 TS_API int ts_open(int32_t device, uint32_t* cores) {
   TS_TRY(aclInit(nullptr));
   TS_TRY(aclrtSetDevice(device));
   TS_TRY(aclrtCreateStream(&ts_stream));
   TS_TRY(aclrtCreateEventWithFlag(&ts_start, ACL_EVENT_TIME_LINE));
   TS_TRY(aclrtCreateEventWithFlag(&ts_end, ACL_EVENT_TIME_LINE));
-  int64_t count = 0;
+  int64_t count = *cores;
+#if !defined(TILESWEEP_CANN) || TILESWEEP_CANN >= 805
   TS_TRY(aclrtGetDeviceInfo(device, ACL_DEV_ATTR_AICORE_CORE_NUM, &count));
+#endif
   *cores = ts_cores = count;
   return ACL_SUCCESS;
 }
@@ -110,8 +120,8 @@ TS_API int ts_check_guards(const uint8_t* buffer, uint64_t bytes, bool* intact) 
   return ACL_SUCCESS;
 }
 
-TS_API int ts_run(const TsCall* call) {
-  Enqueue(*call);
+TS_API int ts_run(const TsCall* call, uint32_t count) {
+  for (uint32_t i = 0; i < count; ++i) Enqueue(*call);
   return aclrtSynchronizeStreamWithTimeout(ts_stream, kNoTimeout);
 }
 

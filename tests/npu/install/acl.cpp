@@ -1,0 +1,157 @@
+// Makes the emulator look like a machine with several cards, a clock that ramps up, and an L2.
+#include <acl/acl.h>
+#include <dlfcn.h>
+#include <unistd.h>
+
+#include <fstream>
+#include <random>
+#include <sstream>
+
+#include "card.h"
+
+#define EMULATED(name) reinterpret_cast<decltype(&name)>(dlsym(RTLD_NEXT, #name))
+
+namespace {
+
+constexpr double kColdUs = 5, kEventGapUs = 2, kRampUs = 400;
+constexpr int kIdleMhz = 900, kRatedMhz = 1800;
+
+int logical_id = -1;
+double now_us, busy_us;
+bool copied, cold;
+aclrtEvent before, after;
+std::string message;
+
+std::string File(const char* name) { return std::string(std::getenv("STANDIN_DIR")) + "/" + name; }
+
+std::vector<int> Visible() {
+  const int count = Setting("STANDIN_CARDS", 2);
+  std::vector<int> ids;
+  if (const char* given = std::getenv("ASCEND_RT_VISIBLE_DEVICES")) {
+    std::istringstream list(given);
+    for (int id; list >> std::noskipws >> id && id < count; list.ignore()) ids.push_back(id);
+  } else {
+    for (int id = 0; id < count; ++id) ids.push_back(id);
+  }
+  return ids;
+}
+
+int Mhz() { return busy_us < kRampUs ? kIdleMhz : Setting("STANDIN_TOP_MHZ", kRatedMhz); }
+
+// Takes whatever the emulator has run since the last call for one kernel.
+void CatchUp() {
+  float ms = 0;
+  EMULATED(aclrtRecordEvent)(after, nullptr);
+  EMULATED(aclrtEventElapsedTime)(&ms, before, after);
+  std::swap(before, after);
+  if (ms > 0) RunFor(1000.0 * ms);
+}
+
+}  // namespace
+
+void Log(const char* word) {
+  std::ofstream(File("log"), std::ios::app) << word << ' ' << getpid() << ' ' << logical_id << '\n';
+}
+
+void RunFor(double us) {
+  static std::mt19937 random(0);
+  us *= double{kRatedMhz} / Mhz();
+  us += cold ? kColdUs : 0;
+  us *= 1 + Setting("STANDIN_NOISE", 0) * std::normal_distribution<>()(random);
+  const uint64_t start_ns = 1000 * now_us;
+  const uint64_t end_ns = start_ns + 1000 * us + 0.5;
+  if (tracing) card_log.push_back({MSPTI_ACTIVITY_KIND_KERNEL, start_ns, end_ns});
+  now_us += us;
+  busy_us += us;
+  copied = cold = false;
+  Log("kernel");
+}
+
+extern "C" {
+
+aclError aclInit(const char* path) {
+  std::string table;
+  std::getline(std::ifstream(File("chip")), table);
+  setenv("TILESWEEP_EMULATOR_CHIP", table.c_str(), 1);
+  return EMULATED(aclInit)(path);
+}
+
+aclError aclFinalize() { return ACL_SUCCESS; }
+
+const char* aclGetRecentErrMsg() {
+  return message.empty() ? EMULATED(aclGetRecentErrMsg)() : message.c_str();
+}
+
+aclError aclrtGetDeviceCount(uint32_t* count) {
+  *count = Visible().size();
+  return *count ? ACL_SUCCESS : 207004;
+}
+
+aclError aclrtSetDevice(int32_t device) {
+  if (device < 0 || device >= int(Visible().size())) return ACL_ERROR_RT_INVALID_DEVICEID;
+  logical_id = Visible()[device];
+  Log("open");
+  EMULATED(aclrtCreateEventWithFlag)(&before, 0);
+  return EMULATED(aclrtCreateEventWithFlag)(&after, 0);
+}
+
+aclError aclrtCreateEventWithFlag(aclrtEvent* event, uint32_t) {
+  *event = new double;
+  return ACL_SUCCESS;
+}
+
+aclError aclrtRecordEvent(aclrtEvent event, aclrtStream) {
+  CatchUp();
+  *static_cast<double*>(event) = now_us;
+  now_us += kEventGapUs;
+  return ACL_SUCCESS;
+}
+
+aclError aclrtEventElapsedTime(float* ms, aclrtEvent start, aclrtEvent end) {
+  *ms = (*static_cast<double*>(end) - *static_cast<double*>(start)) / 1000;
+  return ACL_SUCCESS;
+}
+
+aclError aclrtSynchronizeStreamWithTimeout(aclrtStream stream, int32_t ms) {
+  CatchUp();
+  if (logical_id == Setting("STANDIN_FAILING_CARD", -1)) {
+    message = "EE9999: Inner error.\n  TraceBack (most recent call last)";
+    return Setting("STANDIN_ERROR", 0);
+  }
+  return EMULATED(aclrtSynchronizeStreamWithTimeout)(stream, ms);
+}
+
+aclError aclrtMemcpyAsync(void*, size_t, const void*, size_t bytes, aclrtMemcpyKind, aclrtStream) {
+  copied = bytes >= 96 << 20;
+  return ACL_SUCCESS;
+}
+
+aclError aclrtCmoAsync(void*, size_t bytes, aclrtCmoType, aclrtStream) {
+  cold = copied && bytes >= 96 << 20;
+  return ACL_SUCCESS;
+}
+
+aclError aclrtSetOpExecuteTimeOut(uint32_t) { return ACL_SUCCESS; }
+
+aclError aclrtGetHardwareSyncAddr(void** address) {
+  Log("aclrtGetHardwareSyncAddr");
+  *address = &now_us;
+  return ACL_SUCCESS;
+}
+
+int rtGetC2cCtrlAddr(uint64_t* address, uint32_t*) {
+  Log("rtGetC2cCtrlAddr");
+  *address = reinterpret_cast<uint64_t>(&now_us);
+  return 0;
+}
+
+int halGetDeviceInfo(uint32_t device, int32_t module, int32_t info, int64_t* value) {
+  *value = kRatedMhz;
+  return int(device) != logical_id || module != 4 || info != 4;
+}
+
+int halGetDeviceInfoByBuff(uint32_t device, int32_t module, int32_t info, void* mhz, int32_t* size) {
+  *static_cast<int32_t*>(mhz) = Mhz();
+  return int(device) != logical_id || module != 4 || info != 32 || *size != 4;
+}
+}

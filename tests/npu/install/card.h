@@ -1,0 +1,21 @@
+// The state of the stand-in card, which tests steer through variables named STANDIN_*.
+#pragma once
+
+#include <mspti.h>
+
+#include <cstdlib>
+#include <string>
+#include <vector>
+
+inline double Setting(const char* name, double otherwise) {
+  const char* value = std::getenv(name);
+  return value ? std::atof(value) : otherwise;
+}
+
+// Appends "<word> <process> <logical id>" to the machine's log.
+void Log(const char* word);
+// Moves the card's clock on by one kernel, and gives MSPTI its record.
+void RunFor(double us);
+
+inline bool tracing;
+inline std::vector<msptiActivityKernel> card_log;

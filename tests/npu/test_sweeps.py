@@ -1,0 +1,136 @@
+"""device=npu from the settings to the summary, on the test install."""
+
+import io
+import json
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from rich.console import Console
+
+from support import best, measurements, work_done
+from tilesweep.core.errors import UserError
+from tilesweep.deliver.summary import print_summary
+from tilesweep.hardware.chip import find_chip
+from tilesweep.measure import cards
+from tilesweep.measure.inventory import take_inventory
+
+# The stand-in card's costs.
+COLD_US, EVENT_GAP_US = 5, 2
+
+
+def summary(folder):
+    console = Console(file=io.StringIO(), width=200, markup=False)
+    print_summary(console, folder, folder)
+    return console.file.getvalue()
+
+
+def only(table, *columns):
+    (values,) = set(table[list(columns)].itertuples(index=False, name=None))
+    return values
+
+
+def test_snakemake_runs_a_sweep_on_the_free_card(machine, tmp_path):
+    machine.occupy(0)
+    machine.set_chip(find_chip("a2", "910B4"))
+    (tmp_path / "sweep.json").write_text(json.dumps(machine.config))
+    command = [Path(sys.executable).with_name("tilesweep"), "run", "--configfile", "sweep.json"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=300)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "for Ascend910B4 on emulated card 1 (CANN 8.5.0)" in done.stdout
+    assert "Skipped: card 0 is in use by process 4242 (python)." in done.stdout
+    assert done.stdout.index("Against aclnn") < done.stdout.index("Best kernels")
+    assert "use the kernel" in done.stdout
+    assert "They are not measurements" in done.stdout
+    assert "Timed with mspti, L2 cold, at 1800 MHz." in done.stdout
+
+    folder = tmp_path / "results/a2"
+    rows, winner = measurements(folder), best(folder).iloc[0]
+    assert only(rows, "status", "source", "device", "soc") == (
+        "ok",
+        "emulated",
+        "npu",
+        "Ascend910B4",
+    )
+    assert only(rows, "card", "timer", "l2_cache", "clock_mhz") == (1, "mspti", "cold", 1800)
+    assert (len(rows), work_done(folder)) == (2, (0, 2, 2, 0))
+    assert winner["time_us"] == winner["confirmed_us"] == rows["time_us"].min()
+    assert winner["vendor_us"] == 30 + COLD_US
+    assert winner["vendor_speedup"] == winner["vendor_us"] / winner["confirmed_us"]
+    assert {card for _, card in machine.events("open")} == {1}
+    assert machine.events("aclrtGetHardwareSyncAddr")
+
+    text = (folder / "manifest.json").read_text()
+    device = json.loads(text)["environment"]["device"]
+    assert (device["cann"], device["driver"], device["source"]) == ("8.5.0", "25.2.0", "emulated")
+    assert str(tmp_path) not in text
+
+
+def test_each_timer_and_cache_mode_is_measured_and_cached_by_itself(machine):
+    warm, cold = machine.sweep(l2_cache="warm", name="warm"), machine.sweep(name="cold")
+    events = machine.sweep(timer="events", name="events")
+    assert [work_done(folder)[2:] for folder in (warm, cold, events)] == [(2, 0)] * 3
+    assert only(measurements(warm), "timer", "l2_cache", "spread") == ("mspti", "warm", 0)
+    assert only(measurements(events), "timer", "l2_cache", "spread") == ("events", "cold", 0)
+    warm_us, cold_us, events_us = (measurements(f)["time_us"] for f in (warm, cold, events))
+    assert list(cold_us) == pytest.approx(list(warm_us + COLD_US), abs=0.002)
+    assert list(events_us) == pytest.approx(list(cold_us + EVENT_GAP_US), abs=0.002)
+
+    workers, commands = len(machine.events("open")), machine.commands()
+    again = machine.sweep(name="again")
+    assert work_done(again) == (0, 2, 0, 2)
+    pd.testing.assert_frame_equal(best(again), best(cold))
+    # Only the probe's two checks of the timer.
+    assert (len(machine.events("open")), machine.commands()) == (workers + 2, commands)
+
+
+def test_only_an_acl_that_is_not_the_emulators_measures(machine, monkeypatch):
+    assert set(measurements(machine.sweep())["source"]) == {"emulated"}
+    real = lambda cann: replace(take_inventory(cann), emulated=False)  # noqa: E731
+    monkeypatch.setattr(cards, "take_inventory", real)
+    folder = machine.sweep()
+    assert set(measurements(folder)["source"]) == {"measured"}
+    assert work_done(folder)[2:] == (2, 0)
+    assert "not measurements" not in summary(folder)
+
+
+def test_a_sweep_does_without_mspti_and_aclnn_and_says_so(machine):
+    machine.set_release("8.5.1")
+    for name in ("libmspti.so", "libopapi.so"):
+        (machine.home / "lib64" / name).unlink()
+    folder = machine.sweep()
+    assert only(measurements(folder), "status", "timer") == ("ok", "events")
+    assert best(folder)["vendor_us"].isna().all()
+    assert "MSPTI doesn't work here" in summary(folder)
+    assert "No time for aclnn: not_built: install CANN's operators" in summary(folder)
+
+
+def test_a_silent_mspti_gives_way_to_events_unless_it_was_asked_for(machine):
+    machine.set(mspti_silent=1, aclnn_status=561103)
+    with pytest.raises(UserError, match="timer=mspti doesn't work here: MSPTI gave 0 records"):
+        machine.sweep(timer="mspti")
+    folder = machine.sweep()
+    assert only(measurements(folder), "status", "timer") == ("ok", "events")
+    assert "refused: aclnnMatmul returned 561103" in summary(folder)
+
+
+def test_aclnn_is_verified_in_each_layout_and_kept_where_it_wins(machine):
+    machine.set(aclnn_us=3, aclnn_repeats=0)
+    space = machine.config["space"] | {"l1_m": [128], "l1_n": [256], "l1_k": [256], "l0_k": [64]}
+    folder = machine.sweep(shapes="3x17x40x24", dtype="bf16", layout="rr,rc,cr,cc", space=space)
+    assert list(best(folder)["vendor_us"]) == [3 + COLD_US] * 4
+    assert summary(folder).count("keep aclnn") == 4
+
+
+def test_near_ties_are_timed_again_and_add_no_rows(machine):
+    machine.set(noise=0.03)
+    # With one tile, the swizzle changes nothing.
+    swizzles = {"l1_m": [96], "l1_n": [80], "swizzle_direction": [0, 1]}
+    folder = machine.sweep(space=machine.config["space"] | swizzles)
+    winner = best(folder).iloc[0]
+    assert (len(measurements(folder)), work_done(folder)[2], winner["ties"]) == (2, 2, 1)
+    assert winner["confirmed_us"] == pytest.approx(winner["time_us"], rel=0.03)
+    assert "a tie with 1 other kernel" in summary(folder)

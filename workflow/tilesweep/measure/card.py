@@ -1,0 +1,116 @@
+"""A real card, in the worker: its clock, the flush of L2, and MSPTI as its timer."""
+
+import contextlib
+import ctypes
+import time
+from ctypes import byref, c_double, c_int32, c_int64, c_uint32, c_uint64
+
+from tilesweep.core.status import Status
+from tilesweep.measure.device import Call, Device
+from tilesweep.measure.measurement import KernelError
+
+_WARM_UP_LIMIT_S = 2.0
+_WARM_UP_LAUNCHES = 20
+_TRACE_ATTEMPTS = 3
+_MOST_KERNELS_A_LAUNCH = 64
+
+
+class Clock:
+    """The AI cores' frequency, from the driver. CANN has no header for these two functions."""
+
+    _AI_CORE, _RATED, _CURRENT = 4, 4, 32
+
+    def __init__(self, logical_id: int) -> None:
+        self._logical_id = logical_id
+        self._driver: ctypes.CDLL | None = None
+        self.rated_mhz: int | None = None
+        with contextlib.suppress(OSError, AttributeError):
+            self._driver, mhz = ctypes.CDLL("libascend_hal.so"), c_int64()
+            failed = self._driver.halGetDeviceInfo(
+                logical_id, self._AI_CORE, self._RATED, byref(mhz)
+            )
+            self.rated_mhz = None if failed else mhz.value or None
+
+    def current_mhz(self) -> int | None:
+        ask = getattr(self._driver, "halGetDeviceInfoByBuff", None)
+        mhz, size = c_int32(), c_int32(ctypes.sizeof(c_int32))
+        if not ask or ask(self._logical_id, self._AI_CORE, self._CURRENT, byref(mhz), byref(size)):
+            return None
+        return mhz.value or None
+
+
+class CardDevice(Device):
+    def __init__(
+        self,
+        *,
+        acl_library: str,
+        device_library: str,
+        mspti_library: str | None,
+        card: int,
+        logical_id: int,
+        cores: int,
+        flush_bytes: int,
+        needs_sync_address: bool,
+        kernel_limit_s: int,
+    ) -> None:
+        super().__init__(acl_library, device_library, card, cores)
+        # If a card won't take the limit, the supervisor's own still holds.
+        self._library.ts_limit_kernels(c_uint32(kernel_limit_s))
+        if needs_sync_address:
+            self._check(self._library.ts_find_sync_address())
+        if flush_bytes:
+            self._check(self._library.ts_flush_before_timing(c_uint64(flush_bytes)))
+        self._clock = Clock(logical_id)
+        self.rated_mhz = self._goal_mhz = self._clock.rated_mhz
+        self._mspti = ctypes.CDLL(mspti_library) if mspti_library else None
+        if self._mspti:
+            _check_mspti(self._mspti.ts_trace_open())
+
+    def clock_mhz(self) -> int | None:
+        return self._clock.current_mhz()
+
+    def warm_up(self, call: Call) -> None:
+        """Launch back to back until the clock is at its rating: an idle card runs far slower."""
+        deadline = time.monotonic() + _WARM_UP_LIMIT_S
+        while self._goal_mhz and (mhz := self.clock_mhz()) and mhz < self._goal_mhz:
+            if time.monotonic() > deadline:
+                # It is held back, as by a power limit. Don't wait as long for every kernel.
+                self._goal_mhz = mhz
+                return
+            self.run(call, _WARM_UP_LAUNCHES)
+
+    def time(self, call: Call, count: int) -> list[float]:
+        if self._mspti is None:
+            return super().time(call, count)
+        for _ in range(_TRACE_ATTEMPTS):
+            kernels_us = self.trace(call, count)
+            # One launch of aclnn may be several kernels.
+            each, left_over = divmod(len(kernels_us), count)
+            if each and not left_over:
+                return [sum(kernels_us[i * each : (i + 1) * each]) for i in range(count)]
+        raise KernelError(
+            Status.DEVICE_FAULT,
+            f"MSPTI gave {len(kernels_us)} records for {count} launches; "
+            "stop other profilers, or set timer=events",
+        )
+
+    def trace(self, call: Call, count: int) -> list[float]:
+        """Launch so many times, and return the duration of each kernel that MSPTI saw."""
+        assert self._mspti
+        times_us, seen = (c_double * (count * _MOST_KERNELS_A_LAUNCH))(), c_uint32()
+        _check_mspti(self._mspti.ts_trace_begin())
+        super().time(call, count)
+        _check_mspti(self._mspti.ts_trace_end(times_us, len(times_us), byref(seen)))
+        return list(times_us)[: seen.value] if seen.value <= len(times_us) else []
+
+    def check_timer(self, call: Call) -> None:
+        """`call` is one kernel. MSPTI must see just that, and none of the flush."""
+        self.run(call)
+        if self._mspti and (seen := len(self.trace(call, 3))) != 3:
+            raise KernelError(Status.DEVICE_FAULT, f"MSPTI gave {seen} records for 3 launches")
+        self.time(call, 1)
+
+
+def _check_mspti(result: int) -> None:
+    if result:
+        raise KernelError(Status.DEVICE_FAULT, f"MSPTI returned error {result}")

@@ -1,0 +1,171 @@
+"""The device that a sweep runs on: choosing it, setting it up, and measuring on it."""
+
+import contextlib
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from tilesweep.core.digest import digest
+from tilesweep.core.errors import UserError
+from tilesweep.core.problem import Problem
+from tilesweep.core.settings import Settings
+from tilesweep.core.status import L2Cache, Source, Timer
+from tilesweep.hardware.chip import Chip, find_chip
+from tilesweep.measure.cards import Npu, find_npu, has_driver
+from tilesweep.measure.measurement import METHOD, CardError
+from tilesweep.measure.pool import Pool, Result, Task
+from tilesweep.measure.session import Rig, Session
+from tilesweep.measure.supervisor import Supervisor
+from tilesweep.store.cache import Cache, Journal
+from tilesweep.toolchain import npu as npu_toolchain
+from tilesweep.toolchain.batches import build_kernels
+from tilesweep.toolchain.cann import find_cann
+from tilesweep.toolchain.compiler import Compiler
+from tilesweep.toolchain.emulator import Runtime
+from tilesweep.toolchain.toolchain import Toolchain
+
+ARCH_OF_SOC = {"Ascend910B": "a2", "Ascend910_93": "a3", "Ascend950": "950"}
+
+
+def wants_npu(settings: Settings) -> bool:
+    return settings.device == "npu" or (settings.device == "auto" and has_driver())
+
+
+def choose_device(settings: Settings) -> tuple[Chip, Npu | None]:
+    chip = find_chip(settings.arch, settings.soc)
+    if not wants_npu(settings):
+        asks_for_a_card = settings.l2_cache is L2Cache.WARM or settings.timer == "mspti"
+        if asks_for_a_card and settings.device != "none":
+            raise UserError("The emulator has a cold L2 and events only. Drop l2_cache and timer.")
+        return chip, None
+    # Someone with a card expects measurements, so never fall back unasked.
+    try:
+        npu = find_npu(find_cann(), settings)
+        found = chip_of(npu)
+        if found.arch != chip.arch or (settings.soc and found != chip):
+            fix = f"Set arch={found.arch}" if found.arch != chip.arch else "Drop soc"
+            raise UserError(f"This machine's cards are {found.name}. {fix}.")
+    except UserError as error:
+        raise UserError(f"{error}\nTo run without a card, set device=emulator.") from None
+    return found, npu
+
+
+def chip_of(npu: Npu) -> Chip:
+    for prefix, arch in ARCH_OF_SOC.items():
+        if npu.soc.startswith(prefix):
+            with contextlib.suppress(UserError):
+                return find_chip(arch, npu.soc)
+    raise UserError(
+        f"This machine's cards are {npu.soc}, which tilesweep doesn't know. "
+        "It supports the A2, A3 and 950 chips in hardware/chips.csv."
+    )
+
+
+def set_up_cards(npu: Npu, chip: Chip, host: Compiler, kernels: Toolchain, cache: Cache) -> Rig:
+    """Build the device's libraries, and pick the timer by timing an empty kernel."""
+    runtime = npu_toolchain.build_runtime(host, npu.cann, cache)
+    source = npu_toolchain.SOURCES / "empty_kernel.cpp"
+    empty = build_kernels([source], kernels, [], cache)[source]
+    if empty.library is None:
+        raise UserError(
+            f"CANN {npu.cann.release} can't build an empty kernel: {empty.error}\n"
+            "Source its set_env.sh, and check that g++ is from 7.5 to 12, as CATLASS asks."
+        )
+    library = cache.library_path(empty.library)
+
+    rig = Rig(npu, runtime, Timer.EVENTS, "timer=events")
+
+    def check(supervisor: Supervisor, _: None) -> int | None:
+        if fault := supervisor.check_timer(library):
+            raise CardError(f"an empty kernel doesn't run: {fault}")
+        return supervisor.card
+
+    (working,) = Runner(rig, cache, chip).map(check, [None])
+    if npu.timer == "events":
+        return rig
+    why_not = runtime.mspti.error or _try_mspti(rig, working, library, chip, cache)
+    if why_not and npu.timer == "mspti":
+        raise UserError(f"timer=mspti doesn't work here: {why_not}. Set timer=auto.")
+    return replace(rig, timer=Timer.EVENTS if why_not else Timer.MSPTI, why_not_mspti=why_not)
+
+
+def _try_mspti(rig: Rig, card: int | None, library: Path, chip: Chip, cache: Cache) -> str:
+    """Return what goes wrong on a card that works without it."""
+
+    def check(supervisor: Supervisor, _: None) -> str:
+        try:
+            return supervisor.check_timer(library)
+        except CardError as error:
+            return str(error).rstrip(".")
+
+    npu = replace(rig.npu, cards=[each for each in rig.npu.cards if each.id == card])
+    (fault,) = Runner(replace(rig, npu=npu, timer=Timer.MSPTI), cache, chip).map(check, [None])
+    return fault
+
+
+def why_no_aclnn(rig: Rig) -> str:
+    return f"install CANN's operators for this chip ({rig.runtime.aclnn.error})"
+
+
+@dataclass(frozen=True)
+class Runner:
+    """Runs kernels on the emulator or on the cards, and says how their results are kept."""
+
+    device: Runtime | Rig
+    cache: Cache
+    chip: Chip
+    seed: int = 0
+    timeout_s: float | None = None
+
+    def map(
+        self, perform: Callable[[Supervisor, Task], Result], tasks: Sequence[Task]
+    ) -> Iterator[Result]:
+        supervise = functools.partial(
+            Supervisor, cache=self.cache, chip=self.chip, seed=self.seed, timeout_s=self.timeout_s
+        )
+        device = self.device
+        if isinstance(device, Rig):
+            pool = Pool(device.npu, lambda card: supervise(Session(device, card)))
+            yield from pool.map(perform, tasks)
+        else:
+            with supervise(device) as supervisor:
+                yield from (perform(supervisor, task) for task in tasks)
+
+    @property
+    def libraries(self) -> list[str]:
+        """Those in the cache that a worker loads at its start."""
+        if not isinstance(self.device, Rig):
+            return [self.device.acl, self.device.device]
+        runtime = self.device.runtime
+        return [runtime.device, *filter(None, [runtime.mspti.library])]
+
+    @property
+    def labels(self) -> dict[str, str]:
+        """What every row that it makes says about its time."""
+        rig = self.device
+        if not isinstance(rig, Rig):
+            timing = {"timer": Timer.EVENTS, "l2_cache": L2Cache.COLD}
+            return {"source": Source.EMULATED, "device": "emulator"} | timing
+        timing = {"timer": rig.timer, "l2_cache": rig.npu.l2_cache}
+        return {"source": rig.npu.source, "device": "npu"} | timing
+
+    @property
+    def method(self) -> dict[str, Any]:
+        """All that a time depends on, apart from the kernel, the problem and the chip."""
+        method: dict[str, Any] = self.labels | {"method": METHOD}
+        if not isinstance(self.device, Rig):
+            return method | {"runtime": self.device.version}
+        npu, runtime = self.device.npu, self.device.runtime
+        versions = {"runtime": runtime.version, "cann": npu.cann.release, "driver": npu.driver}
+        return method | versions
+
+    @property
+    def caches(self) -> bool:
+        """A time from a card that nobody watched may have been disturbed."""
+        return not isinstance(self.device, Rig) or self.device.npu.watched
+
+    def journal(self, kind: str, problem: Problem) -> Journal:
+        group = digest(asdict(self.chip), self.method, self.seed, asdict(problem))
+        return self.cache.journal(f"{kind}-{group[:32]}")

@@ -1,0 +1,133 @@
+"""Building for a card: kernels with CANN's compiler, and the device libraries over its ACL.
+
+The kernels' flags are those with which CATLASS builds msTuner's, so that times are comparable.
+docs/npu.md lists the differences.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from tilesweep.core.digest import digest, tree_digest
+from tilesweep.core.errors import UserError
+from tilesweep.core.paths import NATIVE
+from tilesweep.families.family import Library
+from tilesweep.hardware.chip import Chip
+from tilesweep.store.cache import Cache
+from tilesweep.toolchain.batches import Build, build_kernels
+from tilesweep.toolchain.cann import Cann, Version
+from tilesweep.toolchain.compiler import Compiler
+from tilesweep.toolchain.releases import release_of
+from tilesweep.toolchain.toolchain import Link, Toolchain
+
+OLDEST_CANN_FOR_ASCENDC: Version = (8, 5)
+"""For families with no library: `--npu-arch`, `__cube__` and tensors at fixed addresses."""
+
+SOURCES = NATIVE / "device"
+
+_COMMON = (
+    *("-std=c++17", "-fPIC", "-fvisibility=hidden", "-D_GLIBCXX_USE_CXX11_ABI=1"),
+    *("-Wno-macro-redefined", "-Wno-ignored-attributes", "-Wno-unused-value"),
+    *("-Xhost-start", "-fstack-protector-strong", "-Xhost-end"),
+    "-DL2_CACHE_HINT",
+)
+_HARDENED = ("-Wl,-z,relro,-z,now", "-Wl,-z,noexecstack", "-s")
+
+_INCLUDES = ("include", "asc/include")
+_LIBRARIES = (
+    *("ascendc_runtime", "runtime", "profapi", "mmpa", "ascend_dump", "c_sec", "error_manager"),
+    *("ascendcl", "m", "tiling_api", "nnopbase", "platform", "dl"),
+)
+_LIBRARIES_IF_THERE = ("ascendalog", "unified_dlog")
+
+_OLDER_CORES = {2201: "dav-c220", 3510: "dav-c310"}
+_OLDER_2201_OPTIONS = (
+    "stack-size=0x8000",
+    "function-stack-size=0x8000",
+    "record-overflow=true",
+    "addr-transform",
+    "dcci-insert-for-scalar=false",
+)
+_OLDER_INCLUDES = (
+    *("include", "include/experiment/runtime", "include/experiment/msprof"),
+    *(f"compiler/tikcpp{sub}" for sub in ("", "/tikcfw", "/tikcfw/impl", "/tikcfw/interface")),
+)
+
+
+@dataclass(frozen=True)
+class CardRuntime:
+    """The libraries that a worker loads on a card, as their digests in the cache."""
+
+    device: str
+    mspti: Build
+    aclnn: Build
+    """These two may have failed: a sweep can do without them."""
+    version: str
+
+
+def kernel_toolchain(
+    cann: Cann,
+    chip: Chip,
+    library: Library | None = None,
+    checkout: Path | None = None,
+    *,
+    mixed: bool = False,
+) -> Toolchain:
+    release = release_of(library, checkout) if library and checkout else None
+    if release and release.older_style:
+        flags, folders, link = _older_style(cann, chip, mixed=mixed)
+    else:
+        flags, folders, link = _current_style(cann, chip)
+    if library:
+        flags.append(f"-D{library.arch_macro}={chip.core_version}")
+    own = [checkout / "include"] if checkout else []
+    headers = digest(cann.identity, [tree_digest(folder) for folder in own])
+    includes = (*own, *(cann.home / folder for folder in folders))
+    return Toolchain(cann.compiler, (*_COMMON, *flags), includes, headers, link)
+
+
+def _current_style(cann: Cann, chip: Chip) -> tuple[list[str], Sequence[str], Link]:
+    flags = ["-O3", "-DNDEBUG", f"--npu-arch=dav-{chip.core_version}", "--asc-aicore-lang"]
+    extras = [name for name in _LIBRARIES_IF_THERE if (cann.libraries / f"lib{name}.so").exists()]
+    link = Link(("-fPIC", "-shared", *_HARDENED), cann.libraries, (*_LIBRARIES, *extras))
+    return flags, _INCLUDES, link
+
+
+def _older_style(cann: Cann, chip: Chip, *, mixed: bool) -> tuple[list[str], Sequence[str], Link]:
+    """The command line says which cores a kernel is for, where the newer has an attribute."""
+    cores = _OLDER_CORES[chip.core_version] + ("" if mixed else "-cube")
+    flags = ["-O2", "-x", "cce", "-pthread", f"--cce-aicore-arch={cores}", "-DCATLASS_BUILD_LEGACY"]
+    flags += [f"-DTILESWEEP_{kind}_ENTRY=__global__ __aicore__" for kind in ("CUBE", "MIXED")]
+    if chip.core_version == 2201:
+        flags.append("-DTILING_KEY_VAR")
+        for option in _OLDER_2201_OPTIONS:
+            flags += ["-mllvm", f"-cce-aicore-{option}"]
+    linking = ("--cce-fatobj-link", "-fPIC", "--shared", *_HARDENED)
+    return flags, _OLDER_INCLUDES, Link(linking, cann.libraries, ("stdc++", "runtime"))
+
+
+def build_runtime(host: Compiler, cann: Cann, cache: Cache) -> CardRuntime:
+    """These are ordinary C++, for the host's compiler."""
+    major, minor = cann.version
+    flags = ("-std=c++17", "-O2", "-fPIC", "-fvisibility=hidden")
+    flags_for_cann = (*flags, f"-DTILESWEEP_CANN={100 * major + minor}")
+    folders = ("include", "include/aclnn", "include/mspti", "tools/mspti/include")
+    includes = tuple(cann.home / folder for folder in folders)
+    headers = digest(cann.identity, tree_digest(SOURCES))
+
+    def build(source: str, *libraries: str) -> Build:
+        link = Link(("-shared", "-pthread", "-Wl,--no-undefined"), cann.libraries, libraries)
+        toolchain = Toolchain(host, flags_for_cann, includes, headers, link)
+        return build_kernels([SOURCES / source], toolchain, [], cache)[SOURCES / source]
+
+    device = build("device.cpp", "ascendcl", "runtime")
+    if device.library is None:
+        raise UserError(
+            f"{host.version} can't build against CANN {cann.release}: {device.error}\n"
+            "Check that the toolkit is whole, or name another C++17 compiler in $CXX."
+        )
+    # CANN 8.5 split the operators' library.
+    operators = "opapi_nn" if (cann.libraries / "libopapi_nn.so").exists() else "opapi"
+    mspti = build("mspti.cpp", "mspti")
+    aclnn = build("aclnn.cpp", "ascendcl", "nnopbase", operators)
+    return CardRuntime(device.library, mspti, aclnn, device.key)
