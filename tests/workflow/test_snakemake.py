@@ -145,7 +145,8 @@ def test_the_wheel_carries_the_workflow(user, tmp_path):
     )
     site = tmp_path / "site packages"
     shutil.unpack_archive(next(tmp_path.glob("*.whl")), site, "zip")
-    script = "from tilesweep.cli import main; print(main.WORKFLOW, flush=True); main.main()"
+    script = "from tilesweep.core import paths; print(paths.WORKFLOW, flush=True)\n"
+    script += "from tilesweep.cli import main; main.main()"
     command = [sys.executable, "-c", script, "run", "--configfile", "sweep.json"]
     done = user.run(command, env=os.environ | {"PYTHONPATH": str(site)})
     assert done.returncode == 0, done.stderr
