@@ -8,6 +8,7 @@ import typer
 
 from tilesweep import __version__
 from tilesweep.cli.arguments import gather_config
+from tilesweep.cli.doctor import doctor
 from tilesweep.cli.launch import check_cores, run_workflow
 from tilesweep.core.errors import UserError
 
@@ -141,6 +142,9 @@ def import_(
     from tilesweep.cli.imports import import_files
 
     import_files(arguments)
+
+
+app.command()(doctor)
 
 
 def main() -> None:
