@@ -65,6 +65,7 @@ def test_nothing_claims_a_check_or_a_chip(tilesweep):
     tilesweep("import", str(Path(write("=a.csv", line(20))).resolve()))
     (row,) = measurements(FOLDER).to_dict("records")
     assert row["detail"] == "not verified: imported from =a.csv, line 2"
+    assert (row["device"], row["card"]) == ("npu", 2)
     assert pd.isna([row["soc"], row["error"], row["spread"]]).all()
     assert manifest()["config"] == {"name": "imported", "arch": None, "soc": None}
     origin = manifest()["environment"]["imported"]

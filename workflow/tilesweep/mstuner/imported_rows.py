@@ -15,11 +15,7 @@ from tilesweep.core.status import Source, Status
 from tilesweep.deliver.winners import PROBLEM_COLUMNS, pick_winners
 from tilesweep.families.candidates import default_candidate
 from tilesweep.families.registry import all_families
-from tilesweep.families.tiling import WIDE
 from tilesweep.mstuner.reader import Reading
-from tilesweep.store.tables import best_schema, measurements_schema
-
-AXES = list(WIDE.axes)
 
 
 def measurements_of(readings: Sequence[Reading], soc: str | None) -> pd.DataFrame:
@@ -27,10 +23,10 @@ def measurements_of(readings: Sequence[Reading], soc: str | None) -> pd.DataFram
     repeats = defaultdict(list)
     for each in readings:
         repeats[each.kernel.name, each.shape, each.groups].append(each)
-    rows = pd.DataFrame(map(_row, repeats.values()), columns=measurements_schema(AXES).names)
+    rows = pd.DataFrame(map(_row, repeats.values()))
     problem = rows.groupby(PROBLEM_COLUMNS).ngroup()
     rows = rows.assign(soc=soc, problem=problem, time_us=rows["time_us"].astype(float))
-    return _with_nulls(rows.sort_values(["problem", "kernel"], ignore_index=True))
+    return rows.sort_values(["problem", "kernel"], ignore_index=True)
 
 
 def winners_of(measurements: pd.DataFrame, readings: Sequence[Reading]) -> pd.DataFrame:
@@ -40,7 +36,7 @@ def winners_of(measurements: pd.DataFrame, readings: Sequence[Reading]) -> pd.Da
     ]
     by_default = measurements[measurements["kernel"].isin(defaults)]
     best = pick_winners(measurements, by_default.groupby("problem")["time_us"].min())
-    return _with_nulls(best.assign(count=1).reindex(columns=best_schema(AXES).names))
+    return best.assign(count=1)
 
 
 def doubt_about(reading: Reading) -> str | None:
@@ -70,6 +66,7 @@ def _row(repeats: Sequence[Reading]) -> dict[str, Any]:
     kept = timed[len(timed) // 2] if timed else repeats[0]
     kernel, doubt = kept.kernel, doubt_about(kept)
     verdict = "not verified" if timed else "not timed"
+    measured = kept.source is Source.MEASURED
     row = {
         "kernel": kernel.name,
         "family": kernel.family,
@@ -82,19 +79,15 @@ def _row(repeats: Sequence[Reading]) -> dict[str, Any]:
         "detail": f"{verdict}: imported from {file_name(kept.file)}, line {kept.line}"
         + (f"; {doubt}" if doubt else ""),
         "source": str(kept.source),
-        "device": "emulator" if kept.source is Source.EMULATED else f"npu:{kept.device_id}",
+        "time_us": kept.time_us,
+        "device": "npu" if measured else "emulator",
+        "card": kept.device_id if measured else None,
     }
     if kept.time_us:
-        row |= {"time_us": kept.time_us, "samples": len(timed)}
+        row["samples"] = len(timed)
         if not (doubt and _times_other_work(kept)):
             row["tflops"] = Problem(kernel.kind, kept.shape).flops / kept.time_us / 1e6
         if len(timed) > 1:
             low, high = np.percentile([each.time_us or 0 for each in timed], [25, 75])
             row["spread"] = (high - low) / kept.time_us
     return row
-
-
-def _with_nulls(frame: pd.DataFrame) -> pd.DataFrame:
-    """pandas makes a column that we don't fill a float, which Arrow can't cast to every type."""
-    empty = frame.columns[frame.isna().all()].difference(["time_us"])
-    return frame.assign(**dict.fromkeys(empty))

@@ -15,14 +15,9 @@ from tilesweep.core.settings import Settings, parse_settings
 from tilesweep.core.status import Source
 from tilesweep.deliver.winners import PROBLEM_COLUMNS
 from tilesweep.families.registry import all_families
+from tilesweep.families.tiling import WIDE
 from tilesweep.hardware.chip import find_chip
-from tilesweep.mstuner.imported_rows import (
-    AXES,
-    doubt_about,
-    file_name,
-    measurements_of,
-    winners_of,
-)
+from tilesweep.mstuner.imported_rows import doubt_about, file_name, measurements_of, winners_of
 from tilesweep.mstuner.reader import Reading, read_csv
 from tilesweep.store import tables
 from tilesweep.store.manifest import Work, write_manifest
@@ -106,9 +101,9 @@ def _caveats(readings: Sequence[Reading], soc: str | None) -> list[str]:
 
 def _write(imported: Imported, config: dict[str, Any], files: Mapping[str, Path]) -> None:
     rows = imported.measurements
-    kernels = tables.to_table(rows.drop_duplicates("kernel"), tables.candidates_schema(AXES))
-    measurements = tables.to_table(rows, tables.measurements_schema(AXES))
-    best = tables.to_table(imported.best, tables.best_schema(AXES))
+    kernels = tables.to_table(rows.drop_duplicates("kernel"), tables.candidates_schema(WIDE.axes))
+    measurements = tables.to_table(rows, tables.measurements_schema(WIDE.axes))
+    best = tables.to_table(imported.best, tables.best_schema(WIDE.axes))
     origin = {
         "format": "mstuner",
         "files": [{"name": file_name(path), "sha256": each} for each, path in files.items()],
