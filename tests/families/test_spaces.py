@@ -48,6 +48,12 @@ def test_mstuner_names_are_exactly_mstuners():
         assert hashlib.sha256(text.encode()).hexdigest() == row["sha256_of_sorted_names"]
 
 
+def test_wide_has_the_quant_tiles_that_mstuner_prunes_by_mistake():
+    sizes = {"min": 128, "max": 512, "step": 32}
+    space = {"l1_m": sizes | {"max": 256}, "l1_n": sizes, "l1_k": sizes, "l0_k": [32, 64, 96, 128]}
+    assert len(candidates(families="12*", space=space)) == 624 * 4
+
+
 def test_wide_reaches_the_chips_limits():
     wide = candidates(families="ascendc_matmul")
     assert len(wide.drop_duplicates(TILE_AXES)) == 30386

@@ -1,3 +1,5 @@
+import math
+
 import ml_dtypes
 import numpy as np
 import pytest
@@ -53,3 +55,48 @@ def test_one_wrong_element_is_found_and_located(value):
     output[1, 3, 6] = value
     with pytest.raises(KernelError, match=r"1 of 70 .* matrix 1, row 3, column 6"):
         reference.check(as_output(output, "fp16"))
+
+
+def test_each_group_of_rows_has_its_own_weights():
+    reference = make_reference(problem(5, 3, 4, op="grouped_m", groups=(2, 0, 3)), 0)
+    (a,), b = (stored.astype(float) for stored in reference.inputs.values())
+    assert np.allclose(np.vstack([a[:2] @ b[0], a[2:] @ b[2]]).ravel(), reference.expected)
+
+
+def test_each_group_of_k_has_dense_operands_and_its_own_output():
+    reference = make_reference(problem(2, 3, 5, op="grouped_k", groups=(1, 0, 4)), 0)
+    a, b = (stored.astype(float) for stored in reference.inputs.values())
+    products = [np.outer(a[:2], b[:3]), np.zeros((2, 3)), a[2:].reshape(2, 4) @ b[3:].reshape(4, 3)]
+    assert np.allclose(np.ravel(products), reference.expected)
+
+
+def test_quant_scales_columns_and_rows():
+    reference = make_reference(problem(2, 3, 64, dtype="int8", op="quant", out_dtype="bf16"), 0)
+    (a,), (b,), channels, tokens = (stored.astype(float) for stored in reference.inputs.values())
+    expected = np.diag(tokens) @ a @ b @ np.diag(channels)
+    assert reference.check(as_output(expected, "bf16")) <= 0.51
+    with pytest.raises(KernelError):
+        reference.check(as_output(a @ b * channels / 128, "bf16"))
+
+
+def test_gelu_is_near_the_exact_one_and_is_not_relu():
+    plain, gelu = (make_reference(problem(8, 8, 32, op=op), 0) for op in ("gemm", "gelu"))
+    exact = [x * (1 + math.erf(x / math.sqrt(2))) / 2 for x in plain.expected]
+    assert np.allclose(gelu.expected, exact, atol=5e-4)
+    with pytest.raises(KernelError):
+        gelu.check(as_output(plain.expected.clip(min=0), "fp16"))
+
+
+def test_integer_products_must_be_exact():
+    reference = make_reference(problem(4, 4, 200_000, dtype="int8"), 0)
+    (a,), (b,) = (stored.astype(np.int32) for stored in reference.inputs.values())
+    assert reference.check((a @ b).ravel().view(np.uint8)) == 0
+    with pytest.raises(KernelError, match="16 of 16"):
+        reference.check((a @ b + 1).ravel().view(np.uint8))
+
+
+def test_nz_weights_are_padded_columns_of_32_bytes():
+    plain, nz = (make_reference(problem(2, 20, 5, layout=layout), 0) for layout in ("rr", "rz"))
+    ((first, second),), (b,) = nz.inputs["B"], plain.inputs["B"]
+    assert (first == np.pad(b[:, :16], ((0, 11), (0, 0)))).all()
+    assert (second == np.pad(b[:, 16:], ((0, 11), (0, 12)))).all()

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 from support import CHIP, best, kernel, measurements, problem
+from tilesweep.families.family import Schedule
 from tilesweep.families.tiling import tile
 from tilesweep.search import guided
 from tilesweep.search.model import predict_us
@@ -14,8 +15,8 @@ DEFAULT = kernel(tile(128, 256, 256, 64)).name
 WIDE = {"search": "guided", "space": "wide", "shapes": "256x512x256"}
 
 
-def predict(shape, *tiles, chip=CHIP):
-    return predict_us(pd.DataFrame(tiles), problem(*shape), chip)
+def predict(shape, *tiles, chip=CHIP, schedule=Schedule.TILES, **kind):
+    return predict_us(pd.DataFrame(tiles), problem(*shape, **kind), chip, schedule)
 
 
 @pytest.mark.parametrize("budget", [1, 2, 9])
@@ -65,3 +66,27 @@ def test_the_model_reads_the_chip():
     arguments = (4096, 4096, 4096), tile(128, 256, 256, 64)
     half = predict(*arguments, chip=replace(CHIP, cube_cores=CHIP.cube_cores // 2))
     assert half / predict(*arguments) == pytest.approx(2, rel=0.1)
+
+
+@pytest.mark.parametrize("schedule", [Schedule.SPLIT_K, Schedule.STREAM_K])
+def test_the_model_splits_k_only_where_cores_would_be_idle(schedule):
+    def gain(shape):
+        arguments = shape, tile(128, 128, 256, 64)
+        return (predict(*arguments) / predict(*arguments, schedule=schedule)).item()
+
+    assert gain((128, 128, 32768)) > 3
+    assert gain((2560, 2560, 512)) <= 1
+
+
+def test_the_model_gives_each_group_its_own_tiles_and_an_empty_one_none():
+    def grouped(*groups):
+        return predict((128, 5120, 512), tile(128, 256, 256, 64), op="grouped_m", groups=groups)
+
+    assert grouped(128) == grouped(0, 128, 0) == predict((128, 5120, 512), tile(128, 256, 256, 64))
+    assert grouped(32, 32, 32, 32) > grouped(128)
+
+
+def test_guided_finds_the_family_that_tiles_alone_cannot_match(sweep, catlass):
+    config = WIDE | {"shapes": "16x16x32768", "families": "00*,09*", "catlass": catlass}
+    winner = best(sweep(**config, budget=8)).iloc[0]
+    assert winner["family"] == "09_splitk_matmul"

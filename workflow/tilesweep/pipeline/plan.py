@@ -4,8 +4,11 @@ A plan depends on the settings and on this sweep's earlier rows, never on the ca
 cores, so a sweep gives the same tables wherever it runs.
 """
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
 from tilesweep.core.problem import Problem
 from tilesweep.core.status import Status
@@ -21,31 +24,59 @@ from tilesweep.store.files import save
 
 def plan(work: Workspace, round_: int) -> None:
     sweep = work.sweep()
-    candidates = _with_default_tiles(pd.read_parquet(work.candidates), sweep)
-    by_variant = dict(
-        list(candidates.groupby(["family", "dtype", "out_dtype", "layout"], sort=False))
-    )
-    earlier = dict(list(read_rows(work, range(round_)).groupby("problem")))
+    table = _with_default_tiles(pq.read_table(work.candidates), sweep)
+    # A kernel goes by its row number here, because moving a million names about takes seconds.
+    names = table["kernel"]
+    candidates = table.drop_columns("kernel").to_pandas(strings_to_categorical=True)
+    keys = ["family", "dtype", "out_dtype", "layout"]
+    by_variant = dict(list(candidates.groupby(keys, sort=False, observed=True)))
+    earlier = _earlier_times_us(read_rows(work, range(round_)), names)
     # With nothing to learn from, one round does it all.
     learns = sweep.search == "guided" and sweep.device != "none" and bool(sweep.toolchains)
 
     chosen = []
     for index, problem in enumerate(sweep.problems):
-        kind = problem.kind
+        kind = problem.kind.dtype, problem.kind.out_dtype, problem.kind.layout
         kernels = pd.concat(
-            _predicted(
-                by_variant[v.family, kind.dtype, kind.out_dtype, kind.layout], problem, sweep
-            )
-            for v in sweep.selection.serving(problem)
+            _predicted(by_variant[variant.family, *kind], problem, sweep)
+            for variant in sweep.selection.serving(problem)
         )
         picks = _choose(sweep, problem, kernels, earlier.get(index), learns=learns)
         chosen.append(picks.assign(problem=index))
+    trials = pd.concat(chosen)
+    trials["kernel"] = names.take(trials.index.to_numpy()).to_pylist()
 
-    shards = cut_into_shards(pd.concat(chosen), sweep)
+    shards = cut_into_shards(trials, sweep)
     for index, shard in enumerate(shards):
         save(work.shard_file("planned", round_, index), shard)
     last = not learns or round_ + 1 == guided.ROUNDS
     save(work.plan_file(round_), Plan([size_of(shard, sweep) for shard in shards], last))
+
+
+def _with_default_tiles(candidates: pa.Table, sweep: Sweep) -> pa.Table:
+    """Mark each default tile as `default`. Add it as a `reference` where the space lacks it."""
+    families = sweep.selection.families
+    defaults = pa.concat_tables(
+        [default_candidate(families[v.family], v.kind) for v in sweep.selection.variants],
+        promote_options="default",
+    ).cast(candidates.schema)
+    is_default = pc.is_in(candidates["kernel"], defaults["kernel"])
+    inside = pc.is_in(defaults["kernel"], candidates["kernel"].filter(is_default))
+    table = pa.concat_tables([candidates, defaults.filter(pc.invert(inside))])
+    reference = np.arange(len(table)) >= len(candidates)
+    default = np.concatenate([is_default.to_numpy(), reference[len(candidates) :]])
+    return table.append_column("default", [default]).append_column("reference", [reference])
+
+
+def _earlier_times_us(
+    rows: pd.DataFrame, names: pa.ChunkedArray
+) -> "dict[object, pd.Series[float]]":
+    """For each problem, the times of the kernels tried, by row number. Failures have NaN."""
+    tried = pc.is_in(names, pa.array(rows["kernel"].unique(), names.type))
+    number_of = dict(zip(names.filter(tried).to_pylist(), np.flatnonzero(tried), strict=True))
+    times_us = rows["time_us"].where(rows["status"] == Status.OK)
+    times_us.index = pd.Index([number_of[name] for name in rows["kernel"]], dtype=np.int64)
+    return dict(list(times_us.groupby(rows["problem"].to_numpy())))
 
 
 def _predicted(kernels: pd.DataFrame, problem: Problem, sweep: Sweep) -> pd.DataFrame:
@@ -53,46 +84,29 @@ def _predicted(kernels: pd.DataFrame, problem: Problem, sweep: Sweep) -> pd.Data
     return kernels.assign(predicted_us=predict_us(kernels, problem, sweep.chip, schedule).round(3))
 
 
-def _with_default_tiles(candidates: pd.DataFrame, sweep: Sweep) -> pd.DataFrame:
-    """Mark each default tile as `default`. Add it as a `reference` where the space lacks it."""
-    families = sweep.selection.families
-    defaults = pa.concat_tables(
-        [default_candidate(families[v.family], v.kind) for v in sweep.selection.variants],
-        promote_options="default",
-    ).to_pandas()
-    inside = candidates.assign(default=candidates["kernel"].isin(defaults["kernel"]))
-    outside = defaults[~defaults["kernel"].isin(inside.loc[inside["default"], "kernel"])]
-    return pd.concat(
-        [inside.assign(reference=False), outside.assign(default=True, reference=True)],
-        ignore_index=True,
-    )
-
-
 def _choose(
     sweep: Sweep,
     problem: Problem,
     kernels: pd.DataFrame,
-    earlier: pd.DataFrame | None,
+    earlier_us: "pd.Series[float] | None",
     *,
     learns: bool,
 ) -> pd.DataFrame:
-    buildable = kernels["family"].isin(sweep.toolchains)
-    references = kernels[kernels["reference"] & buildable & (sweep.device != "none")]
-    legal = kernels[~kernels["reference"]]
+    buildable, legal = kernels["family"].isin(sweep.toolchains), ~kernels["reference"]
+    references = kernels[~legal & buildable & (sweep.device != "none")]
     if sweep.search == "exhaustive":
-        return pd.concat([legal, references])
+        return pd.concat([kernels[legal], references])
 
-    runnable = legal[buildable[legal.index]]
-    pool = runnable if len(runnable) else legal
+    in_pool = legal & buildable if buildable.any() else legal
+    pool = kernels[in_pool]
     # A family that can't be built shows the model's pick, if that leaves most of the budget.
-    unbuilt = legal.drop(pool.index).sort_values("predicted_us", kind="stable")
-    unbuilt = unbuilt.drop_duplicates("family").head(sweep.budget // 4)
+    picks = kernels[legal & ~in_pool].groupby("family", observed=True)["predicted_us"].idxmin()
+    unbuilt = kernels.loc[picks].nsmallest(sweep.budget // 4, "predicted_us")
     budget = sweep.budget - len(unbuilt)
 
-    if earlier is None:
+    if earlier_us is None:
         defaults = pool.index[pool["default"]]
         labels = guided.first_round(pool, problem, defaults, budget, only_round=not learns)
         return pd.concat([pool.loc[labels], unbuilt, references])
-    tried = pool.loc[pool["kernel"].isin(earlier["kernel"]), "kernel"]
-    times_us = tried.map(earlier[earlier["status"] == Status.OK].set_index("kernel")["time_us"])
-    return pool.loc[guided.second_round(pool, problem, times_us.astype(float), budget)]
+    times_us = earlier_us[earlier_us.index.isin(pool.index)].sort_index()
+    return pool.loc[guided.second_round(pool, problem, times_us, budget)]
