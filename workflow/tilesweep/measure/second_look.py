@@ -13,6 +13,8 @@ PASSES = 5
 NEAR = 0.03
 """A kernel is a near-tie within this share of the fastest, or within their spreads if wider."""
 MOST_CONTENDERS = 4
+MARGIN = 2 * STABLE_WITHIN
+"""Each of two medians may be off by half of this."""
 
 
 @dataclass(frozen=True)
@@ -27,9 +29,9 @@ class Look:
         return statistics.median(self.times_us)
 
     def beats(self, other: "Look") -> bool:
-        """Beyond the noise: in every pass, which equals do once in 252, and by enough to time."""
+        """Beyond the noise: in every pass, which equals do once in 252, and by the margin."""
         always = max(self.times_us) < min(other.times_us)
-        return always and self.median_us * (1 + STABLE_WITHIN) < other.median_us
+        return always and self.median_us * (1 + MARGIN) < other.median_us
 
 
 def vendor_kernel(problem: Problem) -> str | None:

@@ -89,7 +89,8 @@ def kernel_toolchain(
 def _current_style(cann: Cann, chip: Chip) -> tuple[list[str], Sequence[str], Link]:
     flags = ["-O3", "-DNDEBUG", f"--npu-arch=dav-{chip.core_version}", "--asc-aicore-lang"]
     extras = [name for name in _LIBRARIES_IF_THERE if (cann.libraries / f"lib{name}.so").exists()]
-    link = Link(("-fPIC", "-shared", *_HARDENED), cann.libraries, (*_LIBRARIES, *extras))
+    linking = ("-shared", "-Wno-unused-command-line-argument", *_HARDENED)
+    link = Link(linking, cann.libraries, (*_LIBRARIES, *extras))
     return flags, _INCLUDES, link
 
 

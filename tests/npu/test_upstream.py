@@ -1,0 +1,179 @@
+"""Our code against the vendor's own sources. Each test skips without its checkouts."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from support import measurements
+from tilesweep.families.catlass.common import CATLASS
+from tilesweep.families.registry import all_families
+from tilesweep.hardware.chip import find_chip
+from tilesweep.store.cache import Cache
+from tilesweep.toolchain import npu
+from tilesweep.toolchain.cann import find_cann
+from tilesweep.toolchain.compiler import host_compiler
+from tilesweep.toolchain.releases import release_of
+
+# Ours alone: batches hide their symbols, and the older style has no attribute for an entry.
+OURS = {"-fvisibility=hidden"}
+OURS_IN_THE_OLDER_STYLE = {
+    f"-DTILESWEEP_{kind}_ENTRY=__global__ __aicore__" for kind in ("CUBE", "MIXED")
+}
+
+
+def checkout(variable):
+    if not os.environ.get(variable):
+        pytest.skip(f"${variable} is not set")
+    return Path(os.environ[variable])
+
+
+@pytest.fixture(params=["v1.6.3", "v1.5.0"])
+def tagged(request):
+    return request.param, checkout(f"CATLASS_{request.param.upper().replace('.', '_')}")
+
+
+@pytest.mark.parametrize(
+    ("source", "cann"),
+    [("device.cpp", 802), ("device.cpp", 805), ("mspti.cpp", 805), ("aclnn.cpp", 805)],
+)
+def test_the_device_libraries_compile_against_the_real_headers(tmp_path, source, cann):
+    runtime = checkout("CANN_RUNTIME_SOURCE")
+    folders = [runtime / "include/external", tmp_path]
+    if source == "mspti.cpp":
+        folders.append(checkout("MSPTI_SOURCE") / "csrc/include")
+    if source == "aclnn.cpp":
+        folders.append(checkout("CANN_OPBASE_SOURCE") / "include/nnopbase")
+        operators = checkout("CANN_OPS_NN_SOURCE")
+        (tmp_path / "aclnnop").symlink_to(operators / "matmul/mat_mul_v3/op_host/op_api")
+        # The header wants only this macro of a file that includes much of CANN's internals.
+        (tmp_path / "aclnn_util.h").write_text("#define ACLNN_API")
+    flags = ["-std=c++17", "-fsyntax-only", "-Wall", "-Werror", f"-DTILESWEEP_CANN={cann}"]
+    command = [*host_compiler().command, *flags, *(f"-isystem{folder}" for folder in folders)]
+    done = subprocess.run([*command, npu.SOURCES / source], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
+def test_a_tag_is_recognised(tagged):
+    tag, folder = tagged
+    release = release_of(CATLASS, folder)
+    assert (release.tag, release.is_exactly(folder)) == (tag, True)
+
+
+def options(words):
+    """Leave out files, and join each option to its value."""
+    found, words = set(), iter(words)
+    for word in words:
+        if word in ("-o", "-MF", "-MT"):
+            next(words)
+        elif word in ("-mllvm", "-x"):
+            found.add(f"{word} {next(words)}")
+        elif word.startswith("-") and not word.startswith(("-MD", "-Wl,-soname", "-Wl,--dep")):
+            found.add(word.rstrip("/"))
+    return found
+
+
+def configure(catlass, build, core_version, *without):
+    """Have CMake write its command lines. It builds nothing."""
+    if not shutil.which("cmake"):
+        pytest.skip("cmake is not installed")
+    modules = checkout("ASC_DEVKIT_SOURCE") / "cmake/asc/asc_modules"
+    kernels = "00_basic_matmul" if core_version == 2201 else "43_ascend950_basic_matmul"
+    # A copy, because its CMake runs Python there.
+    source = shutil.copytree(catlass, build / "source", ignore=shutil.ignore_patterns(".git"))
+    # The rest of the ASC package, and CATLASS's aclnn example, need a real CANN.
+    (build / "ASCConfig.cmake").touch()
+    for folder in ("examples/advanced/basic_matmul_aclnn", *without):
+        (source / folder / "CMakeLists.txt").write_text("")
+    definitions = {
+        "ASC_DIR": build,
+        "CMAKE_MODULE_PATH": modules,
+        "CATLASS_ARCH": core_version,
+        "CATLASS_LIBRARY_KERNELS": kernels,
+        "NPU_MODEL": "Ascend910B3",
+        "CANN_VERSION": "9.0.0",
+        "CMAKE_ASCEND_COMPILER": find_cann().compiler.command[0],
+    }
+    command = [
+        "cmake",
+        "-GUnix Makefiles",
+        "-S",
+        source,
+        "-B",
+        build,
+        *(f"-D{k}={v}" for k, v in definitions.items()),
+    ]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return source
+
+
+def theirs(build, target):
+    """Return the options of a target's first compile command, and of its link."""
+    (folder,) = build.rglob(f"{target}.dir")
+    variables = dict(re.findall(r"^(\w+) = (.*)", (folder / "flags.make").read_text(), re.M))
+    command = re.search(r"/bisheng .* -c .*", (folder / "build.make").read_text())[0]
+    command = re.sub(r"\$\((\w+)\)", lambda name: variables[name[1]], command)
+    return options(shlex.split(command)), options(shlex.split((folder / "link.txt").read_text()))
+
+
+def ours(machine, catlass, arch, *, mixed):
+    toolchain = npu.kernel_toolchain(find_cann(), find_chip(arch), CATLASS, catlass, mixed=mixed)
+    toolchain.build([npu.SOURCES / "empty_kernel.cpp"], [], Cache(machine.cache_dir))
+    compiling, linking = map(options, machine.commands()[-2:])
+    return compiling - {f"-I{npu.SOURCES}"}, linking
+
+
+def needed(flags, source):
+    """Leave out what is only for msTuner's and the examples' own code."""
+    own = (f"-I{source}/tools", f"-I{source}/examples", "-Dcatlass_kernels_", "-DCATLASS_EXAMPLE_")
+    flags = {flag.replace("/tools/library/../..", "") for flag in flags}
+    return {flag for flag in flags if not flag.startswith(own)}
+
+
+@pytest.mark.parametrize("arch", ["a2", "950"])
+def test_v1_6_3_is_built_as_its_tuner_library_is(machine, tmp_path, arch):
+    build = tmp_path / "build"
+    source = configure(checkout("CATLASS_V1_6_3"), build, find_chip(arch).core_version)
+    compiling, linking = theirs(build, "catlass_kernels")
+    our_compiling, our_linking = ours(machine, source, arch, mixed=False)
+    assert our_compiling == needed(compiling, source) | OURS
+    assert our_linking == linking - {"-O3", "-DNDEBUG"}
+
+
+def test_v1_5_0_is_built_as_its_tuner_library_and_examples_are(machine, tmp_path):
+    build = tmp_path / "build"
+    source = configure(checkout("CATLASS_V1_5_0"), build, 2201)
+    library, linking = theirs(build, "catlass_kernels")
+    added = OURS | OURS_IN_THE_OLDER_STYLE
+    for example, mixed in (("00_basic_matmul", False), ("27_matmul_gelu", True)):
+        # The library is always built as mixed.
+        both = (library - {"--cce-aicore-arch=dav-c220"}) | theirs(build, example)[0]
+        both -= {"-I/include", f"-I{machine.home}/include/aclnn"}
+        our_compiling, our_linking = ours(machine, source, "a2", mixed=mixed)
+        assert our_compiling == needed(both, source) | added
+        assert our_linking == linking - {"-O2", "-std=c++17"}
+
+
+def test_v1_5_0_is_built_for_the_950_as_its_example_is(machine, tmp_path):
+    build = tmp_path / "build"
+    source = configure(checkout("CATLASS_V1_5_0"), build, 3510, "tools")
+    example = theirs(build, "43_ascend950_basic_matmul")[0] - {f"-I{machine.home}/include/aclnn"}
+    added = OURS | OURS_IN_THE_OLDER_STYLE | {"-fPIC"}
+    assert ours(machine, source, "950", mixed=False)[0] == needed(example, source) | added
+
+
+@pytest.mark.parametrize("name", [name for name, each in all_families().items() if each.library])
+def test_each_family_runs_through_the_npu_path(machine, tagged, name):
+    (tag, folder), arch = tagged, all_families()[name].archs[0]
+    machine.set_chip(find_chip(arch))
+    machine.set_release("9.0.0" if arch == "950" else {"v1.6.3": "8.5.0", "v1.5.0": "8.2.RC1"}[tag])
+    guided = {"space": "wide", "search": "guided", "budget": 1, "timer": "events"}
+    shapes = {"padding_ab": "64x72x88", "a_only": "64x256x88", "b_only": "64x72x256"}
+    guided["shapes"] = next((v for k, v in shapes.items() if name.endswith(k)), "64x256x256")
+    rows = measurements(machine.sweep(arch=arch, families=name, catlass=str(folder), **guided))
+    assert list(rows["status"]) == ["ok"]
