@@ -9,7 +9,7 @@ from tilesweep.pipeline import checkup
 
 @pytest.fixture(autouse=True)
 def _a_small_problem(monkeypatch):
-    monkeypatch.setattr(checkup, "MSTUNER_SHAPE", Shape(1, 32, 48, 64))
+    monkeypatch.setattr(checkup, "SHAPE", Shape(1, 32, 48, 64))
 
 
 def doctor(cache_dir, *pairs):

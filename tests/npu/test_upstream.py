@@ -10,9 +10,11 @@ from pathlib import Path
 import pytest
 
 from support import measurements
+from tilesweep.core.settings import parse_settings
 from tilesweep.families.catlass.common import CATLASS
 from tilesweep.families.registry import all_families
 from tilesweep.hardware.chip import find_chip
+from tilesweep.pipeline.checkup import Finding, check_up
 from tilesweep.store.cache import Cache
 from tilesweep.toolchain import npu
 from tilesweep.toolchain.cann import find_cann
@@ -177,3 +179,12 @@ def test_each_family_runs_through_the_npu_path(machine, tagged, name):
     guided["shapes"] = next((v for k, v in shapes.items() if name.endswith(k)), "64x256x256")
     rows = measurements(machine.sweep(arch=arch, families=name, catlass=str(folder), **guided))
     assert list(rows["status"]) == ["ok"]
+
+
+def test_the_doctor_runs_a_cube_and_a_mixed_family(machine, tagged):
+    tag, folder = tagged
+    settings = parse_settings(machine.config | {"catlass": str(folder)})
+    findings = list(check_up(settings, arch_is_given=False))
+    assert Finding("ok", "CATLASS", f"{tag} in {folder}") in findings
+    ran = {each.text.split()[0] for each in findings if " is right on " in each.text}
+    assert ran == {"00_basic_matmul", "06_optimized_matmul_padding_ab", "ascendc_matmul", "aclnn"}

@@ -8,7 +8,7 @@ from typing import Literal
 
 from tilesweep.core.errors import UserError
 from tilesweep.core.kernel import Kernel
-from tilesweep.core.problem import Op, Problem
+from tilesweep.core.problem import Op, Problem, Shape
 from tilesweep.core.settings import Settings
 from tilesweep.core.status import Source, Status, Timer
 from tilesweep.families.candidates import default_candidate
@@ -30,7 +30,9 @@ from tilesweep.toolchain.compiler import host_compiler
 from tilesweep.toolchain.emulator import Runtime, build_runtime
 from tilesweep.toolchain.releases import fitting_release, release_of, why_unsupported
 from tilesweep.toolchain.toolchain import Toolchain
-from tilesweep.workloads.shapes import MSTUNER_SHAPE
+
+# It has tails, and makes the padding families use their vector cores.
+SHAPE = Shape(1, 250, 500, 1000)
 
 
 @dataclass(frozen=True)
@@ -57,20 +59,26 @@ def check_up(settings: Settings, *, arch_is_given: bool) -> Iterator[Finding]:
     families = [
         family
         for family in all_families().values()
-        if chip.arch in family.archs and family.op is Op.GEMM
+        if chip.arch in family.archs
+        and family.op is Op.GEMM
+        and not family.why_not(_problem(family))
     ]
-    # The first family of each library, and of none.
-    samples = {family.library: family for family in reversed(families)}
-    for library in filter(None, list(samples)):
+    # Of each library, the first family on the cube cores alone, and the first that is mixed.
+    samples = {(family.library, family.mixed): family for family in reversed(families)}
+    for library in dict.fromkeys(library for library, _ in samples if library):
         finding = _check_library(library, settings, cann)
-        if finding.level == "FAIL":
-            del samples[library]
+        if finding.level == "FAIL" or not find_checkout(library, settings):
+            samples = {key: family for key, family in samples.items() if family.library != library}
         yield finding
     if has_compiler and (npu or not on_cards):
         try:
             yield from _check_kernels(list(samples.values()), settings, chip, npu)
         except UserError as error:
             yield Finding("FAIL", "kernel", str(error))
+
+
+def _problem(family: Family) -> Problem:
+    return Problem(family.kinds[0], SHAPE)
 
 
 def _check_compiler() -> Generator[Finding, None, bool]:
@@ -168,7 +176,7 @@ def _run(
 ) -> Iterator[Finding]:
     runs: dict[str, tuple[Problem, Path, str]] = {}
     for name, toolchain in toolchains.items():
-        problem = Problem(families[name].kinds[0], MSTUNER_SHAPE)
+        problem = _problem(families[name])
         try:
             runs[name] = problem, *_build(families[name], problem, toolchain, runner)
         except UserError as error:
