@@ -16,7 +16,7 @@ NAN = np.full(256, np.nan)
 
 def on_one_vector_core(body):
     names = "auto x = ub, y = ub[256], z = ub[512];"
-    return f"if (ASCEND_IS_AIC || GetSubBlockIdx()) return; {names}\n{body}"
+    return f"if ASCEND_IS_AIC return; if (GetSubBlockIdx()) return; {names}\n{body}"
 
 
 def compute(emulator, body, x=X, y=Y):

@@ -49,6 +49,37 @@ def test_it_competes_with_bundled_families_and_an_edit_is_rebuilt(sweep, folder)
     assert list(rows.loc[rows["status"] == "wrong_result", "depth"]) == [64]
 
 
+def test_the_fingerprint_follows_the_family_and_not_its_neighbours(folder):
+    def fingerprint():
+        return resolve(load_settings({"family_dir": str(folder), "families": "one*"})).fingerprint
+
+    edit(folder / "one_stage.cpp.j2", "using namespace AscendC;", '{% include "names.h" %}')
+    (folder / "names.h").write_text("using namespace AscendC;")
+    first = fingerprint()
+    (folder / "notes.txt").write_text("to do")
+    assert fingerprint() == first
+    (folder / "names.h").write_text("using namespace ::AscendC;")
+    assert fingerprint() != first
+
+
+@pytest.mark.parametrize(
+    ("config", "note"),
+    [
+        ({}, "Skipped one_stage: it has only op=gemm dtype=fp16 layout=rc."),
+        ({"layout": "rc", "shapes": "8x8x65536"}, "Skipped one_stage: K must be under 65,536."),
+        ({"layout": "rc", "space": {"side": [512]}}, "this space has no legal tile of it"),
+        ({"arch": "950"}, "Skipped one_stage: it is for arch=a2."),
+        ({"families": "ascendc_matmul,00*", "dtype": "fp32"}, "Skipped ascendc_matmul: it has"),
+        ({"layout": "rc", "groups": "4,4"}, "groups is ignored"),
+        ({"families": "02*", "layout": "cr"}, "misreads a column-major A"),
+    ],
+)
+def test_a_surprise_gets_a_note(folder, config, note):
+    settings = {"family_dir": str(folder), "shapes": "8x8x8", "device": "none"} | config
+    (only,) = resolve(load_settings(settings)).notes
+    assert note in only
+
+
 @pytest.mark.parametrize(
     ("file", "old", "new", "words"),
     [
@@ -65,6 +96,15 @@ def test_it_competes_with_bundled_families_and_an_edit_is_rebuilt(sweep, folder)
         ("py", '("side", "depth")', '("side", "deep")', "deep, which is not an axis"),
         ("py", "dtypes=(DType.FP16,)", "dtypes=DType.FP16", "dtypes must be a tuple"),
         ("py", "l0a_bytes", "l0_bytes", "constraint fits of one_stage failed: AttributeError"),
+        ("py", '("side", "depth")', '["side", "depth"]', "constraint fits must be a tuple"),
+        ("py", "problem.shape.k", "problem.k", "refusal function of one_stage failed"),
+        ("py", "else None", "else False", "must return a reason, or None"),
+        ("py", "[64, 256, 512]", "64", "depth must be a list of whole numbers"),
+        ("py", "[64, 256, 512]", "[64, 100.5]", "depth must be a list of whole numbers"),
+        ("py", '"side": 128', '"side": 256 / 2', "default_tile must be a dict of whole"),
+        ("py", '"a3"', '"910B"', "archs has '910B'; choose from a2, a3, 950"),
+        ("cpp.j2", "{{ side }}", "{{ side + element }}", "TypeError"),
+        ("cpp.j2", "block launch", "block lanuch", "Required block 'launch'"),
         ("cpp.j2", "{{ side }}", "{{ sides }}", "'sides' is undefined"),
         ("cpp.j2", "{{ side }}", "{{ side }", r"one_stage\.cpp\.j2, line 6"),
     ],

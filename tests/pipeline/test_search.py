@@ -35,6 +35,21 @@ def test_families_that_cannot_be_built_take_at_most_a_quarter_of_the_budget(swee
     assert rows["status"].value_counts().to_dict() == {"ok": 6, "not_built": 2}
 
 
+def test_a_small_budget_tunes_and_the_baseline_is_of_all_families(sweep, catlass):
+    config = WIDE | {"shapes": "16x256x2048", "families": "00*,09*,ascendc*", "catlass": catlass}
+    small, large = (sweep(**config, name=f"b{budget}", budget=budget) for budget in (3, 12))
+    assert len(measurements(small)) == 3
+    assert best(small)["speedup"].item() > 1
+    assert best(small)["baseline_us"].item() == best(large)["baseline_us"].item()
+
+
+def test_default_tiles_leave_most_of_the_budget_and_the_most_promising_goes_first():
+    kernels = pd.DataFrame(tile(m, 64, 64, 64) for m in (128, 128, 128, 32, 48))
+    kernels = kernels.assign(family=[*"abcaa"], predicted_us=[30, 20, 25, 10, 11])
+    arguments = kernels, problem(1024, 1024, 1024), pd.Index([0, 1, 2])
+    assert list(guided.first_round(*arguments, budget=3, only_round=False)) == [1, 3]
+
+
 def test_a_budget_above_the_space_tries_all_of_it(sweep):
     assert len(measurements(sweep(search="guided", budget=1000))) == 6
 

@@ -67,19 +67,15 @@ def space(
 ) -> None:
     """Count the legal kernels, or say which rules leave none."""
     from tilesweep.hardware.chip import find_chip
-    from tilesweep.pipeline.problems import count_problems
     from tilesweep.pipeline.resolve import load_settings
-    from tilesweep.pipeline.selection import select
-    from tilesweep.pipeline.spaces import enumerate_selection
+    from tilesweep.pipeline.scope import find_scope
 
     settings = load_settings(gather_config(configfile or (), pairs or ()))
     chip = find_chip(settings.arch, settings.soc)
-    selection = select(settings, chip)
-    selected = enumerate_selection(selection, chip)
-    if settings.shapes:
-        problems = count_problems(settings, selection)
-        serving = {variant for problem in problems for variant in selection.serving(problem)}
-        selected = [each for each in selected if each.variant in serving]
+    scope = find_scope(settings, chip)
+    selected = scope.selected
+    for note in scope.notes:
+        print(note, file=sys.stderr)
     for each in selected:
         variant = each.variant
         print(f"{len(each.tiles):>9,}  {variant.family} {variant.kind.storage}")

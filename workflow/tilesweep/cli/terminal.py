@@ -75,6 +75,8 @@ class Terminal:
             f"Tuning {problems} for {sweep.chip.name} on {device}: "
             f"{sweep.kernel_count:,} legal kernels, {search}."
         )
+        for note in sweep.notes:
+            self._console.print(note, style="yellow")
         if npu and npu.skipped:
             self._console.print(f"Skipped: {describe(npu.skipped)}.", style="yellow")
 

@@ -6,6 +6,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
+from tilesweep.core.errors import UserError
 from tilesweep.core.problem import DType, Kind, Layout, Op, Problem
 from tilesweep.hardware.chip import Chip
 
@@ -98,6 +99,8 @@ class Family:
     """It uses the two vector cores beside each cube core."""
     schedule: Schedule = Schedule.TILES
     refusal: Callable[[Problem], str | None] = lambda _: None
+    caution: Callable[[Problem], str | None] = lambda _: None
+    """Tells the user of a known fault that a problem will meet."""
     library: Library | None = None
     header: str | None = None
     """The library's header for this kernel, which older versions may lack."""
@@ -126,4 +129,11 @@ class Family:
         """Say why no kernel of this family can run a problem of one of its kinds."""
         if problem.shape.batch > 1 and not self.batched:
             return "it takes no batch"
-        return self.refusal(problem)
+        try:
+            reason = self.refusal(problem)
+        except Exception as error:  # It may be a user's.
+            failure = f"{type(error).__name__}: {error}"
+            raise UserError(f"The refusal function of {self.name} failed: {failure}") from None
+        if not isinstance(reason, str | None):
+            raise UserError(f"The refusal function of {self.name} must return a reason, or None.")
+        return reason

@@ -4,6 +4,7 @@ in `FAMILIES`.
 
 import functools
 import importlib
+import numbers
 import re
 import runpy
 import traceback
@@ -11,7 +12,9 @@ from pathlib import Path
 
 from tilesweep.core.errors import UserError
 from tilesweep.core.problem import DType, Layout, Op
+from tilesweep.core.settings import MAX_AXIS_VALUE
 from tilesweep.families.family import Constraint, Family, Space
+from tilesweep.hardware.chip import architectures
 
 Families = dict[str, Family]
 
@@ -61,7 +64,22 @@ def _wrong_type_in(family: Family) -> str | None:
             return f"{field} must be a tuple of {kind.__name__}; one item needs a comma after it"
     if not (isinstance(family.wide, Space) and isinstance(family.op, Op)):
         return "wide must be a Space, and op an Op"
+    if unknown := set(family.archs) - set(architectures()):
+        return f"archs has {min(unknown)!r}; choose from {', '.join(architectures())}"
+    for axis, values in family.wide.axes.items():
+        if not isinstance(values, list | tuple | range) or not all(map(_is_whole, values)):
+            return f"the axis {axis} must be a list of whole numbers, from 0 to {MAX_AXIS_VALUE}"
+    if not isinstance(family.default_tile, dict) or not all(
+        map(_is_whole, family.default_tile.values())
+    ):
+        return "default_tile must be a dict of whole numbers"
+    if listed := [each.name for each in family.constraints if not isinstance(each.axes, tuple)]:
+        return f"the axes of the constraint {listed[0]} must be a tuple"
     return None
+
+
+def _is_whole(value: object) -> bool:
+    return isinstance(value, numbers.Integral) and 0 <= int(value) <= MAX_AXIS_VALUE
 
 
 def _fault_of(family: Family, others: Families) -> str | None:

@@ -1,10 +1,13 @@
 """From a kernel to its source text."""
 
+import contextlib
 import functools
 from pathlib import Path
 
 import jinja2
+from jinja2 import meta
 
+from tilesweep.core.digest import digest
 from tilesweep.core.errors import UserError
 from tilesweep.core.kernel import Kernel
 from tilesweep.core.problem import DType
@@ -35,9 +38,27 @@ def render(family: Family, kernel: Kernel) -> str:
                 **kernel.axes,
             )
         )
-    except jinja2.TemplateError as error:
+    except Exception as error:  # It may be a user's.
         line = f", line {error.lineno}" if isinstance(error, jinja2.TemplateSyntaxError) else ""
         raise UserError(f"{family.template}{line}: {type(error).__name__}: {error}") from None
+
+
+def template_digest(family: Family) -> str:
+    """Hash a family's template, and all that it extends or includes by name."""
+    path = Path(family.template)
+    environment = _environment(path.parent)
+    assert environment.loader
+    texts: dict[str, str] = {}
+    names = [path.name]
+    while names:
+        if (name := names.pop()) not in texts:
+            # One that is missing is in a branch that no kernel takes, or `render` reports it.
+            with contextlib.suppress(jinja2.TemplateError):
+                texts[name] = environment.loader.get_source(environment, name)[0]
+                names += filter(
+                    None, meta.find_referenced_templates(environment.parse(texts[name]))
+                )
+    return digest(texts)
 
 
 @functools.cache

@@ -5,6 +5,7 @@ import re
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from tilesweep.core.errors import UserError, suggest
 from tilesweep.core.problem import DType
@@ -64,9 +65,17 @@ class Chip:
         return by_width[dtype.bytes]
 
 
+def architectures() -> list[str]:
+    return list(_tables()["usual_chip"])
+
+
+def _tables() -> dict[str, Any]:
+    return tomllib.loads((_DATA / "architectures.toml").read_text())
+
+
 def find_chip(arch: str, soc: str | None = None) -> Chip:
     """Return the named chip of an architecture, or its usual one."""
-    tables = tomllib.loads((_DATA / "architectures.toml").read_text())
+    tables = _tables()
     arch = arch.lower()
     if arch not in tables["usual_chip"]:
         raise UserError(f"Unknown arch {arch!r}. Choose from: {', '.join(tables['usual_chip'])}.")

@@ -62,7 +62,8 @@ def translate(flags: Flags, keys: Mapping[str, Any]) -> Translation:
     matching = _matching(flags, settings)
     config["families"] = sorted(each.family.name for each in matching)
     config["shapes"] = str(flags.shape)
-    config["groups"] = flags.group_count
+    if any(each.family.op.grouped_axis for each in matching):
+        config["groups"] = flags.group_count
     refusals = {each.family.name: _refusal(each, flags, settings.seed) for each in matching}
     skipped = {name: reason for name, reason in refusals.items() if reason}
     if len(skipped) == len(matching):

@@ -72,6 +72,7 @@ def _earlier_times_us(
     rows: pd.DataFrame, names: pa.ChunkedArray
 ) -> "dict[object, pd.Series[float]]":
     """For each problem, the times of the kernels tried, by row number. Failures have NaN."""
+    rows = rows[~rows["reference"]]
     tried = pc.is_in(names, pa.array(rows["kernel"].unique(), names.type))
     number_of = dict(zip(names.filter(tried).to_pylist(), np.flatnonzero(tried), strict=True))
     times_us = rows["time_us"].where(rows["status"] == Status.OK)
@@ -107,6 +108,9 @@ def _choose(
     if earlier_us is None:
         defaults = pool.index[pool["default"]]
         labels = guided.first_round(pool, problem, defaults, budget, only_round=not learns)
-        return pd.concat([pool.loc[labels], unbuilt, references])
+        # The baseline is the best of all default tiles, also of those that the budget leaves out.
+        left_out = defaults.difference(labels) if learns else defaults[:0]
+        for_baseline = pool.loc[left_out].assign(reference=True)
+        return pd.concat([pool.loc[labels], unbuilt, references, for_baseline])
     times_us = earlier_us[earlier_us.index.isin(pool.index)].sort_index()
     return pool.loc[guided.second_round(pool, problem, times_us, budget)]

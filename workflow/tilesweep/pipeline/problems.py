@@ -12,7 +12,7 @@ from tilesweep.workloads.groups import group_sizes
 from tilesweep.workloads.shapes import LLM_SHAPES, MSTUNER_SHAPE, ODD_SHAPES, parse_shape
 
 
-def count_problems(settings: Settings, selection: Selection) -> Counter[Problem]:
+def count_problems(settings: Settings, selection: Selection, arch: str) -> Counter[Problem]:
     """Raises UserError for a problem that no selected family can run."""
     kinds = dict.fromkeys(variant.kind for variant in selection.variants)
     if settings.shapes:
@@ -22,7 +22,7 @@ def count_problems(settings: Settings, selection: Selection) -> Counter[Problem]
         problems = [each for kind in kinds for each in _default_problems(kind, settings, selection)]
     for problem in problems:
         if not selection.serving(problem):
-            raise _refused(problem, selection)
+            raise _refused(problem, selection, arch)
     return Counter(problems)
 
 
@@ -47,13 +47,13 @@ def _default_problems(kind: Kind, settings: Settings, selection: Selection) -> l
     return problems or [Problem(kind, MSTUNER_SHAPE)]
 
 
-def _refused(problem: Problem, selection: Selection) -> UserError:
+def _refused(problem: Problem, selection: Selection, arch: str) -> UserError:
     names = [variant.family for variant in selection.variants if variant.kind == problem.kind]
     reasons = dict.fromkeys(str(selection.families[name].why_not(problem)) for name in names)
     able = [
         name
         for name, family in all_families(*selection.folders).items()
-        if problem.kind in family.kinds and family.why_not(problem) is None
+        if arch in family.archs and problem.kind in family.kinds and family.why_not(problem) is None
     ]
     return UserError(
         f"No selected family can run {problem}: {'; '.join(reasons)}."

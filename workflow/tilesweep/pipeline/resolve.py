@@ -2,9 +2,7 @@
 
 import tempfile
 import uuid
-from collections import Counter
 from collections.abc import Mapping
-from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -21,9 +19,7 @@ from tilesweep.measure.limits import host_bytes
 from tilesweep.pipeline.builders import find_builders
 from tilesweep.pipeline.devices import choose_device
 from tilesweep.pipeline.machine import usable_memory_bytes
-from tilesweep.pipeline.problems import count_problems
-from tilesweep.pipeline.selection import select
-from tilesweep.pipeline.spaces import enumerate_selection
+from tilesweep.pipeline.scope import find_scope
 from tilesweep.pipeline.sweep import Sweep
 
 MAX_EXHAUSTIVE_ROWS = 5_000_000
@@ -39,18 +35,12 @@ def resolve(settings: Settings, workflow: Path = WORKFLOW) -> Sweep:
     device: Literal["npu", "emulator", "none"] = "npu" if npu else "emulator"
     if settings.device == "none":
         device = "none"
-    selection = select(settings, chip)
-    selected = enumerate_selection(selection, chip)
-    selection = replace(selection, variants=[each.variant for each in selected])
-    counts = count_problems(settings, selection)
-    for problem in counts:
+    scope = find_scope(settings, chip)
+    for problem in scope.counts:
         _check_fits(problem, chip, device)
-    uses = Counter(variant for problem in counts for variant in selection.serving(problem))
-    selected = [each for each in selected if uses[each.variant]]
-    selection = replace(selection, variants=[each.variant for each in selected])
     if settings.search == "exhaustive":
-        _check_row_count(sum(len(each.tiles) * uses[each.variant] for each in selected))
-    families = list(selection.families.values())
+        _check_row_count(scope.pairs)
+    families = list(scope.selection.families.values())
     builders = find_builders(
         families, settings, chip, npu.cann if npu else None, required=device != "none"
     )
@@ -64,11 +54,9 @@ def resolve(settings: Settings, workflow: Path = WORKFLOW) -> Sweep:
         "name": name,
     }
     fingerprint = digest(
-        # Problems and variants stand for the keys that have several spellings.
+        # The scope stands for the keys that have several spellings.
         config | dict.fromkeys(("shapes", "families")),
-        [(asdict(problem), count) for problem, count in counts.items()],
-        [asdict(variant) for variant in selection.variants],
-        [tree_digest(folder) for folder in selection.folders],
+        scope.identity,
         str(cache_dir),
         builders.identity,
         npu and (npu.cann.identity, npu.driver, npu.source),
@@ -82,10 +70,11 @@ def resolve(settings: Settings, workflow: Path = WORKFLOW) -> Sweep:
         chip=chip,
         device=device,
         npu=npu,
-        problems=list(counts),
-        counts=list(counts.values()),
-        selection=selection,
-        kernel_count=sum(len(each.tiles) for each in selected),
+        problems=list(scope.counts),
+        counts=list(scope.counts.values()),
+        selection=scope.selection,
+        notes=scope.notes,
+        kernel_count=sum(len(each.tiles) for each in scope.selected),
         search=settings.search,
         budget=settings.budget,
         seed=settings.seed,

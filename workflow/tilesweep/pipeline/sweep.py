@@ -68,6 +68,7 @@ class Sweep:
     """How often each problem was listed."""
     selection: Selection
     """Only variants that have a legal tile and a problem."""
+    notes: list[str]
     kernel_count: int
     search: Literal["guided", "exhaustive"]
     budget: int
@@ -99,7 +100,7 @@ class Trial:
     kernel: str
     predicted_us: float
     reference: bool = False
-    """A default tile from outside the space. It gives the baseline, and no row."""
+    """A default tile from outside the space or the budget. It gives the baseline, and no row."""
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,8 @@
 """Choosing which kernels to try on one problem, round by round.
 
-The first round spends half the budget on the default tiles, the model's best kernel of each family,
+The first round spends half the budget on default tiles, the model's best kernel of each family,
 and its best for each of its best block sizes. The second corrects the model by what the first
-found, and spends the rest.
+found, and spends the rest. Default tiles take a quarter of the budget at most, but at least one.
 """
 
 import numpy as np
@@ -23,7 +23,8 @@ def first_round(
     """Return labels of `kernels`, whose `predicted_us` column is the model's estimate."""
     ranked = _ranked(kernels, problem)
     leaders, varied = (ranked.drop_duplicates(key).index for key in (["family"], ["m", "n"]))
-    count = budget if only_round else max((budget + 1) // 2, min(len(defaults), budget))
+    count = budget if only_round else (budget + 1) // 2
+    defaults = ranked.index[ranked.index.isin(defaults)][: max(budget // 4, 1)]
     return _first(count, defaults, leaders, varied, ranked.index)
 
 

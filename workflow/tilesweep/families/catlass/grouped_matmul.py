@@ -26,7 +26,16 @@ def _refusal_of_k(problem: Problem) -> str | None:
     return "it leaves an empty group's output unwritten" if 0 in problem.groups else None
 
 
+def _caution_of_m(problem: Problem) -> str | None:
+    if problem.kind.layout.a_row_major or len(problem.groups) == 1:
+        return None
+    return "CATLASS v1.6.3 misreads a column-major A that has several groups, so expect failures"
+
+
 FAMILIES = (
-    _grouped("02_grouped_matmul_slice_m", Op.GROUPED_M, "grouped_matmul_slice_m"),
+    replace(
+        _grouped("02_grouped_matmul_slice_m", Op.GROUPED_M, "grouped_matmul_slice_m"),
+        caution=_caution_of_m,
+    ),
     replace(_grouped("08_grouped_matmul", Op.GROUPED_K, "grouped_matmul"), refusal=_refusal_of_k),
 )

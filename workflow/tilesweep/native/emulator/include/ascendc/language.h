@@ -37,12 +37,15 @@ constexpr int32_t AIC = 1;
 constexpr int32_t AIV = 2;
 
 // The NPU compiler builds a mixed kernel once for each kind of core, and these are constants. Here
-// one build serves both, so a mixed kernel must branch on these, and not on g_coreType.
-#define ASCEND_IS_AIC (::emu::CurrentCore().lane == 0)
-#define ASCEND_IS_AIV (::emu::CurrentCore().lane != 0)
+// one build serves both, so a mixed kernel must branch on these, and not on g_coreType. As on the
+// NPU, they compile only straight after `if`.
+#define ASCEND_IS_AIC (; ::emu::CurrentCore().lane == 0)
+#define ASCEND_IS_AIV (; ::emu::CurrentCore().lane != 0)
 
-inline int64_t GetSubBlockNum() { return ASCEND_IS_AIC ? 1 : 2; }
-inline int64_t GetSubBlockIdx() { return ASCEND_IS_AIC ? 0 : emu::CurrentCore().lane - 1; }
+inline int64_t GetSubBlockNum() { return emu::CurrentCore().lane == 0 ? 1 : 2; }
+inline int64_t GetSubBlockIdx() {
+  return emu::CurrentCore().lane == 0 ? 0 : emu::CurrentCore().lane - 1;
+}
 inline int64_t GetBlockNum() { return emu::BlockCount(); }
 inline int64_t GetBlockIdx() {
   return emu::CurrentCore().block * GetSubBlockNum() + GetSubBlockIdx();

@@ -1,0 +1,84 @@
+"""The problems and kernels that the settings ask for, matched with each other."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator
+from dataclasses import asdict, dataclass, replace
+
+from tilesweep.core.digest import digest, file_digest
+from tilesweep.core.problem import Problem
+from tilesweep.core.settings import Settings
+from tilesweep.families.family import Family
+from tilesweep.families.registry import all_families
+from tilesweep.families.render import template_digest
+from tilesweep.hardware.chip import Chip
+from tilesweep.pipeline.problems import count_problems
+from tilesweep.pipeline.selection import select
+from tilesweep.pipeline.spaces import Selected, enumerate_selection
+from tilesweep.pipeline.sweep import Selection
+
+
+@dataclass(frozen=True)
+class Scope:
+    counts: Counter[Problem]
+    selection: Selection
+    """Only variants that have a legal tile and a problem."""
+    selected: list[Selected]
+    pairs: int
+    """Of problem and kernel."""
+    notes: list[str]
+    """Where the sweep is not what the user is likely to expect."""
+
+    @property
+    def identity(self) -> str:
+        selection = self.selection
+        own = [each for name, each in selection.families.items() if name not in all_families()]
+        return digest(
+            [(asdict(problem), count) for problem, count in self.counts.items()],
+            [asdict(variant) for variant in selection.variants],
+            [
+                file_digest(path)
+                for folder in selection.folders
+                for path in sorted(folder.glob("*.py"))
+            ],
+            [template_digest(family) for family in own],
+        )
+
+
+def find_scope(settings: Settings, chip: Chip) -> Scope:
+    selection = select(settings, chip)
+    selected = enumerate_selection(selection, chip)
+    selection = replace(selection, variants=[each.variant for each in selected])
+    counts = count_problems(settings, selection, chip.arch)
+    uses = Counter(variant for problem in counts for variant in selection.serving(problem))
+    selected = [each for each in selected if uses[each.variant]]
+    selection = replace(selection, variants=[each.variant for each in selected])
+    pairs = sum(len(each.tiles) * uses[each.variant] for each in selected)
+    notes = list(dict.fromkeys(_notes(settings, selection, counts, chip)))
+    return Scope(counts, selection, selected, pairs, notes)
+
+
+def _notes(
+    settings: Settings, selection: Selection, problems: Collection[Problem], chip: Chip
+) -> Iterator[str]:
+    known = all_families(*selection.folders)
+    wanted = settings.families or [name for name in known if name not in all_families()]
+    for name in wanted:
+        # With `kernels`, leaving families out is what the user asked for.
+        if name in known and name not in selection.families and not settings.kernels:
+            yield f"Skipped {name}: {_why_unused(known[name], problems, chip)}."
+    if settings.groups != Settings().groups and not any(problem.groups for problem in problems):
+        yield "groups is ignored, since no problem is grouped. Set op=grouped_m or op=grouped_k."
+    for problem in problems:
+        for variant in selection.serving(problem):
+            if caution := known[variant.family].caution(problem):
+                yield f"{variant.family}: {caution}."
+
+
+def _why_unused(family: Family, problems: Collection[Problem], chip: Chip) -> str:
+    if chip.arch not in family.archs:
+        return f"it is for arch={family.archs[0]}"
+    reasons = [family.why_not(problem) for problem in problems if problem.kind in family.kinds]
+    if not reasons:
+        dtypes, layouts = ",".join(family.dtypes), ",".join(family.layouts)
+        return f"it has only op={family.op} dtype={dtypes} layout={layouts}"
+    return str(reasons[0]) if all(reasons) else "this space has no legal tile of it"
