@@ -51,10 +51,10 @@ def choose(**config):
 def measure(machine):
     """Measure one kernel so many times, calling `before` with each task's number."""
 
-    def prepare(**config):
+    def prepare(text=None, **config):
         _, found = choose(**config)
         cache, source = Cache(machine.cache_dir), machine.folder / f"{KERNEL.name}.cpp"
-        source.write_text(source_of(KERNEL))
+        source.write_text(text or source_of(KERNEL))
         build = build_kernels([source], npu.kernel_toolchain(found.cann, CHIP), [], cache)[source]
         rig = Rig(found, npu.build_runtime(host_compiler(), found.cann, cache), Timer.MSPTI)
 
@@ -103,14 +103,10 @@ def test_cards_are_numbered_among_the_visible_ones(machine, monkeypatch):
         choose(cards="4")
 
 
-def test_a_busy_card_is_used_only_on_request_and_then_nothing_is_cached(machine):
-    machine.occupy(0, 1)
+def test_a_busy_card_is_refused_even_when_it_is_named(machine):
+    machine.occupy(1)
     with pytest.raises(UserError, match="No card is free: card 1 is in use by process 4242"):
         choose(cards="1")
-    chip, found = choose(cards="1", busy_cards="use")
-    rig = Rig(found, npu.build_runtime(host_compiler(), found.cann, Cache(machine.cache_dir)), "")
-    assert found.free == [1]
-    assert not Runner(rig, Cache(machine.cache_dir), chip).caches
 
 
 def test_a_card_that_another_of_our_sweeps_has_is_waited_for(machine):
@@ -187,6 +183,13 @@ def test_a_job_gives_up_when_others_keep_every_card(machine, measure, monkeypatc
     machine.occupy(0, 1)
     with pytest.raises(UserError, match=r"No card can be used: card 0 is in use .* card 1"):
         run()
+
+
+def test_a_launch_gets_the_sync_address(measure):
+    launch = "  TILESWEEP_LAUNCH(Entry"
+    text = source_of(KERNEL).replace(launch, f"  if (sync_address) {launch}")
+    assert text != source_of(KERNEL)
+    assert measure(text)()[0].status is Status.OK
 
 
 def test_a_sick_card_is_left_and_no_kernel_is_blamed(machine, measure):

@@ -13,10 +13,14 @@ from rich.console import Console
 
 from support import best, measurements, work_done
 from tilesweep.core.errors import UserError
+from tilesweep.core.status import Status
 from tilesweep.deliver.summary import print_summary
 from tilesweep.hardware.chip import find_chip
 from tilesweep.measure import cards
 from tilesweep.measure.inventory import take_inventory
+from tilesweep.measure.measurement import Measurement
+from tilesweep.measure.second_look import Look
+from tilesweep.pipeline import confirm
 
 # The stand-in card's costs.
 COLD_US, EVENT_GAP_US = 5, 2
@@ -134,3 +138,23 @@ def test_near_ties_are_timed_again_and_add_no_rows(machine):
     assert (len(measurements(folder)), work_done(folder)[2], winner["ties"]) == (2, 2, 1)
     assert winner["confirmed_us"] == pytest.approx(winner["time_us"], rel=0.03)
     assert "a tie with 1 other kernel" in summary(folder)
+
+
+def test_a_kernel_that_is_wrong_on_the_second_look_stays_wrong(machine, monkeypatch):
+    wrong = Look(failure=Measurement(Status.WRONG_RESULT, "1 element"))
+    with monkeypatch.context() as patch:
+        patch.setattr(confirm, "interleave", lambda _, names: {names[0]: wrong})
+        first = machine.sweep(timer="events")
+    again = machine.sweep(timer="events", name="again")
+    for folder in (first, again):
+        assert sorted(measurements(folder)["status"]) == ["ok", "wrong_result"]
+    assert best(first)["kernel"].item() == best(again)["kernel"].item()
+
+
+def test_a_busy_card_is_used_on_request_and_its_times_are_not_cached(machine):
+    machine.occupy(0, 1)
+    journals = set(machine.cache_dir.rglob("*.log"))
+    folder = machine.sweep(busy_cards="use", cards="1", timer="events")
+    assert only(measurements(folder), "status", "card") == ("ok", 1)
+    assert "other processes may have disturbed these times" in summary(folder)
+    assert set(machine.cache_dir.rglob("*.log")) == journals

@@ -101,3 +101,10 @@ def test_cann_8_2_runs_a_sweep_in_the_older_style(machine, monkeypatch):
     assert "--cce-fatobj-link" in linking
     assert machine.events("rtGetC2cCtrlAddr")
     assert not machine.events("aclrtGetHardwareSyncAddr")
+
+
+def test_with_nothing_that_cann_can_build_a_sweep_only_predicts(machine):
+    machine.set_release("8.2.RC1")
+    rows = measurements(machine.sweep(families=None))
+    assert set(zip(rows["status"], rows["source"], strict=True)) == {("not_built", "predicted")}
+    assert not machine.events("open")

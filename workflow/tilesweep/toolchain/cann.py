@@ -9,6 +9,7 @@ from pathlib import Path
 
 from tilesweep.core.digest import digest
 from tilesweep.core.errors import UserError
+from tilesweep.core.paths import users_path
 from tilesweep.toolchain.compiler import Compiler, NoCompilerError, identify
 
 Version = tuple[int, int]
@@ -78,7 +79,7 @@ def find_cann() -> Cann:
 
 def _how_to_set_up() -> str:
     scripts = [
-        Path(root, package, "set_env.sh").expanduser()
+        users_path(root) / package / "set_env.sh"
         for root in _INSTALL_ROOTS
         for package in ("cann", "ascend-toolkit")
     ]
