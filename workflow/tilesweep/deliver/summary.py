@@ -28,6 +28,7 @@ def print_summary(console: Console, tables: Path, published: Path) -> None:
     if (against := best[best["vendor_speedup"].notna()]).size:
         console.print(_against_vendor(against))
     console.print(_winners(best, f"Best kernels on {manifest['config']['soc']}"))
+    console.print("A kernel is its family, its L1 tile (MxNxK) / its L0 K, and its swizzle.")
     for source, meaning in _WHAT_TIMES_ARE.items():
         if (best["source"] == source).any():
             console.print(meaning, style="yellow")
@@ -43,7 +44,8 @@ def print_summary(console: Console, tables: Path, published: Path) -> None:
     for family, reason in manifest["not_built"].items():
         by_reason.setdefault(reason, []).append(family)
     for reason, families in by_reason.items():
-        console.print(f"Not built: {', '.join(families)}: {reason}.")
+        others = f" and {len(families) - 1} other families" if len(families) > 2 else ""
+        console.print(f"Not built: {', '.join(families[: 1 if others else 2])}{others}: {reason}.")
     console.print(f"Files: {published}/ has best.csv, measurements.parquet and sources/")
 
 
@@ -53,8 +55,8 @@ def describe_problem(row: dict[Any, Any]) -> str:
 
 
 def _problem_cell(row: dict[Any, Any]) -> str:
-    """Two short lines, so that a table fits in 80 columns."""
-    return re.sub(r"(\dx\d+) ", r"\1\n", describe_problem(row))
+    """Short lines, so that a table fits in 80 columns."""
+    return re.sub(r" (?=\d+x)|(?<=\d) (?=[a-z]+\d+ )|, ", "\n", describe_problem(row))
 
 
 def _against_vendor(best: pd.DataFrame) -> Table:

@@ -1,21 +1,13 @@
 """A problem's seeded inputs, as values and as they lie on the device."""
 
+import importlib
 from dataclasses import dataclass
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
 from tilesweep.core.problem import DType, Op, Problem
-
-NUMPY_TYPES: dict[DType, np.dtype[Any]] = {
-    DType.FP16: np.dtype(np.float16),
-    DType.BF16: np.dtype(ml_dtypes.bfloat16),
-    DType.FP32: np.dtype(np.float32),
-    DType.INT8: np.dtype(np.int8),
-    DType.INT32: np.dtype(np.int32),
-}
 
 Exact = NDArray[np.float64]
 
@@ -29,6 +21,13 @@ class Operands:
     """For `quant`: per channel, then per token."""
 
 
+def numpy_type(dtype: DType) -> np.dtype[Any]:
+    if dtype is DType.BF16:
+        # Importing it gives numpy the type, and takes longer than the rest of a worker's start.
+        importlib.import_module("ml_dtypes")
+    return np.dtype("bfloat16" if dtype is DType.BF16 else dtype.replace("fp", "float"))
+
+
 def make_operands(problem: Problem, seed: int) -> Operands:
     kind, shape, groups = problem.kind, problem.shape, problem.groups
     random = np.random.default_rng(seed)
@@ -38,7 +37,7 @@ def make_operands(problem: Problem, seed: int) -> Operands:
         if kind.dtype is DType.INT8:
             values: NDArray[Any] = random.integers(-128, 128, size, np.int8)
         else:
-            values = (2 * random.random(size, np.float32) - 1).astype(NUMPY_TYPES[kind.dtype])
+            values = (2 * random.random(size, np.float32) - 1).astype(numpy_type(kind.dtype))
         exact = values.astype(np.float64)
         stored = _to_nz(values) if order == "z" else values
         return stored, exact.swapaxes(1, 2) if order == "c" else exact
@@ -59,7 +58,7 @@ def make_operands(problem: Problem, seed: int) -> Operands:
     if kind.op is Op.QUANT:
         for name, length in (("the channels' scales", shape.n), ("the tokens' scales", shape.m)):
             # About 1 / 128, which gives the output the range that it has with other dtypes.
-            stored[name] = ((0.5 + random.random(length)) / 128).astype(NUMPY_TYPES[kind.out_dtype])
+            stored[name] = ((0.5 + random.random(length)) / 128).astype(numpy_type(kind.out_dtype))
             scales.append(stored[name].astype(np.float64))
     return Operands(stored, pairs, scales)
 

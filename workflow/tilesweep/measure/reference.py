@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from tilesweep.core.problem import DType, Op, Problem
 from tilesweep.core.status import Status
 from tilesweep.measure.measurement import KernelError
-from tilesweep.measure.operands import NUMPY_TYPES, Operands, make_operands
+from tilesweep.measure.operands import Operands, make_operands, numpy_type
 
 POISON = 0xFF
 """The byte that fills the output before a launch. It makes NaN in every floating-point type."""
@@ -33,7 +33,7 @@ class Reference:
 
     def check(self, output: NDArray[np.uint8]) -> float:
         """Return the worst error as a share of its tolerance, or raise KernelError above 1."""
-        dtype = NUMPY_TYPES[self.problem.kind.out_dtype]
+        dtype = numpy_type(self.problem.kind.out_dtype)
         with np.errstate(invalid="ignore", over="ignore"):
             actual = output.view(dtype).astype(self.expected.dtype)
             errors = np.abs(actual - self.expected) / self.tolerance

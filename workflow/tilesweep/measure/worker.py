@@ -10,16 +10,14 @@ import resource
 import signal
 import sys
 import threading
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tilesweep.core.problem import DType, Kind, Layout, Op, Problem, Shape
 from tilesweep.core.status import Status
+from tilesweep.measure.bench import Bench
 from tilesweep.measure.card import CardDevice
 from tilesweep.measure.device import Device, bare_call
 from tilesweep.measure.measurement import CardError, KernelError, Measurement
-
-if TYPE_CHECKING:
-    from tilesweep.measure.bench import Bench
 
 
 class Worker:
@@ -41,9 +39,6 @@ class Worker:
         return Measurement(Status.OK)
 
     def prepare(self, problem: dict[str, Any], seed: int) -> Measurement:
-        # Imported late: ml_dtypes takes over a second, and the probe's workers don't need it.
-        from tilesweep.measure.bench import Bench
-
         assert self._device
         if self._bench:
             self._bench.close()
