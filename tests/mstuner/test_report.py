@@ -1,6 +1,7 @@
 """msTuner's CSV and console formats, from rows that no sweep produced."""
 
 import csv
+import socket
 from dataclasses import asdict
 
 import pandas as pd
@@ -21,6 +22,7 @@ def row(time_us, m=32, family="00_basic_matmul", dtype="fp16", layout="rr", **co
     return {
         **{"kernel": one.name, "family": family, **asdict(one.kind), **one.axes},
         **{"batch": 1, "m": 256, "n": 512, "k": 1024, "groups": 0},
+        **{"card": 0, "host": socket.gethostname()},
         **{"status": "ok", "detail": None, "source": "measured", "time_us": time_us, **columns},
     }
 
@@ -35,7 +37,7 @@ def show(tmp_path, capsys):
 
 
 def test_a_measured_run_has_exactly_mstuners_format(show, tmp_path):
-    console, table = show(row(7.0626), device="3")
+    console, table = show(row(7.0626, card=3), device="3")
     name = f"{BASIC}_32x128x128_32x128x32_swizzle3x0"
     assert table == f"{HEADER}\n1,7.063,3,Gemm,{name},256,512,1024,fp16:row,fp16:row,fp16:row\n"
     assert console == (
@@ -103,6 +105,14 @@ def test_no_working_kernel_is_an_error_and_leaves_no_old_rows(show, tmp_path):
     with pytest.raises(UserError, match="No kernel worked"):
         show(row(None, status="hazard"))
     assert (tmp_path / "r.csv").read_text() == f"{HEADER}\n"
+
+
+def test_a_cached_time_keeps_the_card_that_took_it(show):
+    console, table = show(
+        row(1.0, card=1), row(2.0, 48), row(3.0, 64, card=1, host="other"), device="1"
+    )
+    assert [case["device_id"] for case in csv.DictReader(table.splitlines())] == ["1", "0", "1"]
+    assert "[WARN ] 2 cached times are from another card" in console
 
 
 def test_an_emulated_run_says_so_everywhere(show):

@@ -11,6 +11,7 @@ from dataclasses import replace
 import pytest
 
 from support import CHIP, kernel, problem, shared_file, source_of
+from tilesweep.cli.mstuner import with_cards_arch
 from tilesweep.core.errors import UserError
 from tilesweep.core.settings import parse_settings
 from tilesweep.core.status import Status, Timer
@@ -21,6 +22,9 @@ from tilesweep.measure.leases import try_lease
 from tilesweep.measure.session import Rig
 from tilesweep.measure.smi import SmiDevice, parse_smi
 from tilesweep.pipeline.devices import Runner, choose_device
+from tilesweep.pipeline.profile import runner_for
+from tilesweep.pipeline.resolve import load_settings, resolve
+from tilesweep.pipeline.workspace import Workspace
 from tilesweep.store.cache import Cache
 from tilesweep.toolchain import npu
 from tilesweep.toolchain.batches import build_kernels
@@ -214,7 +218,35 @@ def test_a_card_that_is_held_below_its_rating_says_so(machine, measure):
     (slow,) = measure(l2_cache="warm")()
     assert (rated.clock_mhz, rated.detail, rated.spread) == (1800, "", 0)
     assert (slow.clock_mhz, slow.detail) == (1200, "the clock was at 1200 of its rated 1800 MHz")
+    assert (rated.lasting, slow.lasting) == (True, False)
     assert slow.time_us == pytest.approx(1.5 * rated.time_us, abs=0.01)
+
+
+def test_records_that_come_late_are_waited_for(machine, measure):
+    machine.set(mspti_lag_s=0.09)
+    assert measure()()[0].status == "ok"
+
+
+def test_a_launch_that_the_runtime_rejects_is_not_the_kernels_wrong_result(machine, measure):
+    machine.set(launch_error=107000)
+    (result,) = measure()()
+    assert (result.status, result.lasting) == ("device_fault", False)
+
+
+def test_a_resumed_sweep_locks_and_watches_the_card_that_it_sees_now(machine, monkeypatch):
+    monkeypatch.setenv("ASCEND_RT_VISIBLE_DEVICES", "0")
+    machine.sweep()
+    monkeypatch.setenv("ASCEND_RT_VISIBLE_DEVICES", "1")
+    sweep = resolve(load_settings(machine.config))
+    work = Workspace.of(sweep, machine.folder / "out")
+    with work.claim(sweep):
+        assert [card.logical_id for card in runner_for(work).device.npu.cards] == [1]
+
+
+def test_mstuner_takes_its_arch_from_the_cards(machine):
+    machine.set_chip(find_chip("a3"))
+    assert with_cards_arch({"device": "npu"})["arch"] == "a3"
+    assert "arch" not in with_cards_arch({"device": "emulator"})
 
 
 def test_a_batch_with_a_lost_record_is_never_used(machine, measure):

@@ -4,6 +4,7 @@ from typer.testing import CliRunner
 from tilesweep.cli.main import app
 from tilesweep.core.problem import Shape
 from tilesweep.hardware.chip import find_chip
+from tilesweep.measure.leases import try_lease
 from tilesweep.pipeline import checkup
 
 
@@ -53,6 +54,13 @@ def test_a_card_that_fails_fails_the_check(machine):
     status, said = doctor(machine.cache_dir, "device=npu")
     assert status == 1
     assert "card 0 failed: an empty kernel doesn't run: EE9999" in said
+
+
+def test_it_does_not_wait_for_a_card_that_another_sweep_has(machine):
+    with try_lease(0):
+        status, said = doctor(machine.cache_dir, "device=npu", "cards=0")
+    assert status == 1
+    assert "card 0 is with another sweep of yours" in said
 
 
 def test_it_reports_every_fault_at_once(tmp_path, monkeypatch):

@@ -158,3 +158,4 @@ def test_a_busy_card_is_used_on_request_and_its_times_are_not_cached(machine):
     assert only(measurements(folder), "status", "card") == ("ok", 1)
     assert "other processes may have disturbed these times" in summary(folder)
     assert set(machine.cache_dir.rglob("*.log")) == journals
+    assert list(folder.glob(".work/*/retry"))

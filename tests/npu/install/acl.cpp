@@ -76,6 +76,8 @@ aclError aclInit(const char* path) {
   return EMULATED(aclInit)(path);
 }
 
+aclError aclrtGetLastError(aclrtLastErrLevel) { return Setting("STANDIN_LAUNCH_ERROR", 0); }
+
 aclError aclFinalize() { return ACL_SUCCESS; }
 
 const char* aclGetRecentErrMsg() {

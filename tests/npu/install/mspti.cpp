@@ -1,4 +1,5 @@
 // Like MSPTI, it has records only once they are drained, and then flushed.
+#include <chrono>
 #include <cstring>
 #include <utility>
 
@@ -9,6 +10,7 @@ namespace {
 StandInLend lend;
 StandInTakeBack take_back;
 std::vector<msptiActivityKernel> drained;
+std::chrono::steady_clock::time_point enabled;
 
 }  // namespace
 
@@ -21,6 +23,7 @@ msptiResult msptiActivityRegisterCallbacks(StandInLend request, StandInTakeBack 
 }
 
 msptiResult msptiActivityEnable(msptiActivityKind) {
+  enabled = std::chrono::steady_clock::now();
   tracing = !Setting("STANDIN_MSPTI_SILENT", 0);
   return MSPTI_SUCCESS;
 }
@@ -29,6 +32,8 @@ msptiResult msptiActivityDisable(msptiActivityKind) {
   static int batches;
   tracing = false;
   drained = std::exchange(card_log, {});
+  const std::chrono::duration<double> lag(Setting("STANDIN_MSPTI_LAG_S", 0));
+  if (std::chrono::steady_clock::now() < enabled + lag) drained.clear();
   const int every = Setting("STANDIN_MSPTI_LOSES_EVERY", 0);
   if (every && drained.size() >= 10 && batches++ % every == 0) drained.pop_back();
   return MSPTI_SUCCESS;

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import socket
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -17,11 +18,16 @@ from tilesweep.deliver.winners import failed_problems
 from tilesweep.mstuner import report
 from tilesweep.mstuner.flags import Flags, parse_flags, prepare_output, unknown_flag
 from tilesweep.mstuner.translate import fit_to_machine, translate
+from tilesweep.pipeline.devices import arch_of_cards, wants_npu
 from tilesweep.pipeline.publish import is_published
+from tilesweep.pipeline.resolve import load_settings
 from tilesweep.pipeline.workspace import Workspace
 from tilesweep.store.files import write_bytes
 
 _FAILURE = 255
+_FROM_ANOTHER_CARD = (
+    "cached times are from another card; to time this one, give it its own cache_dir="
+)
 _EMULATED = "These times are emulated on a simulated clock. They are not measurements"
 
 
@@ -47,7 +53,7 @@ def tune(
 
 def show_results(measurements: pd.DataFrame, flags: Flags) -> None:
     """Raises UserError, after it has written everything, if no kernel worked."""
-    cases = report.cases_of(measurements, flags.device)
+    cases = report.cases_of(measurements)
     # First, so that a closed pipe doesn't cost the file.
     if flags.output:
         write_bytes(flags.output, report.as_csv(cases).encode())
@@ -58,13 +64,27 @@ def show_results(measurements: pd.DataFrame, flags: Flags) -> None:
         raise UserError("No kernel worked. The detail column of measurements.parquet says why.")
     if (measurements["source"] == Source.EMULATED).any():
         _log("WARN", _EMULATED)
+    measured = measurements[
+        measurements["time_us"].notna() & (measurements["source"] == Source.MEASURED)
+    ]
+    if count := (
+        (measured["card"] != flags.device) | (measured["host"] != socket.gethostname())
+    ).sum():
+        _log("WARN", f"{count} {_FROM_ANOTHER_CARD}")
     sys.stdout.write(report.top_ten(cases))
     if flags.output:
         _log("INFO", f"Save profile data to {flags.output} success")
 
 
+def with_cards_arch(keys: Mapping[str, Any]) -> Mapping[str, Any]:
+    """msTuner's scripts name no architecture."""
+    if keys.get("arch") or not wants_npu(load_settings(keys)):
+        return keys
+    return {**keys, "arch": arch_of_cards()}
+
+
 def _tune(flags: Flags, keys: Mapping[str, Any], cores: str, profile: str | None) -> None:
-    translation = translate(flags, keys)
+    translation = translate(flags, with_cards_arch(keys))
     if flags.output:
         prepare_output(flags.output)
         _log("INFO", f"Set profile output file {flags.output}")

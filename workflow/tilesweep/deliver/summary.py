@@ -38,6 +38,10 @@ def print_summary(console: Console, tables: Path, published: Path) -> None:
     counts = rows["status"].value_counts()
     console.print("Rows: " + ", ".join(f"{count:,} {status}" for status, count in counts.items()))
     failures = rows[~rows["status"].isin([Status.OK, Status.NOT_BUILT, Status.NOT_RUN])]
+    if slow := ((rows["status"] == Status.OK) & (rows["detail"].str.contains("rated"))).sum():
+        console.print(
+            f"{slow:,} were timed below the rated clock, and are not cached.", style="yellow"
+        )
     for status, detail in failures.drop_duplicates("status").itertuples(index=False):
         console.print(f"First {status}: {detail}", style="red")
     by_reason: dict[str, list[str]] = {}

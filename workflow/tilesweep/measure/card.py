@@ -11,7 +11,10 @@ from tilesweep.measure.measurement import KernelError
 
 _WARM_UP_LIMIT_S = 2.0
 _WARM_UP_LAUNCHES = 20
-_TRACE_ATTEMPTS = 3
+_HELD_BACK_WARM_UP_S = 0.1
+# MSPTI reads the card's log on a thread, and drops what that has not passed on when it is disabled.
+# So each attempt waits longer before disabling it.
+_SETTLE_S = (0.0, 0.1, 1.5)
 _MOST_KERNELS_A_LAUNCH = 64
 
 
@@ -61,7 +64,8 @@ class CardDevice(Device):
         if flush_bytes:
             self._check(self._library.ts_flush_before_timing(c_uint64(flush_bytes)))
         self._clock = Clock(logical_id)
-        self.rated_mhz = self._goal_mhz = self._clock.rated_mhz
+        self.rated_mhz = self._clock.rated_mhz
+        self._held_back = False
         self._mspti = ctypes.CDLL(mspti_library) if mspti_library else None
         if self._mspti:
             _check_mspti(self._mspti.ts_trace_open())
@@ -71,19 +75,22 @@ class CardDevice(Device):
 
     def warm_up(self, call: Call) -> None:
         """Launch back to back until the clock is at its rating: an idle card runs far slower."""
-        deadline = time.monotonic() + _WARM_UP_LIMIT_S
-        while self._goal_mhz and (mhz := self.clock_mhz()) and mhz < self._goal_mhz:
+        # If it was held back, as by a power limit, don't wait as long for every kernel.
+        deadline = time.monotonic() + (
+            _HELD_BACK_WARM_UP_S if self._held_back else _WARM_UP_LIMIT_S
+        )
+        self._held_back = False
+        while self.rated_mhz and (mhz := self.clock_mhz()) and mhz < self.rated_mhz:
             if time.monotonic() > deadline:
-                # It is held back, as by a power limit. Don't wait as long for every kernel.
-                self._goal_mhz = mhz
+                self._held_back = True
                 return
             self.run(call, _WARM_UP_LAUNCHES)
 
     def time(self, call: Call, count: int) -> list[float]:
         if self._mspti is None:
             return super().time(call, count)
-        for _ in range(_TRACE_ATTEMPTS):
-            kernels_us = self.trace(call, count)
+        for settle_s in _SETTLE_S:
+            kernels_us = self.trace(call, count, settle_s)
             # One launch of aclnn may be several kernels.
             each, left_over = divmod(len(kernels_us), count)
             if each and not left_over:
@@ -94,20 +101,25 @@ class CardDevice(Device):
             "stop other profilers, or set timer=events",
         )
 
-    def trace(self, call: Call, count: int) -> list[float]:
+    def trace(self, call: Call, count: int, settle_s: float) -> list[float]:
         """Launch so many times, and return the duration of each kernel that MSPTI saw."""
         assert self._mspti
         times_us, seen = (c_double * (count * _MOST_KERNELS_A_LAUNCH))(), c_uint32()
         _check_mspti(self._mspti.ts_trace_begin())
         super().time(call, count)
+        time.sleep(settle_s)
         _check_mspti(self._mspti.ts_trace_end(times_us, len(times_us), byref(seen)))
         return list(times_us)[: seen.value] if seen.value <= len(times_us) else []
 
     def check_timer(self, call: Call) -> None:
         """`call` is one kernel. MSPTI must see just that, and none of the flush."""
         self.run(call)
-        if self._mspti and (seen := len(self.trace(call, 3))) != 3:
-            raise KernelError(Status.DEVICE_FAULT, f"MSPTI gave {seen} records for 3 launches")
+        if self._mspti:
+            for settle_s in _SETTLE_S:
+                if (seen := len(self.trace(call, 3, settle_s))) == 3:
+                    break
+            else:
+                raise KernelError(Status.DEVICE_FAULT, f"MSPTI gave {seen} records for 3 launches")
         self.time(call, 1)
 
 

@@ -8,6 +8,12 @@ from typing import IO
 from tilesweep.core.errors import UserError
 
 
+def is_leased(logical_id: int) -> bool:
+    if lease := try_lease(logical_id):
+        lease.close()
+    return lease is None
+
+
 def try_lease(logical_id: int) -> IO[bytes] | None:
     """Return a file that holds the card until it is closed or its process dies, or else None."""
     # Not $TMPDIR, which may differ between two sweeps on one machine.

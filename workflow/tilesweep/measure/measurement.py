@@ -27,7 +27,8 @@ class Measurement:
 
     @property
     def lasting(self) -> bool:
-        return self.status not in _PASSING
+        """An `ok` has a detail only if its time is in doubt, as on a card that was held back."""
+        return self.status not in _PASSING and not (self.status is Status.OK and self.detail)
 
     def to_record(self) -> dict[str, Any]:
         return asdict(self)

@@ -1,5 +1,6 @@
 """Measuring on a leased card, and keeping only what nobody else disturbed."""
 
+import itertools
 import logging
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -80,7 +81,7 @@ class Pool:
     def _lease(self) -> Iterator[Card]:
         """Wait for our own jobs without limit, since they give their cards back."""
         deadline = time.monotonic() + PATIENCE_S
-        while True:
+        for attempt in itertools.count():
             cards = [card for card in self._npu.cards if card.id not in self._broken]
             reasons = dict(self._broken)
             for card in sorted(cards, key=lambda card: card.id in self._npu.skipped):
@@ -97,6 +98,10 @@ class Pool:
                 raise UserError(
                     f"No card can be used: {describe(reasons)}. "
                     "Check with 'tilesweep doctor'. The same command resumes the sweep."
+                )
+            if attempt == 0:
+                logger.info(
+                    "Waiting for a card: %s", describe(reasons) or "your other jobs have all"
                 )
             time.sleep(POLL_S)
 

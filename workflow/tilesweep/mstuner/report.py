@@ -23,14 +23,14 @@ def log_line(level: str, message: str) -> str:
     return "\n".join(f"[{level:<5}] {line}" for line in message.splitlines())
 
 
-def cases_of(measurements: pd.DataFrame, device_id: int) -> list[Case]:
+def cases_of(measurements: pd.DataFrame) -> list[Case]:
     """Return the kernels that worked, in msTuner's order.
 
     The others get no case: any number in their place could be taken for a time.
     """
     worked = measurements[measurements["status"] == Status.OK]
     rows = worked.sort_values(["family", *WIDE.axes]).to_dict("records")
-    return [_case(number, row, device_id) for number, row in enumerate(rows, 1)]
+    return [_case(number, row) for number, row in enumerate(rows, 1)]
 
 
 def failures_of(measurements: pd.DataFrame) -> Iterator[str]:
@@ -60,13 +60,13 @@ def top_ten(cases: Sequence[Case]) -> str:
     return f"{_RULE}\nTop {_TOP}:\n{_table(fastest, _header(cases))}"
 
 
-def _case(number: int, row: dict[Any, Any], device_id: int) -> Case:
+def _case(number: int, row: dict[Any, Any]) -> Case:
     kind = Kind(Op(row["op"]), DType(row["dtype"]), DType(row["out_dtype"]), Layout(row["layout"]))
     measured = row["source"] == Source.MEASURED
     fields = {
         "case_id": number,
         DURATION: f"{row['time_us']:.3f}",
-        "device_id": device_id if measured else EMULATOR_ID,
+        "device_id": int(row["card"]) if measured else EMULATOR_ID,
         "operation": "Gemm",
         "description": row["kernel"],
         **{axis: row[axis] for axis in "mnk"},

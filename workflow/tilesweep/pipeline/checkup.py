@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Generator, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -17,6 +17,7 @@ from tilesweep.families.registry import all_families
 from tilesweep.families.render import render
 from tilesweep.hardware.chip import Chip, find_chip
 from tilesweep.measure.cards import DRIVER_DEVICE, Npu, describe, find_npu
+from tilesweep.measure.leases import is_leased
 from tilesweep.measure.measurement import Measurement
 from tilesweep.measure.second_look import vendor_kernel
 from tilesweep.measure.session import Rig
@@ -108,6 +109,18 @@ def _check_cards(
         chip = chip_of(npu)
     except UserError as error:
         yield Finding("FAIL", "cards", str(error))
+        return None
+    # A sweep would wait for these, but a check shouldn't.
+    leased = {
+        card.id: "is with another sweep of yours"
+        for card in npu.cards
+        if is_leased(card.logical_id)
+    }
+    npu = replace(npu, skipped=npu.skipped | leased)
+    if not npu.free:
+        yield Finding(
+            "FAIL", "cards", f"No card is free: {describe(npu.skipped)}. Try again later."
+        )
         return None
     if npu.driver:
         yield Finding("ok", "driver", npu.driver)

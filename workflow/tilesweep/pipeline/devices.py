@@ -14,6 +14,7 @@ from tilesweep.core.settings import Settings
 from tilesweep.core.status import L2Cache, Source, Timer
 from tilesweep.hardware.chip import Chip, find_chip
 from tilesweep.measure.cards import Npu, find_npu, has_driver
+from tilesweep.measure.inventory import take_inventory
 from tilesweep.measure.measurement import METHOD, CardError
 from tilesweep.measure.pool import Pool, Result, Task
 from tilesweep.measure.session import Rig, Session
@@ -50,6 +51,11 @@ def choose_device(settings: Settings) -> tuple[Chip, Npu | None]:
     except UserError as error:
         raise UserError(f"{error}\nTo run without a card, set device=emulator.") from None
     return found, npu
+
+
+def arch_of_cards() -> str | None:
+    soc = take_inventory(find_cann()).soc
+    return next((arch for prefix, arch in ARCH_OF_SOC.items() if soc.startswith(prefix)), None)
 
 
 def chip_of(npu: Npu) -> Chip:

@@ -4,12 +4,13 @@ import itertools
 import json
 import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from tilesweep.core.problem import Problem
 from tilesweep.core.status import Source, Status
 from tilesweep.measure.measurement import Measurement
+from tilesweep.measure.session import Rig
 from tilesweep.measure.supervisor import Supervisor
 from tilesweep.pipeline.devices import Runner
 from tilesweep.pipeline.sweep import Built, Shard, Sweep, Trial
@@ -58,6 +59,9 @@ def _not_run(status: Status, detail: str) -> Row:
 def runner_for(work: Workspace) -> Runner:
     sweep, device = work.sweep(), work.probe().device
     assert device
+    if isinstance(device, Rig) and sweep.npu:
+        # The probe may be from an earlier run, which saw other cards.
+        device = replace(device, npu=sweep.npu)
     runner = Runner(device, Cache(sweep.cache_dir), sweep.chip, sweep.seed, sweep.timeout_s)
     for library in runner.libraries:
         work.cached_library(runner.cache, library)
@@ -86,10 +90,10 @@ def _measure(
         return supervisor.measure(sweep.problems[trial.problem], library, trial.kernel)
 
     for trial, result in zip(missing, runner.map(measure, list(missing)), strict=True):
-        if not result.lasting:
-            work.retry_marker.touch()
-        elif runner.caches:
+        if result.lasting and runner.caches:
             missing[trial].append(builds[trial.kernel].key, result.to_record())
+        else:
+            work.retry_marker.touch()
         problem = sweep.problems[trial.problem]
         yield trial, _row(result, problem, runner, measured_by=sweep.invocation)
 

@@ -22,6 +22,16 @@ aclError EnqueueFlush(aclrtStream stream) {
   return aclrtCmoAsync(prefetched, ts_flush_bytes, ACL_RT_CMO_TYPE_PREFETCH, stream);
 }
 
+// Returns and clears the error of this thread's last failed call, which is all that a launch
+// leaves.
+aclError TakeLastError() {
+#if TILESWEEP_CANN < 805
+  return ACL_SUCCESS;
+#else
+  return aclrtGetLastError(ACL_RT_THREAD_LEVEL);
+#endif
+}
+
 }  // namespace
 
 // From now on, flushes L2 before each timed launch.

@@ -45,19 +45,22 @@ uint64_t ts_sync_address;
 #else
 // The emulator starts each launch with a cold L2.
 static aclError EnqueueFlush(aclrtStream) { return ACL_SUCCESS; }
+static aclError TakeLastError() { return ACL_SUCCESS; }
 #endif
 
 namespace {
 
-void Enqueue(const TsCall& call) {
+aclError Enqueue(const TsCall& call) {
+  TakeLastError();
   call.launch(call.shape, call.operands, call.workspace, ts_cores, ts_stream, ts_sync_address);
+  return TakeLastError();
 }
 
 aclError TimeOneLaunch(const TsCall& call, double* time_us) {
   // With no wait after the flush, the host queues the launch while the card is still busy.
   TS_TRY(EnqueueFlush(ts_stream));
   TS_TRY(aclrtRecordEvent(ts_start, ts_stream));
-  Enqueue(call);
+  TS_TRY(Enqueue(call));
   TS_TRY(aclrtRecordEvent(ts_end, ts_stream));
   TS_TRY(aclrtSynchronizeStreamWithTimeout(ts_stream, kNoTimeout));
   float ms = 0;
@@ -121,7 +124,7 @@ TS_API int ts_check_guards(const uint8_t* buffer, uint64_t bytes, bool* intact) 
 }
 
 TS_API int ts_run(const TsCall* call, uint32_t count) {
-  for (uint32_t i = 0; i < count; ++i) Enqueue(*call);
+  for (uint32_t i = 0; i < count; ++i) TS_TRY(Enqueue(*call));
   return aclrtSynchronizeStreamWithTimeout(ts_stream, kNoTimeout);
 }
 

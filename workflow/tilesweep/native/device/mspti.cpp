@@ -50,7 +50,7 @@ TS_API int ts_trace_begin() { return msptiActivityEnable(MSPTI_ACTIVITY_KIND_KER
 
 // Counts the kernels that ran since ts_trace_begin, and gives the durations of the first `room`.
 TS_API int ts_trace_end(double* times_us, uint32_t room, uint32_t* count) {
-  // Disabling drains the card's log, and flushing drains only the host's buffers.
+  // Disabling asks for the rest of the card's log, and flushing drains only the host's buffers.
   TS_TRY(msptiActivityDisable(MSPTI_ACTIVITY_KIND_KERNEL));
   TS_TRY(msptiActivityFlushAll(1));
   const std::lock_guard<std::mutex> lock(ts_mutex);
