@@ -76,4 +76,4 @@ def test_without_a_card_it_checks_the_emulator(cache_dir):
     status, said = doctor(cache_dir, "device=emulator")
     assert status == 0
     assert "sweeps use the emulator and measure nothing" in said
-    assert "us, emulated on the emulator" in said
+    assert "us, emulated\n" in said

@@ -234,7 +234,8 @@ def _judge(name: str, problem: Problem, result: Measurement, runner: Runner) -> 
         fix = "Check that the driver, the firmware and CANN match, or try another in cards=."
         return Finding("FAIL", subject, failure if result.card is None else f"{failure} {fix}")
     clock = f" at {result.clock_mhz} MHz" if result.clock_mhz else ""
-    time = f"{result.time_us:.2f} us, {runner.labels['source']} on {where}{clock}"
+    on_card = "" if result.card is None else f" on {where}"
+    time = f"{result.time_us:.2f} us, {runner.labels['source']}{on_card}{clock}"
     text = f"{name} is right on {problem}: {time}"
     if result.detail:
         return Finding("note", subject, f"{text}; {result.detail}. Check its power and cooling.")
