@@ -1,7 +1,9 @@
 """What is to be computed: an operation, its element types, its layout and its shape."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Any
 
 MAX_DIMENSION = 2**31 - 1
 MAX_GROUPS = 65535
@@ -98,6 +100,12 @@ class Kind:
     dtype: DType
     out_dtype: DType
     layout: Layout
+
+    @classmethod
+    def from_row(cls, row: Mapping[Any, Any]) -> "Kind":
+        return cls(
+            Op(row["op"]), DType(row["dtype"]), DType(row["out_dtype"]), Layout(row["layout"])
+        )
 
     @classmethod
     def of(cls, op: Op, dtype: DType, layout: Layout) -> "Kind":

@@ -11,7 +11,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from tilesweep.core.problem import DType, Kind, Layout, Op, Shape
+from tilesweep.core.problem import Kind, Shape
 from tilesweep.core.status import Source, Status
 
 _WHAT_TIMES_ARE = {
@@ -54,7 +54,7 @@ def print_summary(console: Console, tables: Path, published: Path) -> None:
 
 
 def describe_problem(row: dict[Any, Any]) -> str:
-    kind = Kind(Op(row["op"]), DType(row["dtype"]), DType(row["out_dtype"]), Layout(row["layout"]))
+    kind = Kind.from_row(row)
     return kind.describe(Shape(row["batch"], row["m"], row["n"], row["k"]), row["groups"])
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tilesweep.core.kernel import Kernel
 from tilesweep.core.problem import Kind
 from tilesweep.families.family import Family, Ints
 
@@ -38,6 +39,11 @@ def candidate_table(family: Family, kind: Kind, tiles: Mapping[str, Ints]) -> pa
 def default_candidate(family: Family, kind: Kind) -> pa.Table:
     tile = {axis: np.array([value]) for axis, value in family.default_for(kind).items()}
     return candidate_table(family, kind, tile)
+
+
+def default_kernel(family: Family, kind: Kind) -> Kernel:
+    name = default_candidate(family, kind)["kernel"][0].as_py()
+    return Kernel(name, family.name, kind, family.default_for(kind))
 
 
 def _labels(separator: str, values: Ints) -> pa.Array:

@@ -12,7 +12,7 @@ import sys
 import threading
 from typing import Any
 
-from tilesweep.core.problem import DType, Kind, Layout, Op, Problem, Shape
+from tilesweep.core.problem import Kind, Problem, Shape
 from tilesweep.core.status import Status
 from tilesweep.measure.bench import Bench
 from tilesweep.measure.card import CardDevice
@@ -70,8 +70,7 @@ class Worker:
 
 
 def _problem_from(record: dict[str, Any]) -> Problem:
-    op, dtype, out_dtype, layout = record["kind"].values()
-    kind = Kind(Op(op), DType(dtype), DType(out_dtype), Layout(layout))
+    kind = Kind.from_row(record["kind"])
     return Problem(kind, Shape(**record["shape"]), tuple(record["groups"]))
 
 

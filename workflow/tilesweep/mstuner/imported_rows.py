@@ -13,7 +13,7 @@ import pandas as pd
 from tilesweep.core.problem import Op, Problem
 from tilesweep.core.status import Source, Status
 from tilesweep.deliver.winners import PROBLEM_COLUMNS, pick_winners
-from tilesweep.families.candidates import default_candidate
+from tilesweep.families.candidates import default_kernel
 from tilesweep.families.registry import all_families
 from tilesweep.mstuner.reader import Reading
 
@@ -31,7 +31,7 @@ def measurements_of(readings: Sequence[Reading], soc: str | None) -> pd.DataFram
 
 def winners_of(measurements: pd.DataFrame, readings: Sequence[Reading]) -> pd.DataFrame:
     defaults = [
-        default_candidate(all_families()[family], kind)["kernel"][0].as_py()
+        default_kernel(all_families()[family], kind).name
         for family, kind in {(each.kernel.family, each.kernel.kind) for each in readings}
     ]
     by_default = measurements[measurements["kernel"].isin(defaults)]

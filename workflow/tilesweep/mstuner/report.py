@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from tilesweep.core.problem import DType, Kind, Layout, Op
+from tilesweep.core.problem import Kind, Op
 from tilesweep.core.status import Source, Status
 from tilesweep.families.tiling import ACCUMULATOR_BYTES, WIDE
 from tilesweep.mstuner.columns import COLUMNS, DURATION, EMULATOR_ID, tensors
@@ -61,7 +61,7 @@ def top_ten(cases: Sequence[Case]) -> str:
 
 
 def _case(number: int, row: dict[Any, Any]) -> Case:
-    kind = Kind(Op(row["op"]), DType(row["dtype"]), DType(row["out_dtype"]), Layout(row["layout"]))
+    kind = Kind.from_row(row)
     measured = row["source"] == Source.MEASURED
     fields = {
         "case_id": number,

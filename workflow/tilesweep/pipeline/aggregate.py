@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 
 from tilesweep.deliver.verdicts import add_verdicts, apply_second_looks
 from tilesweep.deliver.winners import pick_winners
-from tilesweep.families.candidates import default_candidate
+from tilesweep.families.candidates import default_kernel
 from tilesweep.pipeline.rows import read_rows
 from tilesweep.pipeline.sweep import SecondLooks, Sweep
 from tilesweep.pipeline.workspace import Workspace
@@ -58,7 +58,7 @@ def _baselines_us(rows: pd.DataFrame, sweep: Sweep) -> "pd.Series[float]":
     """Return each problem's time with the best of its families' default tiles."""
     families = sweep.selection.families
     defaults = [
-        default_candidate(families[variant.family], variant.kind)["kernel"][0].as_py()
+        default_kernel(families[variant.family], variant.kind).name
         for variant in sweep.selection.variants
     ]
     return rows[rows["kernel"].isin(defaults)].groupby("problem")["time_us"].min()

@@ -7,11 +7,10 @@ from pathlib import Path
 from typing import Literal
 
 from tilesweep.core.errors import UserError
-from tilesweep.core.kernel import Kernel
 from tilesweep.core.problem import Op, Problem, Shape
 from tilesweep.core.settings import Settings
 from tilesweep.core.status import Source, Status, Timer
-from tilesweep.families.candidates import default_candidate
+from tilesweep.families.candidates import default_kernel
 from tilesweep.families.family import Family, Library
 from tilesweep.families.registry import all_families
 from tilesweep.families.render import render
@@ -209,9 +208,7 @@ def _build(
     family: Family, problem: Problem, toolchain: Toolchain, runner: Runner
 ) -> tuple[Path, str]:
     """Return the library and the name of the family's default tile."""
-    row = default_candidate(family, problem.kind).to_pylist()[0]
-    axes = {key: value for key, value in row.items() if isinstance(value, int)}
-    kernel, cache = Kernel(row["kernel"], family.name, problem.kind, axes), runner.cache
+    kernel, cache = default_kernel(family, problem.kind), runner.cache
     link = [cache.library_path(runner.device.acl)] if isinstance(runner.device, Runtime) else []
     with tempfile.TemporaryDirectory(prefix="tilesweep-") as folder:
         source = Path(folder, f"{kernel.name}.cpp")

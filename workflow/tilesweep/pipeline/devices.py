@@ -54,15 +54,17 @@ def choose_device(settings: Settings) -> tuple[Chip, Npu | None]:
 
 
 def arch_of_cards() -> str | None:
-    soc = take_inventory(find_cann()).soc
+    return _arch_of(take_inventory(find_cann()).soc)
+
+
+def _arch_of(soc: str) -> str | None:
     return next((arch for prefix, arch in ARCH_OF_SOC.items() if soc.startswith(prefix)), None)
 
 
 def chip_of(npu: Npu) -> Chip:
-    for prefix, arch in ARCH_OF_SOC.items():
-        if npu.soc.startswith(prefix):
-            with contextlib.suppress(UserError):
-                return find_chip(arch, npu.soc)
+    if arch := _arch_of(npu.soc):
+        with contextlib.suppress(UserError):
+            return find_chip(arch, npu.soc)
     raise UserError(
         f"This machine's cards are {npu.soc}, which tilesweep doesn't know. "
         "It supports the A2, A3 and 950 chips in hardware/chips.csv."

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from tilesweep.core.kernel import Kernel
-from tilesweep.core.problem import DType, Kind, Layout, Op
+from tilesweep.core.problem import Kind
 from tilesweep.measure.limits import host_bytes, usual_seconds, usual_seconds_on_card
 from tilesweep.pipeline.sweep import Shard, ShardSize, Sweep, Trial
 from tilesweep.store.tables import axes_of
@@ -47,9 +47,7 @@ def _shard(trials: pd.DataFrame) -> Shard:
         Kernel(
             row["kernel"],
             row["family"],
-            Kind(
-                Op(row["op"]), DType(row["dtype"]), DType(row["out_dtype"]), Layout(row["layout"])
-            ),
+            Kind.from_row(row),
             {axis: int(row[axis]) for axis in axes if pd.notna(row[axis])},
         )
         for row in trials.drop_duplicates("kernel").to_dict("records")
