@@ -1,11 +1,9 @@
 """tilesweep: `snakemake --cores 64 --config arch=a2`. config/README.md has the keys."""
 
-from tilesweep.cli.terminal import Terminal
+from tilesweep.cli.driver import Driver
 
 # Checks the config, and ends the run here if it is bad.
-TERMINAL = Terminal(workflow)
-WORK = TERMINAL.work
-NPU = TERMINAL.sweep.npu
+DRIVER = Driver(workflow)
 
 
 include: "rules/common.smk"
@@ -23,23 +21,24 @@ rule all:
     """Publish the results and set the exit status. It has no outputs, so it always runs."""
     default_target: True
     localrule: True
+    retries: 0
     input:
-        tables=[WORK.candidates, *WORK.aggregated],
+        tables=final_tables,
     log:
-        WORK.root / "publish.log",
+        DRIVER.published / ".work" / "publish.log",
     params:
-        command=script_command("publish"),
+        command=lambda wildcards: script_words("publish", DRIVER.work.root),
     shell:
         "{params.command:q} > {log:q} 2>&1"
 
 
 onstart:
-    TERMINAL.begin()
+    DRIVER.begin()
 
 
 onsuccess:
-    TERMINAL.end(succeeded=True)
+    DRIVER.end(succeeded=True)
 
 
 onerror:
-    TERMINAL.end(succeeded=False)
+    DRIVER.end(succeeded=False)

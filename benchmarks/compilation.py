@@ -9,11 +9,12 @@ from tilesweep.pipeline.emit import emit
 from tilesweep.pipeline.enumerate import enumerate_kernels
 from tilesweep.pipeline.plan import plan
 from tilesweep.pipeline.resolve import load_settings, resolve
-from tilesweep.pipeline.sweep import Shard
+from tilesweep.pipeline.resume import prepare
+from tilesweep.pipeline.sweep import Kernels
 from tilesweep.pipeline.workspace import Workspace
 from tilesweep.store.cache import Cache
 from tilesweep.store.files import load
-from tilesweep.toolchain.batches import build_kernels
+from tilesweep.toolchain.batches import BATCH_SIZE, build_kernels
 from tilesweep.toolchain.emulator import build_runtime
 
 # The 1,701 tiles of msTuner's 00_basic_matmul.
@@ -28,15 +29,15 @@ SPACE = {
 
 
 def compare(family: str, folder: Path) -> bool:
-    """Build a real sweep's first shard both ways, with the same flags and an empty cache."""
+    """Build a real sweep's first batch both ways, with the same flags and an empty cache."""
     config = {"families": family, "shapes": "256x512x1024", "search": "exhaustive", "space": SPACE}
     sweep = resolve(load_settings(config | {"cache_dir": str(folder / "cache")}))
     work, cache = Workspace.of(sweep, folder), Cache(sweep.cache_dir)
-    with work.claim(sweep):
-        enumerate_kernels(work)
-        plan(work, 0)
-        emit(work, 0, 0)
-    kernels = load(work.shard_file("planned", 0, 0), Shard).kernels
+    prepare(work, sweep)
+    enumerate_kernels(work)
+    plan(work, 0)
+    emit(work, 0, 0)
+    kernels = load(work.shard_file("kernels", 0, 0), Kernels).kernels[:BATCH_SIZE]
     sources = [work.source(kernel.name) for kernel in kernels]
     assert sweep.host_compiler
     link = [cache.library_path(build_runtime(sweep.host_compiler, cache).acl)]

@@ -17,6 +17,9 @@ from tilesweep.pipeline.probe import probe
 from tilesweep.pipeline.profile import profile
 from tilesweep.pipeline.publish import publish
 from tilesweep.pipeline.resolve import load_settings, resolve
+from tilesweep.pipeline.resume import prepare
+from tilesweep.pipeline.run import claim
+from tilesweep.pipeline.shortlist import shortlist
 from tilesweep.pipeline.workspace import Workspace
 
 
@@ -24,18 +27,24 @@ def run_stages(config: Mapping[str, Any], results: Path) -> Path:
     """Return the folder that has the results."""
     sweep = resolve(load_settings(config))
     work = Workspace.of(sweep, results)
-    with work.claim(sweep):
+    with claim(work.published, sweep.config["part"]):
+        prepare(work, sweep)
         probe(work)
         enumerate_kernels(work)
         for round_ in itertools.count():
             plan(work, round_)
-            for shard in range(len(work.plan(round_).shards)):
-                for stage in (emit, compile_shard, profile):
-                    stage(work, round_, shard)
-            if work.plan(round_).last:
+            planned = work.plan(round_)
+            for shard in range(len(planned.kernels)):
+                emit(work, round_, shard)
+                compile_shard(work, round_, shard)
+            for shard in range(len(planned.shards)):
+                profile(work, round_, shard)
+            if planned.last:
                 break
         if sweep.npu:
-            confirm(work)
+            shortlist(work)
+            for shard in range(len(work.shortlist().shards)):
+                confirm(work, shard)
         aggregate(work)
         publish(work)
     return work.published

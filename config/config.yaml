@@ -28,3 +28,15 @@ timeout_s:
 
 catlass:
 cache_dir:
+
+max_age:
+time_limit:
+previous:
+part:
+
+driver:
+gres: npu
+cards_per_job: 1
+card_partition:
+cpu_partition:
+job_time:

@@ -1,8 +1,10 @@
 rule aggregate:
     """Join all rounds into the tables, and write the manifest."""
+    localrule: True
+    retries: 0
     input:
         profiled=all_profiled,
-        looks=[WORK.second_looks_file] if NPU else [],
+        looks=all_looks,
         candidates=WORK.candidates,
         probe=WORK.probe_file,
     output:
@@ -13,5 +15,6 @@ rule aggregate:
         command=script_command("aggregate"),
     resources:
         cpu_slots=1,
+        mem_mb=1024,
     shell:
         "{params.command:q} > {log:q} 2>&1"

@@ -1,50 +1,84 @@
 import itertools
 import sys
 
-from tilesweep.pipeline.machine import machine_resources
+from tilesweep.pipeline.workspace import Workspace
+
+# The folder is two wildcards, because on a cluster only a job can work out the fingerprint.
+WORK = Workspace.named("{sweep}", "{fingerprint}")
+NEEDS = DRIVER.needs
 
 
 wildcard_constraints:
+    sweep="[^/]+",
+    fingerprint="[0-9a-f]+",
+    serial=r"\d+",
     round=r"\d+",
     shard=r"\d+",
 
 
 # `--cores 64` starts 64 jobs whatever the machine has, so jobs also ask for these resources.
-# `--resources cpu_slots=N mem_mb=N` overrides their totals.
+# `--resources cpu_slots=N mem_mb=N` overrides their totals. A cluster has its own limits.
 resource_scopes:
     cpu_slots="local",
     mem_mb="local",
     npu="local",
 
 
-# `npu` only keeps jobs from queueing for a card. A lease is what keeps two off the same one.
-for resource, total in (machine_resources() | {"npu": len(NPU.free) if NPU else 0}).items():
-    if resource not in workflow.global_resources:
-        workflow.register_resource(resource, total)
+def work_of(wildcards):
+    return Workspace.named(wildcards.sweep, wildcards.fingerprint)
+
+
+def script_words(name, folder):
+    """For `shell:`, since `script:` fails when the path of Python has a space in it."""
+    return [sys.executable, "-P", f"{workflow.basedir}/scripts/{name}.py", str(folder)]
 
 
 def script_command(name):
-    """For `shell:`, since `script:` fails when the path of Python has a space in it."""
-    words = [sys.executable, "-P", f"{workflow.basedir}/scripts/{name}.py", str(WORK.root)]
-    # A function, or Snakemake would take braces in those paths for wildcards.
-    return lambda wildcards: words
+    return lambda wildcards: script_words(name, work_of(wildcards).root)
 
 
-def planned(round_):
-    """Return a round's plan. Snakemake comes back to the caller once the checkpoint has run."""
-    checkpoints.plan.get(round=round_)
-    return WORK.plan(round_)
+def after(stage, wildcards, **more):
+    """Return the workspace. Snakemake comes back to the caller once the checkpoint has run."""
+    stage.get(sweep=wildcards.sweep, fingerprint=wildcards.fingerprint, **more)
+    return work_of(wildcards)
+
+
+def final_tables(wildcards):
+    if run := DRIVER.start():
+        checkpoints.survey.get(sweep=run.published.name, serial=run.serial)
+    return [DRIVER.work.candidates, *DRIVER.work.aggregated]
 
 
 def profiled_before(wildcards):
     rounds = range(int(wildcards.round))
-    return [path for round_ in rounds if planned(round_) for path in WORK.profiled(round_)]
+    return [path for n in rounds for path in after(checkpoints.plan, wildcards, round=n).profiled(n)]
 
 
 def all_profiled(wildcards):
-    last = next(round_ for round_ in itertools.count() if planned(round_).last)
-    return [path for round_ in range(last + 1) for path in WORK.profiled(round_)]
+    paths = []
+    for round_ in itertools.count():
+        work = after(checkpoints.plan, wildcards, round=round_)
+        paths += work.profiled(round_)
+        if work.plan(round_).last:
+            return paths
 
 
-def profile_memory_mb(wildcards):
-    return WORK.plan(wildcards.round).shards[int(wildcards.shard)].memory_mb
+def all_looks(wildcards):
+    return after(checkpoints.shortlist, wildcards).looks_files() if DRIVER.sweep.npu else []
+
+
+def kernel_shard(wildcards):
+    return work_of(wildcards).plan(wildcards.round).kernels[int(wildcards.shard)]
+
+
+def trial_shard(wildcards):
+    return work_of(wildcards).plan(wildcards.round).shards[int(wildcards.shard)]
+
+
+def look_shard(wildcards):
+    return work_of(wildcards).shortlist().shards[int(wildcards.shard)]
+
+
+def built_for(wildcards):
+    needs = trial_shard(wildcards).needs
+    return [work_of(wildcards).shard_file("built", wildcards.round, shard) for shard in needs]

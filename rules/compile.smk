@@ -11,7 +11,6 @@ rule compile:
     params:
         command=script_command("compile_shard"),
     resources:
-        cpu_slots=1,
-        mem_mb=1024,
+        **NEEDS.to_compile(kernel_shard),
     shell:
         "{params.command:q} {wildcards.round} {wildcards.shard} > {log:q} 2>&1"

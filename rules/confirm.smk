@@ -1,16 +1,34 @@
-rule confirm:
-    """On one card, time each problem's near-ties again, by turns with the vendor's GEMM."""
+checkpoint shortlist:
+    """Pick each problem's near-ties, and cut those problems into shards."""
+    localrule: True
+    retries: 0
     input:
         profiled=all_profiled,
         probe=WORK.probe_file,
     output:
-        looks=WORK.second_looks_file,
+        shortlist=WORK.shortlist_file,
     log:
-        WORK.logs / "confirm.log",
+        WORK.logs / "shortlist.log",
+    params:
+        command=script_command("shortlist"),
+    resources:
+        cpu_slots=1,
+        mem_mb=1024,
+    shell:
+        "{params.command:q} > {log:q} 2>&1"
+
+
+rule confirm:
+    """Time each problem's near-ties again on one card, by turns with the vendor's GEMM."""
+    input:
+        shortlist=WORK.shortlist_file,
+    output:
+        looks=WORK.looks_file("{shard}"),
+    log:
+        WORK.logs / "confirm-{shard}.log",
     params:
         command=script_command("confirm"),
     resources:
-        cpu_slots=1,
-        npu=1,
+        **NEEDS.to_measure(look_shard),
     shell:
-        "{params.command:q} > {log:q} 2>&1"
+        "{params.command:q} {wildcards.shard} > {log:q} 2>&1"

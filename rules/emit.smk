@@ -1,5 +1,7 @@
 rule emit:
     """Write one source file per kernel of a shard."""
+    localrule: True
+    retries: 0
     input:
         plan=WORK.plan_file("{round}"),
     output:

@@ -1,5 +1,7 @@
 rule enumerate:
     """List every legal kernel."""
+    localrule: True
+    retries: 0
     output:
         candidates=WORK.candidates,
     log:
@@ -8,5 +10,6 @@ rule enumerate:
         command=script_command("enumerate_kernels"),
     resources:
         cpu_slots=1,
+        mem_mb=1024,
     shell:
         "{params.command:q} > {log:q} 2>&1"

@@ -7,7 +7,20 @@ rule probe:
     params:
         command=script_command("probe"),
     resources:
-        cpu_slots=1,
-        mem_mb=1024,
+        **NEEDS.to_probe(),
+    shell:
+        "{params.command:q} > {log:q} 2>&1"
+
+
+checkpoint survey:
+    """On a cluster: resolve the settings where the cards are, and probe there."""
+    output:
+        fingerprint="results/{sweep}/.work/run-{serial}/survey.txt",
+    log:
+        "results/{sweep}/.work/run-{serial}/survey.log",
+    params:
+        command=lambda wildcards, output: script_words("survey", Path(output[0]).parent),
+    resources:
+        **NEEDS.to_probe(),
     shell:
         "{params.command:q} > {log:q} 2>&1"

@@ -2,7 +2,7 @@ rule profile:
     """Verify and time one shard. It has priority, so that it starts as soon as it is compiled."""
     priority: 2
     input:
-        built=WORK.shard_file("built", "{round}", "{shard}"),
+        built=built_for,
     output:
         profiled=WORK.shard_file("profiled", "{round}", "{shard}"),
     log:
@@ -10,8 +10,6 @@ rule profile:
     params:
         command=script_command("profile_shard"),
     resources:
-        cpu_slots=1,
-        npu=1 if NPU else 0,
-        mem_mb=profile_memory_mb,
+        **NEEDS.to_measure(trial_shard),
     shell:
         "{params.command:q} {wildcards.round} {wildcards.shard} > {log:q} 2>&1"

@@ -4,7 +4,7 @@ import shutil
 import pytest
 from hypothesis import HealthCheck, settings
 
-from support import Lab
+from support import Lab, wrap_compiler
 from tilesweep.store.cache import Cache
 from tilesweep.toolchain.compiler import host_compiler
 from tilesweep.toolchain.emulator import build_runtime
@@ -34,6 +34,9 @@ def runtime_cache(tmp_path_factory):
     """A cache that holds the emulator and nothing else."""
     folder = tmp_path_factory.mktemp("runtime")
     build_runtime(host_compiler(), Cache(folder))
+    with pytest.MonkeyPatch.context() as patch:
+        wrap_compiler(patch)
+        build_runtime(host_compiler(), Cache(folder))
     return folder
 
 

@@ -27,6 +27,7 @@ from tilesweep.toolchain.emulator import build_runtime, kernel_toolchain
 
 ROOT = Path(__file__).resolve().parents[1]
 CHIP = find_chip("a2")
+COMPILER = host_compiler()
 
 # Six kernels, with the default tile outside them.
 SMALL_SWEEP = {
@@ -97,21 +98,11 @@ def wait_until(condition, seconds=60):
         time.sleep(0.02)
 
 
-def wrapped_compiler(folder, hook):
-    """Write a compiler that first runs `hook`, with each kernel's Path in `sources`."""
-    script = folder / "wrapper.py"
-    script.write_text(
-        "import os, pathlib, re, signal, sys, time\n"
-        "arguments = sys.argv[1:]\n"
-        "units = [pathlib.Path(a) for a in arguments if a.endswith('batch.cpp')]\n"
-        "names = re.findall(r'\"(ascendc.*)\"', units[0].read_text()) if units else []\n"
-        "folders = [pathlib.Path(a[2:]) for a in arguments if a.startswith('-I')]\n"
-        "sources = [folders[-1] / name for name in names]\n"
-        f"{hook}\n"
-        f"command = {list(host_compiler().command)!r}\n"
-        "os.execv(command[0], command + arguments)\n"
-    )
-    return shlex.join([sys.executable, str(script)])
+def wrap_compiler(patch, hook=""):
+    """Set $CXX to compiler_wrapper.py. Whatever the hook, the session's cache has its emulator."""
+    wrapper = [sys.executable, "-IS", str(Path(__file__).with_name("compiler_wrapper.py"))]
+    patch.setenv("CXX", shlex.join([*wrapper, *COMPILER.command]))
+    patch.setenv("COMPILER_HOOK", hook)
 
 
 class Lab:

@@ -17,7 +17,7 @@ from direct import run_stages
 from support import CHIP, SMALL_SWEEP
 from tilesweep.core.paths import NATIVE
 from tilesweep.families.catlass.common import CATLASS
-from tilesweep.measure import pool
+from tilesweep.measure import pool, stint
 from tilesweep.store.cache import Cache
 from tilesweep.toolchain.compiler import host_compiler
 from tilesweep.toolchain.emulator import build_runtime
@@ -87,6 +87,7 @@ class Machine:
         patch.setenv("PATH", f"{self.home / 'driver'}{os.pathsep}{os.environ['PATH']}")
         patch.delenv("ASCEND_RT_VISIBLE_DEVICES", raising=False)
         patch.setattr(pool, "POLL_S", 0.02)
+        patch.setattr(stint, "LINGER_S", 0.04)
         self.config = SWEEP | {"cache_dir": str(self.cache_dir)}
 
     def set(self, **settings):

@@ -17,13 +17,15 @@ from tilesweep.core.settings import parse_settings
 from tilesweep.core.status import Status, Timer
 from tilesweep.families.tiling import tile
 from tilesweep.hardware.chip import find_chip
-from tilesweep.measure import cards, pool
+from tilesweep.measure import cards, pool, stint
 from tilesweep.measure.leases import try_lease
 from tilesweep.measure.session import Rig
 from tilesweep.measure.smi import SmiDevice, parse_smi
-from tilesweep.pipeline.devices import Runner, choose_device
-from tilesweep.pipeline.profile import runner_for
+from tilesweep.pipeline.devices import choose_device
+from tilesweep.pipeline.measuring import Measuring
 from tilesweep.pipeline.resolve import load_settings, resolve
+from tilesweep.pipeline.resume import prepare
+from tilesweep.pipeline.runner import Runner
 from tilesweep.pipeline.workspace import Workspace
 from tilesweep.store.cache import Cache
 from tilesweep.toolchain import npu
@@ -55,7 +57,7 @@ def choose(**config):
 def measure(machine):
     """Measure one kernel so many times, calling `before` with each task's number."""
 
-    def prepare(text=None, **config):
+    def set_up(text=None, **config):
         _, found = choose(**config)
         cache, source = Cache(machine.cache_dir), machine.folder / f"{KERNEL.name}.cpp"
         source.write_text(text or source_of(KERNEL))
@@ -71,7 +73,7 @@ def measure(machine):
 
         return run
 
-    return prepare
+    return set_up
 
 
 def test_npu_smi_is_read_on_a2_and_a3():
@@ -169,7 +171,7 @@ def test_timings_since_the_last_clean_look_are_taken_again(
     machine, measure, monkeypatch, pid_shift
 ):
     machine.set(pid_shift=pid_shift)
-    monkeypatch.setattr(pool, "LOOK_EVERY_S", 0)
+    monkeypatch.setattr(stint, "LOOK_EVERY_S", 0)
     run, tried = measure(), []
 
     def intrude(number, supervisor):
@@ -239,8 +241,8 @@ def test_a_resumed_sweep_locks_and_watches_the_card_that_it_sees_now(machine, mo
     monkeypatch.setenv("ASCEND_RT_VISIBLE_DEVICES", "1")
     sweep = resolve(load_settings(machine.config))
     work = Workspace.of(sweep, machine.folder / "out")
-    with work.claim(sweep):
-        assert [card.logical_id for card in runner_for(work).device.npu.cards] == [1]
+    prepare(work, sweep)
+    assert [card.logical_id for card in Measuring(work).runner().device.npu.cards] == [1]
 
 
 def test_mstuner_takes_its_arch_from_the_cards(machine):

@@ -60,7 +60,7 @@ def test_it_does_not_wait_for_a_card_that_another_sweep_has(machine):
     with try_lease(0):
         status, said = doctor(machine.cache_dir, "device=npu", "cards=0")
     assert status == 1
-    assert "card 0 is with another sweep of yours" in said
+    assert "card 0 is with another sweep" in said
 
 
 def test_it_reports_every_fault_at_once(tmp_path, monkeypatch):

@@ -20,7 +20,7 @@ from tilesweep.measure import cards
 from tilesweep.measure.inventory import take_inventory
 from tilesweep.measure.measurement import Measurement
 from tilesweep.measure.second_look import Look
-from tilesweep.pipeline import confirm
+from tilesweep.pipeline import confirm, yardstick
 
 # The stand-in card's costs.
 COLD_US, EVENT_GAP_US = 5, 2
@@ -87,14 +87,15 @@ def test_each_timer_and_cache_mode_is_measured_and_cached_by_itself(machine):
     again = machine.sweep(name="again")
     assert work_done(again) == (0, 2, 0, 2)
     pd.testing.assert_frame_equal(best(again), best(cold))
-    # Only the probe's two checks of the timer.
-    assert (len(machine.events("open")), machine.commands()) == (workers + 2, commands)
+    # Only the probe's two checks of the timer, and its reference kernel.
+    assert (len(machine.events("open")), machine.commands()) == (workers + 3, commands)
 
 
 def test_only_an_acl_that_is_not_the_emulators_measures(machine, monkeypatch):
     assert set(measurements(machine.sweep())["source"]) == {"emulated"}
     real = lambda cann: replace(take_inventory(cann), emulated=False)  # noqa: E731
     monkeypatch.setattr(cards, "take_inventory", real)
+    monkeypatch.setattr(yardstick, "_SIDE", 64)
     folder = machine.sweep()
     assert set(measurements(folder)["source"]) == {"measured"}
     assert work_done(folder)[2:] == (2, 0)

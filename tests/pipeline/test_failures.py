@@ -3,7 +3,7 @@
 import pandas as pd
 import pytest
 
-from support import best, measurements, work_done, wrapped_compiler
+from support import best, measurements, work_done, wrap_compiler
 from tilesweep.core.errors import UserError
 
 START = "AscendC::InitSocState();"
@@ -16,19 +16,19 @@ FAULTS = {
 }
 
 
-def spoil(monkeypatch, folder, code_by_tile):
+def spoil(monkeypatch, code_by_tile):
     hook = (
         "for source in sources:\n"
         f"    for tile, code in {code_by_tile!r}.items():\n"
         "        if tile in source.name:\n"
         f"            source.write_text(source.read_text().replace({START!r}, code))\n"
     )
-    monkeypatch.setenv("CXX", wrapped_compiler(folder, hook))
+    wrap_compiler(monkeypatch, hook)
 
 
-def test_each_fault_costs_one_row_and_only_passing_ones_are_retried(sweep, tmp_path, monkeypatch):
+def test_each_fault_costs_one_row_and_only_passing_ones_are_retried(sweep, monkeypatch):
     healthy = measurements(sweep(name="healthy"))
-    spoil(monkeypatch, tmp_path, {tile: code for tile, (_, code) in FAULTS.items()})
+    spoil(monkeypatch, {tile: code for tile, (_, code) in FAULTS.items()})
     folder = sweep(timeout_s=3)
     rows = measurements(folder)
     assert list(rows["status"]) == [*(status for status, _ in FAULTS.values()), "ok"]
@@ -46,7 +46,7 @@ def test_each_fault_costs_one_row_and_only_passing_ones_are_retried(sweep, tmp_p
 def test_when_no_kernel_works_the_sweep_fails_and_still_has_its_tables(
     sweep, tmp_path, monkeypatch, code, status
 ):
-    spoil(monkeypatch, tmp_path, {"x64_": code})
+    spoil(monkeypatch, {"x64_": code})
     with pytest.raises(UserError, match="No kernel worked for 96x80x160"):
         sweep()
     folder = tmp_path / "out" / "a2"

@@ -7,8 +7,7 @@ import pytest
 
 from support import SMALL_SWEEP, measurements, work_done
 from tilesweep.core.errors import UserError
-from tilesweep.pipeline.resolve import load_settings, resolve
-from tilesweep.pipeline.workspace import Workspace
+from tilesweep.pipeline.run import claim
 
 MORE_TILES = SMALL_SWEEP["space"] | {"l0_k": [32, 64]}
 
@@ -76,7 +75,8 @@ def test_a_sweep_replaces_one_that_has_lost_its_work_folder(sweep):
 
 
 def test_one_name_takes_one_sweep_at_a_time(tmp_path):
-    first, second = (resolve(load_settings({"seed": seed})) for seed in (0, 1))
-    with Workspace.of(first, tmp_path).claim(first), pytest.raises(UserError, match="Another"):
-        Workspace.of(second, tmp_path).claim(second)
-    Workspace.of(second, tmp_path).claim(second).close()
+    with claim(tmp_path), pytest.raises(UserError, match="Another"), claim(tmp_path):
+        pass
+    with claim(tmp_path) as run:
+        assert not run.is_over
+    assert run.is_over

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support import CHIP, kernel, problem, source_of, wrapped_compiler
+from support import CHIP, kernel, problem, source_of, wrap_compiler
 from tilesweep.core.status import Status
 from tilesweep.families.tiling import tile
 from tilesweep.toolchain.compiler import host_compiler
@@ -57,13 +57,13 @@ def test_one_bad_source_costs_only_itself(lab, fault, words):
     [
         "os.kill(os.getpid(), signal.SIGKILL)",
         "sys.exit('g++: fatal error: Killed signal terminated program cc1plus')",
-        "sys.exit('fatal error: error writing to x.s: No space left on device')",
+        "sys.exit('fatal error: error writing to x.s: Input/output error')",
     ],
 )
 def test_a_failure_of_the_machine_is_not_cached(lab, tmp_path, monkeypatch, trouble):
     sick = tmp_path / "sick"
     hook = f"if os.path.exists({str(sick)!r}) and any('_48x' in s.name for s in sources): {trouble}"
-    monkeypatch.setenv("CXX", wrapped_compiler(tmp_path, hook))
+    wrap_compiler(monkeypatch, hook)
     toolchain, texts = kernel_toolchain(host_compiler(), CHIP), sources(trouble)
     sick.touch()
     first = lab.compile(texts, toolchain).values()

@@ -10,7 +10,7 @@ import sys
 import pandas as pd
 import pytest
 
-from support import ROOT, measurements, wait_until, work_done, wrapped_compiler
+from support import ROOT, measurements, wait_until, work_done, wrap_compiler
 from tilesweep.pipeline.machine import usable_cores
 
 
@@ -76,9 +76,9 @@ def test_bad_input_stops_before_any_work(user, pair, words):
     assert not user.results.exists()
 
 
-def test_when_no_kernel_works_the_exit_status_says_so(user, tmp_path, monkeypatch):
+def test_when_no_kernel_works_the_exit_status_says_so(user, monkeypatch):
     hook = "for source in sources: source.write_text('#error spoilt')"
-    monkeypatch.setenv("CXX", wrapped_compiler(tmp_path, hook))
+    wrap_compiler(monkeypatch, hook)
     for _ in ("at first", "and when idle"):
         done = user.snakemake()
         assert done.returncode != 0
@@ -90,10 +90,8 @@ def test_when_no_kernel_works_the_exit_status_says_so(user, tmp_path, monkeypatc
 def test_jobs_do_not_outnumber_the_machines_cores(user, tmp_path, monkeypatch):
     log = tmp_path / "compilers.log"
     note = f"print(%d, file=open({str(log)!r}, 'a'), flush=True)"
-    monkeypatch.setenv(
-        "CXX", wrapped_compiler(tmp_path, f"if sources: {note % 1}; time.sleep(1); {note % -1}")
-    )
-    command = user.snakemake_command("device=none", "shapes=8192x8192x8192")
+    wrap_compiler(monkeypatch, f"if sources: {note % 1}; time.sleep(1); {note % -1}")
+    command = user.snakemake_command("device=none", "job_time=0.01s")
     if hasattr(os, "sched_setaffinity"):
         cores = 1
         done = user.run(
@@ -112,7 +110,7 @@ def test_a_stopped_sweep_keeps_the_old_results_and_resumes(user, tmp_path, monke
     stall, stalled = tmp_path / "stall", tmp_path / "stalled"
     hook = f"if sources and os.path.exists({str(stall)!r}): open({str(stalled)!r}, 'w')"
     hook += "; time.sleep(99)"
-    monkeypatch.setenv("CXX", wrapped_compiler(tmp_path, hook))
+    wrap_compiler(monkeypatch, hook)
     assert user.snakemake().returncode == 0
     before = modified(user.results)
 

@@ -16,6 +16,14 @@ def check_cores(cores: str) -> None:
         raise UserError(f"Bad --cores {cores!r}: expected a positive number, or all.")
 
 
+def _find_profile(profile: str) -> str:
+    """The user's own profile of that name comes before ours."""
+    from snakemake.cli import get_profile_dir
+
+    ours = WORKFLOW / "profiles" / profile.removeprefix("profiles/")
+    return str(ours) if get_profile_dir(profile) is None and ours.is_dir() else profile
+
+
 def run_workflow(config: Mapping[str, Any], cores: str, profile: str | None) -> None:
     """Ends as Snakemake's command does, with SystemExit."""
     from snakemake.cli import main as snakemake
@@ -23,7 +31,7 @@ def run_workflow(config: Mapping[str, Any], cores: str, profile: str | None) -> 
     arguments = ["--snakefile", str(WORKFLOW / "Snakefile"), "--cores", cores]
     arguments += ["--workflow-profile", str(WORKFLOW / "profiles" / "default")]
     if profile:
-        arguments += ["--profile", profile]
+        arguments += ["--profile", _find_profile(profile)]
     # As a file, because Snakemake gives a traceback for a key or a value that it can't parse.
     Path(".snakemake").mkdir(exist_ok=True)
     with tempfile.NamedTemporaryFile("w", dir=".snakemake", suffix=".yaml") as file:

@@ -1,6 +1,8 @@
 """The `tilesweep` command."""
 
+import contextlib
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,9 +10,10 @@ import typer
 
 from tilesweep import __version__
 from tilesweep.cli.arguments import gather_config
+from tilesweep.cli.cache import cache
 from tilesweep.cli.doctor import doctor
 from tilesweep.cli.launch import check_cores, run_workflow
-from tilesweep.core.errors import UserError
+from tilesweep.core.errors import UserError, explain
 
 app = typer.Typer(
     help="Find the fastest correct GEMM tile for each shape.",
@@ -28,7 +31,10 @@ ConfigFiles = Annotated[
     list[Path] | None, typer.Option("--configfile", help="A YAML or JSON file of config keys.")
 ]
 Cores = Annotated[str, typer.Option("--cores", "-c", help="Most jobs at once.")]
-Profile = Annotated[str | None, typer.Option(help="A Snakemake profile.")]
+Profile = Annotated[str | None, typer.Option(help="slurm, or another Snakemake profile.")]
+Tolerance = Annotated[
+    float, typer.Option(metavar="PERCENT", help="The least change that counts, whatever the noise.")
+]
 
 
 def _print_version(wanted: bool) -> None:
@@ -140,6 +146,75 @@ def import_(
     import_files(arguments)
 
 
+@app.command()
+def merge(
+    folders: Annotated[list[Path], typer.Argument(metavar="DIR...", help="Every part's results.")],
+    out: Annotated[Path, typer.Option(help="A new folder.")] = Path("results/merged"),
+) -> None:
+    """Join the results of sweeps that ran with part=i/n."""
+    from tilesweep.cli.terminal import make_console
+    from tilesweep.deliver.merge import merge_parts
+    from tilesweep.deliver.summary import print_summary
+    from tilesweep.deliver.winners import check_all_worked
+
+    merge_parts(folders, out)
+    print_summary(make_console(), out, out)
+    check_all_worked(out)
+
+
+@app.command()
+def compare(old: Path, new: Path, tolerance: Tolerance = 2.0) -> None:
+    """Compare two sweeps. The exit status is 1 for a regression, and 2 for bad input."""
+    from tilesweep.cli.compare import compare
+
+    with _status_2_on_errors():
+        raise typer.Exit(int(compare(old, new, _share(tolerance))))
+
+
+@app.command()
+def reproduce(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A sweep's results.")],
+    pairs: Pairs = None,
+    check_only: Annotated[bool, typer.Option("--check-only", help="Only the checksums.")] = False,
+    tolerance: Annotated[
+        float | None, typer.Option(metavar="PERCENT", help="2 on cards, and 0 on the emulator.")
+    ] = None,
+    cores: Cores = "all",
+    configfile: ConfigFiles = None,
+    profile: Profile = None,
+) -> None:
+    """Check a sweep, and measure it all again. The exit status is 1 if the results differ."""
+    from tilesweep.cli.reproduce import check, reproduce
+    from tilesweep.store.manifest import read_manifest
+
+    with _status_2_on_errors():
+        check_cores(cores)
+        config, manifest = gather_config(configfile or (), pairs or ()), read_manifest(folder)
+        if tolerance is None:
+            tolerance = 2.0 if manifest["config"].get("device") == "npu" else 0.0
+        if check_only:
+            check(folder, manifest)
+        else:
+            raise typer.Exit(int(reproduce(folder, config, _share(tolerance), cores, profile)))
+
+
+def _share(percent: float) -> float:
+    if not 0 <= percent <= 1000:
+        raise UserError(f"Bad --tolerance {percent}: give a percentage, such as 2.")
+    return percent / 100
+
+
+@contextlib.contextmanager
+def _status_2_on_errors() -> Iterator[None]:
+    try:
+        yield
+    except (UserError, OSError) as error:
+        sys.stdout.flush()
+        print(f"tilesweep: {explain(error)}", file=sys.stderr)
+        raise typer.Exit(2) from None
+
+
+app.command()(cache)
 app.command()(doctor)
 
 
@@ -147,4 +222,4 @@ def main() -> None:
     try:
         app()
     except (UserError, OSError) as error:
-        sys.exit(f"tilesweep: {error}")
+        sys.exit(f"tilesweep: {explain(error)}")

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import socket
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -12,6 +11,7 @@ import pandas as pd
 
 from tilesweep.cli.arguments import gather_config
 from tilesweep.cli.launch import check_cores, run_workflow
+from tilesweep.cluster.slurm import node_name
 from tilesweep.core.errors import UserError
 from tilesweep.core.status import Source
 from tilesweep.deliver.winners import failed_problems
@@ -19,7 +19,6 @@ from tilesweep.mstuner import report
 from tilesweep.mstuner.flags import Flags, parse_flags, prepare_output, unknown_flag
 from tilesweep.mstuner.translate import fit_to_machine, translate
 from tilesweep.pipeline.devices import arch_of_cards, wants_npu
-from tilesweep.pipeline.publish import is_published
 from tilesweep.pipeline.resolve import load_settings
 from tilesweep.pipeline.workspace import Workspace
 from tilesweep.store.files import write_bytes
@@ -67,9 +66,7 @@ def show_results(measurements: pd.DataFrame, flags: Flags) -> None:
     measured = measurements[
         measurements["time_us"].notna() & (measurements["source"] == Source.MEASURED)
     ]
-    if count := (
-        (measured["card"] != flags.device) | (measured["host"] != socket.gethostname())
-    ).sum():
+    if count := ((measured["card"] != flags.device) | (measured["host"] != node_name())).sum():
         _log("WARN", f"{count} {_FROM_ANOTHER_CARD}")
     sys.stdout.write(report.top_ten(cases))
     if flags.output:
@@ -111,11 +108,12 @@ def sweep_rows(
     if isinstance(status, str):
         raise UserError(status.removeprefix("tilesweep: "))
     # A sweep also fails when one of its problems has no working kernel, but then it has finished.
-    if not is_published(work) or (
-        status and failed_problems(pd.read_parquet(work.tables / "best.parquet")).empty
+    if status and (
+        not work.is_published
+        or failed_problems(pd.read_parquet(work.tables / "best.parquet")).empty
     ):
         raise UserError("The sweep didn't finish. Run the same command to resume it.")
-    return pd.read_parquet(work.tables / "measurements.parquet")
+    return pd.read_parquet(work.published / "measurements.parquet")
 
 
 def _log(level: str, message: str) -> None:

@@ -14,9 +14,11 @@ from rich.progress import (
     TextColumn,
 )
 
+from tilesweep.pipeline.sweep import Plan
 from tilesweep.pipeline.workspace import Workspace
 
 _UNITS = {
+    "survey": "",
     "probe": "",
     "enumerate": "",
     "plan": "rounds",
@@ -33,10 +35,9 @@ _LINE_EVERY_S = 30
 class StageProgress(logging.Handler):
     """A file or a pipe gets a line now and then, and the bars at the end."""
 
-    def __init__(self, console: Console, work: Workspace) -> None:
+    def __init__(self, console: Console) -> None:
         super().__init__()
         self._console = console
-        self._work = work
         self._bars = Progress(
             SpinnerColumn(finished_text=" "),
             TextColumn("{task.description}"),
@@ -54,13 +55,15 @@ class StageProgress(logging.Handler):
 
     @property
     def any_work(self) -> bool:
-        return bool(self._tasks)
+        return any(total for stage, total in self._total.items() if stage != "survey")
 
     def emit(self, record: logging.LogRecord) -> None:
         fields: dict[str, Any] = vars(record)
         if fields.get("event") == "job_info" and fields["rule_name"] in _UNITS:
-            self._running[fields["jobid"]] = fields["rule_name"], fields["wildcards"]
-            self._started(fields["rule_name"], fields["wildcards"])
+            # Not again for a job that is retried.
+            if fields["jobid"] not in self._running:
+                self._running[fields["jobid"]] = fields["rule_name"], fields["wildcards"]
+                self._started(fields["rule_name"], fields["wildcards"])
         elif fields.get("event") == "job_finished" and fields["job_id"] in self._running:
             self._finished(*self._running.pop(fields["job_id"]))
 
@@ -78,20 +81,22 @@ class StageProgress(logging.Handler):
         if stage not in _SHARD_FILES:
             self._total[stage] += 1
         elif wildcards["round"] not in self._counted_rounds:
-            self._count_round(wildcards["round"])
+            self._count_round(_workspace(wildcards), wildcards["round"])
         self._show()
 
-    def _count_round(self, round_: str) -> None:
+    def _count_round(self, work: Workspace, round_: str) -> None:
         """Add what is left of a round to the totals. An interrupted run may have done some."""
         self._counted_rounds.add(round_)
-        for shard in range(len(self._work.plan(round_).shards)):
-            for stage, folder in _SHARD_FILES.items():
-                if not self._work.shard_file(folder, round_, shard).exists():
-                    self._total[stage] += self._amount(stage, round_, shard)
+        for stage, folder in _SHARD_FILES.items():
+            for shard, amount in enumerate(_amounts(stage, work.plan(round_))):
+                if not work.shard_file(folder, round_, shard).exists():
+                    self._total[stage] += amount
 
     def _finished(self, stage: str, wildcards: dict[str, str]) -> None:
         if stage in _SHARD_FILES:
-            self._done[stage] += self._amount(stage, wildcards["round"], int(wildcards["shard"]))
+            self._done[stage] += _amounts(stage, _workspace(wildcards).plan(wildcards["round"]))[
+                int(wildcards["shard"])
+            ]
         else:
             self._done[stage] += 1
         self._show()
@@ -100,13 +105,19 @@ class StageProgress(logging.Handler):
             counts = [f"{name} {self._done[name]}/{self._total[name]}" for name in _SHARD_FILES]
             self._console.print(", ".join(counts))
 
-    def _amount(self, stage: str, round_: str, shard: int) -> int:
-        size = self._work.plan(round_).shards[shard]
-        return size.trials if stage == "profile" else size.kernels
-
     def _show(self) -> None:
         for stage, task in self._tasks.items():
             done, total = self._done[stage], max(self._total[stage], self._done[stage])
             # A reset, because a bar that was full goes on when the next round is planned.
             self._bars.reset(task, total=total, visible=total > 0)
             self._bars.update(task, completed=done)
+
+
+def _workspace(wildcards: dict[str, str]) -> Workspace:
+    return Workspace.named(wildcards["sweep"], wildcards["fingerprint"])
+
+
+def _amounts(stage: str, plan: Plan) -> list[int]:
+    if stage == "profile":
+        return [shard.trials for shard in plan.shards]
+    return [shard.kernels for shard in plan.kernels]

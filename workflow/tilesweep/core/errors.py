@@ -1,11 +1,22 @@
 """Errors that the user can fix."""
 
 import difflib
+import errno
 from collections.abc import Iterable
 
 
 class UserError(Exception):
     """Bad input or a missing tool. It is shown as its message alone, with no traceback."""
+
+
+def explain(error: UserError | OSError) -> str:
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        where = f" that holds {error.filename}" if error.filename else ""
+        return (
+            f"The disk{where} is full. Free some space, as with 'tilesweep cache prune', "
+            "and run the same command again."
+        )
+    return str(error)
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:

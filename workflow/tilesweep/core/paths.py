@@ -1,6 +1,7 @@
 """Where tilesweep's own files are, in a checkout or in an installed wheel."""
 
 import os
+import re
 from pathlib import Path
 
 PACKAGE = Path(__file__).resolve().parents[1]
@@ -9,6 +10,14 @@ NATIVE = PACKAGE / "native"
 _BUNDLED_WORKFLOW = PACKAGE / "_workflow"
 WORKFLOW = _BUNDLED_WORKFLOW if _BUNDLED_WORKFLOW.is_dir() else PACKAGE.parents[1]
 """The folder that holds the Snakefile."""
+
+# A folder's name may have spaces in it, but doesn't start or end with one.
+_FOLDERS = re.compile(r"(?:(?<![\w/.)\]])|(?<=-[IL]))/(?:[^\s/:](?:[^/:\n]*[^\s/:])?/)+")
+
+
+def without_folders(text: str) -> str:
+    """Cut absolute paths down to their last name, since results travel between machines."""
+    return _FOLDERS.sub("", text)
 
 
 def users_path(text: str) -> Path:

@@ -13,7 +13,9 @@ from pydantic import (
     ValidationError,
 )
 
+from tilesweep.core.durations import seconds_in
 from tilesweep.core.errors import UserError, suggest
+from tilesweep.core.part import Part
 from tilesweep.core.problem import MAX_DIMENSION, MAX_GROUPS, DType, Layout, Op
 from tilesweep.core.status import L2Cache
 
@@ -99,7 +101,28 @@ def _as_groups(value: object) -> object:
     return numbers if listed else numbers[0]
 
 
+def _check_duration(text: str) -> str:
+    seconds_in(text)
+    return text
+
+
+def _check_not_zero(text: str) -> str:
+    if not seconds_in(text):
+        raise ValueError("it must be above 0")
+    return text
+
+
+def _check_gres(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9_]+(:[A-Za-z0-9_.]*[A-Za-z][A-Za-z0-9_.]*)?", text):
+        raise ValueError(
+            "give a name, such as npu or npu:910b, or none. cards_per_job is the count"
+        )
+    return text
+
+
 Text = Annotated[str, BeforeValidator(_as_text)]
+Duration = Annotated[Text, AfterValidator(_check_duration)]
+Span = Annotated[Text, AfterValidator(_check_not_zero)]
 Whole = Annotated[int, BeforeValidator(_not_a_truth_value)]
 Several = Annotated[list[T], BeforeValidator(_as_list), Field(min_length=1)]
 SpaceSetting = Literal["wide", "mstuner"] | dict[str, list[int]]
@@ -134,6 +157,24 @@ class Settings(BaseModel):
     timeout_s: Annotated[float, Field(gt=0, le=86400)] | None = None
     catlass: Text | None = None
     cache_dir: Text | None = None
+    max_age: Duration | None = None
+    time_limit: Span | None = None
+    previous: Text | None = None
+    part: Annotated[Text, AfterValidator(lambda text: str(Part.parse(text)))] | None = None
+    driver: Text | None = None
+    gres: Annotated[Text, AfterValidator(_check_gres)] = "npu"
+    cards_per_job: Annotated[Whole, Field(ge=1, le=64)] = 1
+    card_partition: Text | None = None
+    cpu_partition: Text | None = None
+    job_time: Span | None = None
+
+
+PATH_KEYS = frozenset({"catlass", "cache_dir", "family_dir", "previous"})
+"""They name folders of one machine, so results don't record them."""
+PLACEMENT_KEYS = frozenset(
+    {"gres", "cards_per_job", "card_partition", "cpu_partition", "job_time", "driver"}
+)
+"""They say where jobs run, and change no result."""
 
 
 def parse_settings(*layers: Mapping[str, Any]) -> Settings:

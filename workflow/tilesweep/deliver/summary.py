@@ -13,11 +13,13 @@ from rich.table import Table
 
 from tilesweep.core.problem import Kind, Shape
 from tilesweep.core.status import Source, Status
+from tilesweep.deliver.card_report import warnings_about
 
 _WHAT_TIMES_ARE = {
     Source.EMULATED: "Emulated times come from a simulated clock. They are not measurements.",
     Source.PREDICTED: "Predicted times (~) come from the cost model. Those kernels never ran.",
 }
+_STOPPED = "Stopped at time_limit: these are the best so far. The same command goes on from here."
 
 
 def print_summary(console: Console, tables: Path, published: Path) -> None:
@@ -35,22 +37,35 @@ def print_summary(console: Console, tables: Path, published: Path) -> None:
     if (best["device"] == "npu").any():
         for note in _notes_on_cards(best, manifest):
             console.print(note)
+    _print_rows(console, rows)
+    for line in _not_built(manifest["not_built"]):
+        console.print(line)
+    for warning in warnings_about(manifest.get("cards", {})):
+        console.print(warning, style="yellow")
+    if manifest.get("stopped"):
+        console.print(_STOPPED, style="yellow")
+    console.print(f"Files: {published}/ has best.csv, measurements.parquet and sources/")
+
+
+def _print_rows(console: Console, rows: pd.DataFrame) -> None:
     counts = rows["status"].value_counts()
     console.print("Rows: " + ", ".join(f"{count:,} {status}" for status, count in counts.items()))
     failures = rows[~rows["status"].isin([Status.OK, Status.NOT_BUILT, Status.NOT_RUN])]
-    if slow := ((rows["status"] == Status.OK) & (rows["detail"].str.contains("rated"))).sum():
+    if slow := ((rows["status"] == Status.OK) & (rows["detail"] != "")).sum():
         console.print(
-            f"{slow:,} were timed below the rated clock, and are not cached.", style="yellow"
+            f"{slow:,} were timed on a card that ran slow, and are not cached.", style="yellow"
         )
     for status, detail in failures.drop_duplicates("status").itertuples(index=False):
         console.print(f"First {status}: {detail}", style="red")
+
+
+def _not_built(reasons: dict[str, str]) -> Iterator[str]:
     by_reason: dict[str, list[str]] = {}
-    for family, reason in manifest["not_built"].items():
+    for family, reason in reasons.items():
         by_reason.setdefault(reason, []).append(family)
     for reason, families in by_reason.items():
         others = f" and {len(families) - 1} other families" if len(families) > 2 else ""
-        console.print(f"Not built: {', '.join(families[: 1 if others else 2])}{others}: {reason}.")
-    console.print(f"Files: {published}/ has best.csv, measurements.parquet and sources/")
+        yield f"Not built: {', '.join(families[: 1 if others else 2])}{others}: {reason}."
 
 
 def describe_problem(row: dict[Any, Any]) -> str:
@@ -87,6 +102,8 @@ def _notes_on_cards(best: pd.DataFrame, manifest: dict[str, Any]) -> Iterator[st
     why_not = manifest.get("environment", {}).get("why_not_mspti")
     if why_not and manifest["config"]["timer"] == "auto":
         yield f"MSPTI doesn't work here, so times include the gap around a launch: {why_not}."
+    if "cards" in manifest and not manifest["cards"]["reference"]:
+        yield "No default tile worked as a reference kernel, so a slow card would not be noticed."
     if manifest["config"].get("busy_cards") == "use":
         yield "busy_cards=use: other processes may have disturbed these times."
     for row in timed.to_dict("records"):

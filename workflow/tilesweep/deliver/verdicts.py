@@ -14,8 +14,9 @@ Looks = dict[int, dict[str, Look]]
 def apply_second_looks(rows: pd.DataFrame, looks: Looks) -> pd.DataFrame:
     """Add `confirmed_us`. A kernel that fails the second time has failed."""
     rows = rows.assign(confirmed_us=float("nan"))
+    kernels = rows.groupby("problem")["kernel"]
     for problem, by_kernel in looks.items():
-        own = rows.loc[rows["problem"] == problem, "kernel"]
+        own = kernels.get_group(problem)
         for kernel, look in by_kernel.items():
             row = own.index[own == kernel]
             if look.failure is None:

@@ -1,10 +1,13 @@
 """Picking each problem's winner."""
 
+from pathlib import Path
+
 import pandas as pd
 
+from tilesweep.core.errors import UserError
 from tilesweep.core.status import Source, Status
-
-PROBLEM_COLUMNS = ["op", "dtype", "out_dtype", "layout", "batch", "m", "n", "k", "groups"]
+from tilesweep.deliver.summary import describe_problem
+from tilesweep.store.tables import PROBLEM_COLUMNS
 
 
 def pick_winners(measurements: pd.DataFrame, baselines_us: "pd.Series[float]") -> pd.DataFrame:
@@ -15,13 +18,16 @@ def pick_winners(measurements: pd.DataFrame, baselines_us: "pd.Series[float]") -
     status.
     """
     order = [column for column in ("confirmed_us", "time_us", "kernel") if column in measurements]
-    rows = []
-    for _, tried in measurements.groupby("problem"):
-        ok = tried[tried["status"] == Status.OK]
+    timed = measurements.loc[measurements["status"] == Status.OK, ["problem", *order]]
+    # Only what ties for first place, since sorting a million names takes seconds.
+    fastest = timed["time_us"] == timed.groupby("problem")["time_us"].transform("min")
+    timed = timed[fastest | timed.get("confirmed_us", pd.Series(None, timed.index)).notna()]
+    rows = [measurements.loc[timed.sort_values(order).drop_duplicates("problem").index]]
+    for _, tried in measurements[~measurements["problem"].isin(timed["problem"])].groupby(
+        "problem"
+    ):
         ran = tried[tried["source"] != Source.PREDICTED]
-        if len(ok):
-            rows.append(ok.sort_values(order).head(1))
-        elif len(ran):
+        if len(ran):
             commonest = ran[ran["status"] == ran["status"].mode()[0]]
             rows.append(commonest[["problem", *PROBLEM_COLUMNS, "status", "source"]].head(1))
         else:
@@ -29,7 +35,7 @@ def pick_winners(measurements: pd.DataFrame, baselines_us: "pd.Series[float]") -
             failed = tried[tried["status"] == Status.COMPILE_FAILED]
             pool = next(pool for pool in (built, failed, tried) if len(pool))
             rows.append(pool.sort_values(["predicted_us", "kernel"]).head(1))
-    best = pd.concat([measurements.head(0), *rows], ignore_index=True)
+    best = pd.concat(rows).sort_values("problem", ignore_index=True)
     best["baseline_us"] = best["problem"].map(baselines_us).where(best["status"] == Status.OK)
     best["speedup"] = best["baseline_us"] / best["time_us"]
     return best
@@ -38,3 +44,12 @@ def pick_winners(measurements: pd.DataFrame, baselines_us: "pd.Series[float]") -
 def failed_problems(best: pd.DataFrame) -> pd.DataFrame:
     """Return the rows of problems for which kernels were tried, and none worked."""
     return best[~best["status"].isin([Status.OK, Status.NOT_RUN, Status.NOT_BUILT])]
+
+
+def check_all_worked(folder: Path) -> None:
+    failed = failed_problems(pd.read_parquet(folder / "best.parquet"))
+    if len(failed):
+        problems = "; ".join(map(describe_problem, failed.to_dict("records")))
+        raise UserError(
+            f"No kernel worked for {problems}. The detail column of measurements.parquet says why."
+        )

@@ -36,14 +36,20 @@ def candidate_table(family: Family, kind: Kind, tiles: Mapping[str, Ints]) -> pa
     return pa.table({"kernel": names} | repeated | axes)
 
 
-def default_candidate(family: Family, kind: Kind) -> pa.Table:
-    tile = {axis: np.array([value]) for axis, value in family.default_for(kind).items()}
-    return candidate_table(family, kind, tile)
+def kernel_table(family: Family, kernel: Kernel) -> pa.Table:
+    return _one_candidate(family, kernel.kind, kernel.axes)
+
+
+def kernel_of(family: Family, kind: Kind, tile: dict[str, int]) -> Kernel:
+    return Kernel(_one_candidate(family, kind, tile)["kernel"][0].as_py(), family.name, kind, tile)
 
 
 def default_kernel(family: Family, kind: Kind) -> Kernel:
-    name = default_candidate(family, kind)["kernel"][0].as_py()
-    return Kernel(name, family.name, kind, family.default_for(kind))
+    return kernel_of(family, kind, family.default_for(kind))
+
+
+def _one_candidate(family: Family, kind: Kind, tile: Mapping[str, int]) -> pa.Table:
+    return candidate_table(family, kind, {axis: np.array([value]) for axis, value in tile.items()})
 
 
 def _labels(separator: str, values: Ints) -> pa.Array:

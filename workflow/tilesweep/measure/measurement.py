@@ -42,6 +42,10 @@ class CardError(UserError):
     """The device is at fault, so no kernel is blamed."""
 
 
+class NodeError(UserError):
+    """This machine can't do the job, and another may."""
+
+
 class KernelError(Exception):
     """Ends one kernel's measurement with a status other than `ok`."""
 

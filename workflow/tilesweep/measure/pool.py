@@ -1,143 +1,163 @@
-"""Measuring on a leased card, and keeping only what nobody else disturbed."""
+"""Running tasks on leased cards, and moving them off a card that is disturbed or fails."""
 
 import itertools
 import logging
+import queue
+import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from typing import TypeVar
 
-from tilesweep.core.errors import UserError
-from tilesweep.measure.cards import Card, Npu, describe, device_of, why_unusable
+from tilesweep.measure.backlog import Backlog
+from tilesweep.measure.cards import Card, describe, device_of, why_unusable
+from tilesweep.measure.health import Health
 from tilesweep.measure.leases import try_lease
-from tilesweep.measure.measurement import CardError
+from tilesweep.measure.measurement import CardError, NodeError
 from tilesweep.measure.smi import read_smi
+from tilesweep.measure.stint import DisturbedError, Stint, UnsoundError
 from tilesweep.measure.supervisor import Supervisor
 
-# npu-smi takes a second or two, which is far more than a kernel does.
-LOOK_EVERY_S = 5.0
 POLL_S = 1.0
 PATIENCE_S = 600.0
 """How long a job waits while other people have every card."""
 MOST_RESTARTS = 10
+STRIKES = 2
+"""A card is set aside when the reference kernel has failed on it so often in one job."""
 
-Task = TypeVar("Task")
 Result = TypeVar("Result")
+Perform = Callable[[Supervisor, int], Result]
 
 logger = logging.getLogger(__name__)
 
 
-class DisturbedError(Exception):
-    pass
-
-
+@dataclass
 class Pool:
-    def __init__(self, npu: Npu, supervise: Callable[[Card], Supervisor]) -> None:
-        self._npu = npu
-        self._supervise = supervise
-        self._broken: dict[int, str] = {}
+    cards: Sequence[Card]
+    supervise: Callable[[Card], Supervisor]
+    watched: bool
+    """Whether npu-smi is asked who else is on a card."""
+    last_choice: Collection[int] = ()
+    health: Health | None = None
+    _broken: dict[int, str] = field(default_factory=dict)
+    _strikes: Counter[int] = field(default_factory=Counter)
 
-    def map(
-        self, perform: Callable[[Supervisor, Task], Result], tasks: Sequence[Task]
-    ) -> Iterator[Result]:
-        """Yield each task's result in order. One task runs on one card from start to end."""
-        done = restarts = 0
-        while done < len(tasks):
-            with self._lease() as card, self._supervise(card) as supervisor:
+    def run(self, perform: Perform[Result], tasks: int, width: int) -> Iterator[tuple[int, Result]]:
+        """Use `width` cards at once, and yield each task's number and result as it is certain.
+
+        One task runs on one card from start to end.
+        """
+        width = min(width, len(self.cards), tasks)
+        backlog = Backlog(tasks, width)
+        lanes = [self._lane(perform, backlog, lane) for lane in range(width)]
+        try:
+            yield from lanes[0] if width == 1 else _side_by_side(lanes)
+        finally:
+            backlog.clear()
+
+    def _lane(
+        self, perform: Perform[Result], backlog: Backlog, lane: int
+    ) -> Iterator[tuple[int, Result]]:
+        restarts = 0
+        while backlog:
+            with self._lease(backlog) as card:
                 try:
-                    for result in self._undisturbed(card, supervisor, perform, tasks[done:]):
-                        done, restarts = done + 1, 0
-                        yield result
-                except CardError as error:
-                    logger.warning("Leaving card %d: %s", card.id, error)
-                    self._broken[card.id] = f"failed: {error}".rstrip(".")
+                    for done in self._on_card(card, perform, backlog, lane) if card else ():
+                        restarts = 0
+                        yield done
+                except (CardError, UnsoundError) as error:
+                    assert card
+                    self._strike(card, error)
                 except DisturbedError as error:
                     logger.warning("Dropping the latest timings: %s", error)
                     if (restarts := restarts + 1) == MOST_RESTARTS:
-                        raise UserError(
+                        raise NodeError(
                             f"Timings were disturbed {restarts} times in a row: {error}. "
                             "Name a quieter card in cards=."
                         ) from None
 
-    def _undisturbed(
-        self,
-        card: Card,
-        supervisor: Supervisor,
-        perform: Callable[[Supervisor, Task], Result],
-        tasks: Sequence[Task],
-    ) -> Iterator[Result]:
-        """Hold results back until a look at the card shows that it is still ours alone."""
-        watch = _Watch(card, supervisor, enabled=self._npu.watched)
-        supervisor.before_each = watch.look_if_due
-        held = []
-        for number, task in enumerate(tasks, 1):
-            held.append(perform(supervisor, task))
-            if watch.due or number == len(tasks):
-                watch.look()
-                yield from held
-                held = []
+    def _on_card(
+        self, card: Card, perform: Perform[Result], backlog: Backlog, lane: int
+    ) -> Iterator[tuple[int, Result]]:
+        held: list[int] = []
+        results: list[Result] = []
+        try:
+            with self.supervise(card) as supervisor:
+                stint = Stint(card, supervisor, self.health, watched=self.watched)
+                stint.begin()
+                while True:
+                    if (task := backlog.take(lane)) is not None:
+                        held.append(task)
+                        results.append(perform(supervisor, task))
+                    if task is None or stint.due:
+                        stint.vouch(last=task is None)
+                        done, held, results = list(zip(held, results, strict=True)), [], []
+                        yield from done
+                    if task is None:
+                        return
+        finally:
+            backlog.give_back(lane, held)
+
+    def _strike(self, card: Card, error: Exception) -> None:
+        self._strikes[card.number] += STRIKES if isinstance(error, CardError) else 1
+        logger.warning("Dropping the latest results of card %d: %s", card.number, error)
+        if self._strikes[card.number] >= STRIKES:
+            self._broken[card.number] = f"failed: {error}".rstrip(".")
+            if self.health:
+                self.health.log.set_aside(card, self._broken[card.number])
 
     @contextmanager
-    def _lease(self) -> Iterator[Card]:
-        """Wait for our own jobs without limit, since they give their cards back."""
+    def _lease(self, backlog: Backlog) -> Iterator[Card | None]:
+        """Wait for other sweeps without limit, since they give their cards back.
+
+        Yield None if this job's other cards have done the work meanwhile.
+        """
         deadline = time.monotonic() + PATIENCE_S
         for attempt in itertools.count():
-            cards = [card for card in self._npu.cards if card.id not in self._broken]
-            reasons = dict(self._broken)
-            for card in sorted(cards, key=lambda card: card.id in self._npu.skipped):
-                if not (lease := try_lease(card.logical_id)):
+            if not backlog:
+                yield None
+                return
+            aside = (self.health.set_aside_here() if self.health else {}) | self._broken
+            cards = [card for card in self.cards if card.number not in aside]
+            reasons = {card.number: aside[card.number] for card in self.cards if card not in cards}
+            for card in sorted(cards, key=lambda card: card.id in self.last_choice):
+                if not (lease := try_lease(card.lock)):
                     deadline = time.monotonic() + PATIENCE_S
                     continue
                 with lease:
-                    reason = self._npu.watched and why_unusable(device_of(card, read_smi()))
+                    reason = self.watched and why_unusable(device_of(card, read_smi()))
                     if not reason:
                         yield card
                         return
-                    reasons[card.id] = reason
-            if not cards or (len(reasons) == len(self._npu.cards) and time.monotonic() > deadline):
-                raise UserError(
+                    reasons[card.number] = reason
+            if not cards or (len(reasons) == len(self.cards) and time.monotonic() > deadline):
+                raise NodeError(
                     f"No card can be used: {describe(reasons)}. "
                     "Check with 'tilesweep doctor'. The same command resumes the sweep."
                 )
             if attempt == 0:
-                logger.info(
-                    "Waiting for a card: %s", describe(reasons) or "your other jobs have all"
-                )
+                logger.info("Waiting for a card: %s", describe(reasons) or "other jobs have all")
             time.sleep(POLL_S)
 
 
-class _Watch:
-    def __init__(self, card: Card, supervisor: Supervisor, *, enabled: bool) -> None:
-        self._card, self._supervisor, self._enabled = card, supervisor, enabled
-        self._last_look = time.monotonic()
-        self._workers_ended = 0
+def _side_by_side(lanes: Sequence[Iterator[Result]]) -> Iterator[Result]:
+    """Run each in a thread, which spends its time waiting for its worker."""
+    arrivals: queue.SimpleQueue[tuple[Result] | Exception | None] = queue.SimpleQueue()
 
-    @property
-    def due(self) -> bool:
-        return time.monotonic() >= self._last_look + LOOK_EVERY_S
+    def pump(lane: Iterator[Result]) -> None:
+        try:
+            for result in lane:
+                arrivals.put((result,))
+        except Exception as error:
+            arrivals.put(error)
+        arrivals.put(None)
 
-    def look_if_due(self) -> None:
-        if self.due:
-            self.look()
-
-    def look(self) -> None:
-        if self._enabled:
-            ended = len(self._supervisor.worker_ids) - self._supervisor.has_worker
-            others = self._others()
-            if others and ended > self._workers_ended:
-                # The driver may still list a worker that has just ended.
-                time.sleep(2 * POLL_S)
-                others = self._others()
-            self._workers_ended = ended
-            if others:
-                names = ", ".join(map(str, sorted(others)))
-                raise DisturbedError(f"card {self._card.id} is shared with process {names}")
-        self._last_look = time.monotonic()
-
-    def _others(self) -> set[int]:
-        listed = set(device_of(self._card, read_smi()).processes)
-        ours = self._supervisor.worker_ids
-        others = listed - set(ours)
-        # In a container, npu-smi has the host's id for our worker, which we don't know.
-        renamed = self._supervisor.has_worker and ours[-1] not in listed
-        return set() if renamed and len(others) == 1 else others
+    for lane in lanes:
+        threading.Thread(target=pump, args=(lane,), daemon=True).start()
+    for _ in lanes:
+        while (arrival := arrivals.get()) is not None:
+            if isinstance(arrival, Exception):
+                raise arrival
+            yield arrival[0]

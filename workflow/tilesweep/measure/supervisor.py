@@ -6,7 +6,6 @@ import logging
 import os
 import selectors
 import signal
-import socket
 import subprocess
 import sys
 from collections.abc import Callable
@@ -14,6 +13,8 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, Self
 
+from tilesweep.cluster.slurm import node_name
+from tilesweep.core.paths import without_folders
 from tilesweep.core.problem import Problem
 from tilesweep.core.status import Status
 from tilesweep.hardware.chip import Chip
@@ -39,7 +40,13 @@ class Supervisor:
         chip: Chip,
         seed: int,
         timeout_s: float | None = None,
+        card: int | None = None,
     ) -> None:
+        self.card = card
+        """Its number, for the rows."""
+        self.doubt = ""
+        """Why no time taken from now on can be trusted."""
+        self.failures = 0
         self.worker_ids: list[int] = []
         """Of every worker so far."""
         self.before_each: Callable[[], None] = lambda: None
@@ -61,10 +68,6 @@ class Supervisor:
     @property
     def has_worker(self) -> bool:
         return self._worker is not None
-
-    @property
-    def card(self) -> int | None:
-        return self._device.card.id if isinstance(self._device, Session) else None
 
     def start(self) -> str:
         """Start a new worker, and return the name that its device gives for the chip."""
@@ -97,19 +100,24 @@ class Supervisor:
         self.start()
         return self._ask("check_timer", {"library": str(library)}, _START_LIMIT_S).detail
 
-    def measure(self, problem: Problem, library: Path, name: str) -> Measurement:
+    def measure(
+        self, problem: Problem, library: Path, name: str, *, limit_s: float | None = None
+    ) -> Measurement:
         self.before_each()
+        limit_s = limit_s or self._timeout_s or time_limit_s(problem)
         suspect_worker = self._has_run_kernels
-        result = self._attempt(problem, library, name)
+        result = self._attempt(problem, library, name, limit_s)
         # An earlier kernel may have passed its checks and still damaged the process, so a failure
         # counts only in a new one. A timeout is too dear to repeat, and the next run retries it.
         if suspect_worker and result.status not in (*_HARMLESS, Status.TIMEOUT):
-            result = self._attempt(problem, library, name)
+            result = self._attempt(problem, library, name, limit_s)
         if result.status not in _HARMLESS:
             logger.warning("%s on %s: %s: %s", name, problem, result.status, result.detail)
-        return replace(result, host=socket.gethostname(), card=self.card)
+            self.failures += 1
+        detail = result.detail or (self.doubt if result.status is Status.OK else "")
+        return replace(result, detail=without_folders(detail), host=node_name(), card=self.card)
 
-    def _attempt(self, problem: Problem, library: Path, name: str) -> Measurement:
+    def _attempt(self, problem: Problem, library: Path, name: str, limit_s: float) -> Measurement:
         if self._worker is None:
             self.start()
         if self._problem != problem:
@@ -120,7 +128,7 @@ class Supervisor:
             self._problem = problem
         self._has_run_kernels = True
         request = {"library": str(library), "name": name}
-        return self._ask("measure", request, self._timeout_s or time_limit_s(problem))
+        return self._ask("measure", request, limit_s)
 
     def _ask(self, step: str, arguments: dict[str, Any], limit_s: float) -> Measurement:
         worker = self._worker

@@ -1,7 +1,5 @@
 """Turning msTuner's CSVs into a results folder."""
 
-import shutil
-import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,14 +11,14 @@ from tilesweep.core.digest import digest, file_digest
 from tilesweep.core.errors import UserError
 from tilesweep.core.settings import Settings, parse_settings
 from tilesweep.core.status import Source
-from tilesweep.deliver.winners import PROBLEM_COLUMNS
 from tilesweep.families.registry import all_families
 from tilesweep.families.tiling import WIDE
 from tilesweep.hardware.chip import find_chip
 from tilesweep.mstuner.imported_rows import doubt_about, file_name, measurements_of, winners_of
 from tilesweep.mstuner.reader import Reading, read_csv
 from tilesweep.store import tables
-from tilesweep.store.manifest import Work, write_manifest
+from tilesweep.store.manifest import Work
+from tilesweep.store.results import is_taken, new_folder, seal
 
 _KEYS = ("name", "arch", "soc")
 
@@ -41,7 +39,7 @@ def import_csvs(
         raise UserError(f"import doesn't take {min(unknown)}=. It takes {', '.join(_KEYS)}.")
     settings = parse_settings(keys)
     folder = results / (settings.name or "imported")
-    if folder.is_symlink() or (folder.exists() and (not folder.is_dir() or any(folder.iterdir()))):
+    if is_taken(folder):
         raise UserError(f"{folder} already exists. Choose another folder with name=.")
 
     # A file that is given twice, under any name, holds no second timing.
@@ -110,27 +108,17 @@ def _write(imported: Imported, config: dict[str, Any], files: Mapping[str, Path]
         "verified": False,
         "caveats": imported.caveats,
     }
-    staged = imported.folder.with_name(f".{uuid.uuid4().hex}.tmp")
-    try:
+    problems = imported.best[tables.PROBLEM_COLUMNS].to_dict("records")
+    description = {
+        "fingerprint": digest(config, sorted(files))[:16],
+        "config": config,
+        "problems": [_problem(row) for row in problems],
+        "environment": {"imported": origin},
+        "not_built": {},
+    }
+    with new_folder(imported.folder) as staged:
         tables.write_parquet(staged / "candidates.parquet", kernels)
-        tables.write_parquet(staged / "measurements.parquet", measurements)
-        tables.write_parquet(staged / "best.parquet", best)
-        tables.write_csv(staged / "best.csv", best)
-        write_manifest(
-            staged,
-            fingerprint=digest(config, sorted(files))[:16],
-            config=config,
-            problems=[_problem(row) for row in imported.best[PROBLEM_COLUMNS].to_dict("records")],
-            environment={"imported": origin},
-            not_built={},
-            work=Work(compiled=0, compile_cached=0, measured=0, measure_cached=0),
-        )
-        # This fails if anything has appeared in the folder meanwhile.
-        staged.rename(imported.folder)
-    except OSError as error:
-        raise UserError(f"Can't write {imported.folder}: {error.strerror}.") from None
-    finally:
-        shutil.rmtree(staged, ignore_errors=True)
+        seal(staged, measurements, best, sources=(), work=Work(0, 0, 0, 0), description=description)
 
 
 def _problem(row: Mapping[Any, Any]) -> dict[str, Any]:

@@ -1,51 +1,104 @@
 """Stage: join all rounds into the tables, and write the manifest."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
 
 import pandas as pd
+import pyarrow as pa
 import pyarrow.parquet as pq
 
-from tilesweep.deliver.verdicts import add_verdicts, apply_second_looks
+from tilesweep.core.status import Status
+from tilesweep.deliver.card_report import report_on_cards
+from tilesweep.deliver.verdicts import Looks, add_verdicts, apply_second_looks
 from tilesweep.deliver.winners import pick_winners
-from tilesweep.families.candidates import default_kernel
-from tilesweep.pipeline.rows import read_rows
-from tilesweep.pipeline.sweep import SecondLooks, Sweep
+from tilesweep.families.candidates import default_kernel, kernel_table
+from tilesweep.measure.measurement import Measurement
+from tilesweep.measure.second_look import Look, vendor_kernel
+from tilesweep.pipeline.devices import why_no_aclnn
+from tilesweep.pipeline.previous import as_row
+from tilesweep.pipeline.rows import all_row_files, read_rows
+from tilesweep.pipeline.run import Run
+from tilesweep.pipeline.sweep import CardSetup, SecondLooks, Sweep
 from tilesweep.pipeline.workspace import Workspace
 from tilesweep.store import tables
 from tilesweep.store.files import load
-from tilesweep.store.manifest import Work, write_manifest
+from tilesweep.store.manifest import Work
+from tilesweep.store.results import seal
 
 
 def aggregate(work: Workspace) -> None:
-    sweep = work.sweep()
-    looks = load(work.second_looks_file, SecondLooks).looks if sweep.npu else {}
-    everything = apply_second_looks(read_rows(work, work.rounds()), looks)
-    rows = everything[~everything["reference"]]
+    write_results(work, all_row_files(work), stopped=False)
 
-    tried = [("kernel", "in", list(rows["kernel"].unique()))]
-    kernels = pq.read_table(work.candidates, filters=tried).to_pandas()
-    measurements = rows.merge(kernels, on="kernel").join(_problem_columns(sweep), on="problem")
-    best = pick_winners(measurements, _baselines_us(everything, sweep))
-    best = add_verdicts(best, looks, sweep.problems)
+
+def write_results(work: Workspace, row_files: Sequence[Path], *, stopped: bool) -> None:
+    """`stopped` says that the time limit has left some work undone."""
+    sweep = work.sweep()
+    looks = _second_looks(work, sweep)
+    rows = apply_second_looks(read_rows(row_files), looks)
+    baselines_us, oldest_ms = _baselines_us(rows, sweep), rows["measured_ms"].min()
+    rows = rows[~rows["reference"]]
+    done = _work_done(rows, sweep.invocation)
+    # An emulated time is the same on any day, and so is the table.
+    dates = pd.to_datetime(rows["measured_ms"].where(rows["device"] == "npu"), unit="ms", utc=True)
+    rows = rows.drop(columns=["compiled_by", "measured_by"]).assign(measured_at=dates.dt.floor("s"))
+
+    kernels = _kernels(work, sweep, list(rows["kernel"].unique()))
+    rows = rows.join(kernels, on="kernel").join(_problem_columns(sweep), on="problem")
+    best = add_verdicts(pick_winners(rows, baselines_us), looks, sweep.problems)
     best["count"] = [sweep.counts[problem] for problem in best["problem"]]
 
     axes = tables.axes_of(kernels.columns)
-    best_table = tables.to_table(best, tables.best_schema(axes))
-    tables.write_parquet(
-        work.tables / "measurements.parquet",
-        tables.to_table(measurements, tables.measurements_schema(axes)),
-    )
-    tables.write_parquet(work.tables / "best.parquet", best_table)
-    tables.write_csv(work.tables / "best.csv", best_table)
-    write_manifest(
+    oldest = None if pd.isna(oldest_ms) else datetime.fromtimestamp(oldest_ms / 1000, UTC)
+    seal(
         work.tables,
-        fingerprint=sweep.fingerprint,
-        config=sweep.config,
-        problems=[asdict(problem) for problem in sweep.problems],
-        environment=work.probe().environment,
-        not_built=sweep.obstacles,
-        work=_work_done(rows, sweep.invocation),
+        tables.to_table(rows, tables.measurements_schema(axes)),
+        tables.to_table(best, tables.best_schema(axes)),
+        sources=filter(Path.exists, map(work.source, kernels.index)),
+        work=done,
+        description=_description(work, sweep)
+        | {"stopped": stopped, "oldest_measurement": oldest and oldest.isoformat()},
     )
+
+
+def _second_looks(work: Workspace, sweep: Sweep) -> Looks:
+    """Some are missing after a time limit."""
+    looks: Looks = {}
+    for path in filter(Path.exists, work.looks_files() if work.shortlist_file.exists() else ()):
+        looks |= load(path, SecondLooks).looks
+    setup = work.probe().device
+    if isinstance(setup, CardSetup) and setup.runtime.aclnn.library is None:
+        unbuilt = Look(failure=Measurement(Status.NOT_BUILT, why_no_aclnn(setup.runtime)))
+        for index, problem in enumerate(sweep.problems):
+            if vendor := vendor_kernel(problem):
+                looks.setdefault(index, {})[vendor] = unbuilt
+    return looks
+
+
+def _description(work: Workspace, sweep: Sweep) -> dict[str, Any]:
+    probe = work.probe()
+    return {
+        "fingerprint": sweep.fingerprint,
+        "config": sweep.config,
+        "problems": [asdict(problem) for problem in sweep.problems],
+        "environment": probe.environment,
+        "not_built": sweep.obstacles,
+        "part": sweep.share and asdict(sweep.share),
+        "previous_winners": [as_row(recheck, sweep.problems) for recheck in sweep.rechecks],
+        "cards": report_on_cards(work.card_log(sweep), probe.yardstick)
+        | {"refused_nodes": Run.of_this_job(work.published).refused_nodes()},
+    }
+
+
+def _kernels(work: Workspace, sweep: Sweep, names: list[str]) -> pd.DataFrame:
+    """An earlier sweep's winner need not be among the candidates."""
+    listed = pq.read_table(work.candidates, filters=[("kernel", "in", names)])
+    winners = [kernel_table(sweep.family(x.kernel.family), x.kernel) for x in sweep.rechecks]
+    table = pa.concat_tables([listed, *winners], promote_options="permissive")
+    kernels: pd.DataFrame = table.to_pandas().drop_duplicates("kernel").set_index("kernel")
+    return kernels
 
 
 def _problem_columns(sweep: Sweep) -> pd.DataFrame:
@@ -56,16 +109,15 @@ def _problem_columns(sweep: Sweep) -> pd.DataFrame:
 
 def _baselines_us(rows: pd.DataFrame, sweep: Sweep) -> "pd.Series[float]":
     """Return each problem's time with the best of its families' default tiles."""
-    families = sweep.selection.families
     defaults = [
-        default_kernel(families[variant.family], variant.kind).name
+        default_kernel(sweep.family(variant.family), variant.kind).name
         for variant in sweep.selection.variants
     ]
     return rows[rows["kernel"].isin(defaults)].groupby("problem")["time_us"].min()
 
 
 def _work_done(rows: pd.DataFrame, invocation: str) -> Work:
-    built = rows.dropna(subset="compiled_by")
+    built = rows[["kernel", "compiled_by"]].dropna()
     compiled = built.loc[built["compiled_by"] == invocation, "kernel"].nunique()
     measured = int((rows["measured_by"] == invocation).sum())
     return Work(

@@ -21,8 +21,9 @@ from tilesweep.measure.measurement import Measurement
 from tilesweep.measure.second_look import vendor_kernel
 from tilesweep.measure.session import Rig
 from tilesweep.pipeline.builders import find_builders, find_checkout
-from tilesweep.pipeline.devices import Runner, chip_of, set_up_cards, wants_npu, why_no_aclnn
+from tilesweep.pipeline.devices import chip_of, set_up_cards, wants_npu, why_no_aclnn
 from tilesweep.pipeline.resolve import usable_cache_dir
+from tilesweep.pipeline.runner import Runner
 from tilesweep.store.cache import Cache
 from tilesweep.toolchain.batches import build_kernels
 from tilesweep.toolchain.cann import Cann, find_cann
@@ -110,11 +111,7 @@ def _check_cards(
         yield Finding("FAIL", "cards", str(error))
         return None
     # A sweep would wait for these, but a check shouldn't.
-    leased = {
-        card.id: "is with another sweep of yours"
-        for card in npu.cards
-        if is_leased(card.logical_id)
-    }
+    leased = {card.id: "is with another sweep" for card in npu.cards if is_leased(card.lock)}
     npu = replace(npu, skipped=npu.skipped | leased)
     if not npu.free:
         yield Finding(
@@ -196,7 +193,7 @@ def _run(
     if isinstance(rig := runner.device, Rig) and runs:
         problem = next(iter(runs.values()))[0]
         if rig.runtime.aclnn.library is None:
-            yield Finding("note", "aclnn", f"To compare with it, {why_no_aclnn(rig)}.")
+            yield Finding("note", "aclnn", f"To compare with it, {why_no_aclnn(rig.runtime)}.")
         elif vendor := vendor_kernel(problem):
             runs["aclnn"] = problem, runner.cache.library_path(rig.runtime.aclnn.library), vendor
     results = runner.map(lambda supervisor, run: supervisor.measure(*run), list(runs.values()))

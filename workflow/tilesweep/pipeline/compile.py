@@ -2,7 +2,8 @@
 
 import logging
 
-from tilesweep.pipeline.sweep import Built, Shard
+from tilesweep.pipeline.nodes import check_compilers
+from tilesweep.pipeline.sweep import Built, Kernels
 from tilesweep.pipeline.workspace import Workspace
 from tilesweep.store.cache import Cache
 from tilesweep.store.files import load, save
@@ -14,7 +15,8 @@ logger = logging.getLogger(__name__)
 
 def compile_shard(work: Workspace, round_: int, index: int) -> None:
     sweep, device = work.sweep(), work.probe().device
-    shard = load(work.shard_file("planned", round_, index), Shard)
+    check_compilers(sweep)
+    shard = load(work.shard_file("kernels", round_, index), Kernels)
     cache = Cache(sweep.cache_dir)
     builds: dict[str, Build] = {}
     for family, toolchain in sweep.toolchains.items():
@@ -27,4 +29,5 @@ def compile_shard(work: Workspace, round_: int, index: int) -> None:
         work.retry_marker.touch()
     cached = sum(build.cached for build in builds.values())
     logger.info("%d kernels compiled, %d cached", len(builds) - cached, cached)
-    save(work.shard_file("built", round_, index), Built(sweep.invocation, builds))
+    obstacles = {k.name: sweep.obstacles[k.family] for k in shard.kernels if k.name not in builds}
+    save(work.shard_file("built", round_, index), Built(sweep.invocation, builds, obstacles))

@@ -1,30 +1,24 @@
 """The device that a sweep runs on: choosing it, setting it up, and measuring on it."""
 
 import contextlib
-import functools
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-from tilesweep.core.digest import digest
 from tilesweep.core.errors import UserError
-from tilesweep.core.problem import Problem
 from tilesweep.core.settings import Settings
-from tilesweep.core.status import L2Cache, Source, Timer
+from tilesweep.core.status import L2Cache, Timer
 from tilesweep.hardware.chip import Chip, find_chip
 from tilesweep.measure.cards import Npu, find_npu, has_driver
 from tilesweep.measure.inventory import take_inventory
-from tilesweep.measure.measurement import METHOD, CardError
-from tilesweep.measure.pool import Pool, Result, Task
-from tilesweep.measure.session import Rig, Session
+from tilesweep.measure.measurement import CardError
+from tilesweep.measure.session import Rig
 from tilesweep.measure.supervisor import Supervisor
-from tilesweep.store.cache import Cache, Journal
+from tilesweep.pipeline.runner import Runner
+from tilesweep.store.cache import Cache
 from tilesweep.toolchain import npu as npu_toolchain
 from tilesweep.toolchain.batches import build_kernels
 from tilesweep.toolchain.cann import find_cann
 from tilesweep.toolchain.compiler import Compiler
-from tilesweep.toolchain.emulator import Runtime
 from tilesweep.toolchain.toolchain import Toolchain
 
 ARCH_OF_SOC = {"Ascend910B": "a2", "Ascend910_93": "a3", "Ascend950": "950"}
@@ -34,7 +28,7 @@ def wants_npu(settings: Settings) -> bool:
     return settings.device == "npu" or (settings.device == "auto" and has_driver())
 
 
-def choose_device(settings: Settings) -> tuple[Chip, Npu | None]:
+def choose_device(settings: Settings, *, in_job: bool = False) -> tuple[Chip, Npu | None]:
     chip = find_chip(settings.arch, settings.soc)
     if not wants_npu(settings):
         asks_for_a_card = settings.l2_cache is L2Cache.WARM or settings.timer == "mspti"
@@ -43,11 +37,14 @@ def choose_device(settings: Settings) -> tuple[Chip, Npu | None]:
         return chip, None
     # Someone with a card expects measurements, so never fall back unasked.
     try:
-        npu = find_npu(find_cann(), settings)
+        npu = find_npu(find_cann(), settings, in_job=in_job)
         found = chip_of(npu)
         if found.arch != chip.arch or (settings.soc and found != chip):
             fix = f"Set arch={found.arch}" if found.arch != chip.arch else "Drop soc"
             raise UserError(f"This machine's cards are {found.name}. {fix}.")
+        if settings.driver and npu.driver != settings.driver:
+            found_driver = npu.driver or "not known with busy_cards=use"
+            raise UserError(f"driver is {settings.driver}, and this machine's is {found_driver}.")
     except UserError as error:
         raise UserError(f"{error}\nTo run without a card, set device=emulator.") from None
     return found, npu
@@ -108,72 +105,10 @@ def _try_mspti(rig: Rig, card: int | None, library: Path, chip: Chip, cache: Cac
         except CardError as error:
             return str(error).rstrip(".")
 
-    npu = replace(rig.npu, cards=[each for each in rig.npu.cards if each.id == card])
+    npu = replace(rig.npu, cards=[each for each in rig.npu.cards if each.number == card])
     (fault,) = Runner(replace(rig, npu=npu, timer=Timer.MSPTI), cache, chip).map(check, [None])
     return fault
 
 
-def why_no_aclnn(rig: Rig) -> str:
-    return f"install CANN's operators for this chip ({rig.runtime.aclnn.error})"
-
-
-@dataclass(frozen=True)
-class Runner:
-    """Runs kernels on the emulator or on the cards, and says how their results are kept."""
-
-    device: Runtime | Rig
-    cache: Cache
-    chip: Chip
-    seed: int = 0
-    timeout_s: float | None = None
-
-    def map(
-        self, perform: Callable[[Supervisor, Task], Result], tasks: Sequence[Task]
-    ) -> Iterator[Result]:
-        supervise = functools.partial(
-            Supervisor, cache=self.cache, chip=self.chip, seed=self.seed, timeout_s=self.timeout_s
-        )
-        device = self.device
-        if isinstance(device, Rig):
-            pool = Pool(device.npu, lambda card: supervise(Session(device, card)))
-            yield from pool.map(perform, tasks)
-        else:
-            with supervise(device) as supervisor:
-                yield from (perform(supervisor, task) for task in tasks)
-
-    @property
-    def libraries(self) -> list[str]:
-        """Those in the cache that a worker loads at its start."""
-        if not isinstance(self.device, Rig):
-            return [self.device.acl, self.device.device]
-        runtime = self.device.runtime
-        return [runtime.device, *filter(None, [runtime.mspti.library])]
-
-    @property
-    def labels(self) -> dict[str, str]:
-        """What every row that it makes says about its time."""
-        rig = self.device
-        if not isinstance(rig, Rig):
-            timing = {"timer": Timer.EVENTS, "l2_cache": L2Cache.COLD}
-            return {"source": Source.EMULATED, "device": "emulator"} | timing
-        timing = {"timer": rig.timer, "l2_cache": rig.npu.l2_cache}
-        return {"source": rig.npu.source, "device": "npu"} | timing
-
-    @property
-    def method(self) -> dict[str, Any]:
-        """All that a time depends on, apart from the kernel, the problem and the chip."""
-        method: dict[str, Any] = self.labels | {"method": METHOD}
-        if not isinstance(self.device, Rig):
-            return method | {"runtime": self.device.version}
-        npu, runtime = self.device.npu, self.device.runtime
-        versions = {"runtime": runtime.version, "cann": npu.cann.release, "driver": npu.driver}
-        return method | versions
-
-    @property
-    def caches(self) -> bool:
-        """A time from a card that nobody watched may have been disturbed."""
-        return not isinstance(self.device, Rig) or self.device.npu.watched
-
-    def journal(self, kind: str, problem: Problem) -> Journal:
-        group = digest(asdict(self.chip), self.method, self.seed, asdict(problem))
-        return self.cache.journal(f"{kind}-{group[:32]}")
+def why_no_aclnn(runtime: npu_toolchain.CardRuntime) -> str:
+    return f"install CANN's operators for this chip ({runtime.aclnn.error})"

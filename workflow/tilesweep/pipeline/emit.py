@@ -1,14 +1,13 @@
 """Stage: write one source file per kernel of a shard."""
 
 from tilesweep.families.render import render
-from tilesweep.pipeline.sweep import Shard
+from tilesweep.pipeline.sweep import Kernels
 from tilesweep.pipeline.workspace import Workspace
 from tilesweep.store.files import load, write_bytes, write_json
 
 
 def emit(work: Workspace, round_: int, index: int) -> None:
-    shard = load(work.shard_file("planned", round_, index), Shard)
-    families = work.sweep().selection.families
-    for kernel in shard.kernels:
-        write_bytes(work.source(kernel.name), render(families[kernel.family], kernel).encode())
-    write_json(work.shard_file("emitted", round_, index), [each.name for each in shard.kernels])
+    kernels, sweep = load(work.shard_file("kernels", round_, index), Kernels).kernels, work.sweep()
+    for kernel in kernels:
+        write_bytes(work.source(kernel.name), render(sweep.family(kernel.family), kernel).encode())
+    write_json(work.shard_file("emitted", round_, index), [each.name for each in kernels])

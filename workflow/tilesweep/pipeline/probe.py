@@ -4,11 +4,14 @@ import platform
 from dataclasses import asdict
 from typing import Any
 
-from tilesweep.measure.session import Rig
+from tilesweep.core.paths import without_folders
 from tilesweep.measure.supervisor import Supervisor
-from tilesweep.pipeline.devices import Runner, set_up_cards
-from tilesweep.pipeline.sweep import Probe
+from tilesweep.pipeline.devices import set_up_cards
+from tilesweep.pipeline.nodes import emulated_cards
+from tilesweep.pipeline.runner import Runner
+from tilesweep.pipeline.sweep import CardSetup, Probe
 from tilesweep.pipeline.workspace import Workspace
+from tilesweep.pipeline.yardstick import find_yardstick
 from tilesweep.store.cache import Cache
 from tilesweep.store.files import save
 from tilesweep.toolchain.emulator import Runtime, build_runtime
@@ -20,19 +23,28 @@ def probe(work: Workspace) -> None:
     environment: dict[str, Any] = {
         "platform": f"{platform.system()} {platform.machine()}",
         "chip": asdict(sweep.chip),
-        "toolchains": {family: each.describe() for family, each in sweep.toolchains.items()},
+        "toolchains": {
+            family: each.describe() | {"compiler_build": each.compiler.identity}
+            for family, each in sweep.toolchains.items()
+        },
     }
-    device: Runtime | Rig | None = None
+    device: Runtime | CardSetup | None = None
+    runner = yardstick = None
     if sweep.host_compiler and sweep.npu:
         kernels = next(iter(sweep.toolchains.values()))
-        device = set_up_cards(sweep.npu, sweep.chip, sweep.host_compiler, kernels, cache)
-        environment["why_not_mspti"] = device.why_not_mspti
+        rig = set_up_cards(sweep.npu, sweep.chip, sweep.host_compiler, kernels, cache)
+        environment["why_not_mspti"] = without_folders(rig.why_not_mspti)
+        device, runner = CardSetup(rig.runtime, rig.timer), Runner(rig, cache, sweep.chip)
+        yardstick = find_yardstick(work, sweep, runner, [])
     elif sweep.host_compiler:
         device = build_runtime(sweep.host_compiler, cache)
         if sweep.device != "none":
+            runner = Runner(device, cache, sweep.chip, emulated_cards=emulated_cards(sweep))
             with Supervisor(device, cache, sweep.chip, sweep.seed) as supervisor:
                 supervisor.start()
-    if device and sweep.device != "none":
-        method = Runner(device, cache, sweep.chip).method
+            if runner.emulated_cards:
+                yardstick = find_yardstick(work, sweep, runner, [cache.library_path(device.acl)])
+    if runner:
+        method = runner.method
         environment["device"] = {"kind": method.pop("device"), "soc": sweep.chip.name} | method
-    save(work.probe_file, Probe(device, environment))
+    save(work.probe_file, Probe(device, environment, yardstick))

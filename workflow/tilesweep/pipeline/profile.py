@@ -4,19 +4,17 @@ import itertools
 import json
 import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, replace
+from pathlib import Path
 from typing import Any
 
-from tilesweep.core.problem import Problem
 from tilesweep.core.status import Source, Status
 from tilesweep.measure.measurement import Measurement
-from tilesweep.measure.session import Rig
 from tilesweep.measure.supervisor import Supervisor
-from tilesweep.pipeline.devices import Runner
-from tilesweep.pipeline.sweep import Built, Shard, Sweep, Trial
+from tilesweep.pipeline.measuring import Measuring
+from tilesweep.pipeline.sweep import Built, Trial, Trials
 from tilesweep.pipeline.workspace import Workspace
-from tilesweep.store.cache import Cache, Journal
 from tilesweep.store.files import load, write_bytes
+from tilesweep.store.journal import Entry
 from tilesweep.toolchain.batches import Build
 
 Row = dict[str, Any]
@@ -25,79 +23,100 @@ logger = logging.getLogger(__name__)
 
 
 def profile(work: Workspace, round_: int, index: int) -> None:
+    rows = _rows(work, round_, index, measure=True)
+    _write(work.shard_file("profiled", round_, index), rows)
+    logger.info("%d rows", len(rows))
+
+
+def salvage(work: Workspace, round_: int, index: int) -> Path:
+    """Write what is known of a shard whose job has not finished, and return the file."""
+    path = work.shard_file("salvaged", round_, index)
+    _write(path, _rows(work, round_, index, measure=False))
+    return path
+
+
+def _write(path: Path, rows: list[Row]) -> None:
+    write_bytes(path, "".join(json.dumps(row) + "\n" for row in rows).encode())
+
+
+def _rows(work: Workspace, round_: int, index: int, *, measure: bool) -> list[Row]:
     sweep = work.sweep()
-    shard = load(work.shard_file("planned", round_, index), Shard)
-    built = load(work.shard_file("built", round_, index), Built)
-    family_of = {kernel.name: kernel.family for kernel in shard.kernels}
+    trials = load(work.shard_file("trials", round_, index), Trials).trials
+    builds: dict[str, Build] = {}
+    outcomes: dict[str, Row] = {}
+    for shard in work.plan(round_).shards[index].needs:
+        if measure or work.shard_file("built", round_, shard).exists():
+            built = load(work.shard_file("built", round_, shard), Built)
+            builds |= built.builds
+            outcomes |= _outcomes_of_building(built, runs=sweep.device != "none")
 
-    outcomes: dict[Trial, Row] = {}
-    for trial in shard.trials:
-        build = built.builds.get(trial.kernel)
-        if build is None:
-            outcomes[trial] = _not_run(Status.NOT_BUILT, sweep.obstacles[family_of[trial.kernel]])
-        elif build.library is None:
-            outcomes[trial] = _not_run(Status.COMPILE_FAILED, build.error)
-        elif sweep.device == "none":
-            outcomes[trial] = _not_run(Status.NOT_RUN, "device=none")
-    if runnable := [trial for trial in shard.trials if trial not in outcomes]:
-        outcomes.update(_measure(work, sweep, runnable, built.builds))
+    runnable = [t for t in trials if t.kernel in builds and "status" not in outcomes[t.kernel]]
+    results = dict(_results(work, runnable, builds, measure=measure)) if runnable else {}
+    shared = {"round": round_ if sweep.search == "guided" else 0, "soc": sweep.chip.name}
+    unreached = _not_run(Status.NOT_RUN, "time_limit came first")
+    return [
+        {"problem": t.problem, "kernel": t.kernel, "predicted_us": t.predicted_us}
+        | {"reference": t.reference}
+        | shared
+        | unreached
+        | outcomes.get(t.kernel, {})
+        | results.get(t, {})
+        for t in trials
+    ]
 
-    lines = []
-    for trial, outcome in outcomes.items():
-        row = asdict(trial) | outcome | {"round": round_, "soc": sweep.chip.name}
-        if build := built.builds.get(trial.kernel):
-            row["compiled_by"] = "cache" if build.cached else built.invocation
-        lines.append(json.dumps(row) + "\n")
-    write_bytes(work.shard_file("profiled", round_, index), "".join(lines).encode())
-    logger.info("%d rows", len(lines))
+
+def _outcomes_of_building(built: Built, *, runs: bool) -> dict[str, Row]:
+    outcomes = {name: _not_run(Status.NOT_BUILT, why) for name, why in built.obstacles.items()}
+    for name, build in built.builds.items():
+        outcomes[name] = {"compiled_by": "cache" if build.cached else built.invocation}
+        if build.library is None:
+            outcomes[name] |= _not_run(Status.COMPILE_FAILED, build.error)
+        elif not runs:
+            outcomes[name] |= _not_run(Status.NOT_RUN, "device=none")
+    return outcomes
 
 
 def _not_run(status: Status, detail: str) -> Row:
     return {"status": status, "detail": detail, "source": Source.PREDICTED}
 
 
-def runner_for(work: Workspace) -> Runner:
-    sweep, device = work.sweep(), work.probe().device
-    assert device
-    if isinstance(device, Rig) and sweep.npu:
-        # The probe may be from an earlier run, which saw other cards.
-        device = replace(device, npu=sweep.npu)
-    runner = Runner(device, Cache(sweep.cache_dir), sweep.chip, sweep.seed, sweep.timeout_s)
-    for library in runner.libraries:
-        work.cached_library(runner.cache, library)
-    return runner
-
-
-def _measure(
-    work: Workspace, sweep: Sweep, trials: Sequence[Trial], builds: dict[str, Build]
+def _results(
+    work: Workspace, trials: Sequence[Trial], builds: dict[str, Build], *, measure: bool
 ) -> Iterator[tuple[Trial, Row]]:
-    runner = runner_for(work)
-    missing: dict[Trial, Journal] = {}
-    for index, group in itertools.groupby(trials, lambda trial: trial.problem):
-        problem = sweep.problems[index]
-        keys = {trial: builds[trial.kernel].key for trial in group}
-        journal = runner.journal("measurements", problem)
-        records = journal.read(keys.values())
-        for trial, key in keys.items():
-            if key in records:
-                cached = Measurement.from_record(records[key][0])
-                yield trial, _row(cached, problem, runner, measured_by="cache")
-            else:
-                missing[trial] = journal
+    measuring = Measuring(work)
+    sweep = measuring.sweep
 
-    def measure(supervisor: Supervisor, trial: Trial) -> Measurement:
-        library = work.cached_library(runner.cache, str(builds[trial.kernel].library))
+    def row(trial: Trial, result: Measurement, kept: Entry | None, *, is_new: bool) -> Row:
+        tflops = result.time_us and sweep.problems[trial.problem].flops / result.time_us / 1e6
+        origin = {
+            "measured_by": sweep.invocation if is_new else "cache",
+            "measured_ms": kept and kept.written_ns // 10**6,
+        }
+        return vars(result) | measuring.labels | origin | {"tflops": tflops}
+
+    missing = []
+    for (problem, fresh), group in itertools.groupby(trials, lambda t: (t.problem, t.fresh)):
+        keys = {trial: builds[trial.kernel].key for trial in group}
+        entries = measuring.recall("measurements", problem, list(keys.values()), fresh=fresh)
+        for trial, key in keys.items():
+            if entry := entries.get(key):
+                # A time limit leaves this run's own results to be found here.
+                is_new = entry.written_ns > sweep.started_ns and not measure
+                yield trial, row(trial, Measurement.from_record(entry.record), entry, is_new=is_new)
+            else:
+                missing.append(trial)
+
+    def perform(supervisor: Supervisor, trial: Trial) -> Measurement:
+        library = work.cached_library(measuring.cache, str(builds[trial.kernel].library))
         return supervisor.measure(sweep.problems[trial.problem], library, trial.kernel)
 
-    for trial, result in zip(missing, runner.map(measure, list(missing)), strict=True):
-        if result.lasting and runner.caches:
-            missing[trial].append(builds[trial.kernel].key, result.to_record())
+    for number, result in measuring.runner().each(perform, missing) if missing and measure else ():
+        trial, kept = missing[number], None
+        if result.lasting or result.status is Status.OK:
+            key, record = builds[trial.kernel].key, result.to_record()
+            kept = measuring.keep(
+                "measurements", trial.problem, key, record, lasting=result.lasting
+            )
         else:
             work.retry_marker.touch()
-        problem = sweep.problems[trial.problem]
-        yield trial, _row(result, problem, runner, measured_by=sweep.invocation)
-
-
-def _row(result: Measurement, problem: Problem, runner: Runner, *, measured_by: str) -> Row:
-    tflops = problem.flops / result.time_us / 1e6 if result.time_us else None
-    return result.to_record() | runner.labels | {"tflops": tflops, "measured_by": measured_by}
+        yield trial, row(trial, result, kept, is_new=True)

@@ -1,6 +1,8 @@
 """From settings to a sweep. Everything that can be refused is refused here, before any work."""
 
+import contextlib
 import tempfile
+import time
 import uuid
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,16 +12,21 @@ import platformdirs
 
 from tilesweep.core.config_file import read_config_file
 from tilesweep.core.digest import digest, file_digest, tree_digest
+from tilesweep.core.durations import seconds_in
 from tilesweep.core.errors import UserError
 from tilesweep.core.paths import PACKAGE, WORKFLOW, users_path
 from tilesweep.core.problem import Problem
-from tilesweep.core.settings import Settings, parse_settings
-from tilesweep.hardware.chip import Chip
+from tilesweep.core.settings import PATH_KEYS, PLACEMENT_KEYS, Settings, parse_settings
+from tilesweep.families.registry import Families, all_families
+from tilesweep.hardware.chip import Chip, find_chip
 from tilesweep.measure.limits import host_bytes
 from tilesweep.pipeline.builders import find_builders
 from tilesweep.pipeline.devices import choose_device
 from tilesweep.pipeline.machine import usable_memory_bytes
-from tilesweep.pipeline.scope import find_scope
+from tilesweep.pipeline.nodes import blaming_the_node
+from tilesweep.pipeline.placement import Placement, on_this_machine
+from tilesweep.pipeline.previous import find_previous
+from tilesweep.pipeline.scope import Scope, find_scope
 from tilesweep.pipeline.sweep import Sweep
 
 MAX_EXHAUSTIVE_ROWS = 5_000_000
@@ -30,50 +37,73 @@ def load_settings(config: Mapping[str, Any], workflow: Path = WORKFLOW) -> Setti
     return parse_settings(read_config_file(workflow / "config" / "config.yaml"), config)
 
 
-def resolve(settings: Settings, workflow: Path = WORKFLOW) -> Sweep:
-    chip, npu = choose_device(settings)
+def name_of(settings: Settings) -> str:
+    suffix = f"-part{settings.part.replace('/', 'of')}" if settings.part else ""
+    return settings.name or f"{find_chip(settings.arch).arch}{suffix}"
+
+
+def check_without_device(settings: Settings) -> None:
+    """Refuse, on a cluster's submit host, what would be refused on any node."""
+    chip = find_chip(settings.arch, settings.soc)
+    scope = find_scope(settings, chip)
+    _check_row_count(settings, scope)
+    find_previous(settings.previous, list(scope.counts), _known_families(scope), chip)
+
+
+def resolve(
+    settings: Settings, workflow: Path = WORKFLOW, cluster: Placement | None = None
+) -> Sweep:
+    """With a `cluster`, this is one of its nodes."""
+    with blaming_the_node() if cluster else contextlib.nullcontext():
+        chip, npu = choose_device(settings, in_job=cluster is not None)
     device: Literal["npu", "emulator", "none"] = "npu" if npu else "emulator"
     if settings.device == "none":
         device = "none"
     scope = find_scope(settings, chip)
-    for problem in scope.counts:
+    problems, known = list(scope.counts), _known_families(scope)
+    for problem in problems:
         _check_fits(problem, chip, device)
-    if settings.search == "exhaustive":
-        _check_row_count(scope.pairs)
-    families = list(scope.selection.families.values())
+    _check_row_count(settings, scope)
+    previous = find_previous(settings.previous, problems, known, chip)
+    families = scope.selection.families
+    families |= {each.kernel.family: known[each.kernel.family] for each in previous.rechecks}
     builders = find_builders(
-        families, settings, chip, npu.cann if npu else None, required=device != "none"
+        list(families.values()),
+        settings,
+        chip,
+        npu.cann if npu else None,
+        required=device != "none",
     )
     cache_dir = usable_cache_dir(settings.cache_dir)
+    placement = cluster or on_this_machine(settings, len(npu.free) if npu else None)
 
-    name = settings.name or chip.arch
-    config = settings.model_dump(mode="json", exclude={"catlass", "cache_dir", "family_dir"}) | {
-        "arch": chip.arch,
-        "soc": chip.name,
-        "device": device,
-        "name": name,
-    }
+    config = settings.model_dump(mode="json", exclude=set(PATH_KEYS))
+    config |= {"arch": chip.arch, "soc": chip.name, "device": device, "name": name_of(settings)}
     fingerprint = digest(
         # The scope stands for the keys that have several spellings.
-        config | dict.fromkeys(("shapes", "families")),
+        config | dict.fromkeys(("shapes", "families", "time_limit", *PLACEMENT_KEYS)),
         scope.identity,
         str(cache_dir),
         builders.identity,
         npu and (npu.cann.identity, npu.driver, npu.source),
         _code_digest(workflow),
+        previous.identity,
+        # These decide which jobs there are.
+        (bool(settings.time_limit), placement.on_cluster, bool(placement.gres)),
     )
     return Sweep(
-        name=name,
+        name=config["name"],
         fingerprint=fingerprint[:16],
         invocation=uuid.uuid4().hex,
+        started_ns=time.time_ns(),
         config=config,
         chip=chip,
         device=device,
         npu=npu,
-        problems=list(scope.counts),
+        problems=problems,
         counts=list(scope.counts.values()),
         selection=scope.selection,
-        notes=scope.notes,
+        notes=[*scope.notes, *previous.notes],
         kernel_count=sum(len(each.tiles) for each in scope.selected),
         search=settings.search,
         budget=settings.budget,
@@ -83,7 +113,16 @@ def resolve(settings: Settings, workflow: Path = WORKFLOW) -> Sweep:
         host_compiler=builders.host if builders.toolchains else None,
         toolchains=builders.toolchains,
         obstacles=builders.obstacles,
+        placement=placement,
+        max_age_s=seconds_in(settings.max_age) if settings.max_age else None,
+        has_time_limit=bool(settings.time_limit),
+        rechecks=previous.rechecks,
+        share=scope.share,
     )
+
+
+def _known_families(scope: Scope) -> Families:
+    return all_families(*scope.selection.folders)
 
 
 def _check_fits(problem: Problem, chip: Chip, device: str) -> None:
@@ -99,16 +138,20 @@ def _check_fits(problem: Problem, chip: Chip, device: str) -> None:
         )
 
 
-def _check_row_count(rows: int) -> None:
-    if rows > MAX_EXHAUSTIVE_ROWS:
+def _check_row_count(settings: Settings, scope: Scope) -> None:
+    if settings.search == "exhaustive" and (rows := scope.pairs) > MAX_EXHAUSTIVE_ROWS:
         raise UserError(
             f"search=exhaustive would try {rows:,} pairs of problem and kernel, and the limit is "
             f"{MAX_EXHAUSTIVE_ROWS:,}. Narrow space, or use search=guided."
         )
 
 
+def cache_folder(setting: str | None) -> Path:
+    return users_path(setting or platformdirs.user_cache_dir("tilesweep"))
+
+
 def usable_cache_dir(setting: str | None) -> Path:
-    folder = users_path(setting or platformdirs.user_cache_dir("tilesweep"))
+    folder = cache_folder(setting)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()

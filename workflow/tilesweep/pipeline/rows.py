@@ -1,6 +1,7 @@
 """Reading the rows that the profile stage wrote, one JSON object a line."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
@@ -9,26 +10,28 @@ import pyarrow.json
 from tilesweep.pipeline.workspace import Workspace
 from tilesweep.store.tables import OUTCOME
 
-_SCHEMA = pa.schema(
-    {
-        "problem": pa.int64(),
-        "kernel": pa.string(),
-        "reference": pa.bool_(),
-        # The invocation that did the work, "cache", or null if there was none to do.
-        "compiled_by": pa.string(),
-        "measured_by": pa.string(),
-    }
-    | OUTCOME
-)
+_KEY = ("problem", "round", "kernel", "reference")
+_COLUMNS = OUTCOME | {
+    "problem": pa.int64(),
+    "kernel": pa.string(),
+    "reference": pa.bool_(),
+    # The invocation that did the work, "cache", or null if there was none to do.
+    "compiled_by": pa.string(),
+    "measured_by": pa.string(),
+    "measured_ms": pa.int64(),
+}
 
 
-def read_rows(work: Workspace, rounds: Iterable[int]) -> pd.DataFrame:
+def all_row_files(work: Workspace, rounds: range | None = None) -> list[Path]:
+    rounds = work.rounds() if rounds is None else rounds
+    return [path for round_ in rounds for path in work.profiled(round_)]
+
+
+def read_rows(files: Iterable[Path], columns: Sequence[str] = tuple(_COLUMNS)) -> pd.DataFrame:
     """Return them in an order that doesn't depend on the shards."""
-    options = pyarrow.json.ParseOptions(explicit_schema=_SCHEMA, unexpected_field_behavior="error")
-    tables = [
-        pyarrow.json.read_json(path, parse_options=options)
-        for round_ in rounds
-        for path in work.profiled(round_)
-    ]
-    rows: pd.DataFrame = pa.concat_tables([_SCHEMA.empty_table(), *tables]).to_pandas()
-    return rows.sort_values(["problem", "round", "kernel"], ignore_index=True)
+    schema = pa.schema({name: _COLUMNS[name] for name in (*_KEY, *columns)})
+    options = pyarrow.json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="ignore")
+    tables = [pyarrow.json.read_json(path, parse_options=options) for path in files]
+    table = pa.concat_tables([schema.empty_table(), *tables])
+    rows: pd.DataFrame = table.sort_by([(name, "ascending") for name in _KEY]).to_pandas()
+    return rows

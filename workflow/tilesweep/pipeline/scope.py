@@ -5,16 +5,18 @@ from collections.abc import Collection, Iterator
 from dataclasses import asdict, dataclass, replace
 
 from tilesweep.core.digest import digest, file_digest
+from tilesweep.core.part import Part
 from tilesweep.core.problem import Problem
 from tilesweep.core.settings import Settings
 from tilesweep.families.family import Family
 from tilesweep.families.registry import all_families
 from tilesweep.families.render import template_digest
 from tilesweep.hardware.chip import Chip
+from tilesweep.pipeline.parts import share_of
 from tilesweep.pipeline.problems import count_problems
 from tilesweep.pipeline.selection import select
 from tilesweep.pipeline.spaces import Selected, enumerate_selection
-from tilesweep.pipeline.sweep import Selection
+from tilesweep.pipeline.sweep import Selection, Share
 
 
 @dataclass(frozen=True)
@@ -23,10 +25,15 @@ class Scope:
     selection: Selection
     """Only variants that have a legal tile and a problem."""
     selected: list[Selected]
-    pairs: int
-    """Of problem and kernel."""
     notes: list[str]
     """Where the sweep is not what the user is likely to expect."""
+    share: Share | None = None
+
+    @property
+    def pairs(self) -> int:
+        """Of problem and kernel."""
+        tiles = {each.variant: len(each.tiles) for each in self.selected}
+        return sum(tiles[v] for problem in self.counts for v in self.selection.serving(problem))
 
     @property
     def identity(self) -> str:
@@ -52,9 +59,15 @@ def find_scope(settings: Settings, chip: Chip) -> Scope:
     uses = Counter(variant for problem in counts for variant in selection.serving(problem))
     selected = [each for each in selected if uses[each.variant]]
     selection = replace(selection, variants=[each.variant for each in selected])
-    pairs = sum(len(each.tiles) * uses[each.variant] for each in selected)
     notes = list(dict.fromkeys(_notes(settings, selection, counts, chip)))
-    return Scope(counts, selection, selected, pairs, notes)
+    whole = Scope(counts, selection, selected, notes)
+    if not settings.part:
+        return whole
+    # A part has all of the whole's kernels, so that parts have the same candidates and columns.
+    problems = list(counts)
+    positions = share_of(Part.parse(settings.part), problems)
+    own = Counter({problems[index]: counts[problems[index]] for index in positions})
+    return replace(whole, counts=own, share=Share(whole.identity, positions))
 
 
 def _notes(

@@ -1,55 +1,87 @@
-"""Cutting a round into jobs."""
+"""Cutting a round into jobs.
+
+Kernels are cut up for compiling, so that each is built once. Trials are cut up by problem, since
+each problem that a job takes on costs it the inputs, a reference result and a file in the cache.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence, Sized
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from tilesweep.core.kernel import Kernel
 from tilesweep.core.problem import Kind
 from tilesweep.measure.limits import host_bytes, usual_seconds, usual_seconds_on_card
-from tilesweep.pipeline.sweep import Shard, ShardSize, Sweep, Trial
+from tilesweep.measure.second_look import PASSES
+from tilesweep.pipeline.placement import Slots
+from tilesweep.pipeline.sweep import Kernels, KernelShard, Sweep, Trial, Trials, TrialShard
 from tilesweep.store.tables import axes_of
 
-# A shard's three jobs take about a second to start, so it should have several seconds of work.
-_TARGET_SECONDS = 8.0
-_MAX_SHARDS = 128
-_COMPILE_SECONDS = 0.02
-# A card takes seconds to open, and CANN's compiler optimises. Both figures are guesses.
-_TARGET_SECONDS_ON_CARD = 60.0
-_COMPILE_SECONDS_ON_CARD = 1.0
-
-_TRIAL_COLUMNS = ["problem", "kernel", "predicted_us", "reference"]
+# Seconds for a kernel, and for the headers of a family. Those for a card are guesses.
+_COMPILE_SECONDS = 0.02, 0.7
+_COMPILE_SECONDS_ON_CARD = 1.0, 5.0
 
 
-def cut_into_shards(trials: pd.DataFrame, sweep: Sweep) -> list[Shard]:
-    """Give all of a kernel's trials to one shard, so that it is compiled once."""
-    if trials.empty:
-        return []
+def cut_kernels(kernels: pd.DataFrame, sweep: Sweep) -> Iterator[tuple[KernelShard, Kernels]]:
+    each_s, family_s = _COMPILE_SECONDS_ON_CARD if sweep.npu else _COMPILE_SECONDS
+    seconds = each_s + family_s * ~kernels["family"].duplicated().to_numpy()
+    seconds = np.where(kernels["family"].isin(sweep.toolchains), seconds, 0.002)
+    axes = axes_of(kernels.columns.drop(["reference", "default"]))
+    for span in cut(seconds, sweep.placement.compilers):
+        listed = [
+            Kernel(
+                row["kernel"],
+                row["family"],
+                Kind.from_row(row),
+                {axis: int(row[axis]) for axis in axes if pd.notna(row[axis])},
+            )
+            for row in kernels.iloc[span].to_dict("records")
+        ]
+        yield KernelShard(len(listed), float(seconds[span].sum())), Kernels(listed)
+
+
+def cut_trials(
+    trials: pd.DataFrame, names: Sequence[str], kernels: Sequence[KernelShard], sweep: Sweep
+) -> Iterator[tuple[TrialShard, Trials]]:
+    """`trials` are in the order of their problems. Each `kernel` is an index into `names`."""
     estimate = usual_seconds_on_card if sweep.npu else usual_seconds
-    seconds = np.array([estimate(problem) for problem in sweep.problems])[trials["problem"]]
-    by_kernel = pd.Series(seconds).groupby(trials["kernel"].to_numpy(), sort=False).sum()
-    by_kernel += _COMPILE_SECONDS_ON_CARD if sweep.npu else _COMPILE_SECONDS
-    target = _TARGET_SECONDS_ON_CARD if sweep.npu else _TARGET_SECONDS
-    count = min(np.ceil(by_kernel.sum() / target), _MAX_SHARDS)
-    shard_of = (by_kernel.cumsum() - by_kernel) * count // by_kernel.sum()
-    return [_shard(rows) for _, rows in trials.groupby(trials["kernel"].map(shard_of).to_numpy())]
+    usual = [estimate(problem) if sweep.device != "none" else 1e-4 for problem in sweep.problems]
+    seconds = np.array(usual)[trials["problem"]] / sweep.placement.cards_per_job
+    compiled_in = np.repeat(np.arange(len(kernels)), [shard.kernels for shard in kernels])
+    columns = ["problem", "kernel", "predicted_us", "reference", "fresh"]
+    for span in cut(seconds, sweep.placement.profilers):
+        rows = trials.iloc[span]
+        memory = max(host_bytes(sweep.problems[index]) for index in rows["problem"].unique())
+        memory_mb = 256 if sweep.device == "none" else memory >> 20
+        needs = np.unique(compiled_in[rows["kernel"]]).tolist()
+        listed = [
+            Trial(problem, names[kernel], *rest)
+            for problem, kernel, *rest in zip(*(rows[c].tolist() for c in columns), strict=True)
+        ]
+        yield TrialShard(len(listed), float(seconds[span].sum()), memory_mb, needs), Trials(listed)
 
 
-def size_of(shard: Shard, sweep: Sweep) -> ShardSize:
-    problems = {trial.problem for trial in shard.trials}
-    memory = max(host_bytes(sweep.problems[index]) for index in problems)
-    memory_mb = 256 if sweep.device == "none" else memory >> 20
-    return ShardSize(len(shard.kernels), len(shard.trials), memory_mb)
-
-
-def _shard(trials: pd.DataFrame) -> Shard:
-    axes = axes_of(trials.columns.drop(["problem", "reference", "default"]))
-    kernels = [
-        Kernel(
-            row["kernel"],
-            row["family"],
-            Kind.from_row(row),
-            {axis: int(row[axis]) for axis in axes if pd.notna(row[axis])},
+def cut_looks(contenders: Mapping[int, Sized], sweep: Sweep) -> list[TrialShard]:
+    problems = [sweep.problems[index] for index in contenders]
+    runs = np.array([PASSES * len(kernels) for kernels in contenders.values()])
+    seconds = runs * [usual_seconds_on_card(p) / sweep.placement.cards_per_job for p in problems]
+    return [
+        TrialShard(
+            len(problems[span]),
+            float(seconds[span].sum()),
+            max(map(host_bytes, problems[span])) >> 20,
+            needs=[],
         )
-        for row in trials.drop_duplicates("kernel").to_dict("records")
+        for span in cut(seconds, sweep.placement.profilers)
     ]
-    return Shard(kernels, [Trial(*row) for row in trials[_TRIAL_COLUMNS].itertuples(index=False)])
+
+
+def cut(seconds: NDArray[np.float64], slots: Slots) -> list[slice]:
+    """Return runs of items that take about equally long."""
+    if not len(seconds):
+        return []
+    total = float(seconds.sum())
+    middles = np.cumsum(seconds) - seconds / 2
+    _, starts = np.unique(middles * slots.shards_for(total) // total, return_index=True)
+    return [slice(*ends) for ends in zip(starts, [*starts[1:], len(seconds)], strict=True)]

@@ -6,14 +6,18 @@ from typing import Any, Literal
 
 from tilesweep.core.kernel import Kernel
 from tilesweep.core.problem import Kind, Problem
+from tilesweep.core.status import Timer
+from tilesweep.families.family import Family
 from tilesweep.families.registry import Families, all_families
 from tilesweep.hardware.chip import Chip
 from tilesweep.measure.cards import Npu
+from tilesweep.measure.health import Yardstick
 from tilesweep.measure.second_look import Look
-from tilesweep.measure.session import Rig
+from tilesweep.pipeline.placement import Placement
 from tilesweep.toolchain.batches import Build
 from tilesweep.toolchain.compiler import Compiler
 from tilesweep.toolchain.emulator import Runtime
+from tilesweep.toolchain.npu import CardRuntime
 from tilesweep.toolchain.toolchain import Toolchain
 
 
@@ -50,6 +54,23 @@ class Selection:
 
 
 @dataclass(frozen=True)
+class Recheck:
+    """An earlier sweep's winner."""
+
+    problem: int
+    kernel: Kernel
+
+
+@dataclass(frozen=True)
+class Share:
+    """Where a part's problems stand among those of the whole sweep."""
+
+    whole: str
+    """A hash of the whole sweep's problems and families."""
+    positions: list[int]
+
+
+@dataclass(frozen=True)
 class Sweep:
     """The settings, resolved against families, chips and this machine."""
 
@@ -58,6 +79,7 @@ class Sweep:
     """Changes with anything that could change the results."""
     invocation: str
     """Differs each time the workflow starts."""
+    started_ns: int
     config: dict[str, Any]
     """The settings with their defaults filled in, and no path of this machine."""
     chip: Chip
@@ -81,14 +103,40 @@ class Sweep:
     """For each family that can be built."""
     obstacles: dict[str, str]
     """Why each of the others can't."""
+    placement: Placement
+    max_age_s: float | None
+    has_time_limit: bool
+    rechecks: list[Recheck]
+    share: Share | None
+
+    def family(self, name: str) -> Family:
+        return all_families(*self.selection.folders)[name]
+
+
+@dataclass(frozen=True)
+class CardSetup:
+    runtime: CardRuntime
+    timer: Timer
 
 
 @dataclass(frozen=True)
 class Probe:
-    device: Runtime | Rig | None
+    device: Runtime | CardSetup | None
     """The emulator or the cards. None if no family can be built."""
     environment: dict[str, Any]
     """For the manifest."""
+    yardstick: Yardstick | None
+
+    @property
+    def libraries(self) -> list[str]:
+        """Those in the cache that workers need, besides the kernels of a shard."""
+        wanted = [self.yardstick.library if self.yardstick else None]
+        if isinstance(self.device, CardSetup):
+            runtime = self.device.runtime
+            wanted += [runtime.device, runtime.mspti.library, runtime.aclnn.library]
+        elif self.device:
+            wanted += [self.device.acl, self.device.device]
+        return list(filter(None, wanted))
 
 
 @dataclass(frozen=True)
@@ -101,27 +149,42 @@ class Trial:
     predicted_us: float
     reference: bool = False
     """A default tile from outside the space or the budget. It gives the baseline, and no row."""
+    fresh: bool = False
+    """No time from before this sweep will do."""
 
 
 @dataclass(frozen=True)
-class Shard:
+class Kernels:
     kernels: list[Kernel]
+
+
+@dataclass(frozen=True)
+class Trials:
     trials: list[Trial]
 
 
 @dataclass(frozen=True)
-class ShardSize:
+class KernelShard:
     kernels: int
+    seconds: float
+
+
+@dataclass(frozen=True)
+class TrialShard:
     trials: int
+    seconds: float
     memory_mb: int
-    """What profiling it needs."""
+    """For each card."""
+    needs: list[int]
+    """The shards that compile its kernels."""
 
 
 @dataclass(frozen=True)
 class Plan:
     """One round."""
 
-    shards: list[ShardSize]
+    kernels: list[KernelShard]
+    shards: list[TrialShard]
     last: bool
 
 
@@ -129,10 +192,19 @@ class Plan:
 class Built:
     invocation: str
     builds: dict[str, Build]
-    """By kernel name. Kernels of families that can't be built are absent."""
+    """By kernel name."""
+    obstacles: dict[str, str]
+    """Why each of the shard's other kernels can't be built."""
+
+
+@dataclass(frozen=True)
+class Shortlist:
+    contenders: dict[int, dict[str, Build]]
+    """By problem, then by the name of a kernel or of the vendor's operator."""
+    shards: list[TrialShard]
+    """Each takes the next `trials` problems."""
 
 
 @dataclass(frozen=True)
 class SecondLooks:
     looks: dict[int, dict[str, Look]]
-    """By problem, then by the name of a kernel or of the vendor's operator."""

@@ -1,18 +1,16 @@
 """Where a sweep's intermediate files are: results/<name>/.work/<fingerprint>/."""
 
-import errno
-import fcntl
+import filecmp
 import itertools
-import shutil
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
 
 from tilesweep.core.errors import UserError
-from tilesweep.pipeline.sweep import Plan, Probe, Sweep
+from tilesweep.measure.health import CardLog
+from tilesweep.pipeline.sweep import Plan, Probe, Shortlist, Sweep
 from tilesweep.store.cache import Cache
-from tilesweep.store.files import load, save
-from tilesweep.store.manifest import MANIFEST, TABLES, is_manifest
+from tilesweep.store.files import load
+from tilesweep.store.manifest import CANDIDATES, FILES, MANIFEST
 
 Index = int | str
 """A round or a shard, or the wildcard that stands for one in a rule."""
@@ -24,14 +22,23 @@ class Workspace:
 
     @classmethod
     def of(cls, sweep: Sweep, results: Path = Path("results")) -> "Workspace":
-        return cls(results / sweep.name / ".work" / sweep.fingerprint)
+        return cls.named(sweep.name, sweep.fingerprint, results)
+
+    @classmethod
+    def named(cls, name: str, fingerprint: str, results: Path = Path("results")) -> "Workspace":
+        return cls(results / name / ".work" / fingerprint)
 
     @property
     def published(self) -> Path:
         return self.root.parents[1]
 
     @property
+    def is_published(self) -> bool:
+        return same_file(self.tables / MANIFEST, self.published / MANIFEST)
+
+    @property
     def sweep_file(self) -> Path:
+        """It alone has paths of this machine. Each run writes it, and publishing removes it."""
         return self.root / "sweep.json"
 
     @property
@@ -40,12 +47,24 @@ class Workspace:
         return self.root / "retry"
 
     @property
+    def attempt(self) -> Path:
+        """What lasts from a sweep's start, through any resuming, until it is published."""
+        return self.root / "attempt"
+
+    @property
+    def began_file(self) -> Path:
+        return self.attempt / "began"
+
+    @property
     def probe_file(self) -> Path:
         return self.root / "probe.json"
 
     @property
-    def second_looks_file(self) -> Path:
-        return self.root / "second-looks.json"
+    def shortlist_file(self) -> Path:
+        return self.root / "shortlist.json"
+
+    def looks_file(self, shard: Index) -> Path:
+        return self.root / "second-looks" / f"{shard}.json"
 
     @property
     def tables(self) -> Path:
@@ -53,11 +72,11 @@ class Workspace:
 
     @property
     def candidates(self) -> Path:
-        return self.tables / TABLES[0]
+        return self.tables / CANDIDATES
 
     @property
     def aggregated(self) -> list[Path]:
-        return [self.tables / name for name in (*TABLES[1:], MANIFEST)]
+        return [self.tables / name for name in (*FILES, MANIFEST) if name != CANDIDATES]
 
     @property
     def logs(self) -> Path:
@@ -70,8 +89,8 @@ class Workspace:
         return self.root / f"round{round_}" / "plan.json"
 
     def shard_file(self, stage: str, round_: Index, shard: Index) -> Path:
-        """`stage` is planned, emitted, built or profiled."""
-        return self.root / f"round{round_}" / stage / f"{shard}.json"
+        """`kernels`, `emitted` and `built` go together, as do `trials` and `profiled`."""
+        return self.root / f"round{round_}" / stage / f"{shard}.json.gz"
 
     def sweep(self) -> Sweep:
         return load(self.sweep_file, Sweep)
@@ -82,9 +101,21 @@ class Workspace:
     def plan(self, round_: Index) -> Plan:
         return load(self.plan_file(round_), Plan)
 
+    def shortlist(self) -> Shortlist:
+        return load(self.shortlist_file, Shortlist)
+
+    def looks_files(self) -> list[Path]:
+        return [self.looks_file(shard) for shard in range(len(self.shortlist().shards))]
+
+    def began_ns(self) -> int:
+        return int(self.began_file.read_bytes())
+
+    def card_log(self, sweep: Sweep) -> CardLog:
+        return CardLog(self.attempt / "cards", sweep.invocation)
+
     def rounds(self) -> range:
-        """Once the last has been planned."""
-        return range(1 + next(round_ for round_ in itertools.count() if self.plan(round_).last))
+        """Those that have been planned."""
+        return range(next(n for n in itertools.count() if not self.plan_file(n).exists()))
 
     def profiled(self, round_: int) -> list[Path]:
         shards = range(len(self.plan(round_).shards))
@@ -95,51 +126,13 @@ class Workspace:
         if not cache.has_library(digest):
             self.retry_marker.touch()
             raise UserError(
-                "The cache has lost a library that this sweep built. "
-                "Run the same command again to rebuild it."
+                "The cache has lost a library that this sweep built, or this node can't see it. "
+                "Run the same command again to rebuild it. All nodes must share cache_dir."
             )
         return cache.library_path(digest)
 
-    def claim(self, sweep: Sweep) -> IO[bytes]:
-        """Make the folder ready for jobs, and return a file that keeps others out while it is open.
 
-        The system drops the lock when its process dies, so no run ever has to be unlocked.
-        """
-        try:
-            self._check_is_ours()
-            self.root.parent.mkdir(parents=True, exist_ok=True)
-            lock = self._lock()
-            if self.retry_marker.exists():
-                # The cache still has every result that was good.
-                shutil.rmtree(self.root)
-            save(self.sweep_file, sweep)
-        except OSError as error:
-            raise UserError(f"Can't write to {self.published}: {error.strerror}.") from None
-        return lock
-
-    def _check_is_ours(self) -> None:
-        """Publishing replaces these names, so they must not be someone else's files."""
-        if self.root.parent.is_dir() or is_manifest(self.published / MANIFEST):
-            return
-        for name in (*TABLES, MANIFEST, "sources", "logs"):
-            if (self.published / name).exists():
-                raise UserError(
-                    f"{self.published} is not a sweep, and its {name} would be replaced. "
-                    "Give this sweep another name."
-                )
-
-    def _lock(self) -> IO[bytes]:
-        lock = (self.root.parent / "lock").open("ab")
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            lock.close()
-            raise UserError(
-                f"Another sweep is running in {self.published}. "
-                "Wait for it, or give this one another name."
-            ) from None
-        except OSError as error:
-            # Some cluster file systems have no locks, which is no reason to refuse to run.
-            if error.errno not in (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP):
-                raise
-        return lock
+def same_file(ours: Path, theirs: Path) -> bool:
+    # It remembers its answers by size and time, which two manifests can share.
+    filecmp.clear_cache()
+    return ours.exists() and theirs.exists() and filecmp.cmp(ours, theirs, shallow=False)

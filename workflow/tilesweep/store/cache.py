@@ -2,73 +2,54 @@
 
     v1/libraries/<sha256>.so             shared objects, named by their content
     v1/journals/<group>/<writer>.log     outcomes, one checksummed line each
+    v1/running/<start>-<name>            one for each sweep that is using it
 
 No two processes write to one file, so it works on NFS. Anything damaged is a miss.
 """
 
-import json
+import contextlib
+import shutil
+import threading
 import time
 import uuid
-import zlib
-from collections.abc import Collection
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from tilesweep.core.digest import file_digest
-from tilesweep.store.files import write_bytes
+from tilesweep.store.files import replacing
+from tilesweep.store.journal import Journal, mark_used, written_ns
+from tilesweep.store.sharing import make_folder, share
 
 FORMAT_FOLDER = "v1"
 
-Record = dict[str, Any]
-
-
-class Journal:
-    """Records by key. Each line is a key, a checksum and JSON, with a tab between them."""
-
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
-        self._own_file = folder / f"{time.time_ns()}-{uuid.uuid4().hex[:12]}.log"
-
-    def append(self, key: str, record: Record) -> None:
-        name, body = key.encode(), json.dumps(record).encode()
-        self._folder.mkdir(parents=True, exist_ok=True)
-        with self._own_file.open("ab") as file:
-            file.write(b"\t".join([name, _checksum(name, body), body]) + b"\n")
-
-    def read(self, keys: Collection[str]) -> dict[str, list[Record]]:
-        """Return the whole records of those keys that have any, the newest writer's first."""
-        wanted = {key.encode() for key in keys}
-        found: dict[str, list[Record]] = {}
-        for path in sorted(self._folder.glob("*.log"), reverse=True):
-            try:
-                lines = path.read_bytes().splitlines()
-            except OSError:
-                continue
-            for line in lines:
-                name, _, rest = line.partition(b"\t")
-                if name in wanted:
-                    checksum, _, body = rest.partition(b"\t")
-                    if checksum == _checksum(name, body):
-                        found.setdefault(name.decode(), []).append(json.loads(body))
-        return found
+_HEARTBEAT_S = 60
+_SILENT_FOR_DEAD_S = 600
 
 
 class Cache:
     def __init__(self, folder: Path) -> None:
-        self._root = folder / FORMAT_FOLDER
+        self.libraries = folder / FORMAT_FOLDER / "libraries"
+        self.journals = folder / FORMAT_FOLDER / "journals"
+        self._running = folder / FORMAT_FOLDER / "running"
         self._whole_libraries: set[str] = set()
 
     def journal(self, group: str) -> Journal:
-        return Journal(self._root / "journals" / group)
+        return Journal(self.journals / group)
 
     def add_library(self, built: Path) -> str:
         """Store a shared object, and return its digest."""
         digest = file_digest(built)
-        write_bytes(self.library_path(digest), built.read_bytes())
+        self._whole_libraries.discard(digest)
+        if not self.has_library(digest):
+            make_folder(self.libraries)
+            with replacing(self.library_path(digest)) as temporary:
+                shutil.copyfile(built, temporary)
+                share(temporary)
         return digest
 
     def has_library(self, digest: str) -> bool:
         if digest not in self._whole_libraries:
+            mark_used(self.library_path(digest))
             try:
                 if file_digest(self.library_path(digest)) != digest:
                     return False
@@ -78,8 +59,35 @@ class Cache:
         return True
 
     def library_path(self, digest: str) -> Path:
-        return self._root / "libraries" / f"{digest}.so"
+        return self.libraries / f"{digest}.so"
 
+    @contextlib.contextmanager
+    def in_use(self) -> Iterator[None]:
+        """Meanwhile, pruning spares whatever is used."""
+        make_folder(self._running)
+        sign, ended = self._running / f"{time.time_ns()}-{uuid.uuid4().hex[:12]}", threading.Event()
+        sign.touch()
 
-def _checksum(name: bytes, body: bytes) -> bytes:
-    return b"%08x" % zlib.crc32(name + body)
+        def beat() -> None:
+            while not ended.wait(_HEARTBEAT_S):
+                with contextlib.suppress(OSError):
+                    sign.touch()
+
+        threading.Thread(target=beat, daemon=True).start()
+        try:
+            yield
+        finally:
+            ended.set()
+            with contextlib.suppress(OSError):
+                sign.unlink()
+
+    def running_since_ns(self) -> list[int]:
+        """Return the start of each sweep that is using it, and forget those that were killed."""
+        starts = []
+        for sign in self._running.glob("*"):
+            with contextlib.suppress(OSError):
+                if sign.stat().st_mtime > time.time() - _SILENT_FOR_DEAD_S:
+                    starts.append(written_ns(sign))
+                else:
+                    sign.unlink()
+        return starts

@@ -1,6 +1,8 @@
-"""Writing files so that a reader sees all of one or none of it."""
+"""Writing files so that a reader sees all of one or none of it, even after a power cut."""
 
+import gzip
 import json
+import os
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,14 +21,22 @@ def replacing(path: Path) -> Iterator[Path]:
     temporary = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
         yield temporary
+        with temporary.open("rb") as file:
+            os.fsync(file.fileno())
         temporary.replace(path)
+    except OSError as error:
+        # A full disk gives no name, and a temporary one would tell the user nothing.
+        if error.errno and error.filename in (None, str(temporary)):
+            raise OSError(error.errno, os.strerror(error.errno), str(path)) from None
+        raise
     finally:
         temporary.unlink(missing_ok=True)
 
 
 def write_bytes(path: Path, content: bytes) -> None:
+    """Compress it if the name ends in .gz."""
     with replacing(path) as temporary:
-        temporary.write_bytes(content)
+        temporary.write_bytes(gzip.compress(content, 1) if path.suffix == ".gz" else content)
 
 
 def write_json(path: Path, content: object) -> None:
@@ -39,4 +49,6 @@ def save(path: Path, record: object) -> None:
 
 
 def load(path: Path, kind: type[T]) -> T:
-    return TypeAdapter(kind).validate_json(path.read_bytes())
+    content = path.read_bytes()
+    content = gzip.decompress(content) if path.suffix == ".gz" else content
+    return TypeAdapter(kind).validate_json(content)

@@ -1,20 +1,33 @@
 """manifest.json: what was asked for, what it ran on, and what came out."""
 
-import importlib.metadata
 import json
-import platform
-from dataclasses import asdict, dataclass
-from datetime import UTC, datetime
+import re
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tilesweep import __version__
-from tilesweep.core.digest import file_digest
-from tilesweep.store.files import write_json
+from tilesweep.core.errors import UserError
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
-TABLES = ("candidates.parquet", "measurements.parquet", "best.parquet", "best.csv")
+CANDIDATES = "candidates.parquet"
+HISTORY = "history.parquet"
+SOURCE_CHECKSUMS = "sources.sha256"
+FILES = (
+    *(CANDIDATES, "measurements.parquet", "best.parquet", "best.csv"),
+    *(HISTORY, "workload.csv", SOURCE_CHECKSUMS),
+)
+"""The manifest has their checksums. Older results lack the last three."""
+
+Manifest = dict[str, Any]
+
+_PARTS = {
+    "versions": dict,
+    "config": dict,
+    "checksums": dict,
+    "environment": dict,
+    "problems": list,
+}
 
 
 @dataclass(frozen=True)
@@ -27,38 +40,41 @@ class Work:
     measure_cached: int
 
 
-def is_manifest(path: Path) -> bool:
+def read_manifest(folder: Path) -> Manifest:
+    path = folder / MANIFEST
     try:
-        return "tilesweep" in json.loads(path.read_bytes())["versions"]
-    except (OSError, ValueError, LookupError, TypeError):
-        return False
+        manifest = json.loads(path.read_bytes())
+    except (FileNotFoundError, NotADirectoryError):
+        raise not_a_sweep(folder, MANIFEST) from None
+    except OSError as error:
+        raise UserError(f"Can't read {path}: {error.strerror}.") from None
+    except (ValueError, RecursionError) as error:
+        raise UserError(f"{path} is damaged: {error}.") from None
+    version = manifest.get("format_version") if isinstance(manifest, dict) else None
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise UserError(f"{path} has format {version}, from a later tilesweep. Upgrade this one.")
+    if version is None or not all(isinstance(manifest.get(k), kind) for k, kind in _PARTS.items()):
+        raise UserError(f"{path} is not the manifest of a sweep.")
+    result: Manifest = manifest
+    return result
 
 
-def write_manifest(
-    folder: Path,
-    *,
-    fingerprint: str,
-    config: dict[str, Any],
-    problems: list[dict[str, Any]],
-    environment: dict[str, Any],
-    not_built: dict[str, str],
-    work: Work,
-) -> None:
-    """Describe the tables that are in `folder`."""
-    versions = {"tilesweep": __version__, "python": platform.python_version()} | {
-        package: importlib.metadata.version(package)
-        for package in ("snakemake", "numpy", "pandas", "pyarrow")
-    }
-    manifest = {
-        "format_version": FORMAT_VERSION,
-        "fingerprint": fingerprint,
-        "created": datetime.now(UTC).isoformat(timespec="seconds"),
-        "config": config,
-        "problems": problems,
-        "versions": versions,
-        "environment": environment,
-        "not_built": not_built,
-        "checksums": {name: file_digest(folder / name) for name in TABLES},
-        "work": asdict(work),
-    }
-    write_json(folder / MANIFEST, manifest)
+def checksums_of(manifest: Manifest) -> dict[str, str]:
+    """The history has a date, so it is kept out of `checksums`, which equal results share."""
+    listed = manifest["checksums"] | {HISTORY: manifest.get("history_checksum")}
+    return {name: listed[name] for name in FILES if listed.get(name)}
+
+
+def not_a_sweep(folder: Path, missing: str) -> UserError:
+    if not folder.is_dir():
+        return UserError(f"{folder} is not a folder. Name a sweep's, such as results/a2.")
+    if (folder / ".work").is_dir():
+        return UserError(f"{folder} has no {missing}: its sweep has not finished.")
+    return UserError(f"{folder} has no {missing}, so it is not a sweep's folder.")
+
+
+def read_source_checksums(folder: Path) -> dict[str, str]:
+    """Return each SHA-256 by its file's path in the folder. `sha256sum -c` reads the same."""
+    path = folder / SOURCE_CHECKSUMS
+    text = path.read_text(errors="replace") if path.exists() else ""
+    return {name: sha for sha, name in re.findall(r"^(\w{64})  (sources/\w+\.cpp)$", text, re.M)}

@@ -11,6 +11,7 @@ from tilesweep.store.files import replacing
 
 _KERNEL = dict.fromkeys(("kernel", "family", "op", "dtype", "out_dtype", "layout"), pa.string())
 _PROBLEM = dict.fromkeys(("batch", "m", "n", "k", "groups"), pa.int64())
+PROBLEM_COLUMNS = ["op", "dtype", "out_dtype", "layout", *_PROBLEM]
 OUTCOME = {
     "round": pa.int32(),
     "status": pa.string(),
@@ -41,11 +42,13 @@ _WINNER = {
     "beats_vendor": pa.bool_(),
     "vendor_detail": pa.string(),
 }
+_DATE = {"measured_at": pa.timestamp("ms", "UTC")}
+_ENVIRONMENT = ("tilesweep", "compiler", "cann", "driver")
 
 
 def axes_of(columns: Iterable[str]) -> list[str]:
     """Pick out the columns that are a family's axes."""
-    fixed = _KERNEL | _PROBLEM | OUTCOME | _WINNER
+    fixed = _KERNEL | _PROBLEM | OUTCOME | _WINNER | _DATE
     return [column for column in columns if column not in fixed]
 
 
@@ -54,11 +57,19 @@ def candidates_schema(axes: Iterable[str]) -> pa.Schema:
 
 
 def measurements_schema(axes: Iterable[str]) -> pa.Schema:
-    return pa.unify_schemas([candidates_schema(axes), pa.schema(_PROBLEM | OUTCOME)])
+    return pa.unify_schemas([candidates_schema(axes), pa.schema(_PROBLEM | OUTCOME | _DATE)])
 
 
 def best_schema(axes: Iterable[str]) -> pa.Schema:
-    return pa.unify_schemas([measurements_schema(axes), pa.schema(_WINNER)])
+    rest = pa.schema(_PROBLEM | OUTCOME | _WINNER | _DATE)
+    return pa.unify_schemas([candidates_schema(axes), rest])
+
+
+def history_schema() -> pa.Schema:
+    """It has no axes, which differ between families, so that all sweeps have the same columns."""
+    sweep = pa.schema({"sweep": pa.string(), "swept_at": pa.timestamp("ms", "UTC")})
+    environment = pa.schema(dict.fromkeys(_ENVIRONMENT, pa.string()))
+    return pa.unify_schemas([sweep, best_schema([]), environment])
 
 
 def to_table(frame: pd.DataFrame, schema: pa.Schema) -> pa.Table:

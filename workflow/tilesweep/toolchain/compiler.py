@@ -1,11 +1,13 @@
 """Finding a C++ compiler, and running it."""
 
 import contextlib
+import errno
 import os
 import re
 import shlex
 import shutil
 import subprocess
+import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,11 +24,12 @@ _SEARCH_PATHS = ("CPATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH", "SDKROOT")
 _ERROR_LINE = re.compile(r"error: |undefined reference|Undefined symbols")
 # The machine's fault, not the source's.
 _PASSING_TROUBLE = re.compile(
-    r"killed|terminated|out of memory|cannot allocate|bad_alloc|no space left|quota exceeded"
+    r"killed|terminated|out of memory|cannot allocate|bad_alloc"
     r"|input/output error|stale file|resource temporarily unavailable|too many open files"
     r"|permission denied|no such file|file not found|cannot find",
     re.IGNORECASE,
 )
+_FULL_DISK = re.compile(r"no space left|quota exceeded", re.IGNORECASE)
 
 
 class NoCompilerError(UserError):
@@ -65,6 +68,9 @@ class Compiler:
             message = f"the compiler was killed by signal {-done.returncode}"
             raise CompileError(message, lasting=False)
         if done.returncode > 0:
+            if _FULL_DISK.search(done.stdout):
+                # Every kernel would fail, and tables of such rows would replace good ones.
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), tempfile.gettempdir())
             rejected = done.returncode == 1 and _ERROR_LINE.search(done.stdout)
             lasting = bool(rejected) and not _PASSING_TROUBLE.search(done.stdout)
             raise CompileError(done.stdout, lasting=lasting)

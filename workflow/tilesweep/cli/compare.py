@@ -1,0 +1,85 @@
+"""`tilesweep compare`: what became of an earlier sweep's winners."""
+
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+import pandas as pd
+
+from tilesweep.core.errors import UserError
+from tilesweep.core.status import Source
+from tilesweep.deliver.card_report import warnings_about
+from tilesweep.deliver.comparison import Outcome, Row, Verdict, compare_winners
+from tilesweep.deliver.environment import changes_between
+from tilesweep.store.manifest import read_manifest, read_source_checksums
+
+_ADVICE = {Verdict.MISSED: "previous=OLD makes a sweep measure the old winners again."}
+
+
+def compare(old: Path, new: Path, tolerance: float) -> bool:
+    """Return whether there is a regression. Raises UserError if nothing can be compared."""
+    print_environment(old, new)
+    outcomes = compare_winners(old, new, tolerance)
+    print_winners(outcomes, old, new)
+    if not any(outcome.verdict.is_compared for outcome in outcomes):
+        raise UserError("No problem has a time in both sweeps, so nothing was compared.")
+    regressions = sum(outcome.verdict.is_regression for outcome in outcomes)
+    print(f"{regressions or 'No'} regression{'s' * (regressions > 1)}.")
+    return regressions > 0
+
+
+def print_environment(old: Path, new: Path) -> None:
+    manifests = {"Old": (old, read_manifest(old)), "New": (new, read_manifest(new))}
+    for title, (folder, manifest) in manifests.items():
+        stopped = ", stopped at its time limit" if manifest.get("stopped") else ""
+        print(f"{title}: {folder}, {manifest.get('created')}{stopped}")
+        for warning in warnings_about(manifest.get("cards", {})):
+            print(f"  {warning}")
+    changes = changes_between(manifests["Old"][1], manifests["New"][1])
+    print("\nWhat changed:" if changes else "\nThe environment and the settings are the same.")
+    print(*(f"  {change}\n" for change in changes), sep="")
+
+
+def print_winners(outcomes: list[Outcome], old: Path, new: Path) -> None:
+    before, after = read_source_checksums(old), read_source_checksums(new)
+    edited = {Path(name).stem for name, sha in before.items() if after.get(name, sha) != sha}
+    order = list(Verdict)
+    for outcome in sorted(outcomes, key=lambda outcome: order.index(outcome.verdict)):
+        if outcome.verdict is not Verdict.UNCHANGED:
+            mark = "REGRESSION " if outcome.verdict.is_regression else ""
+            print(f"{mark}{outcome.problem}: {outcome.verdict}")
+            for line in _details(outcome, edited) if outcome.verdict.is_compared else ():
+                print(f"  {line}")
+    counts = Counter(outcome.verdict for outcome in outcomes)
+    print("Problems: " + "; ".join(f"{counts[v]:,} {v}" for v in Verdict if counts[v]) + ".")
+    for verdict in counts.keys() & _ADVICE.keys():
+        print(_ADVICE[verdict])
+    if reused := sum(_is_one_measurement(each.old, each.again) for each in outcomes):
+        print(f"{reused:,} of the old times were reused from the cache. {_ADVICE[Verdict.MISSED]}")
+    if any(each.new and each.new["source"] == Source.EMULATED for each in outcomes):
+        print("These times are emulated. They are not measurements.")
+
+
+def _details(outcome: Outcome, edited: set[str]) -> Iterator[str]:
+    old, again, new = outcome.old, outcome.again, outcome.new
+    assert old
+    assert new
+    yield f"old winner  {old['kernel']}" + ", whose source has changed" * (old["kernel"] in edited)
+    now = f" -> {_time(again, old)}" if again else ""
+    yield f"            {_time(old)}{now}; noise {outcome.noise:.1%}"
+    if pd.notna(new["kernel"]) and new["kernel"] != old["kernel"]:
+        yield f"new winner  {new['kernel']}"
+        yield f"            {_time(new, old)}"
+
+
+def _time(row: Row, against: Row | None = None) -> str:
+    if pd.isna(row["time_us"]):
+        return f"{row['status']}: {row['detail']}"
+    change = f" ({row['time_us'] / against['time_us'] - 1:+.1%})" if against else ""
+    where = f" on card {row['card']:.0f} of {row['host']}" if pd.notna(row["card"]) else ""
+    return f"{row['time_us']:,.2f} us{change}{where}"
+
+
+def _is_one_measurement(old: Row | None, again: Row | None) -> bool:
+    same = ("measured_at", "time_us", "host", "card")
+    return bool(old and again and all(old[key] == again[key] for key in same))

@@ -1,0 +1,127 @@
+"""`tilesweep reproduce`: checks a results folder, runs its sweep again, and compares the two."""
+
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from tilesweep.cli.compare import print_environment, print_winners
+from tilesweep.cli.launch import run_workflow
+from tilesweep.core.errors import UserError
+from tilesweep.core.settings import PATH_KEYS, PLACEMENT_KEYS, Settings
+from tilesweep.core.status import Status
+from tilesweep.deliver.comparison import Verdict, compare_rows, compare_winners
+from tilesweep.deliver.summary import describe_problem
+from tilesweep.families.registry import all_families
+from tilesweep.pipeline.resolve import load_settings, name_of
+from tilesweep.store.manifest import (
+    MANIFEST,
+    Manifest,
+    checksums_of,
+    read_manifest,
+    read_source_checksums,
+)
+from tilesweep.store.results import check_is_whole, read_table
+
+_EXAMPLES = 3
+_OF_THE_SEARCH = ("not tried again", "newly tried")
+
+
+def reproduce(
+    folder: Path, given: Mapping[str, Any], tolerance: float, cores: str, profile: str | None
+) -> bool:
+    """Return whether the results differ."""
+    manifest = read_manifest(folder)
+    check(folder, manifest)
+    config = _config_of(folder, manifest) | dict(given)
+    again = Path("results", name_of(load_settings(config)))
+    if again.resolve() == folder.resolve():
+        raise UserError(f"The new results would replace {folder}. Give them another name=.")
+    _check_families(folder, config)
+
+    with tempfile.TemporaryDirectory(dir=".", prefix=".previous-") as scratch:
+        config.setdefault("previous", _previous(folder, manifest, Path(scratch)))
+        _run(config, again, cores, profile)
+    print()
+    return _report(folder, again, tolerance, is_noisy=manifest["config"]["device"] == "npu")
+
+
+def check(folder: Path, manifest: Manifest) -> None:
+    check_is_whole(folder, manifest)
+    files, sources = len(checksums_of(manifest)), len(read_source_checksums(folder))
+    print(f"{folder} matches its checksums: {files} files, {sources:,} sources.")
+
+
+def _config_of(folder: Path, manifest: Manifest) -> dict[str, Any]:
+    """Every key is set, so that an edited config/config.yaml changes nothing but the placement."""
+    if "imported" in manifest["environment"]:
+        raise UserError(f"{folder} was imported from msTuner, so it has no sweep to run again.")
+    theirs = PLACEMENT_KEYS | PATH_KEYS | {"cards", "time_limit"}
+    config = dict.fromkeys(Settings.model_fields) | manifest["config"]
+    name = f"{str(config['name'])[:68]}-reproduced"
+    return {k: v for k, v in config.items() if k not in theirs} | {"name": name, "max_age": "0"}
+
+
+def _check_families(folder: Path, config: Mapping[str, Any]) -> None:
+    """A family is Python, which is never run from a folder that someone else may have made."""
+    used = set(read_table(folder, "measurements.parquet")["family"])
+    if (own := used - set(all_families())) and not load_settings(config).family_dir:
+        raise UserError(f"{folder} used its author's family {min(own)!r}. Add family_dir=DIR.")
+
+
+def _previous(folder: Path, manifest: Manifest, scratch: Path) -> str | None:
+    """On cards, noise may lead the search past the old winners. Elsewhere it must go as it did."""
+    if manifest["config"]["device"] == "npu":
+        return str(folder)
+    if not (winners := manifest.get("previous_winners")):
+        return None
+    table = pd.DataFrame(winners).assign(status=str(Status.OK), source=None, time_us=None)
+    table.to_parquet(scratch / "best.parquet")
+    return str(scratch)
+
+
+def _run(config: Mapping[str, Any], again: Path, cores: str, profile: str | None) -> None:
+    manifest = again / MANIFEST
+    before = manifest.stat().st_mtime_ns if manifest.exists() else None
+    try:
+        run_workflow(config, cores, profile)
+    except SystemExit as ended:
+        if isinstance(ended.code, str):
+            raise UserError(ended.code.removeprefix("tilesweep: ")) from None
+        # A sweep also fails when a problem has no working kernel, but then it has finished.
+        if ended.code and (not manifest.exists() or manifest.stat().st_mtime_ns == before):
+            raise UserError("The sweep didn't finish. Run the same command to resume it.") from None
+
+
+def _report(old: Path, new: Path, tolerance: float, *, is_noisy: bool) -> bool:
+    print_environment(old, new)
+    outcomes = compare_winners(old, new, tolerance)
+    print_winners(outcomes, old, new)
+    rows = compare_rows(old, new, tolerance)
+    print(f"Rows: {(rows['change'] == '').sum():,} of {len(rows):,} agree.")
+    for change, group in rows[rows["change"] != ""].groupby("change"):
+        print(f"  {len(group):,} {change}, such as:")
+        for row in group.head(_EXAMPLES).to_dict("records"):
+            sides = " -> ".join(_outcome(row, side) for side in ("old", "new"))
+            print(f"    {row['kernel']} on {describe_problem(row)}: {sides}")
+    before, after = read_source_checksums(old), read_source_checksums(new)
+    if edited := [name for name, sha in before.items() if after.get(name, sha) != sha]:
+        print(f"Sources: {len(edited):,} differ, such as {edited[0]}.")
+
+    if is_noisy or read_manifest(old).get("stopped"):
+        # Among many timings some will stray, and the search follows them.
+        agree = (Verdict.UNCHANGED, Verdict.OTHER_WINS, Verdict.UNTIMED)
+        tried = rows[~rows["change"].isin(_OF_THE_SEARCH) & (rows["status_old"] != Status.NOT_RUN)]
+        differs = any(each.verdict not in agree for each in outcomes)
+        differs |= bool((tried["change"] == "with another status").any())
+    else:
+        differs = bool((rows["change"] != "").any())
+    print("Not reproduced." if differs or edited else "Reproduced.")
+    return differs or bool(edited)
+
+
+def _outcome(row: Mapping[Any, Any], side: str) -> str:
+    time_us, status = row[f"time_us_{side}"], row[f"status_{side}"]
+    return f"{time_us:,.3f} us" if pd.notna(time_us) else status if pd.notna(status) else "no row"

@@ -1,0 +1,88 @@
+"""Asking Slurm what the cluster has, and what it gave this job."""
+
+import os
+import re
+import socket
+import subprocess
+
+from tilesweep.core.errors import UserError, suggest
+
+_TIME_LIMIT_S = 60
+
+
+def node_name() -> str:
+    """Slurm's name for this machine, since several of its nodes may share a host name."""
+    return os.environ.get("SLURMD_NODENAME") or socket.gethostname()
+
+
+def cards_by_node(key: str, partitions: str | None, gres: str | None) -> dict[str, int]:
+    """Return each node of some partitions, or of the default one, with its count of a GRES.
+
+    `key` is the setting that named them.
+    """
+    listing = ask("sinfo", "--noheader", "--Node", "--all", "--format=%N|%P|%G")
+    rows = [line.strip().split("|") for line in listing.splitlines() if line.count("|") == 2]
+    known = {partition.rstrip("*") for _, partition, _ in rows}
+    wanted = partitions.split(",") if partitions else [p[:-1] for _, p, _ in rows if p[-1] == "*"]
+    for name in wanted:
+        if name not in known:
+            raise UserError(f"{key}: Slurm has no partition {name!r}. {suggest(name, known)}")
+    return {
+        node: _count(resources, gres) if gres else 0
+        for node, partition, resources in rows
+        if not wanted or partition.rstrip("*") in wanted
+    }
+
+
+def granted_indices(gres: str) -> list[int] | None:
+    """Return this job's devices of a GRES on this node, or None if it is no job or has none.
+
+    Slurm sets a variable for GPUs only. For any other GRES, the job's description is all there is.
+    """
+    if not (job := os.environ.get("SLURM_JOB_ID")):
+        return None
+    description = ask("scontrol", "--details", "show", "job", job)
+    lines = re.findall(r"^ +Nodes=(\S+) .*?GRES(?:_IDX)?=(\S*)", description, re.MULTILINE)
+    if len(lines) > 1:
+        here = node_name()
+        lines = [x for x in lines if here in ask("scontrol", "show", "hostnames", x[0]).split()]
+    name = re.escape(gres.partition(":")[0])
+    spans = ",".join(
+        span
+        for _, resources in lines
+        for span in re.findall(rf"(?:^|,){name}(?::[^(,]*)?\(IDX:([0-9,-]+)\)", resources)
+    )
+    return expand_ranges(spans) or None
+
+
+def expand_ranges(text: str) -> list[int]:
+    """Read `0-1,4` as 0, 1 and 4."""
+    spans = re.findall(r"([0-9]+)(?:-([0-9]+))?", text)
+    return sorted({n for low, high in spans for n in range(int(low), int(high or low) + 1)})
+
+
+def ask(*command: str) -> str:
+    try:
+        done = subprocess.run(
+            command,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=_TIME_LIMIT_S,
+            check=False,
+        )
+    except FileNotFoundError:
+        raise UserError(f"Slurm's {command[0]} is not on $PATH.") from None
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise UserError(f"Slurm's {command[0]} doesn't run: {error}.") from None
+    if done.returncode:
+        raise UserError(f"Slurm's {command[0]} failed: {' '.join(done.stderr.split())[:300]}")
+    return done.stdout
+
+
+def _count(resources: str, gres: str) -> int:
+    """`resources` is like `npu:910b:8(S:0-1),nic:2`, and `gres` a name with or without a type."""
+    entries = re.sub(r"\([^)]*\)", "", resources).split(",")
+    counts = [entry.rpartition(":")[2] for entry in entries if f"{entry}:".startswith(f"{gres}:")]
+    return sum(int(count) if count.isdecimal() else 1 for count in counts)

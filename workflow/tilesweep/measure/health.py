@@ -1,0 +1,101 @@
+"""Telling a bad card from a bad kernel, with one reference kernel that every shard runs."""
+
+import threading
+import time
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from tilesweep.cluster.slurm import node_name
+from tilesweep.core.paths import without_folders
+from tilesweep.core.problem import Problem
+from tilesweep.core.status import Status
+from tilesweep.measure.cards import Card
+from tilesweep.measure.limits import time_limit_s
+from tilesweep.measure.measurement import Measurement
+from tilesweep.measure.supervisor import Supervisor
+from tilesweep.store.journal import Journal
+
+SLOW = 0.05
+"""A card is slow, or has drifted, when the reference kernel takes this share longer."""
+
+
+@dataclass(frozen=True)
+class Yardstick:
+    """The reference kernel."""
+
+    problem: Problem
+    kernel: str
+    library: str
+    """Its digest in the cache."""
+    time_us: float
+    """On the card that the sweep began with."""
+
+
+@dataclass(frozen=True)
+class Reading:
+    host: str
+    card: int
+    at: float
+    """In seconds since 1970."""
+    time_us: float
+
+
+@dataclass(frozen=True)
+class SetAside:
+    host: str
+    card: int
+    reason: str
+
+
+class CardLog:
+    """What a sweep's jobs have learnt about its cards."""
+
+    def __init__(self, folder: Path, invocation: str) -> None:
+        self._journal = Journal(folder)
+        self._lock = threading.Lock()
+        # The next run gives such a card another chance.
+        self._set_aside_key = f"set-aside-{invocation}"
+
+    def add_reading(self, reading: Reading) -> None:
+        with self._lock:
+            self._journal.append("reading", asdict(reading))
+
+    def set_aside(self, card: Card, reason: str) -> None:
+        record = asdict(SetAside(node_name(), card.number, without_folders(reason)))
+        with self._lock:
+            self._journal.append(self._set_aside_key, record)
+
+    def readings(self) -> list[Reading]:
+        records = self._journal.read(["reading"]).get("reading", [])
+        return sorted((Reading(**record) for record in records), key=lambda reading: reading.at)
+
+    def cards_set_aside(self) -> list[SetAside]:
+        records = self._journal.read([self._set_aside_key]).get(self._set_aside_key, [])
+        return [SetAside(**record) for record in records]
+
+
+@dataclass(frozen=True)
+class Health:
+    log: CardLog
+    yardstick: Yardstick | None
+    library: Path | None
+
+    def set_aside_here(self) -> dict[int, str]:
+        return {x.card: x.reason for x in self.log.cards_set_aside() if x.host == node_name()}
+
+    def try_card(self, card: Card, supervisor: Supervisor) -> Reading | Measurement | None:
+        """Return the reference kernel's time or its failure, or None if there is no such kernel."""
+        if not self.yardstick or not self.library:
+            return None
+        problem = self.yardstick.problem
+        result = supervisor.measure(
+            problem, self.library, self.yardstick.kernel, limit_s=time_limit_s(problem)
+        )
+        if result.status is not Status.OK or not result.time_us:
+            return result
+        return Reading(node_name(), card.number, time.time(), result.time_us)
+
+    def doubt(self, reading: Reading | None) -> str:
+        """Say why times taken after this reading should not outlive the sweep."""
+        excess = reading.time_us / self.yardstick.time_us - 1 if reading and self.yardstick else 0
+        return f"the card was {excess:.0%} slow on the reference kernel" if excess > SLOW else ""

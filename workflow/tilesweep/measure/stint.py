@@ -1,0 +1,91 @@
+"""One lease of one card: results count once a look shows that it was sound, and ours alone."""
+
+import time
+
+from tilesweep.measure.cards import Card, device_of
+from tilesweep.measure.health import Health, Reading
+from tilesweep.measure.measurement import Measurement
+from tilesweep.measure.smi import read_smi
+from tilesweep.measure.supervisor import Supervisor
+
+# npu-smi takes a second or two, which is far more than a kernel does.
+LOOK_EVERY_S = 5.0
+LINGER_S = 2.0
+"""For so long, the driver may still list a worker that has ended."""
+
+
+class DisturbedError(Exception):
+    pass
+
+
+class UnsoundError(Exception):
+    """The reference kernel failed, so other failures on this card say nothing of their kernels."""
+
+
+class Stint:
+    def __init__(
+        self, card: Card, supervisor: Supervisor, health: Health | None, *, watched: bool
+    ) -> None:
+        self._card, self._supervisor, self._health = card, supervisor, health
+        self._watched = watched
+        self._last_look = self._last_vouch = time.monotonic()
+        self._workers_ended = self._failures = 0
+        self._readings: list[Reading] = []
+        supervisor.before_each = self._look_if_due
+
+    @property
+    def due(self) -> bool:
+        """Whether to vouch now. With no npu-smi to ask, that costs nothing."""
+        return not self._watched or time.monotonic() >= self._last_vouch + LOOK_EVERY_S
+
+    def begin(self) -> None:
+        if self._health:
+            self._supervisor.doubt = self._health.doubt(self._take_reading())
+
+    def vouch(self, *, last: bool) -> None:
+        """Raise unless all that ran since the last call can be trusted."""
+        if last:
+            self._take_reading()
+        elif self._supervisor.failures > self._failures:
+            self._run_reference()
+        self._failures = self._supervisor.failures
+        self._look()
+        self._last_vouch = self._last_look
+        while self._health and self._readings:
+            self._health.log.add_reading(self._readings.pop())
+
+    def _take_reading(self) -> Reading | None:
+        if reading := self._run_reference():
+            self._readings.append(reading)
+        return reading
+
+    def _run_reference(self) -> Reading | None:
+        outcome = self._health.try_card(self._card, self._supervisor) if self._health else None
+        if isinstance(outcome, Measurement):
+            raise UnsoundError(f"the reference kernel gave {outcome.status}: {outcome.detail}")
+        return outcome
+
+    def _look_if_due(self) -> None:
+        if time.monotonic() >= self._last_look + LOOK_EVERY_S:
+            self._look()
+
+    def _look(self) -> None:
+        if self._watched:
+            ended = len(self._supervisor.worker_ids) - self._supervisor.has_worker
+            others = self._others()
+            if others and ended > self._workers_ended:
+                time.sleep(LINGER_S)
+                others = self._others()
+            self._workers_ended = ended
+            if others:
+                names = ", ".join(map(str, sorted(others)))
+                raise DisturbedError(f"card {self._card.number} is shared with process {names}")
+        self._last_look = time.monotonic()
+
+    def _others(self) -> set[int]:
+        listed = set(device_of(self._card, read_smi()).processes)
+        ours = self._supervisor.worker_ids
+        others = listed - set(ours)
+        # In a container, npu-smi has the host's id for our worker, which we don't know.
+        renamed = self._supervisor.has_worker and ours[-1] not in listed
+        return set() if renamed and len(others) == 1 else others

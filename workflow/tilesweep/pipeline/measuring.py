@@ -1,0 +1,73 @@
+"""What the stages that time kernels share: their device, and where results are kept."""
+
+import functools
+from collections.abc import Collection
+from dataclasses import replace
+
+from tilesweep.measure.health import Health
+from tilesweep.measure.session import Rig
+from tilesweep.pipeline.nodes import cards_here, emulated_cards
+from tilesweep.pipeline.runner import Runner
+from tilesweep.pipeline.sweep import CardSetup
+from tilesweep.pipeline.workspace import Workspace
+from tilesweep.store.cache import Cache
+from tilesweep.store.journal import Entry, Record
+from tilesweep.toolchain.emulator import Runtime
+
+
+class Measuring:
+    def __init__(self, work: Workspace) -> None:
+        self.sweep = sweep = work.sweep()
+        self._work, self._probe = work, work.probe()
+        self.cache = Cache(sweep.cache_dir)
+        setup = self._probe.device
+        assert setup
+        device: Runtime | Rig
+        if isinstance(setup, CardSetup):
+            assert sweep.npu
+            device = Rig(sweep.npu, setup.runtime, setup.timer)
+        else:
+            device = setup
+        self._runner = Runner(device, self.cache, sweep.chip, sweep.seed, sweep.timeout_s)
+        self.labels = self._runner.labels
+
+        self._began_ns = work.began_ns()
+        max_age_s = sweep.max_age_s
+        self._since_ns = 0 if max_age_s is None else self._began_ns - round(max_age_s * 1e9)
+        # One writer to a journal, since each is a file.
+        self._lasting = functools.cache(self.cache.journal)
+        self._doubtful = functools.cache(Cache(work.attempt).journal)
+        self._group = functools.cache(
+            lambda kind, problem: self._runner.group(kind, sweep.problems[problem])
+        )
+
+    def runner(self) -> Runner:
+        """Return one for this job's cards. Raises NodeError if they are not like the sweep's."""
+        work, sweep, runner, yardstick = self._work, self.sweep, self._runner, self._probe.yardstick
+        for library in self._probe.libraries:
+            work.cached_library(self.cache, library)
+        if isinstance(runner.device, Rig):
+            runner = replace(runner, device=replace(runner.device, npu=cards_here(sweep)))
+        else:
+            runner = replace(runner, emulated_cards=emulated_cards(sweep))
+        reference = self.cache.library_path(yardstick.library) if yardstick else None
+        health = Health(work.card_log(sweep), yardstick, reference)
+        return replace(runner, width=sweep.placement.cards_per_job, health=health)
+
+    def recall(
+        self, kind: str, problem: int, keys: Collection[str], *, fresh: bool = False
+    ) -> dict[str, Entry]:
+        """`fresh` takes nothing from before this sweep began."""
+        group = self._group(kind, problem)
+        found = self._lasting(group).latest(keys, self._began_ns if fresh else self._since_ns)
+        if doubtful := self._doubtful(group).latest([key for key in keys if key not in found]):
+            self._work.retry_marker.touch()
+        return found | doubtful
+
+    def keep(self, kind: str, problem: int, key: str, record: Record, *, lasting: bool) -> Entry:
+        """A result in doubt stays out of the cache. It is kept only for resuming this sweep."""
+        group = self._group(kind, problem)
+        if lasting and self._runner.caches:
+            return self._lasting(group).append(key, record)
+        self._work.retry_marker.touch()
+        return self._doubtful(group).append(key, record)

@@ -1,0 +1,89 @@
+"""Running kernels on the emulator or on cards, without a stage knowing which."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, TypeVar
+
+from tilesweep.core.digest import digest
+from tilesweep.core.problem import Problem
+from tilesweep.core.status import L2Cache, Source, Timer
+from tilesweep.hardware.chip import Chip
+from tilesweep.measure.cards import Card
+from tilesweep.measure.health import Health
+from tilesweep.measure.measurement import METHOD
+from tilesweep.measure.pool import Pool
+from tilesweep.measure.session import Rig, Session
+from tilesweep.measure.supervisor import Supervisor
+from tilesweep.store.cache import Cache
+from tilesweep.toolchain.emulator import Runtime
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Runner:
+    device: Runtime | Rig
+    cache: Cache
+    chip: Chip
+    seed: int = 0
+    timeout_s: float | None = None
+    emulated_cards: Sequence[Card] = ()
+    width: int = 1
+    """How many cards it uses at once."""
+    health: Health | None = None
+
+    def each(
+        self, perform: Callable[[Supervisor, Task], Result], tasks: Sequence[Task]
+    ) -> Iterator[tuple[int, Result]]:
+        """Yield each task's index and result, as they come."""
+        device = self.device
+        if isinstance(device, Rig):
+            npu = device.npu
+            pool = Pool(npu.cards, self._supervise, npu.watched, npu.skipped, self.health)
+        elif self.emulated_cards:
+            pool = Pool(self.emulated_cards, self._supervise, False, (), self.health)
+        else:
+            with Supervisor(device, self.cache, self.chip, self.seed, self.timeout_s) as supervisor:
+                yield from enumerate(perform(supervisor, task) for task in tasks)
+            return
+        yield from pool.run(lambda each, index: perform(each, tasks[index]), len(tasks), self.width)
+
+    def map(
+        self, perform: Callable[[Supervisor, Task], Result], tasks: Sequence[Task]
+    ) -> list[Result]:
+        results = dict(self.each(perform, tasks))
+        return [results[index] for index in range(len(tasks))]
+
+    def _supervise(self, card: Card) -> Supervisor:
+        device = Session(self.device, card) if isinstance(self.device, Rig) else self.device
+        return Supervisor(device, self.cache, self.chip, self.seed, self.timeout_s, card.number)
+
+    @property
+    def labels(self) -> dict[str, str]:
+        """What every row that it makes says about its time."""
+        rig = self.device
+        if not isinstance(rig, Rig):
+            timing = {"timer": Timer.EVENTS, "l2_cache": L2Cache.COLD}
+            return {"source": Source.EMULATED, "device": "emulator"} | timing
+        timing = {"timer": rig.timer, "l2_cache": rig.npu.l2_cache}
+        return {"source": rig.npu.source, "device": "npu"} | timing
+
+    @property
+    def method(self) -> dict[str, Any]:
+        """All that a time depends on, apart from the kernel, the problem and the chip."""
+        method: dict[str, Any] = self.labels | {"method": METHOD}
+        if not isinstance(self.device, Rig):
+            return method | {"runtime": self.device.version}
+        npu, runtime = self.device.npu, self.device.runtime
+        versions = {"runtime": runtime.version, "cann": npu.cann.release, "driver": npu.driver}
+        return method | versions
+
+    @property
+    def caches(self) -> bool:
+        """A time from a card that nobody watched may have been disturbed."""
+        return not isinstance(self.device, Rig) or self.device.npu.watched
+
+    def group(self, kind: str, problem: Problem) -> str:
+        """Name the journal of a problem's results."""
+        return f"{kind}-{digest(asdict(self.chip), self.method, self.seed, asdict(problem))[:32]}"
