@@ -1,13 +1,18 @@
 import os
 import shutil
+import tempfile
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
-from support import Lab, wrap_compiler
+from direct import run_stages
+from loopback_cluster import Cluster, why_unavailable
+from support import SMALL_SWEEP, Lab, wrap_compiler
 from tilesweep.store.cache import Cache
 from tilesweep.toolchain.compiler import host_compiler
 from tilesweep.toolchain.emulator import build_runtime
+from user import User
 
 settings.register_profile(
     "seeded",
@@ -19,6 +24,19 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 CATLASS_HOME = os.environ.get("CATLASS_HOME")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--long", action="store_true", help="also run the tests that take minutes")
+
+
+def pytest_collection_modifyitems(config, items):
+    no_slurm = why_unavailable()
+    for item in items:
+        if "cluster" in item.fixturenames and no_slurm:
+            item.add_marker(pytest.mark.skip(no_slurm))
+        elif item.get_closest_marker("long") and not config.getoption("long"):
+            item.add_marker(pytest.mark.skip("it takes long: run 'make test-long'"))
 
 
 @pytest.fixture(scope="session")
@@ -44,7 +62,9 @@ def runtime_cache(tmp_path_factory):
 def _keep_the_users_setup_out(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.getbasetemp() / "xdg"))
-        patch.delenv("CATLASS_HOME", raising=False)
+        patch.setenv("TILESWEEP_LOCK_DIR", str(tmp_path_factory.getbasetemp() / "locks"))
+        for name in ("CATLASS_HOME", "SLURM_JOB_ID", "SLURMD_NODENAME"):
+            patch.delenv(name, raising=False)
         yield
 
 
@@ -59,3 +79,30 @@ def lab(runtime_cache, tmp_path_factory):
     lab = Lab(folder, shutil.copytree(runtime_cache, folder / "cache"))
     with lab.supervisor:
         yield lab
+
+
+@pytest.fixture
+def sweep(tmp_path, cache_dir):
+    """Run the small sweep, with some keys changed, in this process. Return its folder."""
+
+    def run(**changes):
+        return run_stages(SMALL_SWEEP | {"cache_dir": str(cache_dir)} | changes, tmp_path / "out")
+
+    return run
+
+
+@pytest.fixture
+def user(request, tmp_path, cache_dir):
+    """Its folder is awkward for a shell and for Snakemake, except on Slurm, which can't take that."""
+    name = "sweeps" if "cluster" in request.fixturenames else "my {sweeps} & 'tiles'"
+    return User(tmp_path / name, cache_dir)
+
+
+@pytest.fixture
+def cluster(monkeypatch):
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        cluster = Cluster(Path(folder, "slurm"))
+        cluster.start()
+        monkeypatch.setenv("PATH", f"{cluster.bin}{os.pathsep}{os.environ['PATH']}")
+        yield cluster
+        cluster.stop()

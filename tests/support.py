@@ -86,9 +86,23 @@ def best(folder):
     return pd.read_parquet(folder / "best.parquet")
 
 
+def manifest(folder):
+    return json.loads((folder / "manifest.json").read_text())
+
+
+def assert_same_tables(ours, theirs, apart_from=()):
+    for name in ("candidates", "measurements", "best"):
+        left, right = (pd.read_parquet(folder / f"{name}.parquet") for folder in (ours, theirs))
+        kept = [column for column in left if column not in apart_from]
+        assert list(left) == list(right)
+        pd.testing.assert_frame_equal(left[kept], right[kept], check_exact=True)
+    for name in ("workload.csv", "sources.sha256"):
+        assert (ours / name).read_text() == (theirs / name).read_text()
+
+
 def work_done(folder):
     """Return compiled, compile_cached, measured and measure_cached."""
-    return tuple(json.loads((folder / "manifest.json").read_text())["work"].values())
+    return tuple(manifest(folder)["work"].values())
 
 
 def wait_until(condition, seconds=60):
@@ -103,6 +117,23 @@ def wrap_compiler(patch, hook=""):
     wrapper = [sys.executable, "-IS", str(Path(__file__).with_name("compiler_wrapper.py"))]
     patch.setenv("CXX", shlex.join([*wrapper, *COMPILER.command]))
     patch.setenv("COMPILER_HOOK", hook)
+
+
+def hook_kernels(patch, script, compiler_hook=""):
+    """Have each kernel run a shell script as it starts on a problem, with $KERNEL and $M set."""
+    call = (
+        'if (std::system(("KERNEL=%s M=" + std::to_string(shape[1]) + " sh -c \\"$KERNEL_HOOK\\"")'
+        '.c_str())) return "hook";\n'
+    )
+    hook = (
+        f"{compiler_hook}\n"
+        "for source in sources:\n"
+        f"    head, marker, tail = source.read_text().rpartition('_refusal(')\n"
+        f"    tail = tail.replace('{{\\n', '{{\\n' + {call!r} % source.stem, 1)\n"
+        "    (unit.parent / source.name).write_text(INCLUDES + head + marker + tail)\n"
+    ).replace("INCLUDES", repr("#include <cstdlib>\n#include <string>\n"))
+    wrap_compiler(patch, hook)
+    patch.setenv("KERNEL_HOOK", f"{script}\ntrue")
 
 
 class Lab:

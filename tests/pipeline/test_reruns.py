@@ -5,9 +5,11 @@ import shutil
 import pandas as pd
 import pytest
 
-from support import SMALL_SWEEP, measurements, work_done
+from support import ROOT, SMALL_SWEEP, measurements, work_done, wrap_compiler
 from tilesweep.core.errors import UserError
 from tilesweep.pipeline.run import claim
+from tilesweep.toolchain import emulator
+from tilesweep.toolchain.toolchain import Toolchain
 
 MORE_TILES = SMALL_SWEEP["space"] | {"l0_k": [32, 64]}
 
@@ -21,6 +23,8 @@ MORE_TILES = SMALL_SWEEP["space"] | {"l0_k": [32, 64]}
         ({"seed": 1}, (0, 6, 6, 0)),
         ({"soc": "910B4"}, (0, 6, 6, 0)),
         ({"dtype": "bf16"}, (6, 0, 6, 0)),
+        ({"layout": "rc"}, (6, 0, 6, 0)),
+        ({"arch": "950"}, (6, 0, 6, 0)),
     ],
     ids=lambda value: next(iter(value)) if isinstance(value, dict) else "",
 )
@@ -29,6 +33,35 @@ def test_a_change_costs_only_what_it_touches(sweep, changes, work):
     folder = sweep(**changes)
     assert work_done(folder) == work
     assert len([path for path in (folder / ".work").iterdir() if path.is_dir()]) == 1
+
+
+def test_a_header_a_flag_and_a_compiler_each_cost_only_their_kernels(sweep, tmp_path, monkeypatch):
+    both = {"families": "ascendc_matmul,one_stage", "family_dir": str(tmp_path / "families")}
+    both |= {"space": SMALL_SWEEP["space"] | {"l1_m": [16], "l1_n": [32]}}
+    shutil.copytree(ROOT / "config/examples/families", tmp_path / "families")
+    assert work_done(sweep(**both)) == (2, 0, 2, 0)
+
+    with (tmp_path / "families/one_stage.cpp.j2").open("a") as template:
+        template.write("{% block includes %}#include <cstddef>{% endblock %}")
+    assert work_done(sweep(**both)) == (1, 1, 1, 1)
+
+    usual, header = emulator.kernel_toolchain, tmp_path / "include/extra.h"
+    header.parent.mkdir()
+    for text, flags in (("// 1", []), ("// 2", []), ("// 2", ["-DNDEBUG"])):
+        header.write_text(text)
+
+        def changed(compiler, chip, *rest, flags=flags):
+            base = usual(compiler, chip, *rest)
+            return Toolchain.create(
+                compiler, [*base.flags, *flags], [*base.include_dirs, header.parent]
+            )
+
+        monkeypatch.setattr(emulator, "kernel_toolchain", changed)
+        assert work_done(sweep(**both)) == (2, 0, 2, 0)
+    # The same version, and another build.
+    wrap_compiler(monkeypatch)
+    assert work_done(sweep(**both)) == (2, 0, 2, 0)
+    assert work_done(sweep(**both, name="unchanged")) == (0, 2, 0, 2)
 
 
 def test_new_results_replace_all_of_the_old(sweep):
@@ -67,6 +100,15 @@ def test_a_folder_that_is_not_a_sweep_is_left_alone(sweep, tmp_path):
         with pytest.raises(UserError, match="its logs would be replaced"):
             sweep()
     assert theirs.exists()
+
+
+def test_a_file_of_the_users_among_older_results_is_left_alone(sweep, tmp_path):
+    folder = shutil.copytree(ROOT / "tests/results/format-1", tmp_path / "out/a2")
+    (folder / "workload.csv").write_text("mine")
+    with pytest.raises(UserError, match=r"its workload\.csv would be replaced"):
+        sweep()
+    (folder / "workload.csv").unlink()
+    assert work_done(sweep()) == (6, 0, 6, 0)
 
 
 def test_a_sweep_replaces_one_that_has_lost_its_work_folder(sweep):

@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 
-from support import ROOT, SMALL_SWEEP, best, measurements, work_done
+from support import ROOT, SMALL_SWEEP, best, kernel, measurements, problem, source_of, work_done
 
 AXES = ["l1_m", "l1_n", "l1_k", "l0_m", "l0_n", "l0_k", "swizzle_offset", "swizzle_direction"]
 CANDIDATE = ["kernel", "family", "op", "dtype", "out_dtype", "layout", *AXES]
@@ -84,6 +84,26 @@ def test_with_no_device_nothing_has_a_time(sweep):
     assert winner["predicted_us"] == rows["predicted_us"].min()
     assert winner[["time_us", "baseline_us", "speedup"]].isna().all()
     assert work_done(folder) == (6, 0, 0, 0)
+    assert (
+        (winner["m"] * winner["n"] * 2, 2 * winner["m"] * winner["n"] * winner["k"])
+        == (
+            problem(65536, 65536, 16).output_bytes,
+            problem(65536, 65536, 16).flops,
+        )
+        == (8_589_934_592, 137_438_953_472)
+    )
+
+
+@pytest.mark.parametrize("search", ["guided", "exhaustive"])
+def test_each_row_emits_the_source_that_ran(sweep, search):
+    swizzles = {"l1_m": [16], "l1_n": [32], "swizzle_offset": [1, 3], "swizzle_direction": [0, 1]}
+    folder = sweep(search=search, budget=3, space=SMALL_SWEEP["space"] | swizzles)
+    rows = measurements(folder).to_dict("records")
+    assert len({row["kernel"] for row in rows}) == (3 if search == "guided" else 4)
+    for row in rows:
+        again = kernel({axis: row[axis] for axis in AXES})
+        assert again.name == row["kernel"]
+        assert source_of(again) == (folder / "sources" / f"{again.name}.cpp").read_text()
 
 
 def test_without_catlass_its_kernels_are_emitted_and_never_win(sweep):

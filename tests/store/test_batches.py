@@ -74,6 +74,12 @@ def test_a_failure_of_the_machine_is_not_cached(lab, tmp_path, monkeypatch, trou
     assert sum(build.cached for build in second) == 5
 
 
+def test_a_full_disk_ends_the_job_and_blames_no_kernel(lab, monkeypatch):
+    wrap_compiler(monkeypatch, "if sources: sys.exit('error: No space left on device')")
+    with pytest.raises(OSError, match="No space left"):
+        lab.compile(sources("full disk"), kernel_toolchain(host_compiler(), CHIP))
+
+
 def test_identity_follows_content_and_not_place(lab, tmp_path, monkeypatch):
     def identity(folder, header="1", flags=(), compiler=lab.compiler):
         (tmp_path / folder).mkdir()

@@ -56,6 +56,7 @@ void Log(const char* word) {
 void RunFor(double us) {
   static std::mt19937 random(0);
   us *= double{kRatedMhz} / Mhz();
+  if (logical_id == Setting("STANDIN_SLOW_CARD", -1)) us *= Setting("STANDIN_SLOWDOWN", 1);
   us += cold ? kColdUs : 0;
   us *= 1 + Setting("STANDIN_NOISE", 0) * std::normal_distribution<>()(random);
   const uint64_t start_ns = 1000 * now_us;

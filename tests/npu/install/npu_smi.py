@@ -12,7 +12,7 @@ def main():
     users = [(card, int(pid) + shift) for pid, card in opened if Path("/proc", pid).exists()]
     users += [(card, 4242) for card in (folder / "strangers").read_text().split()]
 
-    print("| npu-smi 25.2.0      Version: 25.2.0 |")
+    print(f"| npu-smi 25.2.0      Version: {os.environ.get('STANDIN_DRIVER', '25.2.0')} |")
     print("| NPU   Name  | Health       | Power(W)  Temp(C) |")
     print("| Chip        | Bus-Id       | AICore(%) HBM-Usage(MB) |")
     for card in range(int(os.environ.get("STANDIN_CARDS", 2))):

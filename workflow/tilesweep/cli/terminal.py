@@ -110,7 +110,8 @@ class Terminal:
             if self._progress and not self._progress.any_work:
                 self._console.print("Nothing to be done: these results are up to date.")
             self.summarise(work)
-            if succeeded:
+            # Nobody is at the terminal of a scheduled sweep.
+            if succeeded and not any(map(self._given.get, ("max_age", "previous"))):
                 self._console.print(f"Next:  {next_command(sweep, self._given)}", soft_wrap=True)
         for failure in failures.values():
             print(f"tilesweep: {failure}", file=sys.stderr)

@@ -1,0 +1,47 @@
+"""How work is cut into jobs."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from support import assert_same_tables
+from tilesweep.measure.backlog import Backlog
+from tilesweep.pipeline.placement import Slots, cluster_slots
+from tilesweep.pipeline.shards import cut
+
+
+@pytest.mark.parametrize(
+    ("cards", "seconds", "shards"),
+    [(64, 30, 1), (64, 600, 10), (8, 2000, 8), (8, 2500, 16), (64, 10**7, 512), (512, 10**7, 512)],
+)
+def test_shards_fill_whole_waves_and_are_worth_queueing_for(cards, seconds, shards):
+    assert cluster_slots(cards, 300).shards_for(seconds) == shards
+
+
+@given(st.lists(st.floats(0.001, 100), min_size=1, max_size=200), st.integers(1, 9))
+def test_cuts_keep_every_item_and_are_about_equal(seconds, count):
+    slots, items = Slots(count, 1, 50, 20), np.array(seconds)
+    spans = cut(items, slots)
+    assert [x for span in spans for x in seconds[span]] == seconds
+    fair = items.sum() / slots.shards_for(items.sum())
+    assert all(0 < items[span].sum() <= (fair + items.max()) * 1.001 for span in spans)
+
+
+@given(st.integers(0, 40), st.lists(st.tuples(st.integers(0, 3), st.booleans()), max_size=80))
+def test_a_backlog_hands_out_each_task_until_it_is_done(tasks, moves):
+    backlog, done = Backlog(tasks, 4), []
+    for lane, fails in [*moves, *[(0, False)] * tasks]:
+        if (task := backlog.take(lane)) is not None:
+            backlog.give_back(lane, [task]) if fails else done.append(task)
+    assert (sorted(done), bool(backlog)) == (list(range(tasks)), False)
+
+
+def test_tables_and_cache_files_do_not_depend_on_the_cuts(sweep, cache_dir):
+    shapes = ",".join(f"{m}x16x16" for m in range(1, 9))
+    small = sweep(name="small", shapes=shapes, job_time="0.15s")
+    shards = len(list(small.glob(".work/*/round0/profiled/*")))
+    assert shards >= 4
+    assert len(list(small.glob(".work/*/round0/built/*"))) >= 2
+    assert len(list(cache_dir.glob("v1/journals/measurements-*/*"))) < 8 + shards
+    assert_same_tables(small, sweep(shapes=shapes, max_age="0"))
