@@ -1,6 +1,7 @@
 # make run                         tune the default problems
 # make run CONFIG='shapes=64x64x64'  pass config keys
 # make test                        lint, check types and run the tests
+# make bundle PLATFORM=aarch64 PYTHON_VERSION=3.11  pack an offline installer into dist/
 
 CONFIG ?=
 BIN := .venv/bin
@@ -9,7 +10,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c r
 PYTHONS := python3 python3.14 python3.13 python3.12 python3.11 python
 NATIVE := $(shell find workflow/tilesweep/native -name '*.h' -o -name '*.cpp')
 
-.PHONY: run test lint format bench lock
+.PHONY: run test lint format bench bundle lock
 
 run: .venv/has-run
 	$(BIN)/snakemake --cores 64 --config arch=a2 $(CONFIG)
@@ -34,6 +35,12 @@ bench: .venv/has-bench
 	$(BIN)/python benchmarks/compilation.py
 	$(BIN)/python benchmarks/overhead.py
 	$(BIN)/python benchmarks/guided.py
+
+# Not ?=, because container images often export both names with other meanings.
+bundle: PLATFORM = aarch64
+bundle: PYTHON_VERSION = 3.11
+bundle: .venv/has-run
+	@$(BIN)/python tools/bundle.py --platform='$(PLATFORM)' --python-version='$(PYTHON_VERSION)'
 
 # Needs uv.
 lock:
