@@ -1,6 +1,8 @@
 # make run                         tune the default problems
 # make run CONFIG='shapes=64x64x64'  pass config keys
 # make test                        lint, check types and run the tests
+# make test-long                   kill sweeps, fill disks, and run on a Slurm cluster
+# make cluster-start, cluster-stop four Slurm nodes on loopback
 # make bundle PLATFORM=aarch64 PYTHON_VERSION=3.11  pack an offline installer into dist/
 
 CONFIG ?=
@@ -10,13 +12,19 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c r
 PYTHONS := python3 python3.14 python3.13 python3.12 python3.11 python
 NATIVE := $(shell find workflow/tilesweep/native -name '*.h' -o -name '*.cpp')
 
-.PHONY: run test lint format bench bundle lock
+.PHONY: run test test-long cluster-start cluster-stop lint format bench bundle lock
 
 run: .venv/has-run
-	$(BIN)/snakemake --cores 64 --config arch=a2 $(CONFIG)
+	PATH="$$PATH:workflow/tilesweep/cluster/fallback" $(BIN)/snakemake --cores 64 --config arch=a2 $(CONFIG)
 
 test: lint
 	$(BIN)/pytest --numprocesses auto --maxprocesses 8
+
+test-long: .venv/has-dev
+	$(BIN)/pytest --long -m long --numprocesses 2
+
+cluster-start cluster-stop: cluster-%:
+	@python3 tools/loopback_cluster.py $*
 
 lint: .venv/has-dev
 	$(BIN)/ruff check .
@@ -35,6 +43,8 @@ bench: .venv/has-bench
 	$(BIN)/python benchmarks/compilation.py
 	$(BIN)/python benchmarks/overhead.py
 	$(BIN)/python benchmarks/guided.py
+	$(BIN)/python benchmarks/scale.py
+	$(BIN)/python benchmarks/utilisation.py
 
 # Not ?=, because container images often export both names with other meanings.
 bundle: PLATFORM = aarch64

@@ -37,10 +37,13 @@ def script_command(name):
     return lambda wildcards: script_words(name, work_of(wildcards).root)
 
 
-def after(stage, wildcards, **more):
+def after_plan(wildcards, round_):
     """Return the workspace. Snakemake comes back to the caller once the checkpoint has run."""
-    stage.get(sweep=wildcards.sweep, fingerprint=wildcards.fingerprint, **more)
-    return work_of(wildcards)
+    work = work_of(wildcards)
+    # Snakemake overlooks a checkpoint that was done before the survey brought it into the graph.
+    if not work.plan_file(round_).exists():
+        checkpoints.plan.get(sweep=wildcards.sweep, fingerprint=wildcards.fingerprint, round=round_)
+    return work
 
 
 def final_tables(wildcards):
@@ -51,20 +54,24 @@ def final_tables(wildcards):
 
 def profiled_before(wildcards):
     rounds = range(int(wildcards.round))
-    return [path for n in rounds for path in after(checkpoints.plan, wildcards, round=n).profiled(n)]
+    return [path for n in rounds for path in after_plan(wildcards, n).profiled(n)]
 
 
 def all_profiled(wildcards):
     paths = []
     for round_ in itertools.count():
-        work = after(checkpoints.plan, wildcards, round=round_)
+        work = after_plan(wildcards, round_)
         paths += work.profiled(round_)
         if work.plan(round_).last:
             return paths
 
 
 def all_looks(wildcards):
-    return after(checkpoints.shortlist, wildcards).looks_files() if DRIVER.sweep.npu else []
+    if not DRIVER.sweep.npu:
+        return []
+    if not work_of(wildcards).shortlist_file.exists():
+        checkpoints.shortlist.get(**wildcards)
+    return work_of(wildcards).looks_files()
 
 
 def kernel_shard(wildcards):

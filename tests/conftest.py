@@ -93,7 +93,7 @@ def sweep(tmp_path, cache_dir):
 
 @pytest.fixture
 def user(request, tmp_path, cache_dir):
-    """Its folder is awkward for a shell and for Snakemake, except on Slurm, which can't take that."""
+    """Its folder is awkward for a shell and for Snakemake, unless Slurm has to take it."""
     name = "sweeps" if "cluster" in request.fixturenames else "my {sweeps} & 'tiles'"
     return User(tmp_path / name, cache_dir)
 

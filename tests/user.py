@@ -61,6 +61,8 @@ class User:
         """Start `tilesweep run` in a process group of its own, and leave none of it behind."""
         command = [BIN / "tilesweep", "run", "--configfile", "sweep.json", *arguments]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+        # As at a terminal, even if these tests run in the background.
+        pipes["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
         with subprocess.Popen(command, cwd=self.folder, start_new_session=True, **pipes) as process:
             try:
                 yield process

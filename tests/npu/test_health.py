@@ -83,7 +83,7 @@ def test_a_slow_card_is_flagged_and_its_times_stay_out_of_the_cache(machine, aft
 
 def test_cards_are_judged_against_the_others_and_over_time(tmp_path):
     log = CardLog(tmp_path, "run")
-    times = {0: [100, 101], 1: [99, 100], 2: [120, 121], 3: [100, 100, 110], 4: [100] * 20 + [150]}
+    times = {0: [100, 101], 1: [99, 100], 2: [120, 122], 3: [100, 100, 110], 4: [100] * 20 + [150]}
     for card, readings in times.items():
         for at, time_us in enumerate(readings):
             log.add_reading(Reading("n1", card, at, time_us))

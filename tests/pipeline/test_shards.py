@@ -39,7 +39,7 @@ def test_a_backlog_hands_out_each_task_until_it_is_done(tasks, moves):
 
 def test_tables_and_cache_files_do_not_depend_on_the_cuts(sweep, cache_dir):
     shapes = ",".join(f"{m}x16x16" for m in range(1, 9))
-    small = sweep(name="small", shapes=shapes, job_time="0.15s")
+    small = sweep(name="small", shapes=shapes, job_time="0.1s")
     shards = len(list(small.glob(".work/*/round0/profiled/*")))
     assert shards >= 4
     assert len(list(small.glob(".work/*/round0/built/*"))) >= 2

@@ -12,6 +12,7 @@ import pytest
 
 from support import ROOT, measurements, wait_until, work_done, wrap_compiler
 from tilesweep.pipeline.machine import usable_cores
+from user import BIN
 
 
 def modified(folder):
@@ -117,6 +118,7 @@ def test_a_stopped_sweep_keeps_the_old_results_and_resumes(user, tmp_path, monke
     stall.touch()
     command = user.snakemake_command("dtype=bf16")
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    options["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
     with subprocess.Popen(command, cwd=user.folder, start_new_session=True, **options) as process:
         try:
             wait_until(stalled.exists)
@@ -150,6 +152,14 @@ def test_the_wheel_carries_the_workflow(user, tmp_path):
     assert done.returncode == 0, done.stderr
     assert done.stdout.startswith(str(site))
     assert list(measurements(user.results)["status"]) == ["ok"] * 6
+
+
+def test_a_host_without_which_can_sweep(user, tmp_path):
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/bash").symlink_to(shutil.which("bash"))
+    command = [BIN / "tilesweep", "run", "--configfile", "sweep.json", "shapes=0x1x1"]
+    done = user.run(command, env=os.environ | {"PATH": str(tmp_path / "bin")})
+    assert "M is 0" in done.stderr
 
 
 def test_space_counts_and_writes_the_kernels(user):

@@ -1,5 +1,8 @@
 """Starting the Snakemake workflow from a command."""
 
+import getpass
+import os
+import shutil
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,12 +11,23 @@ from typing import Any
 import yaml
 
 from tilesweep.core.errors import UserError
-from tilesweep.core.paths import WORKFLOW
+from tilesweep.core.paths import PACKAGE, WORKFLOW
 
 
 def check_cores(cores: str) -> None:
     if cores != "all" and not (cores.isdecimal() and int(cores) > 0):
         raise UserError(f"Bad --cores {cores!r}: expected a positive number, or all.")
+
+
+def _make_up_for_a_bare_container() -> None:
+    """Snakemake and its plugin need `which`, and a name for the user."""
+    if not shutil.which("which"):
+        folders = [os.environ.get("PATH", os.defpath), str(PACKAGE / "cluster" / "fallback")]
+        os.environ["PATH"] = os.pathsep.join(folders)
+    try:
+        getpass.getuser()
+    except (KeyError, OSError):
+        os.environ["USER"] = str(os.getuid())
 
 
 def _find_profile(profile: str) -> str:
@@ -26,6 +40,7 @@ def _find_profile(profile: str) -> str:
 
 def run_workflow(config: Mapping[str, Any], cores: str, profile: str | None) -> None:
     """Ends as Snakemake's command does, with SystemExit."""
+    _make_up_for_a_bare_container()
     from snakemake.cli import main as snakemake
 
     arguments = ["--snakefile", str(WORKFLOW / "Snakefile"), "--cores", cores]

@@ -11,8 +11,10 @@ _BUNDLED_WORKFLOW = PACKAGE / "_workflow"
 WORKFLOW = _BUNDLED_WORKFLOW if _BUNDLED_WORKFLOW.is_dir() else PACKAGE.parents[1]
 """The folder that holds the Snakefile."""
 
-# A folder's name may have spaces in it, but doesn't start or end with one.
-_FOLDERS = re.compile(r"(?:(?<![\w/.)\]])|(?<=-[IL]))/(?:[^\s/:](?:[^/:\n]*[^\s/:])?/)+")
+# A folder's name may have spaces in it, but doesn't end as the text before another path does.
+_PATH_START = r"(?:(?<![\w/.)\]])|(?<=-[IL]))/"
+_FOLDER = r"[^\s/:][^/:\n]*(?<!\s)(?<!\s['\"(])(?<!\s-[IL])/"
+_FOLDERS = re.compile(f"{_PATH_START}(?:{_FOLDER})+")
 
 
 def without_folders(text: str) -> str:

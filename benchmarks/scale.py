@@ -1,0 +1,113 @@
+"""Planning and aggregating 1,000 problems of 1,000 kernels each, against a tenth of that.
+
+Every stage is the real one, and the round is cut for 64 cards. Only the worker is left out: a
+stand-in answers for it at once, into a cache that is thrown away.
+"""
+
+import os
+import random
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass, replace
+from pathlib import Path
+from unittest import mock
+
+from harness import report
+from tilesweep.core.paths import WORKFLOW
+from tilesweep.core.status import Status
+from tilesweep.measure.measurement import Measurement
+from tilesweep.measure.supervisor import Supervisor
+from tilesweep.pipeline.compile import compile_shard
+from tilesweep.pipeline.emit import emit
+from tilesweep.pipeline.placement import CLUSTER_JOB_S, Placement, cluster_slots
+from tilesweep.pipeline.probe import probe
+from tilesweep.pipeline.profile import profile
+from tilesweep.pipeline.resolve import load_settings, resolve
+from tilesweep.pipeline.resume import prepare
+from tilesweep.pipeline.workspace import Workspace
+
+SIDES = {"min": 16, "max": 160, "step": 16}
+SPACE = {"l1_m": SIDES, "l1_n": SIDES, "l1_k": [64, 128, 192, 256, 320], "l0_k": [32, 64]}
+SPACE |= {"swizzle_offset": [3], "swizzle_direction": [0]}
+
+
+@dataclass
+class Cost:
+    seconds: float = 0
+    peak_gb: float = 0
+
+    def run(self, script: str, work: Workspace, *indices: str) -> None:
+        """As a job of the workflow: in a process of its own."""
+        start = time.monotonic()
+        command = [sys.executable, str(WORKFLOW / "scripts" / f"{script}.py"), str(work.root)]
+        with subprocess.Popen([*command, *indices]) as job:
+            _, status, usage = os.wait4(job.pid, 0)
+        assert status == 0
+        seconds = time.monotonic() - start
+        peak_gb = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
+        print(f"  {script}: {seconds:.1f} s, {peak_gb:.2f} GB")
+        self.seconds, self.peak_gb = self.seconds + seconds, max(self.peak_gb, peak_gb)
+
+
+def sweep_of(problems: int, folder: Path) -> tuple[Cost, int]:
+    """Return what planning and aggregating cost, and the files of the sweep and its cache."""
+    print(f"{problems:,} problems:")
+    config = {"families": "ascendc_matmul", "search": "exhaustive", "space": SPACE}
+    shapes = [f"{4 * (1 + index)}x4096x4096" for index in range(problems)]
+    start = time.monotonic()
+    sweep = resolve(load_settings(config | {"shapes": shapes, "cache_dir": str(folder / "cache")}))
+    cost = Cost(time.monotonic() - start)
+    assert sweep.kernel_count == 1000
+    slots = cluster_slots(64, CLUSTER_JOB_S)
+    sweep = replace(sweep, placement=Placement(slots, slots))
+    work = Workspace.of(sweep, folder / "results")
+    prepare(work, sweep)
+    probe(work)
+
+    cost.run("enumerate_kernels", work)
+    cost.run("plan_round", work, "0")
+    plan, times = work.plan(0), random.Random(0)
+    for shard in range(len(plan.kernels)):
+        emit(work, 0, shard)
+        compile_shard(work, 0, shard)
+
+    def answer(*_: object) -> Measurement:
+        return Measurement(Status.OK, "", times.uniform(10, 900), times.random(), 10, 0.5, "host")
+
+    with mock.patch.object(Supervisor, "measure", answer):
+        for shard in range(len(plan.shards)):
+            profile(work, 0, shard)
+    cost.run("aggregate", work)
+    cost.run("publish", work)
+
+    files = {
+        name: [path.stat().st_size for path in (folder / name).rglob("*") if path.is_file()]
+        for name in ("results", "cache")
+    }
+    sizes = [
+        f"{name} {len(each):,} files, {sum(each) / 1e6:.0f} MB" for name, each in files.items()
+    ]
+    print(f"  in all: {cost.seconds:.1f} s; {len(plan.shards)} shards; {'; '.join(sizes)}")
+    return cost, sum(map(len, files.values()))
+
+
+def main() -> bool:
+    with tempfile.TemporaryDirectory() as tenth, tempfile.TemporaryDirectory() as whole:
+        (small, _), (large, files) = sweep_of(100, Path(tenth)), sweep_of(1000, Path(whole))
+    checks = [
+        ("Seconds", large.seconds, 60),
+        ("Peak GB", large.peak_gb, 2),
+        ("Time, whole over a tenth", large.seconds / small.seconds, 12),
+        ("Memory, whole over a tenth", large.peak_gb / small.peak_gb, 12),
+        ("Files per 1,000 rows", files / 1000, 10),
+    ]
+    outcomes = [
+        report(name, value, f"at most {most}", value <= most) for name, value, most in checks
+    ]
+    return all(outcomes)
+
+
+if __name__ == "__main__":
+    sys.exit(not main())
