@@ -74,6 +74,11 @@ def all_looks(wildcards):
     return work_of(wildcards).looks_files()
 
 
+def in_order(stage):
+    """A later stage goes first, so that no card waits. Within a stage, shards go in their order."""
+    return lambda wildcards: 10**6 * stage - int(wildcards.shard)
+
+
 def kernel_shard(wildcards):
     return work_of(wildcards).plan(wildcards.round).kernels[int(wildcards.shard)]
 

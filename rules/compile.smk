@@ -1,6 +1,6 @@
 rule compile:
     """Build the kernels of a shard that the cache lacks, many to a translation unit."""
-    priority: 1
+    priority: in_order(2)
     input:
         emitted=WORK.shard_file("emitted", "{round}", "{shard}"),
         probe=WORK.probe_file,

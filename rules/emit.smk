@@ -2,6 +2,7 @@ rule emit:
     """Write one source file per kernel of a shard."""
     localrule: True
     retries: 0
+    priority: in_order(1)
     input:
         plan=WORK.plan_file("{round}"),
     output:

@@ -14,8 +14,10 @@ rule probe:
 
 checkpoint survey:
     """On a cluster: resolve the settings where the cards are, and probe there."""
+    # In a mixed partition, each try rules out one node that is not what `soc` or `driver` name.
+    retries: 64
     output:
-        fingerprint="results/{sweep}/.work/run-{serial}/survey.txt",
+        finding="results/{sweep}/.work/run-{serial}/survey.json",
     log:
         "results/{sweep}/.work/run-{serial}/survey.log",
     params:

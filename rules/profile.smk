@@ -1,6 +1,6 @@
 rule profile:
-    """Verify and time one shard. It has priority, so that it starts as soon as it is compiled."""
-    priority: 2
+    """Verify and time one shard."""
+    priority: in_order(3)
     input:
         built=built_for,
     output:

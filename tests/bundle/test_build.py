@@ -38,6 +38,7 @@ def test_the_wheels_are_the_targets_and_not_this_machines(checkout):
     }
 
 
+@pytest.mark.long
 def test_every_package_without_a_wheel_is_named_with_its_reason(checkout):
     names = ["new_glibc", "other_cpu", "c_source", "bad_source", "old_python"]
     checkout.depend_on(names, [f"{name}==1.0" for name in names])

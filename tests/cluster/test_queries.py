@@ -5,6 +5,7 @@ import pytest
 from tilesweep.cluster import slurm
 from tilesweep.core.errors import UserError
 from tilesweep.core.settings import parse_settings
+from tilesweep.pipeline.nodes import blaming_the_node
 from tilesweep.pipeline.placement import on_cluster
 
 SINFO = """\
@@ -66,3 +67,15 @@ def test_a_jobs_cards_come_from_its_description(monkeypatch, resources, indices)
     text = f"JobId=7\n   JOB_GRES=npu:1\n     Nodes=a1 CPU_IDs=0-1 Mem=500 {resources}\n   Nice=0\n"
     monkeypatch.setattr(slurm, "ask", lambda *_: text)
     assert slurm.granted_indices("npu") == indices
+
+
+def test_a_busy_controller_is_asked_again_and_blames_no_node(monkeypatch, tmp_path):
+    script = f"echo >> {tmp_path}/asked; echo 'Socket timed out' >&2; exit 1"
+    (tmp_path / "scontrol").write_text(f"#!/bin/sh\n{script}")
+    (tmp_path / "scontrol").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setenv("SLURM_JOB_ID", "7")
+    monkeypatch.setattr(slurm, "_PAUSES_S", (0, 0))
+    with pytest.raises(slurm.SlurmError, match="Socket timed out"), blaming_the_node():
+        slurm.granted_indices("npu")
+    assert (tmp_path / "asked").read_text() == "\n" * 3

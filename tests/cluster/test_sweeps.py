@@ -87,6 +87,12 @@ def test_a_lost_node_preemption_and_a_cancelled_job_change_no_table(cluster, use
     with user.running(*ON_FOUR_NODES, "timeout_s=600") as process:
         wait_until(lambda: len(list(stalls.iterdir())) == 4, seconds=240)
         running = {job["node"]: job["id"] for job in jobs(cluster, "profile", "RUNNING")}
+        # Slurm doesn't answer for a while, as when its controller restarts.
+        squeue = (cluster.bin / "squeue").read_text()
+        (cluster.bin / "squeue").write_text(f"#!/bin/sh\necho >> {stalls}/asked; exit 1")
+        wait_until(lambda: (stalls / "asked").exists() and len((stalls / "asked").read_text()) > 5)
+        (cluster.bin / "squeue").write_text(squeue)
+
         cluster.kill_node("n1")
         urgent = ["--partition=urgent", "--nodelist=n2", "--exclusive", "--output=/dev/null"]
         cluster.ask("sbatch", *urgent, "--wrap=true")
@@ -132,6 +138,12 @@ def test_ctrl_c_and_a_time_limit_leave_the_queue_empty(cluster, user, stalls):
     assert (done.returncode, "best so far" in done.stdout) == (0, True), done.stderr
     assert list(measurements(user.results)["status"]) == ["ok"] * 3 + ["not_run"] * 3
     wait_until(lambda: not cluster.ask("squeue", "--noheader"), seconds=30)
+
+
+def test_a_fault_that_only_a_node_can_see_is_named_after_one_job(cluster, user):
+    done = user.sweep("--profile", "slurm", "device=emulator", "families=00_basic_matmul")
+    assert (done.returncode, len(jobs(cluster, "survey"))) == (1, 1)
+    assert "tilesweep: 00_basic_matmul can't be built: set catlass=" in done.stderr
 
 
 def test_the_nightly_script_runs_as_a_slurm_job(cluster, user, monkeypatch):

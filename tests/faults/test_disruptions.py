@@ -51,7 +51,7 @@ def small_disk():
         subprocess.run(["umount", "--lazy", folder], check=True)
 
 
-@pytest.mark.parametrize(("full", "kibs"), [("results", (0, 16, 120, 260)), ("cache", (0, 100))])
+@pytest.mark.parametrize(("full", "kibs"), [("results", (0, 16, 120, 200)), ("cache", (0, 16))])
 def test_a_full_disk_is_named_and_loses_nothing(user, cache_dir, small_disk, full, kibs):
     leave = small_disk(user.folder / full)
     shutil.copytree(cache_dir, user.folder / "cache", dirs_exist_ok=True)

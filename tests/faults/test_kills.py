@@ -5,6 +5,7 @@ import os
 import random
 import shutil
 import signal
+import subprocess
 import time
 from collections import Counter
 
@@ -19,14 +20,18 @@ pytestmark = pytest.mark.long
 
 SPACE = SMALL_SWEEP["space"] | {"l0_k": [32, 64], "swizzle_direction": [0, 1]}
 AT_ONCE = 2
-# Two rounds, each of several shards. The kernels sleep, so that most moments find some running.
+# Two rounds. The kernels sleep, so that most moments find some running.
 SWEEP = ["search=guided", "budget=12", "shapes=96x80x160,40x40x40", f"space={json.dumps(SPACE)}"]
-SWEEP += ["job_time=0.1s", "--cores", str(AT_ONCE)]
+SWEEP += ["job_time=0.4s", "--cores", str(AT_ONCE)]
 
 
 def watch_work(patch, log):
     note = f"print(*(s.stem for s in sources), file=open({str(log / 'compiled')!r}, 'a'))"
     hook_kernels(patch, f'echo "$KERNEL:$M" >> "{log}/ran"; sleep 0.3', note)
+
+
+def words(path):
+    return path.read_text().split() if path.exists() else []
 
 
 def cached_kernels(cache_dir):
@@ -51,31 +56,47 @@ def undisturbed(runtime_cache, tmp_path_factory):
     return older, user.results, folder, time.monotonic() - start
 
 
-@pytest.mark.parametrize("seed", range(20))
-def test_it_resumes_and_redoes_only_what_was_in_flight(
-    undisturbed, user, cache_dir, tmp_path, monkeypatch, seed
-):
-    older, expected, logs, seconds = undisturbed
-    shutil.copytree(older, user.results)
-    watch_work(monkeypatch, tmp_path)
+def kill_after(seconds, user, *, everything):
+    """Return whether the sweep was still running then."""
     with user.running(*SWEEP) as process:
-        # One moment from each twentieth of the run.
-        time.sleep(seconds * (seed + random.Random(seed).random()) / 20)
-        # Snakemake alone, which leaves orphans, or everything, as a lost machine does.
-        (os.kill if seed % 2 else os.killpg)(process.pid, signal.SIGKILL)
-        process.wait()
-        if (user.results / "manifest.json").exists():
-            assert not damage_in(user.results, manifest(user.results))
-        wait_until(lambda: not orphans(user.folder), seconds=20)
-    (tmp_path / "compiled").write_text("")
-    kept = cached_kernels(cache_dir)
-
-    with user.running(*SWEEP) as process:
+        try:
+            process.wait(seconds)
+        except subprocess.TimeoutExpired:
+            # Everything, as a lost machine does, or Snakemake alone, which leaves orphans.
+            (os.killpg if everything else os.kill)(process.pid, signal.SIGKILL)
+            process.wait()
+            wait_until(lambda: not orphans(user.folder), seconds=20)
+            return True
         status, output = finish(process)
     assert status == 0, output
-    assert_same_tables(user.results, expected)
-    ran, needed = (Counter((each / "ran").read_text().split()) for each in (tmp_path, logs))
-    assert not needed - ran
-    assert (ran - needed).total() <= AT_ONCE
-    compiled, kernels = ((each / "compiled").read_text().split() for each in (tmp_path, logs))
-    assert len(compiled) == len(kernels) - kept
+    return False
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_it_resumes_and_redoes_only_what_was_in_flight(
+    undisturbed, runtime_cache, tmp_path, monkeypatch, seed
+):
+    """Five kills for each seed. If the sweep ends before the last, another is started."""
+    older, expected, logs, seconds = undisturbed
+    needed, kernels = Counter(words(logs / "ran")), len(words(logs / "compiled"))
+    moments, kills_left = random.Random(seed), 5
+    while kills_left:
+        folder = tmp_path / f"{kills_left}-{moments.random()}"
+        user = User(folder / "user", shutil.copytree(runtime_cache, folder / "cache"))
+        shutil.copytree(older, user.results)
+        watch_work(monkeypatch, folder)
+        kills = 0
+        while True:
+            before, kept = len(words(folder / "compiled")), cached_kernels(folder / "cache")
+            moment = moments.uniform(0, seconds / 2) if kills_left else 600
+            killed = kill_after(moment, user, everything=kills_left % 2)
+            assert len(words(folder / "compiled")) - before <= kernels - kept
+            if (user.results / "manifest.json").exists():
+                assert not damage_in(user.results, manifest(user.results))
+            if not killed:
+                break
+            kills, kills_left = kills + 1, kills_left - 1
+        assert_same_tables(user.results, expected)
+        ran = Counter(words(folder / "ran"))
+        assert not needed - ran
+        assert (ran - needed).total() <= AT_ONCE * kills

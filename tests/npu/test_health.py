@@ -21,6 +21,7 @@ from tilesweep.deliver.summary import print_summary
 from tilesweep.measure import cards
 from tilesweep.measure.health import CardLog, Reading, Yardstick
 from tilesweep.measure.leases import try_lease
+from tilesweep.measure.measurement import CardError
 from tilesweep.measure.supervisor import Supervisor
 from tilesweep.pipeline import resolve
 from tilesweep.toolchain.cann import find_cann
@@ -79,6 +80,37 @@ def test_a_slow_card_is_flagged_and_its_times_stay_out_of_the_cache(machine, aft
     machine.set(slowdown=1)
     again = machine.sweep(timer="events", name="again")
     assert (work_done(again)[2:], "Doubt" in summary(again)) == ((2, 0), False)
+
+
+def test_times_from_a_card_that_slowed_during_a_job_are_withdrawn(machine, monkeypatch):
+    usual = Supervisor.measure
+
+    def measure(supervisor, problem, library, name, **options):
+        if "_96x64x" in name:
+            machine.set(slow_card=0, slowdown=1.3)
+            supervisor.start()
+        return usual(supervisor, problem, library, name, **options)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Supervisor, "measure", measure)
+        assert "drifted by" in summary(machine.sweep(timer="events"))
+    machine.set(slowdown=1)
+    assert work_done(machine.sweep(timer="events", name="again"))[2:] == (2, 0)
+
+
+def test_a_kernel_that_cards_fail_under_costs_two_cards_and_its_row(machine, monkeypatch):
+    machine.set(cards=3)
+    usual = Supervisor.measure
+
+    def measure(supervisor, problem, library, name, **options):
+        if "_96x64x" in name:
+            raise CardError("lost its heartbeat")
+        return usual(supervisor, problem, library, name, **options)
+
+    monkeypatch.setattr(Supervisor, "measure", measure)
+    folder = machine.sweep(timer="events")
+    assert list(measurements(folder)["detail"]) == ["", "2 cards failed while it ran"]
+    assert [card["card"] for card in manifest(folder)["cards"]["set_aside"]] == [1, 0]
 
 
 def test_cards_are_judged_against_the_others_and_over_time(tmp_path):

@@ -104,6 +104,18 @@ def test_the_previous_winner_is_measured_again_outside_the_space_and_the_cache(s
     assert str(old) not in (new / "manifest.json").read_text()
 
 
+def test_each_run_measures_them_and_before_anything_else(sweep, stopped_after):
+    keys = {"shapes": TWO_SHAPES, "previous": str(sweep(name="old", shapes=TWO_SHAPES))}
+    publish_so_far(work := stopped_after(2, **keys, time_limit="1h", max_age="0"))
+    assert list(best(work.published)["status"]) == ["ok", "ok"]
+    work = Workspace(next(sweep(**keys).glob(".work/*/attempt")).parent)
+    assert work.is_published
+    direct.prepare(
+        work, direct.resolve(direct.load_settings(manifest(work.published)["config"] | keys))
+    )
+    assert not work.is_published
+
+
 def test_a_guided_search_counts_it_in_its_budget_and_a_sweep_may_follow_itself(sweep):
     folder = sweep(space=SMALL_SWEEP["space"] | {"l1_m": [48], "l1_n": [64]})
     winner = best(folder)["kernel"].item()

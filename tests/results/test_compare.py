@@ -57,6 +57,15 @@ def test_verdicts(variant, changes, status, words):
     assert (code, words in output) == (status, True), output
 
 
+def test_a_problem_that_is_no_longer_timed_is_not_passed_as_fine(variant):
+    old, new = variant("old"), variant()
+    for folder, status in ((old, "ok"), (new, "not_run")):
+        second = best(folder).assign(m=7, status=status)
+        pd.concat([best(folder), second]).to_parquet(folder / "best.parquet")
+    code, output = command("compare", old, new)
+    assert (code, "1 no longer timed; 1 unchanged" in output) == (2, True)
+
+
 def test_it_names_both_kernels_and_the_tolerance_is_a_setting(variant):
     new = variant(winner=1.1, runner_up=1.05)
     output = command("compare", OLD, new)[1]
@@ -71,12 +80,14 @@ def test_it_says_what_changed_in_the_environment(variant):
     assert "are the same" in command("compare", OLD, new)[1]
     changed["environment"]["toolchains"]["ascendc_matmul"]["flags"].append("-O3")
     changed["versions"]["numpy"] = "9"
+    changed["not_built"] = {"00_basic_matmul": "set catlass="}
     changed["config"] |= {"seed": 4, "name": "tonight"}
     (new / "manifest.json").write_text(json.dumps(changed))
     listed = command("compare", OLD, new)[1].partition("What changed:\n")[2].partition("\n\n")[0]
     assert listed.splitlines() == [
         "  kernels.flags: (none) -> -O3",
         f"  versions.numpy: {manifest(OLD)['versions']['numpy']} -> 9",
+        "  not built: (none) -> 00_basic_matmul",
         "  config.seed: 0 -> 4",
     ]
 

@@ -37,6 +37,7 @@ def test_paths_lose_their_folders(text, kept):
     assert without_folders(text) == kept
 
 
+@pytest.mark.long
 def test_a_moved_sweep_is_checked_run_again_and_compared(user, tmp_path, monkeypatch):
     spoil = "for source in sources:\n if '_16x32x' in source.name:\n"
     wrap_compiler(monkeypatch, spoil + "  (unit.parent / source.name).write_text('#error spoilt')")
@@ -73,7 +74,7 @@ def test_reproducing_takes_no_measurement_from_the_cache(sweep, user, cache_dir)
     poor = {"l1_m": 48, "l1_n": 64, "l1_k": 64, "l0_k": 32, "swizzle_offset": 3}
     original = sweep(search="guided", budget=1, space=poor, previous=str(OLD))
     assert best(original)["kernel"].item() == best(OLD)["kernel"].item()
-    done = user.tilesweep("reproduce", original, f"cache_dir={cache_dir}")
+    done = user.tilesweep("reproduce", original, f"cache_dir={cache_dir}", "max_age=7d")
     assert (done.returncode, done.stdout.splitlines()[-1]) == (0, "Reproduced."), done.stderr
     again = user.results.with_name("a2-reproduced")
     assert work_done(again) == (0, 2, 2, 0)

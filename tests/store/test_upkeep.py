@@ -7,6 +7,7 @@ import time
 import pytest
 
 from tilesweep.core.errors import UserError
+from tilesweep.store import upkeep
 from tilesweep.store.cache import Cache
 from user import command
 
@@ -71,6 +72,15 @@ def test_what_a_running_sweep_has_used_is_spared(filled):
         assert left(folder) == ([30], [20])
     run(folder, "prune", "--max-size", "0")
     assert left(folder) == ([], [])
+
+
+def test_so_is_what_a_sweep_uses_after_pruning_has_begun(filled, monkeypatch):
+    folder, digests = filled
+    listed = upkeep.list_items(Cache(folder))
+    monkeypatch.setattr(upkeep, "list_items", lambda _: listed)
+    assert Cache(folder).has_library(digests[0])
+    run(folder, "prune", "--max-size", "0")
+    assert left(folder) == ([30], [])
 
 
 def test_verifying_finds_damage_and_repairing_keeps_the_rest(filled):

@@ -10,8 +10,9 @@ import sys
 import pandas as pd
 import pytest
 
-from support import ROOT, measurements, wait_until, work_done, wrap_compiler
+from support import ROOT, manifest, measurements, wait_until, work_done, wrap_compiler
 from tilesweep.pipeline.machine import usable_cores
+from tilesweep.store.results import damage_in
 from user import BIN
 
 
@@ -37,10 +38,11 @@ def test_a_sweep_then_idle_runs_then_a_change(user):
     assert modified(user.results) == before
 
     (user.results / "best.csv").write_text("junk")
+    source = next(name for name in before if name.startswith("sources/"))
+    (user.results / source).write_text("junk")
     assert user.snakemake(*guided).returncode == 0
-    assert [name for name, time in modified(user.results).items() if time != before[name]] == [
-        "best.csv"
-    ]
+    changed = {name for name, time in modified(user.results).items() if time != before[name]}
+    assert (changed, damage_in(user.results, manifest(user.results))) == ({"best.csv", source}, [])
 
     suggestion = shlex.split(idle.stdout.partition("Next:")[2])
     assert user.tilesweep(*suggestion[1:]).returncode == 0

@@ -17,13 +17,15 @@ _ADVICE = {Verdict.MISSED: "previous=OLD makes a sweep measure the old winners a
 
 
 def compare(old: Path, new: Path, tolerance: float) -> bool:
-    """Return whether there is a regression. Raises UserError if nothing can be compared."""
+    """Return whether there is a regression. Raises UserError if that can't be told."""
     print_environment(old, new)
     outcomes = compare_winners(old, new, tolerance)
     print_winners(outcomes, old, new)
     if not any(outcome.verdict.is_compared for outcome in outcomes):
         raise UserError("No problem has a time in both sweeps, so nothing was compared.")
     regressions = sum(outcome.verdict.is_regression for outcome in outcomes)
+    if not regressions and any(outcome.verdict is Verdict.UNREACHED for outcome in outcomes):
+        raise UserError("Some problems are no longer timed, so a regression could go unseen.")
     print(f"{regressions or 'No'} regression{'s' * (regressions > 1)}.")
     return regressions > 0
 

@@ -28,7 +28,7 @@ from tilesweep.pipeline.resolve import (
 )
 from tilesweep.pipeline.resume import prepare
 from tilesweep.pipeline.run import Run, claim
-from tilesweep.pipeline.survey import Request
+from tilesweep.pipeline.survey import Finding, Request
 from tilesweep.pipeline.sweep import Sweep
 from tilesweep.pipeline.workspace import Workspace
 from tilesweep.store.cache import Cache
@@ -46,6 +46,7 @@ class Driver:
         self._run: Run | None = None
         self._sweep: Sweep | None = None
         self._on_cluster = self._timed_out = False
+        self._refusal = ""
         self.needs, self.published = Needs(), _RESULTS
         with _ending_on_errors():
             if workflow.is_main_process:
@@ -124,8 +125,12 @@ class Driver:
         """On a cluster, only after the survey."""
         if not self._sweep:
             assert self._run
-            fingerprint = self._run.survey_file.read_text()
-            self._sweep = Workspace.named(self.published.name, fingerprint).sweep()
+            finding = load(self._run.survey_file, Finding)
+            if finding.error:
+                # Snakemake takes this for Ctrl-C, and calls `end`.
+                self._refusal = finding.error
+                sys.exit(1)
+            self._sweep = Workspace.named(self.published.name, finding.fingerprint).sweep()
             self._terminal.announce(self._sweep)
         return self._sweep
 
@@ -152,6 +157,9 @@ class Driver:
             signal.setitimer(signal.ITIMER_REAL, 0)
         work = self.work if self._sweep else None
         with self._held:
+            if self._refusal:
+                self._terminal.stop()
+                sys.exit(f"tilesweep: {self._refusal}")
             if self._timed_out and not succeeded:
                 self._stop_early(work)
             self._terminal.end(work, self._sweep, succeeded=succeeded)

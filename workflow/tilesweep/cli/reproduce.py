@@ -35,7 +35,7 @@ def reproduce(
     """Return whether the results differ."""
     manifest = read_manifest(folder)
     check(folder, manifest)
-    config = _config_of(folder, manifest) | dict(given)
+    config = _config_of(folder, manifest) | dict(given) | {"max_age": "0"}
     again = Path("results", name_of(load_settings(config)))
     if again.resolve() == folder.resolve():
         raise UserError(f"The new results would replace {folder}. Give them another name=.")
@@ -61,7 +61,7 @@ def _config_of(folder: Path, manifest: Manifest) -> dict[str, Any]:
     theirs = PLACEMENT_KEYS | PATH_KEYS | {"cards", "time_limit"}
     config = dict.fromkeys(Settings.model_fields) | manifest["config"]
     name = f"{str(config['name'])[:68]}-reproduced"
-    return {k: v for k, v in config.items() if k not in theirs} | {"name": name, "max_age": "0"}
+    return {k: v for k, v in config.items() if k not in theirs} | {"name": name}
 
 
 def _check_families(folder: Path, config: Mapping[str, Any]) -> None:

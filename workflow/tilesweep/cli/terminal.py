@@ -1,6 +1,7 @@
 """What a run shows: its start, its progress, and its summary or its failure."""
 
 import atexit
+import errno
 import logging
 import shutil
 import sys
@@ -13,6 +14,7 @@ from rich.console import Console
 
 from tilesweep.cli.next_command import next_command
 from tilesweep.cli.progress import StageProgress
+from tilesweep.core.errors import explain
 from tilesweep.core.status import Source
 from tilesweep.measure.cards import describe
 from tilesweep.pipeline.sweep import Sweep
@@ -40,8 +42,10 @@ class _Failure:
     def __str__(self) -> str:
         lines = self.log.read_text(errors="replace").splitlines() if self.log.exists() else []
         tail = "\n".join(lines[-_LOG_TAIL_LINES:])
-        if not tail and shutil.disk_usage(".").free < 1 << 20:
-            tail = "This disk is full. Free some space, and run the same command again."
+        folder = next(filter(Path.exists, self.log.parents))
+        # Then the job could not write why it failed.
+        if not tail and shutil.disk_usage(folder).free < 1 << 20:
+            tail = explain(OSError(errno.ENOSPC, "", str(folder)))
         where = (
             "" if self.rule == _LAST_RULE else f"the {self.rule} stage failed (log: {self.log}):\n"
         )

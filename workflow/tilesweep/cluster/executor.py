@@ -23,21 +23,29 @@ def harden(plugin: Any, refused_nodes: Callable[[], Collection[str]]) -> None:
 
 class _Hardened(Executor):  # type: ignore[misc]
     refused_nodes: Callable[[], Collection[str]]
-    _gone: frozenset[str] = frozenset()
+
+    def __init__(self, *arguments: Any) -> None:
+        self._gone: frozenset[str] = frozenset()
+        self._reported: set[str] = set()
+        super().__init__(*arguments)
 
     def run_jobs(self, jobs: list[Any]) -> None:
         self._failed_nodes: set[str] = self._failed_nodes | set(self.refused_nodes())
         if self.workflow.executor_settings.no_account:
             # Or it guesses one from the user's last jobs, whatever that flag says.
             self._fallback_account_arg = ""
-        super().run_jobs(jobs)
+        super().run_jobs(sorted(jobs, key=lambda job: -job.priority))
 
     async def check_active_jobs(self, active_jobs: list[Any]) -> AsyncIterator[Any]:
         """Fail a job that has left the queue in a way that the plugin would wait on for ever.
 
         It does so for one that is preempted and not requeued, cancelled by someone, or forgotten.
         """
-        waiting = [job async for job in super().check_active_jobs(active_jobs)]
+        self._reported = set()
+        async for _ in super().check_active_jobs(active_jobs):
+            pass
+        # Not those that it yields: while Slurm doesn't answer, it yields none and forgets them.
+        waiting = [job for job in active_jobs if job.external_jobid not in self._reported]
         queued = self._queued() if waiting else None
         gone = frozenset(
             job.external_jobid
@@ -52,6 +60,14 @@ class _Hardened(Executor):  # type: ignore[misc]
             else:
                 yield job
         self._gone = gone
+
+    def report_job_success(self, job_info: Any) -> None:
+        self._reported.add(job_info.external_jobid)
+        super().report_job_success(job_info)
+
+    def report_job_error(self, job_info: Any, msg: str | None = None, **details: Any) -> None:
+        self._reported.add(job_info.external_jobid)
+        super().report_job_error(job_info, msg, **details)
 
     async def sleep(self) -> None:
         first = self.workflow.executor_settings.init_seconds_before_status_checks

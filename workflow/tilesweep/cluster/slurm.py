@@ -1,13 +1,21 @@
 """Asking Slurm what the cluster has, and what it gave this job."""
 
+import contextlib
 import os
 import re
 import socket
 import subprocess
+import time
 
 from tilesweep.core.errors import UserError, suggest
 
 _TIME_LIMIT_S = 60
+# A controller times out when hundreds of jobs start together.
+_PAUSES_S = (1, 5, 15)
+
+
+class SlurmError(UserError):
+    """A command failed, which says nothing about the node that ran it."""
 
 
 def node_name() -> str:
@@ -41,7 +49,7 @@ def granted_indices(gres: str) -> list[int] | None:
     """
     if not (job := os.environ.get("SLURM_JOB_ID")):
         return None
-    description = ask("scontrol", "--details", "show", "job", job)
+    description = _ask_patiently("scontrol", "--details", "show", "job", job)
     lines = re.findall(r"^ +Nodes=(\S+) .*?GRES(?:_IDX)?=(\S*)", description, re.MULTILINE)
     if len(lines) > 1:
         here = node_name()
@@ -75,10 +83,18 @@ def ask(*command: str) -> str:
     except FileNotFoundError:
         raise UserError(f"Slurm's {command[0]} is not on $PATH.") from None
     except (OSError, subprocess.TimeoutExpired) as error:
-        raise UserError(f"Slurm's {command[0]} doesn't run: {error}.") from None
+        raise SlurmError(f"Slurm's {command[0]} doesn't run: {error}.") from None
     if done.returncode:
-        raise UserError(f"Slurm's {command[0]} failed: {' '.join(done.stderr.split())[:300]}")
+        raise SlurmError(f"Slurm's {command[0]} failed: {' '.join(done.stderr.split())[:300]}")
     return done.stdout
+
+
+def _ask_patiently(*command: str) -> str:
+    for pause_s in _PAUSES_S:
+        with contextlib.suppress(SlurmError):
+            return ask(*command)
+        time.sleep(pause_s)
+    return ask(*command)
 
 
 def _count(resources: str, gres: str) -> int:

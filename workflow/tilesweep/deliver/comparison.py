@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from tilesweep.core.errors import UserError
-from tilesweep.core.status import Source, Status
+from tilesweep.core.status import Status
 from tilesweep.deliver.summary import describe_problem
 from tilesweep.store.results import read_table
 from tilesweep.store.tables import PROBLEM_COLUMNS
@@ -25,10 +25,11 @@ class Verdict(StrEnum):
     FAILS = "the same kernel fails"
     NONE_WORKS = "no kernel works"
     MISSED = "a slower kernel wins, and the old winner was not tried"
+    UNREACHED = "no longer timed"
     OTHER_WINS = "another kernel wins"
     FASTER = "the same kernel is faster"
     UNCHANGED = "unchanged"
-    UNTIMED = "not timed in both"
+    UNTIMED = "not timed in the old sweep"
     GONE = "only in the old sweep"
     ADDED = "only in the new sweep"
 
@@ -38,7 +39,7 @@ class Verdict(StrEnum):
 
     @property
     def is_compared(self) -> bool:
-        return self not in (Verdict.UNTIMED, Verdict.GONE, Verdict.ADDED)
+        return self not in (Verdict.UNREACHED, Verdict.UNTIMED, Verdict.GONE, Verdict.ADDED)
 
 
 @dataclass(frozen=True)
@@ -117,12 +118,10 @@ def _judge(old: Row | None, again: Row | None, new: Row | None, tolerance: float
 
 
 def _verdict(old: Row, again: Row | None, new: Row, noise: float) -> Verdict:
-    if old["status"] != Status.OK or (
-        new["source"] == Source.PREDICTED and new["status"] in _UNTRIED
-    ):
+    if old["status"] != Status.OK:
         return Verdict.UNTIMED
     if new["status"] != Status.OK:
-        return Verdict.NONE_WORKS
+        return Verdict.UNREACHED if new["status"] in _UNTRIED else Verdict.NONE_WORKS
     if again is None:
         return (
             Verdict.MISSED if new["time_us"] > old["time_us"] * (1 + noise) else Verdict.OTHER_WINS

@@ -43,6 +43,7 @@ def _facts(manifest: Manifest) -> Iterator[tuple[str, Any]]:
     yield from _flattened("", environment | {"versions": manifest["versions"]})
     # Another chip differs in everything. The same one differs only if our table of it has changed.
     yield from _flattened(f"chip.{manifest['config'].get('soc')}.", chip or {})
+    yield "not built", sorted(manifest.get("not_built", ()))
     for key, value in manifest["config"].items():
         if key not in _IGNORED_KEYS:
             yield f"config.{key}", value

@@ -135,7 +135,7 @@ def _description(pieces: Sequence[_Piece], name: str) -> dict[str, Any]:
         "config": first["config"] | {"name": name, "part": None},
         "problems": [placed[position] for position in sorted(placed)],
         "environment": first["environment"],
-        "not_built": {k: v for manifest in manifests for k, v in manifest["not_built"].items()},
+        "not_built": first["not_built"],
         "part": None,
         "previous_winners": [row for each in manifests for row in each["previous_winners"]],
         "cards": cards[0]

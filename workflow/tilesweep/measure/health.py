@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections import Counter
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -64,6 +65,14 @@ class CardLog:
         record = asdict(SetAside(node_name(), card.number, without_folders(reason)))
         with self._lock:
             self._journal.append(self._set_aside_key, record)
+
+    def add_loss(self, trial: str) -> None:
+        """A card failed while it ran this."""
+        with self._lock:
+            self._journal.append("loss", {"trial": trial})
+
+    def losses(self) -> Counter[str]:
+        return Counter(record["trial"] for record in self._journal.read(["loss"]).get("loss", []))
 
     def readings(self) -> list[Reading]:
         records = self._journal.read(["reading"]).get("reading", [])

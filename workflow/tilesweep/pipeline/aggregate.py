@@ -18,6 +18,7 @@ from tilesweep.families.candidates import default_kernel, kernel_table
 from tilesweep.measure.measurement import Measurement
 from tilesweep.measure.second_look import Look, vendor_kernel
 from tilesweep.pipeline.devices import why_no_aclnn
+from tilesweep.pipeline.measuring import Measuring
 from tilesweep.pipeline.previous import as_row
 from tilesweep.pipeline.rows import all_row_files, read_rows
 from tilesweep.pipeline.run import Run
@@ -37,7 +38,10 @@ def write_results(work: Workspace, row_files: Sequence[Path], *, stopped: bool) 
     """`stopped` says that the time limit has left some work undone."""
     sweep = work.sweep()
     looks = _second_looks(work, sweep)
-    rows = apply_second_looks(read_rows(row_files), looks)
+    description = _description(work, sweep)
+    rows = read_rows(row_files)
+    _withdraw_flagged(work, rows, description["cards"]["timed"])
+    rows = apply_second_looks(rows, looks)
     baselines_us, oldest_ms = _baselines_us(rows, sweep), rows["measured_ms"].min()
     rows = rows[~rows["reference"]]
     done = _work_done(rows, sweep.invocation)
@@ -58,9 +62,21 @@ def write_results(work: Workspace, row_files: Sequence[Path], *, stopped: bool) 
         tables.to_table(best, tables.best_schema(axes)),
         sources=filter(Path.exists, map(work.source, kernels.index)),
         work=done,
-        description=_description(work, sweep)
+        description=description
         | {"stopped": stopped, "oldest_measurement": oldest and oldest.isoformat()},
     )
+
+
+def _withdraw_flagged(work: Workspace, rows: pd.DataFrame, cards: list[dict[str, Any]]) -> None:
+    """This sweep flags such a card. A later one would take its times from the cache unwarned."""
+    for card in (card for card in cards if card["flagged"]):
+        theirs = rows[(rows["host"] == card["host"]) & (rows["card"] == card["card"])]
+        theirs = theirs[theirs["measured_ms"] >= work.began_ns() // 10**6]
+        measuring = Measuring(work)
+        for problem, key in theirs.dropna(subset=["time_us", "key"])[["problem", "key"]].itertuples(
+            index=False
+        ):
+            measuring.withdraw(problem, key)
 
 
 def _second_looks(work: Workspace, sweep: Sweep) -> Looks:

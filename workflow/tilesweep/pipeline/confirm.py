@@ -36,8 +36,7 @@ def _take_looks(
 
     def look_at(supervisor: Supervisor, index: int) -> tuple[dict[str, Look], bool]:
         def measure(name: str) -> Measurement:
-            library = work.cached_library(measuring.cache, str(contenders[index][name].library))
-            return supervisor.measure(sweep.problems[index], library, name)
+            return measuring.measure(supervisor, index, name, contenders[index][name])
 
         return interleave(measure, list(contenders[index])), not supervisor.doubt
 

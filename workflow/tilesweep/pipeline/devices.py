@@ -46,6 +46,8 @@ def choose_device(settings: Settings, *, in_job: bool = False) -> tuple[Chip, Np
             found_driver = npu.driver or "not known with busy_cards=use"
             raise UserError(f"driver is {settings.driver}, and this machine's is {found_driver}.")
     except UserError as error:
+        if in_job:
+            raise
         raise UserError(f"{error}\nTo run without a card, set device=emulator.") from None
     return found, npu
 

@@ -1,18 +1,25 @@
 """What the stages that time kernels share: their device, and where results are kept."""
 
 import functools
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import replace
 
+from tilesweep.core.status import Status
 from tilesweep.measure.health import Health
+from tilesweep.measure.measurement import CardError, Measurement
 from tilesweep.measure.session import Rig
+from tilesweep.measure.supervisor import Supervisor
 from tilesweep.pipeline.nodes import cards_here, emulated_cards
 from tilesweep.pipeline.runner import Runner
 from tilesweep.pipeline.sweep import CardSetup
 from tilesweep.pipeline.workspace import Workspace
 from tilesweep.store.cache import Cache
 from tilesweep.store.journal import Entry, Record
+from tilesweep.toolchain.batches import Build
 from tilesweep.toolchain.emulator import Runtime
+
+_MOST_LOSSES = 2
 
 
 class Measuring:
@@ -31,6 +38,8 @@ class Measuring:
         self._runner = Runner(device, self.cache, sweep.chip, sweep.seed, sweep.timeout_s)
         self.labels = self._runner.labels
 
+        self._log = work.card_log(sweep)
+        self._losses: Counter[str] = Counter()
         self._began_ns = work.began_ns()
         max_age_s = sweep.max_age_s
         self._since_ns = 0 if max_age_s is None else self._began_ns - round(max_age_s * 1e9)
@@ -51,8 +60,30 @@ class Measuring:
         else:
             runner = replace(runner, emulated_cards=emulated_cards(sweep))
         reference = self.cache.library_path(yardstick.library) if yardstick else None
-        health = Health(work.card_log(sweep), yardstick, reference)
+        self._losses = self._log.losses()
+        health = Health(self._log, yardstick, reference)
         return replace(runner, width=sweep.placement.cards_per_job, health=health)
+
+    def measure(self, supervisor: Supervisor, problem: int, name: str, build: Build) -> Measurement:
+        """A kernel that cards fail under is not passed on until it has been on all of them."""
+        trial = f"{problem} {name}"
+        if self._losses[trial] >= _MOST_LOSSES:
+            return Measurement(Status.DEVICE_FAULT, f"{_MOST_LOSSES} cards failed while it ran")
+        library = self._work.cached_library(self.cache, str(build.library))
+        if not supervisor.has_worker:
+            supervisor.start()
+        try:
+            return supervisor.measure(self.sweep.problems[problem], library, name)
+        except CardError:
+            self._losses[trial] += 1
+            self._log.add_loss(trial)
+            raise
+
+    def withdraw(self, problem: int, key: str) -> None:
+        """Make a cached measurement a miss from now on."""
+        record = Measurement(Status.NOT_RUN, "its card was flagged").to_record()
+        self.keep("measurements", problem, key, record, lasting=True)
+        self._work.retry_marker.touch()
 
     def recall(
         self, kind: str, problem: int, keys: Collection[str], *, fresh: bool = False
@@ -60,6 +91,7 @@ class Measuring:
         """`fresh` takes nothing from before this sweep began."""
         group = self._group(kind, problem)
         found = self._lasting(group).latest(keys, self._began_ns if fresh else self._since_ns)
+        found = {k: x for k, x in found.items() if x.record.get("status") != Status.NOT_RUN}
         if doubtful := self._doubtful(group).latest([key for key in keys if key not in found]):
             self._work.retry_marker.touch()
         return found | doubtful

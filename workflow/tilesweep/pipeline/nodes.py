@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Iterator
 
-from tilesweep.cluster.slurm import granted_indices, node_name
+from tilesweep.cluster.slurm import SlurmError, granted_indices, node_name
 from tilesweep.core.errors import UserError
 from tilesweep.core.settings import parse_settings
 from tilesweep.measure.cards import Card, Npu, find_npu
@@ -17,6 +17,8 @@ from tilesweep.toolchain.compiler import identify
 def blaming_the_node() -> Iterator[None]:
     try:
         yield
+    except SlurmError:
+        raise
     except UserError as error:
         raise NodeError(f"Node {node_name()} is refused: {error}") from None
 

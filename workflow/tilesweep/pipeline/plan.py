@@ -68,6 +68,9 @@ def plan(work: Workspace, round_: int) -> None:
     if sweep.search == "exhaustive" and sweep.has_time_limit:
         rounds += sum(largest > tier for tier in _TIERS)
     trials = pd.concat(chosen)
+    if sweep.has_time_limit:
+        # Earlier winners go first, or the later problems would have nothing to be compared by.
+        trials = trials.sort_values("fresh", ascending=False, kind="stable")
     trials["kernel"], numbers = pd.factorize(trials.index)
     kernels = candidates.loc[numbers].assign(kernel=names.take(numbers.to_numpy()).to_pylist())
     _write(work, round_, kernels, trials, sweep, last=round_ + 1 == rounds)

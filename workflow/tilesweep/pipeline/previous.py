@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from tilesweep.core.digest import file_digest
 from tilesweep.core.errors import UserError
 from tilesweep.core.kernel import Kernel
 from tilesweep.core.paths import users_path
@@ -23,8 +22,6 @@ from tilesweep.pipeline.sweep import Recheck
 class Previous:
     rechecks: list[Recheck] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    identity: str = ""
-    """Differs for a later sweep with the same winners, which are then measured once more."""
 
 
 def find_previous(
@@ -53,10 +50,7 @@ def find_previous(
             notes.append(f"previous: the winner of {problems[index]} can't be run: {kernel}.")
     if not rechecks and not notes:
         notes.append("previous: that sweep has no winner for any of these problems.")
-    identity = [
-        file_digest(p) for p in (folder / "best.parquet", folder / "manifest.json") if p.exists()
-    ]
-    return Previous(rechecks, notes, "".join(identity))
+    return Previous(rechecks, notes)
 
 
 def as_row(recheck: Recheck, problems: Sequence[Problem]) -> dict[str, Any]:

@@ -91,6 +91,7 @@ def _results(
         origin = {
             "measured_by": sweep.invocation if is_new else "cache",
             "measured_ms": kept and kept.written_ns // 10**6,
+            "key": builds[trial.kernel].key if sweep.npu else None,
         }
         return vars(result) | measuring.labels | origin | {"tflops": tflops}
 
@@ -107,8 +108,7 @@ def _results(
                 missing.append(trial)
 
     def perform(supervisor: Supervisor, trial: Trial) -> Measurement:
-        library = work.cached_library(measuring.cache, str(builds[trial.kernel].library))
-        return supervisor.measure(sweep.problems[trial.problem], library, trial.kernel)
+        return measuring.measure(supervisor, trial.problem, trial.kernel, builds[trial.kernel])
 
     for number, result in measuring.runner().each(perform, missing) if missing and measure else ():
         trial, kept = missing[number], None

@@ -49,11 +49,13 @@ def _replace(work: Workspace) -> None:
 
 
 def _fill(folder: Path, work: Workspace) -> None:
-    logs = [f"logs/{log.name}" for log in work.logs.glob("*.log")]
+    logs = {f"logs/{log.name}" for log in work.logs.glob("*.log")}
     for name in _FOLDERS:
         (folder / name).mkdir(exist_ok=True)
     for name in (*read_source_checksums(work.tables), *logs):
-        if not (folder / name).exists():
+        if not (folder / name).exists() or (
+            name not in logs and not same_file(work.root / name, folder / name)
+        ):
             shutil.copyfile(work.root / name, folder / name)
     for name in (*FILES, MANIFEST):
         if not same_file(work.tables / name, folder / name):

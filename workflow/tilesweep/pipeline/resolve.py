@@ -5,6 +5,7 @@ import tempfile
 import time
 import uuid
 from collections.abc import Mapping
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Literal
 
@@ -87,7 +88,7 @@ def resolve(
         builders.identity,
         npu and (npu.cann.identity, npu.driver, npu.source),
         _code_digest(workflow),
-        previous.identity,
+        [asdict(recheck) for recheck in previous.rechecks],
         # These decide which jobs there are.
         (bool(settings.time_limit), placement.on_cluster, bool(placement.gres)),
     )

@@ -26,7 +26,8 @@ def prepare(work: Workspace, sweep: Sweep) -> None:
             path.unlink(missing_ok=True)
 
     if work.is_published:
-        if work.retry_marker.exists() or _has_expired(manifest["oldest_measurement"], sweep):
+        expired = _has_expired(manifest["oldest_measurement"], sweep)
+        if work.retry_marker.exists() or expired or sweep.rechecks:
             _discard(work, keep_attempt=False)
     elif not _is_resumable(work, sweep):
         _discard(work, keep_attempt=False)

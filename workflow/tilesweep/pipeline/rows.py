@@ -19,6 +19,8 @@ _COLUMNS = OUTCOME | {
     "compiled_by": pa.string(),
     "measured_by": pa.string(),
     "measured_ms": pa.int64(),
+    # The kernel's key in the cache, on cards.
+    "key": pa.string(),
 }
 
 

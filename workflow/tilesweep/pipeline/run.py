@@ -58,7 +58,7 @@ class Run:
 
     @property
     def survey_file(self) -> Path:
-        return self.folder / "survey.txt"
+        return self.folder / "survey.json"
 
     @property
     def is_over(self) -> bool:

@@ -44,7 +44,7 @@ def cut_kernels(kernels: pd.DataFrame, sweep: Sweep) -> Iterator[tuple[KernelSha
 def cut_trials(
     trials: pd.DataFrame, names: Sequence[str], kernels: Sequence[KernelShard], sweep: Sweep
 ) -> Iterator[tuple[TrialShard, Trials]]:
-    """`trials` are in the order of their problems. Each `kernel` is an index into `names`."""
+    """`trials` are in the order to run them in. Each `kernel` is an index into `names`."""
     estimate = usual_seconds_on_card if sweep.npu else usual_seconds
     usual = [estimate(problem) if sweep.device != "none" else 1e-4 for problem in sweep.problems]
     seconds = np.array(usual)[trials["problem"]] / sweep.placement.cards_per_job

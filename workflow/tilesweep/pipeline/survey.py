@@ -3,14 +3,20 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from tilesweep.cluster.slurm import SlurmError
+from tilesweep.core.errors import UserError
 from tilesweep.core.settings import Settings
+from tilesweep.measure.measurement import NodeError
 from tilesweep.pipeline.placement import Placement
 from tilesweep.pipeline.probe import probe
 from tilesweep.pipeline.resolve import resolve
 from tilesweep.pipeline.resume import prepare
 from tilesweep.pipeline.run import Run
 from tilesweep.pipeline.workspace import Workspace
-from tilesweep.store.files import load, write_bytes
+from tilesweep.store.files import load, save
+
+# So many nodes may be faulty before we take the fault to be in the settings or the environment.
+_PATIENCE = 2
 
 
 @dataclass(frozen=True)
@@ -20,13 +26,28 @@ class Request:
     workflow: Path
 
 
+@dataclass(frozen=True)
+class Finding:
+    fingerprint: str = ""
+    error: str = ""
+    """Of a kind that another node would not mend. The job succeeds, so that it is not retried."""
+
+
 def survey(run_folder: Workspace) -> None:
-    """Write the fingerprint. It probes too, which saves a second wait in the queue for a card."""
+    """It probes too, which saves a second wait in the queue for a card."""
     run = Run.of_this_job(run_folder.published)
     request = load(run.request_file, Request)
-    sweep = resolve(request.settings, request.workflow, request.placement)
-    work = Workspace.of(sweep, run.published.parent)
-    prepare(work, sweep)
-    if not work.probe_file.exists():
-        probe(work)
-    write_bytes(run.survey_file, sweep.fingerprint.encode())
+    try:
+        sweep = resolve(request.settings, request.workflow, request.placement)
+        work = Workspace.of(sweep, run.published.parent)
+        prepare(work, sweep)
+        if not work.probe_file.exists():
+            probe(work)
+    except UserError as error:
+        is_looking = request.settings.soc or request.settings.driver
+        another_may_do = is_looking or len(run.refused_nodes()) < _PATIENCE
+        if isinstance(error, SlurmError) or (isinstance(error, NodeError) and another_may_do):
+            raise
+        save(run.survey_file, Finding(error=str(error)))
+    else:
+        save(run.survey_file, Finding(sweep.fingerprint))

@@ -106,7 +106,7 @@ def prune(
                     item.path.unlink()
                 left -= item.bytes * may_change
     if not dry_run and spared_from > now:
-        for folder in cache.journals.glob("[!.]*"):
+        for folder in {item.path.parent for item in outcome.done} - {cache.libraries}:
             with contextlib.suppress(OSError):
                 folder.rmdir()
     return outcome
@@ -118,9 +118,9 @@ def _spared_from(cache: Cache) -> float:
 
 @contextlib.contextmanager
 def _recording(outcome: Outcome, item: Item, spared_from: float) -> Iterator[bool]:
-    """Yield whether no running sweep has used it. That is asked now, as listing may take long."""
+    """Yield whether no running sweep has used it, even one that began after it was listed."""
     try:
-        idle = item.path.lstat().st_mtime < spared_from
+        idle = item.path.lstat().st_mtime == item.used < spared_from
     except OSError:
         idle = True
     try:
