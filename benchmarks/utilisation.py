@@ -32,7 +32,7 @@ COMPILE_JOB_S = 60
 ESTIMATE_ERROR = 0.2
 CONTENDERS = 3
 # From scale.py, for a million rows.
-PLAN_AND_AGGREGATE_S = 40
+PLAN_AND_AGGREGATE_S = 35
 
 
 @dataclass(frozen=True)

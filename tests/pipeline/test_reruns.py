@@ -37,10 +37,8 @@ def test_a_change_costs_only_what_it_touches(sweep, changes, work):
 
 def test_a_header_a_flag_and_a_compiler_each_cost_only_their_kernels(sweep, tmp_path, monkeypatch):
     both = {"families": "ascendc_matmul,one_stage", "family_dir": str(tmp_path / "families")}
-    both |= {
-        "space": SMALL_SWEEP["space"] | {"l1_m": [16], "l1_n": [32]},
-        "kernels": "_16x32x64_16x32x32",
-    }
+    space = SMALL_SWEEP["space"] | {"l1_m": [16], "l1_n": [32], "side": [32], "depth": [64]}
+    both |= {"space": space, "layout": "rc"}
     shutil.copytree(ROOT / "config/examples/families", tmp_path / "families")
     assert work_done(sweep(**both)) == (2, 0, 2, 0)
 

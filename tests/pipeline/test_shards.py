@@ -19,12 +19,17 @@ def test_shards_fill_whole_waves_and_are_worth_queueing_for(cards, seconds, shar
     assert cluster_slots(cards, 300).shards_for(seconds) == shards
 
 
+def test_the_last_waves_are_shorter_while_they_are_worth_queueing_for():
+    assert Slots(2, 60, 300, 8).lengths_s(2200) == [400] * 4 + [200] * 2 + [100] * 2
+    assert Slots(2, 200, 300, 8).lengths_s(2200) == [275] * 8
+
+
 @given(st.lists(st.floats(0.001, 100), min_size=1, max_size=200), st.integers(1, 9))
 def test_cuts_keep_every_item_and_are_about_equal(seconds, count):
     slots, items = Slots(count, 1, 50, 20), np.array(seconds)
     spans = cut(items, slots)
     assert [x for span in spans for x in seconds[span]] == seconds
-    fair = items.sum() / slots.shards_for(items.sum())
+    fair = max(slots.lengths_s(items.sum()))
     assert all(0 < items[span].sum() <= (fair + items.max()) * 1.001 for span in spans)
 
 

@@ -7,6 +7,7 @@ import socket
 import subprocess
 import time
 
+from tilesweep.core.commands import capture
 from tilesweep.core.errors import UserError, suggest
 
 _TIME_LIMIT_S = 60
@@ -71,15 +72,7 @@ def expand_ranges(text: str) -> list[int]:
 
 def ask(*command: str) -> str:
     try:
-        done = subprocess.run(
-            command,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            errors="replace",
-            timeout=_TIME_LIMIT_S,
-            check=False,
-        )
+        done = capture(command, _TIME_LIMIT_S)
     except FileNotFoundError:
         raise UserError(f"Slurm's {command[0]} is not on $PATH.") from None
     except (OSError, subprocess.TimeoutExpired) as error:

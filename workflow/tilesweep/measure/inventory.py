@@ -8,6 +8,7 @@ import sys
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING
 
+from tilesweep.core.commands import capture
 from tilesweep.core.errors import UserError
 
 if TYPE_CHECKING:
@@ -32,16 +33,7 @@ class Inventory:
 def take_inventory(cann: "Cann") -> Inventory:
     command = [sys.executable, "-P", "-m", __name__, str(cann.libraries / "libascendcl.so")]
     try:
-        done = subprocess.run(
-            command,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            errors="replace",
-            env=cann.environment(),
-            timeout=_TIME_LIMIT_S,
-            check=False,
-        )
+        done = capture(command, _TIME_LIMIT_S, cann.environment())
     except subprocess.TimeoutExpired:
         raise UserError(f"ACL gave no answer in {_TIME_LIMIT_S} s. {_FIX}") from None
     if done.returncode:

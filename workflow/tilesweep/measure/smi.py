@@ -6,6 +6,7 @@ import shutil
 import subprocess
 from dataclasses import dataclass, field
 
+from tilesweep.core.commands import capture
 from tilesweep.core.errors import UserError
 
 _TIME_LIMIT_S = 60
@@ -39,15 +40,7 @@ def read_smi() -> Smi:
             f"your container. {WITHOUT_IT}"
         )
     try:
-        done = subprocess.run(
-            [program, "info"],
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            errors="replace",
-            timeout=_TIME_LIMIT_S,
-            check=False,
-        )
+        done = capture([program, "info"], _TIME_LIMIT_S)
     except (OSError, subprocess.TimeoutExpired) as error:
         raise UserError(f"npu-smi doesn't run: {error}. {WITHOUT_IT}") from None
     if done.returncode:

@@ -31,6 +31,14 @@ class Slots:
         worthwhile = math.floor(seconds / min(self.shortest_s, self.longest_s))
         return max(min(waves * self.count, worthwhile), 1)
 
+    def lengths_s(self, seconds: float) -> list[float]:
+        """The last two of several waves are shorter, so that the slots finish together."""
+        shards = self.shards_for(seconds)
+        weights = [1.0] * (shards - 2 * self.count) + [0.5] * self.count + [0.25] * self.count
+        if shards < 4 * self.count or seconds * weights[-1] / sum(weights) < self.shortest_s:
+            weights = [1.0] * shards
+        return [seconds * weight / sum(weights) for weight in weights]
+
 
 @dataclass(frozen=True)
 class Placement:

@@ -78,10 +78,10 @@ def cut_looks(contenders: Mapping[int, Sized], sweep: Sweep) -> list[TrialShard]
 
 
 def cut(seconds: NDArray[np.float64], slots: Slots) -> list[slice]:
-    """Return runs of items that take about equally long."""
+    """Return runs of items, each about as long as its job should be."""
     if not len(seconds):
         return []
-    total = float(seconds.sum())
+    ends = np.cumsum(slots.lengths_s(float(seconds.sum())))
     middles = np.cumsum(seconds) - seconds / 2
-    _, starts = np.unique(middles * slots.shards_for(total) // total, return_index=True)
+    _, starts = np.unique(np.searchsorted(ends[:-1], middles), return_index=True)
     return [slice(*ends) for ends in zip(starts, [*starts[1:], len(seconds)], strict=True)]
