@@ -146,6 +146,13 @@ def test_a_fault_that_only_a_node_can_see_is_named_after_one_job(cluster, user):
     assert "tilesweep: 00_basic_matmul can't be built: set catlass=" in done.stderr
 
 
+def test_what_every_node_lacks_is_named_after_three(cluster, user, monkeypatch):
+    monkeypatch.delenv("ASCEND_HOME_PATH", raising=False)
+    done = user.sweep("--profile", "slurm", "device=npu", "time_limit=3m")
+    assert (done.returncode, len({job["node"] for job in jobs(cluster, "survey")})) == (1, 3)
+    assert "is refused: CANN was not found" in done.stderr
+
+
 def test_the_nightly_script_runs_as_a_slurm_job(cluster, user, monkeypatch):
     options = re.search(r"#SCRON (.*)", (ROOT / "docs/schedule.md").read_text())[1].split()
     monkeypatch.setenv("TILESWEEP", str(BIN / "tilesweep"))

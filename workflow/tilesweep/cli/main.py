@@ -1,6 +1,7 @@
 """The `tilesweep` command."""
 
 import contextlib
+import io
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -219,6 +220,9 @@ app.command()(doctor)
 
 
 def main() -> None:
+    # Under cron the locale may be ASCII, and a name need not be.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
     except (UserError, OSError) as error:
