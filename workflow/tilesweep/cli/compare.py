@@ -78,7 +78,8 @@ def _time(row: Row, against: Row | None = None) -> str:
     if pd.isna(row["time_us"]):
         return f"{row['status']}: {row['detail']}"
     change = f" ({row['time_us'] / against['time_us'] - 1:+.1%})" if against else ""
-    where = f" on card {row['card']:.0f} of {row['host']}" if pd.notna(row["card"]) else ""
+    card = "emulated card" if row["source"] == Source.EMULATED else "card"
+    where = f" on {card} {row['card']:.0f} of {row['host']}" if pd.notna(row["card"]) else ""
     return f"{row['time_us']:,.2f} us{change}{where}"
 
 

@@ -100,7 +100,8 @@ class StageProgress(logging.Handler):
         else:
             self._done[stage] += 1
         self._show()
-        if not self._console.is_terminal and time.monotonic() > self._last_line + _LINE_EVERY_S:
+        is_due = stage in _SHARD_FILES and time.monotonic() > self._last_line + _LINE_EVERY_S
+        if is_due and not self._console.is_terminal:
             self._last_line = time.monotonic()
             counts = [f"{name} {self._done[name]}/{self._total[name]}" for name in _SHARD_FILES]
             self._console.print(", ".join(counts))
