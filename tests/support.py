@@ -1,5 +1,6 @@
 """Helpers that build and run kernels with the product's own toolchain and worker."""
 
+import io
 import itertools
 import json
 import shlex
@@ -11,9 +12,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from rich.console import Console
 
 from tilesweep.core.kernel import Kernel
 from tilesweep.core.problem import DType, Kind, Layout, Op, Problem, Shape
+from tilesweep.deliver.summary import print_summary
 from tilesweep.families.candidates import candidate_table
 from tilesweep.families.registry import all_families
 from tilesweep.families.render import render
@@ -98,6 +101,12 @@ def assert_same_tables(ours, theirs, apart_from=()):
         pd.testing.assert_frame_equal(left[kept], right[kept], check_exact=True)
     for name in ("workload.csv", "sources.sha256"):
         assert (ours / name).read_text() == (theirs / name).read_text()
+
+
+def summary(folder):
+    console = Console(file=io.StringIO(), width=300, markup=False)
+    print_summary(console, folder, folder)
+    return console.file.getvalue()
 
 
 def work_done(folder):

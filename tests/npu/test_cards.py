@@ -242,7 +242,7 @@ def test_a_resumed_sweep_locks_and_watches_the_card_that_it_sees_now(machine, mo
     sweep = resolve(load_settings(machine.config))
     work = Workspace.of(sweep, machine.folder / "out")
     prepare(work, sweep)
-    assert [card.logical_id for card in Measuring(work).runner().device.npu.cards] == [1]
+    assert [card.logical_id for card in Measuring(work, sweep).runner().device.npu.cards] == [1]
 
 
 def test_mstuner_takes_its_arch_from_the_cards(machine):

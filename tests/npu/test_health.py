@@ -1,6 +1,5 @@
 """Slow and failing cards, several cards in one job, and cards that Slurm gave."""
 
-import io
 import os
 import subprocess
 import sys
@@ -10,14 +9,12 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from rich.console import Console
 
 import direct
-from support import manifest, measurements, work_done
+from support import manifest, measurements, summary, work_done
 from tilesweep.core.errors import UserError
 from tilesweep.core.settings import parse_settings
 from tilesweep.deliver.card_report import report_on_cards, warnings_about
-from tilesweep.deliver.summary import print_summary
 from tilesweep.measure import cards
 from tilesweep.measure.health import CardLog, Reading, Yardstick
 from tilesweep.measure.leases import try_lease
@@ -29,12 +26,6 @@ from tilesweep.toolchain.cann import find_cann
 FAST = {"timer": "events", "job_time": "0.05s"}
 
 
-def summary(folder):
-    console = Console(file=io.StringIO(), width=300, markup=False)
-    print_summary(console, folder, folder)
-    return console.file.getvalue()
-
-
 @pytest.fixture
 def after_the_probe(monkeypatch):
     def arrange(change):
@@ -42,6 +33,19 @@ def after_the_probe(monkeypatch):
         monkeypatch.setattr(direct, "probe", lambda work: (usual(work), change()))
 
     return arrange
+
+
+def changing_midway(machine, **settings):
+    """Return a Supervisor.measure under which the cards change as the second kernel starts."""
+    usual = Supervisor.measure
+
+    def measure(supervisor, problem, library, name, **options):
+        if "_96x64x" in name:
+            machine.set(**settings)
+            supervisor.start()
+        return usual(supervisor, problem, library, name, **options)
+
+    return measure
 
 
 def test_a_card_that_keeps_failing_is_set_aside_and_blames_no_kernel(machine, after_the_probe):
@@ -56,14 +60,7 @@ def test_a_card_that_keeps_failing_is_set_aside_and_blames_no_kernel(machine, af
 
 
 def test_a_card_that_fails_midway_loses_its_work_to_another(machine, monkeypatch):
-    usual = Supervisor.measure
-
-    def measure(supervisor, problem, library, name, **options):
-        if "_96x64x" in name:
-            machine.set(failing_card=0, error=507015)
-            supervisor.start()
-        return usual(supervisor, problem, library, name, **options)
-
+    measure = changing_midway(machine, failing_card=0, error=507015)
     monkeypatch.setattr(Supervisor, "measure", measure)
     rows = measurements(machine.sweep(timer="events"))
     assert (list(rows["status"]), rows["card"][1]) == (["ok", "ok"], 1)
@@ -83,14 +80,7 @@ def test_a_slow_card_is_flagged_and_its_times_stay_out_of_the_cache(machine, aft
 
 
 def test_times_from_a_card_that_slowed_during_a_job_are_withdrawn(machine, monkeypatch):
-    usual = Supervisor.measure
-
-    def measure(supervisor, problem, library, name, **options):
-        if "_96x64x" in name:
-            machine.set(slow_card=0, slowdown=1.3)
-            supervisor.start()
-        return usual(supervisor, problem, library, name, **options)
-
+    measure = changing_midway(machine, slow_card=0, slowdown=1.3)
     with monkeypatch.context() as patch:
         patch.setattr(Supervisor, "measure", measure)
         assert "drifted by" in summary(machine.sweep(timer="events"))
@@ -117,8 +107,8 @@ def test_cards_are_judged_against_the_others_and_over_time(tmp_path):
     log = CardLog(tmp_path, "run")
     times = {0: [100, 101], 1: [99, 100], 2: [120, 122], 3: [100, 100, 110], 4: [100] * 20 + [150]}
     for card, readings in times.items():
-        for at, time_us in enumerate(readings):
-            log.add_reading(Reading("n1", card, at, time_us))
+        for time_us in readings:
+            log.add_reading(Reading("n1", card, time_us))
     # The sweep began on the slow one.
     report = report_on_cards(log, Yardstick(None, "kernel", "library", 120))
     assert [line.partition(" on the")[0] for line in warnings_about(report)] == [

@@ -1,6 +1,5 @@
 """device=npu from the settings to the summary, on the test install."""
 
-import io
 import json
 import subprocess
 import sys
@@ -9,12 +8,10 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from rich.console import Console
 
-from support import best, measurements, work_done
+from support import best, measurements, summary, work_done
 from tilesweep.core.errors import UserError
 from tilesweep.core.status import Status
-from tilesweep.deliver.summary import print_summary
 from tilesweep.hardware.chip import find_chip
 from tilesweep.measure import cards
 from tilesweep.measure.inventory import take_inventory
@@ -24,12 +21,6 @@ from tilesweep.pipeline import confirm, yardstick
 
 # The stand-in card's costs.
 COLD_US, EVENT_GAP_US = 5, 2
-
-
-def summary(folder):
-    console = Console(file=io.StringIO(), width=200, markup=False)
-    print_summary(console, folder, folder)
-    return console.file.getvalue()
 
 
 def only(table, *columns):

@@ -11,9 +11,9 @@ from tilesweep.core.status import Source
 from tilesweep.deliver.card_report import warnings_about
 from tilesweep.deliver.comparison import Outcome, Row, Verdict, compare_winners
 from tilesweep.deliver.environment import changes_between
-from tilesweep.store.manifest import read_manifest, read_source_checksums
+from tilesweep.store.manifest import changed_sources, read_manifest
 
-_ADVICE = {Verdict.MISSED: "previous=OLD makes a sweep measure the old winners again."}
+_ADVICE = "previous=OLD makes a sweep measure the old winners again."
 
 
 def compare(old: Path, new: Path, tolerance: float) -> bool:
@@ -43,8 +43,7 @@ def print_environment(old: Path, new: Path) -> None:
 
 
 def print_winners(outcomes: list[Outcome], old: Path, new: Path) -> None:
-    before, after = read_source_checksums(old), read_source_checksums(new)
-    edited = {Path(name).stem for name, sha in before.items() if after.get(name, sha) != sha}
+    edited = {Path(name).stem for name in changed_sources(old, new)}
     order = list(Verdict)
     for outcome in sorted(outcomes, key=lambda outcome: order.index(outcome.verdict)):
         if outcome.verdict is not Verdict.UNCHANGED:
@@ -54,10 +53,10 @@ def print_winners(outcomes: list[Outcome], old: Path, new: Path) -> None:
                 print(f"  {line}")
     counts = Counter(outcome.verdict for outcome in outcomes)
     print("Problems: " + "; ".join(f"{counts[v]:,} {v}" for v in Verdict if counts[v]) + ".")
-    for verdict in counts.keys() & _ADVICE.keys():
-        print(_ADVICE[verdict])
+    if counts[Verdict.MISSED]:
+        print(_ADVICE)
     if reused := sum(_is_one_measurement(each.old, each.again) for each in outcomes):
-        print(f"{reused:,} of the old times were reused from the cache. {_ADVICE[Verdict.MISSED]}")
+        print(f"{reused:,} of the old times were reused from the cache. {_ADVICE}")
     if any(each.new and each.new["source"] == Source.EMULATED for each in outcomes):
         print("These times are emulated. They are not measurements.")
 

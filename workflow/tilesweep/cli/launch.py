@@ -13,6 +13,8 @@ import yaml
 from tilesweep.core.errors import UserError
 from tilesweep.core.paths import PACKAGE, WORKFLOW
 
+UNFINISHED = "The sweep didn't finish. Run the same command to resume it."
+
 
 def check_cores(cores: str) -> None:
     if cores != "all" and not (cores.isdecimal() and int(cores) > 0):
@@ -53,3 +55,17 @@ def run_workflow(config: Mapping[str, Any], cores: str, profile: str | None) -> 
         yaml.safe_dump(config, file, sort_keys=False)
         file.flush()
         snakemake([*arguments, *(["--configfile", file.name] if config else [])])
+
+
+def workflow_failed(config: Mapping[str, Any], cores: str, profile: str | None) -> bool:
+    """Run it for a command that goes on afterwards. Raises UserError for what it refuses.
+
+    A sweep also fails when one of its problems has no working kernel, but then it has finished.
+    """
+    try:
+        run_workflow(config, cores, profile)
+    except SystemExit as ended:
+        if isinstance(ended.code, str):
+            raise UserError(ended.code.removeprefix("tilesweep: ")) from None
+        return bool(ended.code)
+    return False

@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from tilesweep.cli.arguments import gather_config
-from tilesweep.cli.launch import check_cores, run_workflow
+from tilesweep.cli.launch import UNFINISHED, check_cores, workflow_failed
 from tilesweep.cluster.slurm import node_name
 from tilesweep.core.errors import UserError
 from tilesweep.core.status import Source
@@ -98,21 +98,14 @@ def sweep_rows(
     config: Mapping[str, Any], work: Workspace, cores: str, profile: str | None
 ) -> pd.DataFrame:
     """Run the workflow, and return its measurements. Raises UserError if it didn't finish."""
-    status = None
-    try:
-        # Only msTuner's format goes to stdout.
-        with contextlib.redirect_stdout(sys.stderr):
-            run_workflow(config, cores, profile)
-    except SystemExit as ended:
-        status = ended.code
-    if isinstance(status, str):
-        raise UserError(status.removeprefix("tilesweep: "))
-    # A sweep also fails when one of its problems has no working kernel, but then it has finished.
-    if status and (
+    # Only msTuner's format goes to stdout.
+    with contextlib.redirect_stdout(sys.stderr):
+        failed = workflow_failed(config, cores, profile)
+    if failed and (
         not work.is_published
         or failed_problems(pd.read_parquet(work.tables / "best.parquet")).empty
     ):
-        raise UserError("The sweep didn't finish. Run the same command to resume it.")
+        raise UserError(UNFINISHED)
     return pd.read_parquet(work.published / "measurements.parquet")
 
 

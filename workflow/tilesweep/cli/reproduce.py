@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from tilesweep.cli.compare import print_environment, print_winners
-from tilesweep.cli.launch import run_workflow
+from tilesweep.cli.launch import UNFINISHED, workflow_failed
 from tilesweep.core.errors import UserError
 from tilesweep.core.settings import PATH_KEYS, PLACEMENT_KEYS, Settings
 from tilesweep.core.status import Status
@@ -19,6 +19,7 @@ from tilesweep.pipeline.resolve import load_settings, name_of
 from tilesweep.store.manifest import (
     MANIFEST,
     Manifest,
+    changed_sources,
     checksums_of,
     read_manifest,
     read_source_checksums,
@@ -85,14 +86,9 @@ def _previous(folder: Path, manifest: Manifest, scratch: Path) -> str | None:
 def _run(config: Mapping[str, Any], again: Path, cores: str, profile: str | None) -> None:
     manifest = again / MANIFEST
     before = manifest.stat().st_mtime_ns if manifest.exists() else None
-    try:
-        run_workflow(config, cores, profile)
-    except SystemExit as ended:
-        if isinstance(ended.code, str):
-            raise UserError(ended.code.removeprefix("tilesweep: ")) from None
-        # A sweep also fails when a problem has no working kernel, but then it has finished.
-        if ended.code and (not manifest.exists() or manifest.stat().st_mtime_ns == before):
-            raise UserError("The sweep didn't finish. Run the same command to resume it.") from None
+    failed = workflow_failed(config, cores, profile)
+    if failed and (not manifest.exists() or manifest.stat().st_mtime_ns == before):
+        raise UserError(UNFINISHED)
 
 
 def _report(old: Path, new: Path, tolerance: float, *, is_noisy: bool) -> bool:
@@ -106,8 +102,7 @@ def _report(old: Path, new: Path, tolerance: float, *, is_noisy: bool) -> bool:
         for row in group.head(_EXAMPLES).to_dict("records"):
             sides = " -> ".join(_outcome(row, side) for side in ("old", "new"))
             print(f"    {row['kernel']} on {describe_problem(row)}: {sides}")
-    before, after = read_source_checksums(old), read_source_checksums(new)
-    if edited := [name for name, sha in before.items() if after.get(name, sha) != sha]:
+    if edited := changed_sources(old, new):
         print(f"Sources: {len(edited):,} differ, such as {edited[0]}.")
 
     if is_noisy or read_manifest(old).get("stopped"):

@@ -8,32 +8,38 @@ from typing import Any
 
 import numpy as np
 
-from tilesweep.measure.health import SLOW, CardLog, Yardstick
+from tilesweep.measure.health import SLOW, CardLog, Reading, Yardstick
 
 
 def report_on_cards(log: CardLog, yardstick: Yardstick | None) -> dict[str, Any]:
-    """For the manifest. A card is judged against the others, and against itself over time."""
+    """For the manifest."""
+    reference = yardstick and {"kernel": yardstick.kernel, "problem": str(yardstick.problem)}
+    timed = list(_judged(log.readings(), yardstick)) if yardstick else []
+    set_aside = {(each.host, each.card): asdict(each) for each in log.cards_set_aside()}
+    return {"reference": reference, "timed": timed, "set_aside": list(set_aside.values())}
+
+
+def _judged(readings: list[Reading], yardstick: Yardstick) -> Iterator[dict[str, Any]]:
+    """A card is judged against the others, and against itself over time."""
+    if not readings:
+        return
     times_us = defaultdict(list)
-    for reading in log.readings():
+    for reading in readings:
         times_us[reading.host, reading.card].append(reading.time_us)
     medians_us = {card: statistics.median(times) for card, times in sorted(times_us.items())}
-    timed = []
-    for (host, card), median_us in medians_us.items() if yardstick else ():
-        assert yardstick
-        # With one or two cards there is no majority, so the faster is taken to be right.
-        usual_us = statistics.median_low(medians_us.values())
-        usual_us = min(usual_us, yardstick.time_us) if len(medians_us) < 3 else usual_us
+    usual_us = statistics.median_low(medians_us.values())
+    # With one or two cards there is no majority, so the faster is taken to be right.
+    if len(medians_us) < 3:
+        usual_us = min(usual_us, yardstick.time_us)
+    for (host, card), median_us in medians_us.items():
         # Of many readings, one or two will be outliers.
         low_us, high_us = np.quantile(times_us[host, card], [0.1, 0.9], method="nearest")
         slowness, drift = median_us / usual_us - 1, float(high_us / low_us) - 1
-        timed.append(
+        yield (
             {"host": host, "card": card, "readings": len(times_us[host, card])}
             | {"time_us": median_us, "slowness": round(slowness, 4), "drift": round(drift, 4)}
             | {"flagged": max(slowness, drift) > SLOW}
         )
-    reference = yardstick and {"kernel": yardstick.kernel, "problem": str(yardstick.problem)}
-    set_aside = {(each.host, each.card): asdict(each) for each in log.cards_set_aside()}
-    return {"reference": reference, "timed": timed, "set_aside": list(set_aside.values())}
 
 
 def warnings_about(report: dict[str, Any]) -> Iterator[str]:

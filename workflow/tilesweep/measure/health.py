@@ -1,7 +1,6 @@
 """Telling a bad card from a bad kernel, with one reference kernel that every shard runs."""
 
 import threading
-import time
 from collections import Counter
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -36,8 +35,6 @@ class Yardstick:
 class Reading:
     host: str
     card: int
-    at: float
-    """In seconds since 1970."""
     time_us: float
 
 
@@ -72,15 +69,13 @@ class CardLog:
             self._journal.append("loss", {"trial": trial})
 
     def losses(self) -> Counter[str]:
-        return Counter(record["trial"] for record in self._journal.read(["loss"]).get("loss", []))
+        return Counter(record["trial"] for record in self._journal.records("loss"))
 
     def readings(self) -> list[Reading]:
-        records = self._journal.read(["reading"]).get("reading", [])
-        return sorted((Reading(**record) for record in records), key=lambda reading: reading.at)
+        return [Reading(**record) for record in self._journal.records("reading")]
 
     def cards_set_aside(self) -> list[SetAside]:
-        records = self._journal.read([self._set_aside_key]).get(self._set_aside_key, [])
-        return [SetAside(**record) for record in records]
+        return [SetAside(**record) for record in self._journal.records(self._set_aside_key)]
 
 
 @dataclass(frozen=True)
@@ -102,7 +97,7 @@ class Health:
         )
         if result.status is not Status.OK or not result.time_us:
             return result
-        return Reading(node_name(), card.number, time.time(), result.time_us)
+        return Reading(node_name(), card.number, result.time_us)
 
     def doubt(self, reading: Reading | None) -> str:
         """Say why times taken after this reading should not outlive the sweep."""

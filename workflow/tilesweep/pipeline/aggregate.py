@@ -40,7 +40,7 @@ def write_results(work: Workspace, row_files: Sequence[Path], *, stopped: bool) 
     looks = _second_looks(work, sweep)
     description = _description(work, sweep)
     rows = read_rows(row_files)
-    _withdraw_flagged(work, rows, description["cards"]["timed"])
+    _withdraw_flagged(work, sweep, rows, description["cards"]["timed"])
     rows = apply_second_looks(rows, looks)
     baselines_us, oldest_ms = _baselines_us(rows, sweep), rows["measured_ms"].min()
     rows = rows[~rows["reference"]]
@@ -67,12 +67,14 @@ def write_results(work: Workspace, row_files: Sequence[Path], *, stopped: bool) 
     )
 
 
-def _withdraw_flagged(work: Workspace, rows: pd.DataFrame, cards: list[dict[str, Any]]) -> None:
+def _withdraw_flagged(
+    work: Workspace, sweep: Sweep, rows: pd.DataFrame, cards: list[dict[str, Any]]
+) -> None:
     """This sweep flags such a card. A later one would take its times from the cache unwarned."""
     for card in (card for card in cards if card["flagged"]):
         theirs = rows[(rows["host"] == card["host"]) & (rows["card"] == card["card"])]
         theirs = theirs[theirs["measured_ms"] >= work.began_ns() // 10**6]
-        measuring = Measuring(work)
+        measuring = Measuring(work, sweep)
         for problem, key in theirs.dropna(subset=["time_us", "key"])[["problem", "key"]].itertuples(
             index=False
         ):

@@ -25,8 +25,8 @@ def confirm(work: Workspace, shard: int) -> None:
 def _take_looks(
     work: Workspace, contenders: dict[int, dict[str, Build]]
 ) -> dict[int, dict[str, Look]]:
-    measuring = Measuring(work)
-    sweep = measuring.sweep
+    sweep = work.sweep()
+    measuring = Measuring(work, sweep)
     rechecked = {recheck.problem for recheck in sweep.rechecks}
     looks: dict[int, dict[str, Look]] = {}
     for index, builds in contenders.items():

@@ -12,7 +12,7 @@ from tilesweep.measure.session import Rig
 from tilesweep.measure.supervisor import Supervisor
 from tilesweep.pipeline.nodes import cards_here, emulated_cards
 from tilesweep.pipeline.runner import Runner
-from tilesweep.pipeline.sweep import CardSetup
+from tilesweep.pipeline.sweep import CardSetup, Sweep
 from tilesweep.pipeline.workspace import Workspace
 from tilesweep.store.cache import Cache
 from tilesweep.store.journal import Entry, Record
@@ -23,8 +23,8 @@ _MOST_LOSSES = 2
 
 
 class Measuring:
-    def __init__(self, work: Workspace) -> None:
-        self.sweep = sweep = work.sweep()
+    def __init__(self, work: Workspace, sweep: Sweep) -> None:
+        self.sweep = sweep
         self._work, self._probe = work, work.probe()
         self.cache = Cache(sweep.cache_dir)
         setup = self._probe.device
@@ -65,7 +65,7 @@ class Measuring:
         return replace(runner, width=sweep.placement.cards_per_job, health=health)
 
     def measure(self, supervisor: Supervisor, problem: int, name: str, build: Build) -> Measurement:
-        """A kernel that cards fail under is not passed on until it has been on all of them."""
+        """A kernel that cards fail under is given up before it has been on all of them."""
         trial = f"{problem} {name}"
         if self._losses[trial] >= _MOST_LOSSES:
             return Measurement(Status.DEVICE_FAULT, f"{_MOST_LOSSES} cards failed while it ran")

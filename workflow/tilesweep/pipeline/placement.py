@@ -48,8 +48,6 @@ class Placement:
     on_cluster: bool = False
     gres: str | None = None
     """What a job asks Slurm for, to get its cards."""
-    card_partition: str | None = None
-    cpu_partition: str | None = None
 
 
 def on_this_machine(settings: Settings, cards: int | None) -> Placement:
@@ -79,8 +77,6 @@ def on_cluster(settings: Settings, jobs: int, *, is_slurm: bool) -> Placement:
         cards_per_job=settings.cards_per_job,
         on_cluster=True,
         gres=gres and f"{gres}:{settings.cards_per_job}",
-        card_partition=settings.card_partition,
-        cpu_partition=settings.cpu_partition,
     )
 
 

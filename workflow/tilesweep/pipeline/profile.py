@@ -11,7 +11,7 @@ from tilesweep.core.status import Source, Status
 from tilesweep.measure.measurement import Measurement
 from tilesweep.measure.supervisor import Supervisor
 from tilesweep.pipeline.measuring import Measuring
-from tilesweep.pipeline.sweep import Built, Trial, Trials
+from tilesweep.pipeline.sweep import Built, Sweep, Trial, Trials
 from tilesweep.pipeline.workspace import Workspace
 from tilesweep.store.files import load, write_bytes
 from tilesweep.store.journal import Entry
@@ -51,7 +51,7 @@ def _rows(work: Workspace, round_: int, index: int, *, measure: bool) -> list[Ro
             outcomes |= _outcomes_of_building(built, runs=sweep.device != "none")
 
     runnable = [t for t in trials if t.kernel in builds and "status" not in outcomes[t.kernel]]
-    results = dict(_results(work, runnable, builds, measure=measure)) if runnable else {}
+    results = dict(_results(work, sweep, runnable, builds, measure=measure)) if runnable else {}
     shared = {"round": round_ if sweep.search == "guided" else 0, "soc": sweep.chip.name}
     unreached = _not_run(Status.NOT_RUN, "time_limit came first")
     return [
@@ -81,10 +81,14 @@ def _not_run(status: Status, detail: str) -> Row:
 
 
 def _results(
-    work: Workspace, trials: Sequence[Trial], builds: dict[str, Build], *, measure: bool
+    work: Workspace,
+    sweep: Sweep,
+    trials: Sequence[Trial],
+    builds: dict[str, Build],
+    *,
+    measure: bool,
 ) -> Iterator[tuple[Trial, Row]]:
-    measuring = Measuring(work)
-    sweep = measuring.sweep
+    measuring = Measuring(work, sweep)
 
     def row(trial: Trial, result: Measurement, kept: Entry | None, *, is_new: bool) -> Row:
         tflops = result.time_us and sweep.problems[trial.problem].flops / result.time_us / 1e6

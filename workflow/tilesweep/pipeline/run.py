@@ -76,7 +76,7 @@ class Run:
         Journal(self.folder / "refused").append("refused", record)
 
     def refused_nodes(self) -> dict[str, str]:
-        records = Journal(self.folder / "refused").read(["refused"]).get("refused", [])
+        records = Journal(self.folder / "refused").records("refused")
         return dict(sorted((record["node"], record["reason"]) for record in records))
 
 

@@ -50,7 +50,7 @@ def _choices(sweep: Sweep, side: int) -> Iterator[tuple[Family, Problem]]:
     shapes = [Shape(1, side, side, side), Shape(2, side // 2, side, side)]
     shapes += [Shape(1, *sizes) for sizes in itertools.product((side, odd), repeat=3)]
     for variant in sweep.selection.variants:
-        family, axis = sweep.selection.families[variant.family], variant.kind.op.grouped_axis
+        family, axis = sweep.family(variant.family), variant.kind.op.grouped_axis
         problems = (Problem(variant.kind, s, (getattr(s, axis),) if axis else ()) for s in shapes)
         able = [problem for problem in problems if family.why_not(problem) is None]
         if family.name in sweep.toolchains and able:

@@ -55,6 +55,9 @@ class Journal:
             found.setdefault(key, []).append(entry.record)
         return found
 
+    def records(self, key: str) -> list[Record]:
+        return self.read([key]).get(key, [])
+
     def latest(self, keys: Collection[str], since_ns: int = 0) -> dict[str, Entry]:
         found: dict[str, Entry] = {}
         missing = set(keys)

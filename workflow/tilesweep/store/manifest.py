@@ -78,3 +78,9 @@ def read_source_checksums(folder: Path) -> dict[str, str]:
     path = folder / SOURCE_CHECKSUMS
     text = path.read_text(errors="replace") if path.exists() else ""
     return {name: sha for sha, name in re.findall(r"^(\w{64})  (sources/\w+\.cpp)$", text, re.M)}
+
+
+def changed_sources(old: Path, new: Path) -> list[str]:
+    """Of those that both sweeps have."""
+    before, after = read_source_checksums(old), read_source_checksums(new)
+    return [name for name, sha in before.items() if after.get(name, sha) != sha]

@@ -48,7 +48,7 @@ def build_runtime(compiler: Compiler, cache: Cache) -> Runtime:
     device = Toolchain.create(compiler, ["-O2"], [_INCLUDE])
     version = digest(emulator.identity, device.identity, tree_digest(_DEVICE.parent))
     journal = cache.journal("runtime")
-    for record in journal.read([version]).get(version, []):
+    for record in journal.records(version):
         if cache.has_library(record["acl"]) and cache.has_library(record["device"]):
             return Runtime(record["acl"], record["device"], version)
     acl = _build(emulator, sorted(_RUNTIME.glob("*.cpp")), [], cache)
