@@ -63,6 +63,23 @@ def make_operands(problem: Problem, seed: int) -> Operands:
     return Operands(stored, pairs, scales)
 
 
+def stored_bytes(problem: Problem) -> list[int]:
+    """Return the size of each input that `make_operands` would store."""
+    kind, shape = problem.kind, problem.shape
+    weights = len(problem.groups) if kind.op is Op.GROUPED_M else shape.batch
+
+    def size(rows: int, columns: int, order: str) -> int:
+        row_bytes = columns * kind.dtype.bytes
+        if order == "z":
+            return (rows + -rows % 16) * (row_bytes + -row_bytes % 32)
+        return rows * row_bytes
+
+    a = shape.batch * size(shape.m, shape.k, kind.layout[0])
+    b = weights * size(shape.k, shape.n, kind.layout[1])
+    scales = (shape.n, shape.m) if kind.op is Op.QUANT else ()
+    return [a, b, *(length * kind.out_dtype.bytes for length in scales)]
+
+
 def _joined(arrays: tuple[NDArray[Any], ...]) -> NDArray[Any]:
     if len(arrays) == 1:
         return np.ascontiguousarray(arrays[0])

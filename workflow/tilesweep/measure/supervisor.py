@@ -33,6 +33,8 @@ logger = logging.getLogger(__name__)
 class Supervisor:
     """It never resets a card: ending the worker frees all that the worker held."""
 
+    _WORKER = "tilesweep.measure.worker"
+
     def __init__(
         self,
         device: Runtime | Session,
@@ -74,7 +76,7 @@ class Supervisor:
         self._stop()
         environment, step, arguments = self._opening()
         self._worker = subprocess.Popen(
-            [sys.executable, "-P", "-m", "tilesweep.measure.worker"],
+            [sys.executable, "-P", "-m", self._WORKER],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=environment,

@@ -43,7 +43,7 @@ class Worker:
         if self._bench:
             self._bench.close()
             self._bench = None
-        self._bench = Bench(self._device, _problem_from(problem), seed)
+        self._bench = Bench(self._device, problem_from(problem), seed)
         return Measurement(Status.OK)
 
     def measure(self, library: str, name: str) -> Measurement:
@@ -69,7 +69,7 @@ class Worker:
         return reply
 
 
-def _problem_from(record: dict[str, Any]) -> Problem:
+def problem_from(record: dict[str, Any]) -> Problem:
     kind = Kind.from_row(record["kind"])
     return Problem(kind, Shape(**record["shape"]), tuple(record["groups"]))
 
@@ -81,7 +81,7 @@ def _listen(requests: "queue.SimpleQueue[str]") -> None:
     os._exit(0)
 
 
-def main() -> None:
+def serve(worker: Worker) -> None:
     # Replies get a descriptor of their own, so that what a kernel prints goes to the log.
     replies = os.fdopen(os.dup(sys.stdout.fileno()), "w")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
@@ -89,7 +89,6 @@ def main() -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     requests: queue.SimpleQueue[str] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(requests,), daemon=True).start()
-    worker = Worker()
     while True:
         try:
             reply = worker.answer(json.loads(requests.get())).to_record()
@@ -99,4 +98,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    serve(Worker())

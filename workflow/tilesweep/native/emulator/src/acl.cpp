@@ -22,6 +22,7 @@ struct Device {
 
   Chip chip;
   GlobalMemory memory;
+  LaunchOptions options;
   int64_t now_ns = 0, last_launch_ns = 0;
   bool replaying = false;
   std::optional<Fault> stream_fault;
@@ -61,7 +62,8 @@ void Launch(Grid grid, void (*run)(const void*), const void* closure) {
   Device& device = TheDevice();
   const aclError error = Attempt([&] {
     if (!device.replaying) {
-      device.last_launch_ns = RunLaunch(device.chip, device.memory, grid, [&] { run(closure); });
+      device.last_launch_ns =
+          RunLaunch(device.chip, device.memory, device.options, grid, [&] { run(closure); });
     }
     device.now_ns += device.last_launch_ns;
   });
@@ -153,3 +155,12 @@ aclError emuConfineKernels(void* address, size_t bytes, bool writable) {
 }
 
 void emuReplayLaunches(bool on) { TheDevice().replaying = on; }
+
+// Only tilesweep/measure/clock_worker.py calls these two. They are calls, and not variables of the
+// environment, so that a sweep's worker can't inherit them.
+
+extern "C" EMU_API void emuRunClockOnly() { TheDevice().options.clock_only = true; }
+
+extern "C" EMU_API void emuTraceLaunches(const char* path, uint64_t instructions) {
+  TheDevice().options.trace.emplace(path, instructions);
+}

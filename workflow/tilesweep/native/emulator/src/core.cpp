@@ -8,10 +8,6 @@
 namespace emu {
 namespace {
 
-// The kernel runs at least this far ahead of its pipes, and at most twice as far. Real queues are
-// shallower, so pipes that are all blocked with this much waiting would be blocked on a card too.
-constexpr size_t kLookahead = 2048;
-
 // Mmads over fewer output fractals than this need a PipeBarrier between them.
 constexpr uint32_t kSelfOrderingMmadFractals = 10;
 
@@ -20,11 +16,9 @@ constexpr uint8_t kUnitFlagOn = 2, kUnitFlagFlip = 3;
 template <class Data>
 constexpr bool kHasUnitFlag = std::is_same_v<Data, Mmad> || std::is_same_v<Data, Fixpipe>;
 
-bool IsTransfer(const Operation& operation) {
-  return std::holds_alternative<CopyNd2Nz>(operation) ||
-         std::holds_alternative<CopyIn>(operation) || std::holds_alternative<CopyOut>(operation) ||
-         std::holds_alternative<Fixpipe>(operation);
-}
+template <class Data>
+constexpr bool kIsTransfer = std::is_same_v<Data, CopyNd2Nz> || std::is_same_v<Data, CopyIn> ||
+                             std::is_same_v<Data, CopyOut> || std::is_same_v<Data, Fixpipe>;
 
 }  // namespace
 
@@ -34,7 +28,7 @@ Core::Core(Uncore& uncore, CoreId id, uint32_t blocks, std::function<void()> ker
     : id(id),
       blocks(blocks),
       uncore_(uncore),
-      data_path_(uncore),
+      data_path_(uncore.chip, uncore.memory),
       unit_flags_(id.lane == 0 ? uncore.chip.l0c_bytes : 0),
       kernel_(std::move(kernel)) {
   for (int index = 0; index < kPipeCount; ++index) {
@@ -47,15 +41,6 @@ Core::~Core() {
   abandoned_ = true;
   current_ = this;
   if (kernel_.Started() && !kernel_.Done()) kernel_.Resume();
-}
-
-void Core::Issue(Pipe pipe, const Operation& operation, Site site) {
-  if (abandoned_) return;
-  if (const auto* set = std::get_if<SetFlag>(&operation)) pairing_.Set(set->flag, site);
-  if (const auto* wait = std::get_if<WaitFlag>(&operation)) pairing_.Wait(wait->flag);
-  scalar_cycle_ += uncore_.chip.instruction_cycles;
-  pipes_[Index(pipe)].queue.push_back({operation, site, scalar_cycle_, remote_});
-  if (++queued_ >= 2 * kLookahead) kernel_.Yield();
 }
 
 void Core::Drain() {
@@ -74,7 +59,7 @@ void Core::ReadInput(void* value, const void* address, uint64_t bytes, Site site
   if (abandoned_) return;
   std::optional<Fault> fault;
   try {
-    uncore_.memory.CheckInput({id, Pipe::kMte2, 0, site, {}, nullptr}, address, bytes);
+    uncore_.memory.CheckInput(site, address, bytes);
   } catch (const Fault& found) {
     fault = found;
   }
@@ -110,7 +95,7 @@ std::optional<double> Core::Advance() {
   return earliest;
 }
 
-void Core::RunNextTransfer() { RunNext(next_transfer_, *StartOfNext(next_transfer_)); }
+void Core::RunNextTransfer() { RunNext(next_transfer_, true); }
 
 double Core::FinishCycle() const {
   double cycle = scalar_cycle_;
@@ -146,12 +131,7 @@ void Core::RunKernel() {
 bool Core::RunLocalInstructions() {
   const size_t before = queued_;
   for (const Pipe pipe : own_pipes_) {
-    const auto& queue = pipes_[Index(pipe)].queue;
-    while (!queue.empty() && !IsTransfer(queue.front().operation)) {
-      const std::optional<double> start = StartOfNext(pipe);
-      if (!start) break;
-      RunNext(pipe, *start);
-    }
+    while (RunNext(pipe, false)) continue;
   }
   return queued_ < before;
 }
@@ -165,38 +145,48 @@ void Core::JoinPipes() {
 }
 
 std::optional<double> Core::StartOfNext(Pipe pipe) {
-  const PipeState& state = pipes_[Index(pipe)];
-  if (state.queue.empty()) return std::nullopt;
-  const double start = std::max(state.free, state.queue.front().issued);
-  return std::visit(
-      [&](const auto& operation) -> std::optional<double> {
-        using Kind = std::decay_t<decltype(operation)>;
-        if constexpr (std::is_same_v<Kind, WaitFlag>) {
-          const std::vector<Signal>& signals = signals_[Index(operation.flag)];
-          if (signals.empty()) return std::nullopt;
-          return std::max(start, signals.front().cycle);
-        } else if constexpr (kHasUnitFlag<Kind>) {
-          UnitFlags::Handover after;
-          if (operation.unit_flag >= kUnitFlagOn && !unit_flags_.Ready(operation, after)) {
-            return std::nullopt;
-          }
-          return std::max(start, after.start);
-        } else {
-          return start;
-        }
-      },
-      state.queue.front().operation);
+  const auto& queue = pipes_[Index(pipe)].queue;
+  if (queue.Empty()) return std::nullopt;
+  return std::visit([&](const auto& operation) { return StartOf(operation, pipe); },
+                    queue.Front().operation);
 }
 
-void Core::RunNext(Pipe pipe, double start) {
-  auto& queue = pipes_[Index(pipe)].queue;
-  // What went to another core and came back tells a pipe about its own core too.
-  if (const auto& remote = queue.front().remote)
-    Learn(pipes_[Index(pipe)].known, (*remote)[Index(id)]);
-  std::visit([&](const auto& operation) { Run(operation, pipe, queue.front().site, start); },
-             queue.front().operation);
-  queue.pop_front();
+template <class Kind>
+std::optional<double> Core::StartOf(const Kind& operation, Pipe pipe) {
+  const PipeState& state = pipes_[Index(pipe)];
+  const double start = std::max(state.free, state.queue.Front().issued);
+  if constexpr (std::is_same_v<Kind, WaitFlag>) {
+    const std::vector<Signal>& signals = signals_[Index(operation.flag)];
+    if (signals.empty()) return std::nullopt;
+    return std::max(start, signals.front().cycle);
+  } else if constexpr (kHasUnitFlag<Kind>) {
+    UnitFlags::Handover after;
+    if (operation.unit_flag >= kUnitFlagOn && !unit_flags_.Ready(operation, after)) {
+      return std::nullopt;
+    }
+    return std::max(start, after.start);
+  } else {
+    return start;
+  }
+}
+
+bool Core::RunNext(Pipe pipe, bool transfer_due) {
+  PipeState& state = pipes_[Index(pipe)];
+  if (state.queue.Empty()) return false;
+  const Instruction& next = state.queue.Front();
+  const auto run = [&](const auto& operation) {
+    if (kIsTransfer<std::decay_t<decltype(operation)>> && !transfer_due) return false;
+    const std::optional<double> start = StartOf(operation, pipe);
+    if (!start) return false;
+    // What went to another core and came back tells a pipe about its own core too.
+    if (next.remote) Learn(state.known, (*next.remote)[Index(id)]);
+    Run(operation, pipe, next.site, *start);
+    return true;
+  };
+  if (!std::visit(run, next.operation)) return false;
+  state.queue.Pop();
   --queued_;
+  return true;
 }
 
 // The flag rises once the pipe's earlier work is done, but the pipe itself doesn't wait for that.
@@ -223,7 +213,7 @@ void Core::Run(const Barrier&, Pipe pipe, Site, double start) {
 
 void Core::Run(const SetCrossCoreFlag& set, Pipe pipe, Site site, double start) {
   const PipeState& state = pipes_[Index(pipe)];
-  const auto& remote = state.queue.front().remote;
+  const auto& remote = state.queue.Front().remote;
   CrossCoreFlags::Signal signal{remote ? *remote : ChipClock(blocks * kLanes),
                                 std::max(start, state.done) + uncore_.chip.transfer_latency_cycles,
                                 site};
@@ -241,10 +231,15 @@ void Core::Run(const Data& operation, Pipe pipe, Site site, double start) {
     if (operation.unit_flag >= kUnitFlagOn) unit_flags_.Ready(operation, after);
   }
   Learn(state.known, after.known);
-  const Actor actor{id, pipe, ++state.ticks, site, state.known, state.queue.front().remote.get()};
-  const Timing timing = data_path_.Run(operation, actor, start);
+  ++state.ticks;
+  if (!uncore_.options.clock_only) {
+    const ChipClock* remote = state.queue.Front().remote.get();
+    data_path_.Run(operation, {id, pipe, state.ticks, site, state.known, remote});
+  }
+  const Timing timing = uncore_.clock.Time(operation, site, start);
   state.free = std::max(timing.pipe_free, after.done);
   state.done = std::max({state.done, state.free, timing.done});
+  if (auto& trace = uncore_.options.trace) trace->Add(operation, id, pipe, site, start, state.free);
 
   if constexpr (std::is_same_v<Data, Mmad>) {
     if ((operation.m / kSide) * (operation.n / kSide) >= kSelfOrderingMmadFractals) {
@@ -266,9 +261,9 @@ Fault Core::Deadlock() const {
   const char* separator = "";
   for (const Pipe pipe : own_pipes_) {
     const auto& queue = pipes_[Index(pipe)].queue;
-    if (queue.empty()) continue;
-    waits << std::exchange(separator, "; ") << pipe << " waits at " << queue.front().site;
-    if (const auto* wait = std::get_if<WaitFlag>(&queue.front().operation)) {
+    if (queue.Empty()) continue;
+    waits << std::exchange(separator, "; ") << pipe << " waits at " << queue.Front().site;
+    if (const auto* wait = std::get_if<WaitFlag>(&queue.Front().operation)) {
       waits << " for " << wait->flag;
     } else {
       waits << " for a unit flag";

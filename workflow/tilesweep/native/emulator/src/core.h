@@ -3,15 +3,19 @@
 #pragma once
 
 #include <array>
-#include <deque>
 #include <functional>
 #include <memory>
 #include <optional>
+#include <type_traits>
 #include <variant>
 
 #include "coroutine.h"
+#include "cross_core.h"
 #include "data_path.h"
 #include "flag_pairing.h"
+#include "launch.h"
+#include "queue.h"
+#include "timing.h"
 #include "unit_flags.h"
 
 namespace emu {
@@ -19,6 +23,15 @@ namespace emu {
 using Operation =
     std::variant<SetFlag, WaitFlag, Barrier, SetCrossCoreFlag, CopyNd2Nz, CopyIn, CopyOut,
                  LoadFractals, Mmad, Fixpipe, Elementwise, Broadcast, TransposeBlocks>;
+
+// What all cores of a launch share.
+struct Uncore {
+  const Chip& chip;
+  GlobalMemory& memory;
+  LaunchOptions& options;
+  InstructionClock clock;
+  CrossCoreFlags flags;
+};
 
 class Core {
  public:
@@ -38,7 +51,8 @@ class Core {
   // For the kernel. These never throw, since kernels call intrinsics from destructors.
 
   static Core& Current() { return *current_; }
-  void Issue(Pipe pipe, const Operation& operation, Site site);
+  template <class Kind>
+  void Issue(Pipe pipe, const Kind& operation, Site site);
   void Drain();
   void WaitForOthers(uint8_t flag, Site site);
   void ReadInput(void* value, const void* address, uint64_t bytes, Site site);
@@ -54,14 +68,14 @@ class Core {
 
  private:
   struct Instruction {
-    Operation operation;
-    Site site;
     double issued;
     std::shared_ptr<const ChipClock> remote;  // What the scalar unit knew then.
+    Site site;
+    Operation operation;
   };
 
   struct PipeState {
-    std::deque<Instruction> queue;
+    Queue<Instruction> queue;
     uint32_t ticks = 0;
     VectorClock known{};
     double free = 0, done = 0;
@@ -78,13 +92,20 @@ class Core {
     Site site;
   };
 
+  // The kernel runs at least this far ahead of its pipes, and at most twice as far. Real queues are
+  // shallower, so pipes that are all blocked with this much waiting would be blocked on a card too.
+  static constexpr size_t kLookahead = 2048;
+
   void RunKernel();
   void TakeAwaitedFlag();
   bool RunLocalInstructions();
   void JoinPipes();
   // When the pipe's next instruction can start, or nothing if it is blocked or there is none.
   std::optional<double> StartOfNext(Pipe pipe);
-  void RunNext(Pipe pipe, double start);
+  template <class Kind>
+  std::optional<double> StartOf(const Kind& operation, Pipe pipe);
+  // Returns false if the pipe is blocked, or if its next instruction is a transfer that isn't due.
+  bool RunNext(Pipe pipe, bool transfer_due);
   void Run(const SetFlag& set, Pipe pipe, Site site, double start);
   void Run(const WaitFlag& wait, Pipe pipe, Site site, double start);
   void Run(const Barrier& barrier, Pipe pipe, Site site, double start);
@@ -111,5 +132,19 @@ class Core {
   std::optional<Fault> fault_;
   Coroutine kernel_;
 };
+
+template <class Kind>
+void Core::Issue(Pipe pipe, const Kind& operation, Site site) {
+  if (abandoned_) return;
+  if constexpr (std::is_same_v<Kind, SetFlag>) pairing_.Set(operation.flag, site);
+  if constexpr (std::is_same_v<Kind, WaitFlag>) pairing_.Wait(operation.flag);
+  scalar_cycle_ += uncore_.chip.instruction_cycles;
+  Instruction& instruction = pipes_[Index(pipe)].queue.Append();
+  instruction.issued = scalar_cycle_;
+  instruction.remote = remote_;
+  instruction.site = site;
+  instruction.operation = operation;
+  if (++queued_ >= 2 * kLookahead) kernel_.Yield();
+}
 
 }  // namespace emu

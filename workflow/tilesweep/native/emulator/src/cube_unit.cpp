@@ -26,11 +26,11 @@ void TransposeSquare(uint8_t* const dst[2], const uint8_t* const src[2]) {
 
 }  // namespace
 
-Timing DataPath::Run(const LoadFractals& load, const Actor& actor, double start) {
+void DataPath::Run(const LoadFractals& load, const Actor& actor) {
   CheckAligned(actor, load.src, kBlockBytes);
   CheckAligned(actor, load.dst, kFractalBytes);
   const bool to_a = load.dst.buffer == Buffer::kL0A;
-  const uint64_t fractals = load.transposed_bytes == 1 || load.transposed_bytes == 4 ? 2 : 1;
+  const uint64_t fractals = FractalsPerSquare(load);
   for (uint64_t outer = 0; outer < load.outer; ++outer) {
     for (uint64_t inner = 0; inner < load.inner; ++inner) {
       const uint8_t* src[2];
@@ -50,14 +50,9 @@ Timing DataPath::Run(const LoadFractals& load, const Actor& actor, double start)
       if (load.transposed_bytes == 4) TransposeSquare<uint32_t>(dst, src);
     }
   }
-  const Chip& chip = uncore_.chip;
-  const double rate = to_a ? chip.l0a_bytes_per_cycle : chip.l0b_bytes_per_cycle;
-  const double bytes = load.outer * load.inner * fractals * kFractalBytes;
-  const double end = start + chip.instruction_cycles + bytes / rate;
-  return {end, end};
 }
 
-Timing DataPath::Run(const Mmad& mmad, const Actor& actor, double start) {
+void DataPath::Run(const Mmad& mmad, const Actor& actor) {
   CheckAligned(actor, mmad.a, kFractalBytes);
   CheckAligned(actor, mmad.b, kFractalBytes);
   CheckAligned(actor, mmad.c, kAccumulatorFractalBytes);
@@ -66,15 +61,6 @@ Timing DataPath::Run(const Mmad& mmad, const Actor& actor, double start) {
   const uint8_t* b = l0b_.Access(actor, Mode::kRead, mmad.b, 0, k * n * kFractalBytes);
   uint8_t* c = l0c_.Access(actor, Mode::kWrite, mmad.c, 0, m * n * kAccumulatorFractalBytes);
   Multiply(mmad, c, a, b);
-
-  const Chip& chip = uncore_.chip;
-  const uint64_t bytes = BytesOf(mmad.input);
-  const double rate = bytes == 1   ? chip.int8_macs_per_cycle
-                      : bytes == 2 ? chip.fp16_macs_per_cycle
-                                   : chip.fp32_macs_per_cycle;
-  const double macs = m * n * k * kSide * kSide * (kBlockBytes / bytes);
-  const double end = start + chip.instruction_cycles + macs / rate;
-  return {end, end + chip.cube_latency_cycles};
 }
 
 }  // namespace emu

@@ -46,35 +46,40 @@ void GlobalMemory::CheckHostAccess(const void* address, uint64_t bytes) {
   }
 }
 
-Extent GlobalMemory::Access(const Actor& actor, Mode mode, const Rows& rows) {
+Extent GlobalMemory::Locate(Site site, Mode mode, const Rows& rows) {
   Allocation* allocation = Find(rows.first);
   if (!allocation) {
-    throw Hazard("out of range at ", actor.site, ": ", mode, " outside every global buffer");
+    throw Hazard("out of range at ", site, ": ", mode, " outside every global buffer");
   }
   const int64_t begin = reinterpret_cast<uintptr_t>(rows.first) - allocation->region;
   const int64_t end = begin + (rows.count - 1) * rows.stride + rows.bytes;
   if (begin < 0 || end > static_cast<int64_t>(allocation->region_bytes)) {
-    throw Hazard("out of range at ", actor.site, ": ", mode, " of bytes ", begin, " to ", end,
+    throw Hazard("out of range at ", site, ": ", mode, " of bytes ", begin, " to ", end,
                  " of a global buffer that has ", allocation->region_bytes);
   }
-  if (allocation->writable) {
-    for (uint64_t row = 0; row < rows.count; ++row) {
-      const uint64_t row_begin = begin + row * rows.stride;
-      CheckAndRecord(*allocation, actor, mode, row_begin, row_begin + rows.bytes);
-    }
-  } else if (mode == Mode::kWrite) {
-    throw Hazard("out of range at ", actor.site, ": write to an input");
+  if (mode == Mode::kWrite && !allocation->writable) {
+    throw Hazard("out of range at ", site, ": write to an input");
   }
   return {allocation->storage.get(), allocation->region_bytes, static_cast<uint64_t>(begin), rows};
 }
 
-void GlobalMemory::CheckInput(const Actor& actor, const void* address, uint64_t bytes) {
+void GlobalMemory::Access(const Actor& actor, Mode mode, const Rows& rows) {
+  const Extent extent = Locate(actor.site, mode, rows);
+  Allocation& allocation = *Find(rows.first);
+  if (!allocation.writable) return;
+  for (uint64_t row = 0; row < rows.count; ++row) {
+    const uint64_t begin = extent.offset + row * rows.stride;
+    CheckAndRecord(allocation, actor, mode, begin, begin + rows.bytes);
+  }
+}
+
+void GlobalMemory::CheckInput(Site site, const void* address, uint64_t bytes) {
   const Allocation* allocation = Find(address);
   if (allocation && allocation->writable) {
-    throw MakeFault(ACL_ERROR_RT_FEATURE_NOT_SUPPORT, "not emulated at ", actor.site,
+    throw MakeFault(ACL_ERROR_RT_FEATURE_NOT_SUPPORT, "not emulated at ", site,
                     ": GetValue of memory that kernels can write");
   }
-  Access(actor, Mode::kRead, {address, 1, bytes, bytes});
+  Locate(site, Mode::kRead, {address, 1, bytes, bytes});
 }
 
 void GlobalMemory::ForgetAccesses() {

@@ -34,10 +34,12 @@ class GlobalMemory {
   void Confine(void* address, uint64_t bytes, bool writable);
   void CheckHostAccess(const void* address, uint64_t bytes);
 
-  // Checks a kernel's access for range, permission and races.
-  Extent Access(const Actor& actor, Mode mode, const Rows& rows);
+  // Checks a kernel's access for range and permission.
+  Extent Locate(Site site, Mode mode, const Rows& rows);
+  // Checks it for races too.
+  void Access(const Actor& actor, Mode mode, const Rows& rows);
   // Checks that the scalar unit, which runs ahead of the pipes, reads what nothing can write.
-  void CheckInput(const Actor& actor, const void* address, uint64_t bytes);
+  void CheckInput(Site site, const void* address, uint64_t bytes);
   // A launch is ordered after everything before it.
   void ForgetAccesses();
 

@@ -13,7 +13,8 @@ bool Applies(Flag flag, Site site) {
   return valid && Core::Current().Has(flag.from) && Core::Current().Has(flag.to);
 }
 
-void IssueOn(Pipe pipe, const Operation& operation, Site site) {
+template <class Kind>
+void IssueOn(Pipe pipe, const Kind& operation, Site site) {
   Core& core = Core::Current();
   if (core.Has(pipe)) return core.Issue(pipe, operation, site);
   core.Fail(Hazard("misuse at ", site, ": ", core.id, " has no ", pipe, " pipe"));

@@ -12,7 +12,7 @@
 
 namespace emu {
 
-int64_t RunLaunch(const Chip& chip, GlobalMemory& memory, Grid grid,
+int64_t RunLaunch(const Chip& chip, GlobalMemory& memory, LaunchOptions& options, Grid grid,
                   const std::function<void()>& kernel) {
   const uint32_t blocks = grid.blocks;
   if (blocks == 0 || blocks > chip.cube_cores) {
@@ -20,7 +20,7 @@ int64_t RunLaunch(const Chip& chip, GlobalMemory& memory, Grid grid,
                     " blocks on ", chip.cube_cores, " cores");
   }
   memory.ForgetAccesses();
-  Uncore uncore{chip, memory, MemoryClock(chip), CrossCoreFlags(grid)};
+  Uncore uncore{chip, memory, options, InstructionClock(chip, memory), CrossCoreFlags(grid)};
   const uint32_t lanes = grid.mixed ? kLanes : 1;
   std::deque<Core> cores;
   for (uint32_t index = 0; index < blocks * lanes; ++index) {
@@ -49,6 +49,7 @@ int64_t RunLaunch(const Chip& chip, GlobalMemory& memory, Grid grid,
   }
   for (const Core& core : cores) core.CheckFinished();
   uncore.flags.CheckAllTaken();
+  if (options.trace) options.trace->Flush();
 
   double cycles = 0;
   for (const Core& core : cores) cycles = std::max(cycles, core.FinishCycle());

@@ -3,14 +3,22 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 
 #include "chip.h"
 #include "global_memory.h"
+#include "trace.h"
 
 namespace emu {
 
+struct LaunchOptions {
+  // Instructions take their time, but move no data, so races and local addresses go unchecked.
+  bool clock_only = false;
+  std::optional<Trace> trace;
+};
+
 // Returns the simulated nanoseconds that the launch took, or throws the first Fault found.
-int64_t RunLaunch(const Chip& chip, GlobalMemory& memory, Grid grid,
+int64_t RunLaunch(const Chip& chip, GlobalMemory& memory, LaunchOptions& options, Grid grid,
                   const std::function<void()>& kernel);
 
 }  // namespace emu

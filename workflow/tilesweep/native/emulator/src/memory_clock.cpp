@@ -40,22 +40,27 @@ MemoryClock::Traffic MemoryClock::Touch(const Extent& extent, double miss_start,
   const bool dense = extent.rows.stride == extent.rows.bytes;
   const uint64_t runs = dense ? 1 : extent.rows.count;
   const uint64_t run_bytes = extent.rows.bytes * (dense ? extent.rows.count : 1);
+  // Copies, which the compiler can keep in registers.
+  const uint64_t stride = extent.rows.stride, burst = chip_.burst_bytes, l2_bytes = chip_.l2_bytes;
+  uint64_t filled_bytes = filled_bytes_, bursts = 0;
+  const bool rows_alike = stride % burst == 0;
   Traffic traffic;
-  for (uint64_t run = 0; run < runs; ++run) {
-    const uint64_t first = extent.offset + run * extent.rows.stride, last = first + run_bytes - 1;
-    traffic.bus_bytes +=
-        (last / chip_.burst_bytes - first / chip_.burst_bytes + 1) * chip_.burst_bytes;
+  for (uint64_t run = 0, first = extent.offset; run < runs; ++run, first += stride) {
+    const uint64_t last = first + run_bytes - 1;
+    if (run == 0 || !rows_alike) bursts = last / burst - first / burst + 1;
+    traffic.bus_bytes += bursts * burst;
     for (uint64_t index = first / kLineBytes; index <= last / kLineBytes; ++index) {
       Line& line = lines[index];
-      if (filled_bytes_ >= line.evicted_at) {
-        filled_bytes_ += kLineBytes;
+      if (filled_bytes >= line.evicted_at) {
+        filled_bytes += kLineBytes;
         traffic.missed_bytes += kLineBytes;
         line.arrival = miss_start + traffic.missed_bytes * cycles_per_missed_byte;
       }
-      line.evicted_at = filled_bytes_ + chip_.l2_bytes;
+      line.evicted_at = filled_bytes + l2_bytes;
       traffic.last_arrival = std::max(traffic.last_arrival, line.arrival);
     }
   }
+  filled_bytes_ = filled_bytes;
   return traffic;
 }
 

@@ -15,16 +15,14 @@ uint64_t WholeBlocks(uint64_t bytes) {
 }  // namespace
 
 // Cuts each row into 32-byte blocks, pads the last with zeros, and stacks them in columns.
-Timing DataPath::Run(const CopyNd2Nz& copy, const Actor& actor, double start) {
+void DataPath::Run(const CopyNd2Nz& copy, const Actor& actor) {
   CheckAligned(actor, copy.dst, kBlockBytes);
   // Adjacent rows of a column are checked in one go.
   const uint64_t run_rows = copy.dst_row_stride == kBlockBytes ? copy.rows : 1;
-  double end = start;
   for (uint64_t matrix = 0; matrix < copy.matrices; ++matrix) {
-    const auto* src = static_cast<const uint8_t*>(copy.src) + matrix * copy.src_matrix_stride;
-    const Extent extent = uncore_.memory.Access(
-        actor, Mode::kRead, {src, copy.rows, copy.row_bytes, copy.src_row_stride});
-    end = uncore_.clock.Read(extent, end);
+    const Rows rows = GlobalRows(copy, matrix);
+    memory_.Access(actor, Mode::kRead, rows);
+    const auto* src = static_cast<const uint8_t*>(rows.first);
     for (uint64_t byte = 0; byte < copy.row_bytes; byte += kBlockBytes) {
       const uint64_t column =
           matrix * copy.dst_matrix_stride + byte / kBlockBytes * copy.dst_column_stride;
@@ -43,53 +41,41 @@ Timing DataPath::Run(const CopyNd2Nz& copy, const Actor& actor, double start) {
       }
     }
   }
-  end += uncore_.chip.transfer_latency_cycles;
-  return {end, end};
 }
 
-Timing DataPath::Run(const CopyIn& copy, const Actor& actor, double start) {
+void DataPath::Run(const CopyIn& copy, const Actor& actor) {
   CheckAligned(actor, copy.dst, kBlockBytes);
   LocalBuffer& buffer = actor.core.lane == 0 ? l1_ : ub_;
   const auto* src = static_cast<const uint8_t*>(copy.src);
-  const Extent extent =
-      uncore_.memory.Access(actor, Mode::kRead, {src, copy.rows, copy.row_bytes, copy.src_stride});
+  memory_.Access(actor, Mode::kRead, GlobalRows(copy));
   const uint64_t padded = WholeBlocks(copy.row_bytes);
   for (uint64_t row = 0; row < copy.rows; ++row) {
     uint8_t* dst = buffer.Access(actor, Mode::kWrite, copy.dst, row * copy.dst_stride, padded);
     std::memcpy(dst, src + row * copy.src_stride, copy.row_bytes);
     std::memset(dst + copy.row_bytes, kUnwritten, padded - copy.row_bytes);
   }
-  const double end = uncore_.clock.Read(extent, start) + uncore_.chip.transfer_latency_cycles;
-  return {end, end};
 }
 
-Timing DataPath::Run(const CopyOut& copy, const Actor& actor, double start) {
+void DataPath::Run(const CopyOut& copy, const Actor& actor) {
   CheckAligned(actor, copy.src, kBlockBytes);
   auto* dst = static_cast<uint8_t*>(copy.dst);
-  const Extent extent =
-      uncore_.memory.Access(actor, Mode::kWrite, {dst, copy.rows, copy.row_bytes, copy.dst_stride});
+  memory_.Access(actor, Mode::kWrite, GlobalRows(copy));
   for (uint64_t row = 0; row < copy.rows; ++row) {
     std::memcpy(dst + row * copy.dst_stride,
                 ub_.Access(actor, Mode::kRead, copy.src, row * copy.src_stride, copy.row_bytes),
                 copy.row_bytes);
   }
-  const Chip& chip = uncore_.chip;
-  const double end = std::max(start + copy.rows * copy.row_bytes / chip.port_bytes_per_cycle,
-                              uncore_.clock.Write(extent, start)) +
-                     chip.transfer_latency_cycles;
-  return {end, end};
 }
 
-Timing DataPath::Run(const Fixpipe& fixpipe, const Actor& actor, double start) {
+void DataPath::Run(const Fixpipe& fixpipe, const Actor& actor) {
   constexpr uint64_t kRowBytes = kSide * sizeof(float);
   CheckAligned(actor, fixpipe.src, kRowBytes);
   const uint64_t element_bytes = BytesOf(fixpipe.output);
-  const Rows rows{fixpipe.dst, fixpipe.rows, fixpipe.columns * element_bytes,
-                  fixpipe.dst_row_stride};
+  const Rows rows = GlobalRows(fixpipe);
   if (rows.count > 1 && rows.stride < rows.bytes) {
     throw Hazard("misuse at ", actor.site, ": Fixpipe's rows overlap, as dstStride is below nSize");
   }
-  const Extent extent = uncore_.memory.Access(actor, Mode::kWrite, rows);
+  memory_.Access(actor, Mode::kWrite, rows);
   for (uint64_t column = 0; column < fixpipe.columns; column += kSide) {
     const uint8_t* src =
         l0c_.Access(actor, Mode::kRead, fixpipe.src, column / kSide * fixpipe.src_column_stride,
@@ -104,13 +90,6 @@ Timing DataPath::Run(const Fixpipe& fixpipe, const Actor& actor, double start) {
               static_cast<uint8_t*>(fixpipe.dst) + row * rows.stride + column * element_bytes);
     }
   }
-
-  const Chip& chip = uncore_.chip;
-  const double elements = fixpipe.rows * Fractals(fixpipe.columns) * kSide;
-  const double end = std::max(start + elements / chip.fixpipe_elements_per_cycle,
-                              uncore_.clock.Write(extent, start)) +
-                     chip.transfer_latency_cycles;
-  return {end, end};
 }
 
 }  // namespace emu

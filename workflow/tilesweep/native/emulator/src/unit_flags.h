@@ -3,11 +3,14 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
+#include <tuple>
+#include <type_traits>
 #include <vector>
 
 #include "arithmetic.h"
-#include "data_path.h"
 #include "order.h"
+#include "sizes.h"
 
 namespace emu {
 
@@ -21,23 +24,29 @@ class UnitFlags {
 
   explicit UnitFlags(uint64_t l0c_bytes) : units_(l0c_bytes / kAccumulatorFractalBytes) {}
 
-  // Mmad needs its fractals empty, and Fixpipe needs them full. If they are, adds what the
-  // instruction has to follow to `after` and returns true.
+  // Mmad needs its fractals empty, and Fixpipe needs them full. If they are, sets `after` to what
+  // the instruction has to follow, and returns true.
   template <class Operation>
   bool Ready(const Operation& operation, Handover& after) {
-    bool ready = true;
-    ForEachUnit(operation, [&](const Unit& unit) {
-      ready = ready && unit.full == std::is_same_v<Operation, Fixpipe>;
-      Learn(after.known, unit.handover.known);
-      after.start = std::max(after.start, unit.handover.start);
-      after.done = std::max(after.done, unit.handover.done);
-    });
-    return ready;
+    constexpr bool kNeedsFull = std::is_same_v<Operation, Fixpipe>;
+    Answer& answer = answers_[kNeedsFull];
+    if (const Area area = AreaOf(operation); answer.area != area) {
+      answer = {area, true, {}};
+      ForEachUnit(area, [&](const Unit& unit) {
+        answer.ready = answer.ready && unit.full == kNeedsFull;
+        Learn(answer.after.known, unit.handover.known);
+        answer.after.start = std::max(answer.after.start, unit.handover.start);
+        answer.after.done = std::max(answer.after.done, unit.handover.done);
+      });
+    }
+    after = answer.after;
+    return answer.ready;
   }
 
   template <class Operation>
   void Flip(const Operation& operation, const Handover& handover) {
-    ForEachUnit(operation, [&](Unit& unit) { unit = {!unit.full, handover}; });
+    ForEachUnit(AreaOf(operation), [&](Unit& unit) { unit = {!unit.full, handover}; });
+    for (Answer& answer : answers_) answer.area.reset();
   }
 
   bool AnyFull() const {
@@ -50,29 +59,39 @@ class UnitFlags {
     Handover handover;
   };
 
-  template <class Visit>
-  void ForEachUnit(const Mmad& mmad, Visit visit) {
-    VisitRun(mmad.c.offset, Fractals(mmad.m) * Fractals(mmad.n), visit);
+  // Its first byte, its columns, the bytes from one column to the next, and the fractals in each.
+  using Area = std::tuple<uint64_t, uint64_t, uint64_t, uint64_t>;
+
+  // A tile's Mmads all ask the same, so the last answer stands until a bit flips.
+  struct Answer {
+    std::optional<Area> area;
+    bool ready = false;
+    Handover after;
+  };
+
+  static Area AreaOf(const Mmad& mmad) {
+    return {mmad.c.offset, 1, 0, Fractals(mmad.m) * Fractals(mmad.n)};
   }
 
-  template <class Visit>
-  void ForEachUnit(const Fixpipe& fixpipe, Visit visit) {
-    for (uint64_t column = 0; column < Fractals(fixpipe.columns); ++column) {
-      VisitRun(fixpipe.src.offset + column * fixpipe.src_column_stride, Fractals(fixpipe.rows),
-               visit);
-    }
+  static Area AreaOf(const Fixpipe& fixpipe) {
+    return {fixpipe.src.offset, Fractals(fixpipe.columns), fixpipe.src_column_stride,
+            Fractals(fixpipe.rows)};
   }
 
   // Leaves out fractals past the end of L0C, which the access itself reports.
   template <class Visit>
-  void VisitRun(uint64_t offset, uint64_t count, Visit visit) {
-    const uint64_t first = offset / kAccumulatorFractalBytes;
-    for (uint64_t i = first; i < std::min<uint64_t>(first + count, units_.size()); ++i) {
-      visit(units_[i]);
+  void ForEachUnit(const Area& area, Visit visit) {
+    const auto [offset, columns, stride, count] = area;
+    for (uint64_t column = 0; column < columns; ++column) {
+      const uint64_t first = (offset + column * stride) / kAccumulatorFractalBytes;
+      for (uint64_t i = first; i < std::min<uint64_t>(first + count, units_.size()); ++i) {
+        visit(units_[i]);
+      }
     }
   }
 
   std::vector<Unit> units_;
+  Answer answers_[2];  // For Mmad, then for Fixpipe.
 };
 
 }  // namespace emu

@@ -12,8 +12,6 @@ namespace {
 
 using Kind = Elementwise::Kind;
 
-constexpr uint64_t kBlocksPerRepeat = 8, kRepeatBytes = kBlocksPerRepeat * kBlockBytes;
-
 bool IsBinary(Kind kind) { return kind == Kind::kAdd || kind == Kind::kMul || kind == Kind::kDiv; }
 
 // `y` is the second operand, which for Axpy is the destination.
@@ -67,15 +65,9 @@ void Compute(const Elementwise& operation, uint8_t* dst, const uint8_t* a, const
   StoreAs(operation.dst_type, x.data(), count, dst);
 }
 
-Timing AfterRepeats(const Chip& chip, double start, double repeats) {
-  const double end =
-      start + chip.instruction_cycles + repeats * kRepeatBytes / chip.vector_bytes_per_cycle;
-  return {end, end};
-}
-
 }  // namespace
 
-Timing DataPath::Run(const Elementwise& operation, const Actor& actor, double start) {
+void DataPath::Run(const Elementwise& operation, const Actor& actor) {
   const uint64_t dst_bytes = BytesOf(operation.dst_type), src_bytes = BytesOf(operation.src_type);
   const bool unary = !IsBinary(operation.kind), fills = operation.kind == Kind::kFill;
   CheckAligned(actor, operation.dst.place, kBlockBytes);
@@ -100,13 +92,9 @@ Timing DataPath::Run(const Elementwise& operation, const Actor& actor, double st
       Compute(operation, dst, a, operation.kind == Kind::kAxpy ? dst : b, count);
     }
   }
-  // Exp and Div do 32 elements a cycle, which is as if each had 8 bytes.
-  const bool slow = operation.kind == Kind::kExp || operation.kind == Kind::kDiv;
-  const double bytes = operation.count * (slow ? 8 : std::max(dst_bytes, src_bytes));
-  return AfterRepeats(uncore_.chip, start, operation.repeats * std::ceil(bytes / kRepeatBytes));
 }
 
-Timing DataPath::Run(const Broadcast& broadcast, const Actor& actor, double start) {
+void DataPath::Run(const Broadcast& broadcast, const Actor& actor) {
   CheckAligned(actor, broadcast.dst.place, kBlockBytes);
   CheckAligned(actor, broadcast.src, kBlockBytes);
   const uint64_t size = broadcast.element_bytes, count = broadcast.repeats * kBlocksPerRepeat;
@@ -118,16 +106,15 @@ Timing DataPath::Run(const Broadcast& broadcast, const Actor& actor, double star
     for (uint64_t at = 0; at < kBlockBytes; at += size)
       std::memmove(dst + at, src + i * size, size);
   }
-  return AfterRepeats(uncore_.chip, start, broadcast.repeats);
 }
 
-Timing DataPath::Run(const TransposeBlocks& transpose, const Actor& actor, double start) {
+void DataPath::Run(const TransposeBlocks& transpose, const Actor& actor) {
   const uint64_t size = transpose.element_bytes;
   for (uint64_t repeat = 0; repeat < transpose.repeats; ++repeat) {
     // A lone repeat starts one stride on, as the reference says.
     const uint64_t strides = transpose.repeats == 1 ? 1 : repeat;
     const auto access = [&](uint64_t address, Mode mode) {
-      const Local place{Buffer::kUb, address, uncore_.chip.ub_bytes};
+      const Local place{Buffer::kUb, address, chip_.ub_bytes};
       CheckAligned(actor, place, kBlockBytes);
       return ub_.Access(actor, mode, place, 0, kBlockBytes);
     };
@@ -143,7 +130,6 @@ Timing DataPath::Run(const TransposeBlocks& transpose, const Actor& actor, doubl
                   columns + row * kBlockBytes, kBlockBytes);
     }
   }
-  return AfterRepeats(uncore_.chip, start, transpose.repeats * kFractalBytes / kRepeatBytes);
 }
 
 }  // namespace emu

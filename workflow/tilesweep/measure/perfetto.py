@@ -1,0 +1,60 @@
+"""From the emulator's list of instructions (trace.h) to the JSON that ui.perfetto.dev opens."""
+
+import json
+from collections.abc import Iterable, Iterator
+from typing import Any, TextIO
+
+from tilesweep.hardware.chip import Chip
+
+Event = dict[str, Any]
+
+_PIPES = ("MTE2", "MTE1", "M", "FIX", "V", "MTE3")
+_LAUNCH_ID = 1
+
+
+def write_events(
+    file: TextIO, instructions: Iterable[str], chip: Chip, about: dict[str, object]
+) -> None:
+    """Write the Trace Event Format. `about` describes the launch."""
+    header = {"displayTimeUnit": "ns", "otherData": about}
+    file.write(json.dumps(header).removesuffix("}") + ', "traceEvents": [')
+    for index, event in enumerate(_events(instructions, chip, about)):
+        file.write(("," if index else "") + "\n" + json.dumps(event, separators=(",", ":")))
+    file.write("\n]}\n")
+
+
+def _events(instructions: Iterable[str], chip: Chip, about: dict[str, object]) -> Iterator[Event]:
+    launch = {"pid": _LAUNCH_ID, "tid": _LAUNCH_ID}
+    yield from _names(launch, f"{chip.name} (emulated)", "launch")
+    yield launch | _slice("Launch cost", 0, chip.launch_us) | {"args": about}
+
+    tracks: dict[tuple[str, str], Event] = {}
+    for line in instructions:
+        core, pipe, first, last, name, source, *sizes = line.rstrip("\n").split("\t")
+        if (core, pipe) not in tracks:
+            tracks[core, pipe] = _track(core, pipe)
+            yield from _names(tracks[core, pipe], f"{core} (emulated)", pipe)
+        start_us, end_us = (chip.launch_us + float(c) / chip.clock_mhz for c in (first, last))
+        args = {key: int(value) for key, value in (size.split("=") for size in sizes)}
+        details = {"args": args | {"source": source}}
+        yield tracks[core, pipe] | _slice(name, start_us, end_us) | details
+
+
+def _track(core: str, pipe: str) -> Event:
+    """Number each cube core before its two vector cores. No two threads may share a number."""
+    number = int(core.rpartition(" ")[2])
+    block, lane = (number // 2, 1 + number % 2) if core.startswith("vector") else (number, 0)
+    process = 100 * (block + 1) + 10 * lane
+    return {"pid": process, "tid": process + 1 + _PIPES.index(pipe)}
+
+
+def _names(track: Event, process: str, thread: str) -> Iterator[Event]:
+    for kind, name in (("process_name", process), ("thread_name", thread)):
+        yield track | {"ph": "M", "name": kind, "args": {"name": name}}
+
+
+def _slice(name: str, start_us: float, end_us: float) -> Event:
+    """End a nanosecond early, so that a viewer's rounding can't make neighbours overlap."""
+    start_ns, end_ns = round(1000 * start_us), round(1000 * end_us)
+    duration_ns = max(end_ns - start_ns - 1, 0)
+    return {"ph": "X", "name": name, "ts": start_ns / 1000, "dur": duration_ns / 1000}

@@ -1,0 +1,40 @@
+// How much an instruction moves, for the data path, the clock and the trace.
+#pragma once
+
+#include <cstdint>
+
+#include "emulator/runtime.h"
+#include "global_memory.h"
+
+namespace emu {
+
+constexpr uint64_t kAccumulatorFractalBytes = 1024;
+constexpr uint64_t kBlocksPerRepeat = 8, kRepeatBytes = kBlocksPerRepeat * kBlockBytes;
+
+inline Rows GlobalRows(const CopyNd2Nz& copy, uint64_t matrix) {
+  return {static_cast<const uint8_t*>(copy.src) + matrix * copy.src_matrix_stride, copy.rows,
+          copy.row_bytes, copy.src_row_stride};
+}
+
+inline Rows GlobalRows(const CopyIn& copy) {
+  return {copy.src, copy.rows, copy.row_bytes, copy.src_stride};
+}
+
+inline Rows GlobalRows(const CopyOut& copy) {
+  return {copy.dst, copy.rows, copy.row_bytes, copy.dst_stride};
+}
+
+inline Rows GlobalRows(const Fixpipe& fixpipe) {
+  return {fixpipe.dst, fixpipe.rows, fixpipe.columns * BytesOf(fixpipe.output),
+          fixpipe.dst_row_stride};
+}
+
+constexpr uint64_t FractalsPerSquare(const LoadFractals& load) {
+  return load.transposed_bytes == 1 || load.transposed_bytes == 4 ? 2 : 1;
+}
+
+constexpr uint64_t BytesOf(const LoadFractals& load) {
+  return load.outer * load.inner * FractalsPerSquare(load) * kFractalBytes;
+}
+
+}  // namespace emu

@@ -1,0 +1,84 @@
+#include "timing.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "arithmetic.h"
+#include "sizes.h"
+
+namespace emu {
+
+Timing InstructionClock::Time(const CopyNd2Nz& copy, Site site, double start) {
+  double end = start;
+  for (uint64_t matrix = 0; matrix < copy.matrices; ++matrix) {
+    end = memory_clock_.Read(memory_.Locate(site, Mode::kRead, GlobalRows(copy, matrix)), end);
+  }
+  end += chip_.transfer_latency_cycles;
+  return {end, end};
+}
+
+Timing InstructionClock::Time(const CopyIn& copy, Site site, double start) {
+  const Extent extent = memory_.Locate(site, Mode::kRead, GlobalRows(copy));
+  const double end = memory_clock_.Read(extent, start) + chip_.transfer_latency_cycles;
+  return {end, end};
+}
+
+Timing InstructionClock::Time(const CopyOut& copy, Site site, double start) {
+  const Extent extent = memory_.Locate(site, Mode::kWrite, GlobalRows(copy));
+  const double end = std::max(start + copy.rows * copy.row_bytes / chip_.port_bytes_per_cycle,
+                              memory_clock_.Write(extent, start)) +
+                     chip_.transfer_latency_cycles;
+  return {end, end};
+}
+
+Timing InstructionClock::Time(const Fixpipe& fixpipe, Site site, double start) {
+  const Extent extent = memory_.Locate(site, Mode::kWrite, GlobalRows(fixpipe));
+  const double elements = fixpipe.rows * Fractals(fixpipe.columns) * kSide;
+  const double end = std::max(start + elements / chip_.fixpipe_elements_per_cycle,
+                              memory_clock_.Write(extent, start)) +
+                     chip_.transfer_latency_cycles;
+  return {end, end};
+}
+
+Timing InstructionClock::Time(const LoadFractals& load, Site, double start) const {
+  const bool to_a = load.dst.buffer == Buffer::kL0A;
+  const double rate = to_a ? chip_.l0a_bytes_per_cycle : chip_.l0b_bytes_per_cycle;
+  const double end = start + chip_.instruction_cycles + BytesOf(load) / rate;
+  return {end, end};
+}
+
+Timing InstructionClock::Time(const Mmad& mmad, Site, double start) const {
+  const uint64_t bytes = BytesOf(mmad.input);
+  const double rate = bytes == 1   ? chip_.int8_macs_per_cycle
+                      : bytes == 2 ? chip_.fp16_macs_per_cycle
+                                   : chip_.fp32_macs_per_cycle;
+  const uint64_t fractals = Fractals(mmad.m) * Fractals(mmad.n) * KFractals(mmad);
+  const double macs = fractals * kSide * kSide * (kBlockBytes / bytes);
+  const double end = start + chip_.instruction_cycles + macs / rate;
+  return {end, end + chip_.cube_latency_cycles};
+}
+
+Timing InstructionClock::Time(const Elementwise& operation, Site, double start) const {
+  // Exp and Div do 32 elements a cycle, which is as if each had 8 bytes.
+  const bool slow =
+      operation.kind == Elementwise::Kind::kExp || operation.kind == Elementwise::Kind::kDiv;
+  const uint64_t widest = std::max(BytesOf(operation.dst_type), BytesOf(operation.src_type));
+  const double bytes = operation.count * (slow ? 8 : widest);
+  return AfterRepeats(start, operation.repeats * std::ceil(bytes / kRepeatBytes));
+}
+
+Timing InstructionClock::Time(const Broadcast& broadcast, Site, double start) const {
+  return AfterRepeats(start, broadcast.repeats);
+}
+
+Timing InstructionClock::Time(const TransposeBlocks& transpose, Site, double start) const {
+  return AfterRepeats(start, transpose.repeats * kFractalBytes / kRepeatBytes);
+}
+
+Timing InstructionClock::AfterRepeats(double start, double repeats) const {
+  const double end =
+      start + chip_.instruction_cycles + repeats * kRepeatBytes / chip_.vector_bytes_per_cycle;
+  return {end, end};
+}
+
+}  // namespace emu

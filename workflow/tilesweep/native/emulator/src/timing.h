@@ -1,0 +1,42 @@
+// How long each data instruction takes.
+#pragma once
+
+#include "chip.h"
+#include "emulator/runtime.h"
+#include "global_memory.h"
+#include "memory_clock.h"
+
+namespace emu {
+
+struct Timing {
+  double pipe_free;  // When the pipe can start its next instruction.
+  double done;       // When the result is in place.
+};
+
+// One for all cores of a launch, which must bring their transfers in the order of their starts.
+class InstructionClock {
+ public:
+  InstructionClock(const Chip& chip, GlobalMemory& memory)
+      : chip_(chip), memory_(memory), memory_clock_(chip) {}
+
+  // These throw a Fault if the transfer leaves its buffer.
+  Timing Time(const CopyNd2Nz& copy, Site site, double start);
+  Timing Time(const CopyIn& copy, Site site, double start);
+  Timing Time(const CopyOut& copy, Site site, double start);
+  Timing Time(const Fixpipe& fixpipe, Site site, double start);
+
+  Timing Time(const LoadFractals& load, Site, double start) const;
+  Timing Time(const Mmad& mmad, Site, double start) const;
+  Timing Time(const Elementwise& operation, Site, double start) const;
+  Timing Time(const Broadcast& broadcast, Site, double start) const;
+  Timing Time(const TransposeBlocks& transpose, Site, double start) const;
+
+ private:
+  Timing AfterRepeats(double start, double repeats) const;
+
+  const Chip& chip_;
+  GlobalMemory& memory_;
+  MemoryClock memory_clock_;
+};
+
+}  // namespace emu
