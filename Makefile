@@ -43,6 +43,7 @@ bench: .venv/has-bench
 	$(BIN)/python benchmarks/compilation.py
 	$(BIN)/python benchmarks/overhead.py
 	$(BIN)/python benchmarks/guided.py
+	$(BIN)/python benchmarks/replay.py
 	$(BIN)/python benchmarks/scale.py
 	$(BIN)/python benchmarks/utilisation.py
 

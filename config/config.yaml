@@ -23,6 +23,8 @@ kernels:
 space: wide
 search: guided
 budget: 32
+min_gain: 0.002
+prior: model
 seed: 0
 timeout_s:
 

@@ -153,6 +153,8 @@ class Settings(BaseModel):
     space: Annotated[SpaceSetting, BeforeValidator(_as_space)] = "wide"
     search: Literal["guided", "exhaustive"] = "guided"
     budget: Annotated[Whole, Field(ge=1, le=1_000_000)] = 32
+    min_gain: Annotated[float, BeforeValidator(_not_a_truth_value), Field(ge=0, lt=1)] = 0.002
+    prior: Literal["model", "none"] = "model"
     seed: Annotated[Whole, Field(ge=0, lt=2**63)] = 0
     timeout_s: Annotated[float, Field(gt=0, le=86400)] | None = None
     catlass: Text | None = None

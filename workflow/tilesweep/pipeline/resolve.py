@@ -108,6 +108,8 @@ def resolve(
         kernel_count=sum(len(each.tiles) for each in scope.selected),
         search=settings.search,
         budget=settings.budget,
+        min_gain=settings.min_gain,
+        prior=settings.prior,
         seed=settings.seed,
         timeout_s=settings.timeout_s,
         cache_dir=cache_dir,

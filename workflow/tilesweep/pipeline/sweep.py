@@ -94,6 +94,8 @@ class Sweep:
     kernel_count: int
     search: Literal["guided", "exhaustive"]
     budget: int
+    min_gain: float
+    prior: Literal["model", "none"]
     seed: int
     timeout_s: float | None
     cache_dir: Path

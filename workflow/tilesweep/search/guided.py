@@ -1,78 +1,94 @@
-"""Choosing which kernels to try on one problem, round by round.
+"""The guided search: what to measure in the next round, for each of a sweep's problems.
 
-The first round spends half the budget on default tiles, the model's best kernel of each family,
-and its best for each of its best block sizes. The second corrects the model by what the first
-found, and spends the rest. Default tiles take a quarter of the budget at most, but at least one.
+It knows nothing of kernels or chips. docs/search.md has the method.
 """
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
 import numpy as np
-import pandas as pd
 
-from tilesweep.core.problem import Problem
-from tilesweep.search.model import Tiling
+from tilesweep.search.batches import diverse_batch
+from tilesweep.search.candidates import Candidates, History, Ints
+from tilesweep.search.shortlist import shortlist, shuffled, without_twins
+from tilesweep.search.surrogate import Surrogate
 
-ROUNDS = 2
-
-# The correction reorders only this many of the model's favourites.
-_SHORTLIST = 2000
-
-
-def first_round(
-    kernels: pd.DataFrame, problem: Problem, defaults: pd.Index, budget: int, *, only_round: bool
-) -> pd.Index:
-    """Return labels of `kernels`, whose `predicted_us` column is the model's estimate."""
-    ranked = _ranked(kernels, problem)
-    leaders, varied = (ranked.drop_duplicates(key).index for key in (["family"], ["m", "n"]))
-    count = budget if only_round else (budget + 1) // 2
-    defaults = ranked.index[ranked.index.isin(defaults)][: max(budget // 4, 1)]
-    return _first(count, defaults, leaders, varied, ranked.index)
+MAX_ROUNDS = 10
+_USUAL_BATCH = 10
+# A surrogate that has seen fewer of a problem's times is not trusted to stop its search.
+_TIMES_TO_STOP = 12
+# After so many failures and no success, chance is a better guide than the prior.
+_FAILURES_TO_DOUBT = 4
 
 
-def second_round(
-    kernels: pd.DataFrame, problem: Problem, times_us: "pd.Series[float]", budget: int
-) -> pd.Index:
-    """`times_us` has the label of each kernel that was tried, with NaN for those that failed."""
-    ranked = _ranked(kernels, problem)
-    timed = times_us.dropna()
-    untried = ranked.drop(times_us.index)
-    count = max(budget - len(times_us), 0)
-    tile = ["family", "m", "n", "k", "slice_k"]
-    distinct = pd.concat([ranked.loc[times_us.index], untried]).drop_duplicates(tile)
-    shortlist = distinct.drop(times_us.index, errors="ignore").head(_SHORTLIST)
-    if timed.empty:
-        return _first(count, shortlist.index, untried.index)
-
-    # The model says little about swizzles, so try the leader's tile with the others.
-    leader = ranked.loc[[timed.idxmin()], tile].iloc[0]
-    twins = untried.index[(untried[tile] == leader).all(axis=1)][: count // 4]
-    corrected = _corrected(shortlist, ranked.loc[timed.index], timed)
-    # Families differ less than tiles do, so each tile goes to its most promising family first.
-    best = shortlist.loc[corrected.sort_values(kind="stable").index]
-    return _first(count, twins, best.drop_duplicates(tile[1:]).index, best.index, untried.index)
+@dataclass(frozen=True)
+class Rules:
+    budget: int
+    """The most candidates that one problem tries."""
+    rounds: int
+    min_gain: float
+    """A problem stops once a round is expected to save less than this share of its best time."""
+    seed: int
 
 
-def _ranked(kernels: pd.DataFrame, problem: Problem) -> pd.DataFrame:
-    """Describe kernels by the tile that the problem uses, so that oversized ones count as one."""
-    used = pd.DataFrame(vars(Tiling.of(kernels, problem)), index=kernels.index)
-    return used.join(kernels[["family", "predicted_us"]]).sort_values("predicted_us", kind="stable")
+def rounds_for(budget: int) -> int:
+    return min(max(-(-budget // _USUAL_BATCH), 2), MAX_ROUNDS, budget)
 
 
-def _corrected(
-    wanted: pd.DataFrame, timed: pd.DataFrame, times_us: "pd.Series[float]"
-) -> "pd.Series[float]":
-    """Scale each prediction by the model's error on timed kernels, the nearest counting most."""
-    sizes = ["m", "n", "k", "slice_k"]
-    gaps = np.log2(wanted[sizes].to_numpy())[:, None] - np.log2(timed[sizes].to_numpy())
-    other_family = wanted["family"].to_numpy()[:, None] != timed["family"].to_numpy()
-    weights = 1 / (0.25 + (gaps**2).sum(axis=2) + other_family) ** 2
-    log_errors = np.log(times_us.to_numpy() / timed["predicted_us"].to_numpy())
-    factors = np.exp((weights * log_errors).sum(axis=1) / weights.sum(axis=1))
-    # Rounded, so that the last bit of one machine's logarithm can't change the plan.
-    corrected: pd.Series[float] = (wanted["predicted_us"] * factors).round(6)
-    return corrected
+class Round:
+    """Ask it for the batch of each problem that hasn't stopped, always in the same order."""
 
+    def __init__(self, number: int, histories: Sequence[History], rules: Rules) -> None:
+        self._histories, self._rules = histories, rules
+        self._rounds_left = rules.rounds - number
+        self._salt = int(np.random.SeedSequence([rules.seed, number]).generate_state(1)[0])
+        self._built = np.unique(np.concatenate([history.tried.ids for history in histories]))
 
-def _first(count: int, *preferences: pd.Index) -> pd.Index:
-    labels = np.concatenate([labels.to_numpy(np.int64)[:count] for labels in preferences])
-    first: pd.Index = pd.Index(labels).unique()[:count]
-    return first
+    @cached_property
+    def _surrogate(self) -> Surrogate:
+        return Surrogate(self._histories)
+
+    def batch(
+        self, problem: int, candidates: Candidates, given: Sequence[int] = (), reserved: int = 0
+    ) -> Ints:
+        """Return the ids to measure next, or none if the problem's search is over.
+
+        `given` are ids that have to be among them. `reserved` of the budget is spent elsewhere.
+        """
+        history = self._histories[problem]
+        is_given = np.isin(candidates.ids, given)
+        is_open = ~is_given & ~np.isin(candidates.ids, history.tried.ids)
+        left = self._rules.budget - reserved - len(history.tried) - len(given)
+        count = left // self._rounds_left
+        if is_open.sum() <= left:
+            picks = candidates.ids[is_open]
+        elif count > 0:
+            picks = self._choose(problem, candidates, np.flatnonzero(is_given), count)
+        else:
+            picks = candidates.ids[:0]
+        batch = np.append(np.array(given, np.int64), picks)
+        self._built = np.union1d(self._built, batch)
+        return batch
+
+    def _choose(self, problem: int, candidates: Candidates, given: Ints, count: int) -> Ints:
+        history = self._histories[problem]
+        built = np.isin(candidates.ids, self._built)
+        taken = [history.tried, candidates[given]]
+        rows = without_twins(candidates, taken, built, least=count)
+        rows = rows[shortlist(candidates[rows], history, count, self._salt)]
+        is_blind = not np.ptp(candidates.prior) or len(history.tried) >= _FAILURES_TO_DOUBT
+        if is_blind and not history.timed.any():
+            return candidates.ids[rows[shuffled(candidates[rows], self._salt)[:count]]]
+        first = rows[:0]
+        if not len(history.tried):
+            # The prior's favourite comes first, and the others are measured against it.
+            first = rows[np.lexsort((~built[rows], candidates.prior[rows]))[:1]]
+            given, rows = np.append(given, first), rows[rows != first]
+
+        rows = np.append(given, rows)
+        belief = self._surrogate.belief(problem, candidates[rows])
+        picks, gain = diverse_batch(belief, count - len(first), given=len(given), built=built[rows])
+        if history.timed.sum() >= _TIMES_TO_STOP and gain < self._rules.min_gain:
+            return candidates.ids[:0]
+        return candidates.ids[np.append(first, rows[picks])]

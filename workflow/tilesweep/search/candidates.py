@@ -1,0 +1,120 @@
+"""What the search chooses among, as arrays."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Bools = NDArray[np.bool_]
+Hashes = NDArray[np.uint64]
+Rows = Ints | Bools | slice
+
+# Sizes this many doublings apart are at first taken to differ as much as two categories do.
+_OCTAVES = 3
+
+
+@dataclass(frozen=True)
+class Points:
+    """A row for each point. The columns of `sizes`, then those of `categories`, are its axes."""
+
+    sizes: Floats
+    categories: Hashes
+
+    @classmethod
+    def of(cls, table: pd.DataFrame) -> "Points":
+        """Numeric columns are sizes, with 0 for a missing one. The others are categories."""
+        numeric = table.select_dtypes("number")
+        names = table.columns.drop(numeric.columns)
+        categories = np.empty((len(table), len(names)), np.uint64)
+        for axis, name in enumerate(names):
+            categories[:, axis] = pd.util.hash_pandas_object(table[name], index=False)
+        # This is a logarithm that also takes 0.
+        logs = np.arcsinh(2 * numeric.to_numpy(np.float64, na_value=0))
+        return cls(logs / (_OCTAVES * np.log(2)), categories)
+
+    @classmethod
+    def stacked(cls, parts: Sequence["Points"]) -> "Points":
+        return cls(np.vstack([p.sizes for p in parts]), np.vstack([p.categories for p in parts]))
+
+    def __len__(self) -> int:
+        return len(self.sizes)
+
+    def __getitem__(self, rows: Rows) -> "Points":
+        return Points(self.sizes[rows], self.categories[rows])
+
+    def beside(self, one: "Points") -> "Points":
+        """Give every point the axes of this one as well."""
+        repeated = one[np.zeros(len(self), np.int64)]
+        return Points(
+            np.hstack([self.sizes, repeated.sizes]),
+            np.hstack([self.categories, repeated.categories]),
+        )
+
+    def gaps(self, others: "Points") -> Floats:
+        """Return squared distances, by point, by other point and by axis."""
+        sizes = (self.sizes[:, None] - others.sizes) ** 2
+        return np.concatenate([sizes, self.categories[:, None] != others.categories], axis=2)
+
+    def distances(self, others: "Points", weights: Floats | None = None) -> Floats:
+        """Return the weighted sum of `gaps` over the axes, without holding them all."""
+        count = self.sizes.shape[1]
+        if weights is None:
+            weights = np.ones(count + self.categories.shape[1])
+        ours, theirs = (each.sizes * np.sqrt(weights[:count]) for each in (self, others))
+        total: Floats = (ours**2).sum(axis=1)[:, None] + (theirs**2).sum(axis=1)
+        total -= 2 * ours @ theirs.T
+        for axis, weight in enumerate(weights[count:]):
+            total += weight * (self.categories[:, axis, None] != others.categories[:, axis])
+        return np.maximum(total, 0)
+
+
+@dataclass(frozen=True)
+class Candidates:
+    ids: Ints
+    """Problems that list one id share that candidate."""
+    points: Points
+    prior: Floats
+    """Each one's expected time, in any unit. With no prior, all are 1."""
+    looks: Hashes
+    """Equal for twins: candidates that have the same axes and the same prior."""
+
+    @classmethod
+    def of(cls, table: pd.DataFrame, prior: Floats | None = None) -> "Candidates":
+        """The table has a column for each axis, and the ids as its index."""
+        prior = np.ones(len(table)) if prior is None else prior
+        points = Points.of(table)
+        looks = np.zeros(len(table), np.uint64)
+        for column in (*points.sizes.T, *points.categories.T, prior):
+            looks = pd.util.hash_array(looks ^ column.view(np.uint64))
+        return cls(table.index.to_numpy(np.int64), points, prior, looks)
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __getitem__(self, rows: Rows) -> "Candidates":
+        return Candidates(self.ids[rows], self.points[rows], self.prior[rows], self.looks[rows])
+
+
+@dataclass(frozen=True)
+class History:
+    """What has been tried on one problem."""
+
+    tried: Candidates
+    times: Floats
+    """NaN for those that failed."""
+    traits: Points
+    """One point, which is near those of similar problems."""
+
+    @property
+    def timed(self) -> Bools:
+        timed: Bools = ~np.isnan(self.times)
+        return timed
+
+
+def ascending(scores: Floats) -> Ints:
+    """Rank after rounding, so that the last bits of one machine's arithmetic change nothing."""
+    return np.argsort(scores.round(7), kind="stable")

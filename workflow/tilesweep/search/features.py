@@ -1,0 +1,53 @@
+"""How kernels and problems look to the guided search."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from tilesweep.core.problem import Problem
+from tilesweep.search.candidates import Candidates, History, Points
+from tilesweep.search.model import Tiling
+
+_SWIZZLE = ["swizzle_offset", "swizzle_direction"]
+
+
+@dataclass(frozen=True)
+class Features:
+    """Kernels come as tables with `family`, `predicted_us` and the axes, indexed by their ids."""
+
+    axes: Sequence[str]
+    """Those of all the sweep's families."""
+    has_prior: bool
+
+    def candidates(self, kernels: pd.DataFrame, problem: Problem) -> Candidates:
+        """Describe kernels by what the problem uses, so that those that run alike are twins."""
+        tile, shape = Tiling.of(kernels, problem), problem.shape
+        table = kernels.reindex(columns=["family", *self.axes])
+        for l0, l1 in (("l0_m", "l1_m"), ("l0_n", "l1_n")):
+            if l0 in table and l1 in table:
+                table[l0] = table[l0].where(table[l0] != table[l1], 0)
+        used = {"l1_m": tile.m, "l1_n": tile.n, "l1_k": tile.k, "l0_k": tile.slice_k}
+        table = table.assign(**{axis: used[axis] for axis in used if axis in table})
+
+        if "l1_m" in table and "l1_n" in table:
+            # A swizzle has nothing to reorder in one line of tiles.
+            is_moot = (tile.m >= shape.m) | (tile.n >= shape.n)
+            is_moot &= kernels[["l1_m", "l1_n"]].notna().all(axis=1).to_numpy()
+            for axis in table.columns.intersection(_SWIZZLE):
+                table[axis] = table[axis].mask(is_moot, 1)
+        prior = kernels["predicted_us"].to_numpy(np.float64) if self.has_prior else None
+        return Candidates.of(table, prior)
+
+    def history(self, tried: pd.DataFrame, problem: Problem) -> History:
+        """These also have `time_us`, which is NaN for a failure."""
+        traits = vars(problem.shape) | {"groups": len(problem.groups), "kind": repr(problem.kind)}
+        times_us = tried["time_us"].to_numpy(np.float64)
+        return History(self.candidates(tried, problem), times_us, Points.of(pd.DataFrame([traits])))
+
+
+def opening_defaults(kernels: pd.DataFrame, budget: int) -> list[int]:
+    """Default tiles take a quarter of the budget at most, but at least one: the most promising."""
+    defaults = kernels.loc[kernels["default"], "predicted_us"].sort_values(kind="stable")
+    return list(defaults.index[: max(budget // 4, 1)])
