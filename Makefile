@@ -42,10 +42,10 @@ bench: .venv/has-bench
 	$(BIN)/python benchmarks/enumeration.py
 	$(BIN)/python benchmarks/compilation.py
 	$(BIN)/python benchmarks/overhead.py
-	$(BIN)/python benchmarks/guided.py
 	$(BIN)/python benchmarks/replay.py
 	$(BIN)/python benchmarks/scale.py
 	$(BIN)/python benchmarks/utilisation.py
+	$(BIN)/python benchmarks/guided.py
 
 # Not ?=, because container images often export both names with other meanings.
 bundle: PLATFORM = aarch64

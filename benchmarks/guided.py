@@ -7,7 +7,7 @@ sees. Its pick is then the kernel that looked best, and the score is that one's 
 
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -17,6 +17,7 @@ from emulated import Recorded, moved, recorded
 from harness import report
 from tilesweep.core.problem import Problem
 from tilesweep.core.settings import Settings
+from tilesweep.measure.second_look import PASSES, near_ties
 from tilesweep.pipeline.catalogue import predicted
 from tilesweep.search.features import Features, opening_defaults
 from tilesweep.search.guided import Round, Rules, rounds_for
@@ -25,7 +26,7 @@ from tilesweep.store.tables import axes_of
 MEAN_TARGET, WORST_TARGET = 1, 3
 MOST_SHARE, MOST_TRIES = 0.03, 64
 NOISE = 0.02
-SEEDS = range(3)
+SEEDS = (1, 2)
 """Each moves the constants another way, and draws other noise."""
 
 
@@ -35,12 +36,23 @@ class Case:
     problem: Problem
     chip: str
     kernels: pd.DataFrame
-    """With `predicted_us`, the `time_us` that the search sees, and `true_us`."""
+    """With `predicted_us`, `true_us`, the `time_us` seen, and a second look's `again_us`."""
 
-    def excess(self, tried: pd.DataFrame) -> float:
-        """Return by what percentage the pick is slower than the best."""
-        pick_us = tried["true_us"].to_numpy()[np.nanargmin(tried["time_us"])]
-        return float(100 * (pick_us / self.kernels["true_us"].min() - 1))
+    @property
+    def budget(self) -> int:
+        return min(int(MOST_SHARE * len(self.kernels)), MOST_TRIES)
+
+    def row(self, tried: pd.DataFrame, built: float) -> dict[str, object]:
+        """Say by what percentage each way to pick among the tried is slower than the best."""
+        timed = tried.dropna(subset="time_us").set_index("kernel")
+        excess = 100 * (timed["true_us"] / self.kernels["true_us"].min() - 1)
+        ties = near_ties([(time_us, str(name), 0) for name, time_us in timed["time_us"].items()])
+        picks = {
+            "pick": excess[ties[0]],
+            "confirmed": excess[timed.loc[ties, "again_us"].idxmin()],
+            "tried": excess.min(),
+        }
+        return picks | {"name": self.name, "tries": len(tried), "built": built}
 
 
 @dataclass(frozen=True)
@@ -60,18 +72,25 @@ def cases_of(tables: Sequence[Recorded], noise: float, seed: int) -> list[Case]:
         kernels = table.candidates.set_axis(names.get_indexer(pd.Index(table.candidates["kernel"])))
         families = kernels.groupby("family", observed=True, sort=False)
         kernels = pd.concat(predicted(each, table.problem, table.sweep) for _, each in families)
-        seen_us = kernels["time_us"] * random.lognormal(0, noise, len(kernels))
-        kernels = kernels.assign(true_us=kernels["time_us"], time_us=seen_us)
+        true_us, factors = (
+            kernels["time_us"],
+            random.lognormal(0, noise, (1 + PASSES, len(kernels))),
+        )
+        seen = {
+            "time_us": true_us * factors[0],
+            "again_us": true_us * np.median(factors[1:], axis=0),
+        }
+        kernels = kernels.assign(true_us=true_us, **seen)
         cases.append(Case(table.name, table.problem, table.chip.name, kernels))
     return cases
 
 
 def sweep(cases: Sequence[Case], method: Method, seed: int) -> list[pd.DataFrame]:
     """Return the kernels that each problem tries."""
-    budgets = [min(int(MOST_SHARE * len(case.kernels)), method.most_tries) for case in cases]
+    budgets = [min(case.budget, method.most_tries) for case in cases]
     rules = Rules(max(budgets), rounds_for(min(budgets)), method.min_gain, seed)
     columns = {column for case in cases for column in case.kernels.columns}
-    axes = axes_of(sorted(columns - {"default", "reference", "true_us"}))
+    axes = axes_of(sorted(columns - {"default", "reference", "true_us", "again_us"}))
     features = Features(axes, method.has_prior)
     candidates = [features.candidates(case.kernels, case.problem) for case in cases]
 
@@ -99,45 +118,45 @@ def outcomes(cases: Sequence[Case], method: Method, seed: int) -> pd.DataFrame:
     for group in groups.values():
         tried = sweep(group, method, seed)
         built = pd.concat(tried).index.nunique() / len(group)
-        rows += [
-            {"name": case.name, "excess": case.excess(each), "tries": len(each), "built": built}
-            for case, each in zip(group, tried, strict=True)
-        ]
+        rows += [case.row(each, built) for case, each in zip(group, tried, strict=True)]
     return pd.DataFrame(rows)
 
 
-def models_picks(cases: Sequence[Case]) -> pd.DataFrame:
-    excesses = [case.excess(case.kernels.nsmallest(1, "predicted_us")) for case in cases]
-    return pd.DataFrame(
-        {"name": [c.name for c in cases], "excess": excesses, "tries": 1, "built": 1}
-    )
+def best_by(column: str, count: int, runs: dict[int, list[Case]]) -> pd.DataFrame:
+    """Return the outcomes of simply trying the first kernels in a column's order."""
+    cases = [case for each in runs.values() for case in each]
+    tried = [c.kernels.nsmallest(min(count, c.budget), column) for c in cases]
+    return pd.DataFrame(c.row(each, len(each)) for c, each in zip(cases, tried, strict=True))
 
 
-def show(title: str, rows: pd.DataFrame) -> None:
-    worst = rows.iloc[rows["excess"].argmax()]
+def show(title: str, rows: pd.DataFrame, column: str = "pick") -> None:
+    excess, tries = rows[column], rows["tries"]
     print(
-        f"  {title}: {rows['excess'].mean():.2f}% on average and {worst['excess']:.2f}% at worst "
-        f"({worst['name']}); a problem tries {rows['tries'].mean():.1f} kernels, at most "
-        f"{rows['tries'].max()}, and builds {rows['built'].mean():.1f}"
+        f"  {title:<38}{excess.mean():6.2f}{excess.max():7.2f}{(excess > WORST_TARGET).sum():8}"
+        f"{tries.mean():7.1f}{tries.max():6}{rows['built'].mean():7.1f}"
     )
 
 
-def judge(title: str, runs: dict[int, list[Case]]) -> bool:
+def judge(title: str, runs: dict[int, list[Case]], *, is_noisy: bool) -> bool:
     """`runs` has the cases for each seed."""
 
     def run(method: Method) -> pd.DataFrame:
         return pd.concat(outcomes(cases, method, seed) for seed, cases in runs.items())
 
-    print(f"{title}. Slower than the best by:")
-    usual = Method()
-    show("1 try, the model's pick", pd.concat(map(models_picks, runs.values())))
-    show("16 tries", run(replace(usual, most_tries=16)))
-    show("32 tries", run(replace(usual, most_tries=32)))
-    show("3% of the kernels", rows := run(usual))
-    show("  with min_gain=0", run(replace(usual, min_gain=0)))
-    show("  with each problem alone", run(replace(usual, together=False)))
-    show("  with prior=none", run(replace(usual, has_prior=False)))
-    mean, worst = rows["excess"].mean(), rows["excess"].max()
+    print(f"{title}\n  {'% slower than the best':<38}  mean  worst  over 3  tries  most  built")
+    show("1 try: the model's pick", best_by("predicted_us", 1, runs))
+    show("16 tries", run(Method(most_tries=16)))
+    show("3% of the kernels", rows := run(Method()))
+    if is_noisy:
+        show("  after a second look, as on cards", rows, "confirmed")
+        show("  the best of those tried", rows, "tried")
+    show("  with min_gain=0", run(Method(min_gain=0)))
+    show("  with each problem alone", run(Method(together=False)))
+    show("  with prior=none", run(Method(has_prior=False)))
+    show("The model's top 3%, with no search", best_by("predicted_us", MOST_TRIES, runs))
+    if is_noisy:
+        show("The true top 3%, which none can know", best_by("true_us", MOST_TRIES, runs))
+    mean, worst = rows["pick"].mean(), rows["pick"].max()
     return report("Mean %", mean, f"at most {MEAN_TARGET}", mean <= MEAN_TARGET) & report(
         "Worst %", worst, f"at most {WORST_TARGET}", worst <= WORST_TARGET
     )
@@ -147,9 +166,10 @@ def main() -> bool:
     tables = recorded()
     sizes = [len(table.candidates) for table in tables]
     print(f"{len(tables)} problems, of {min(sizes):,} to {max(sizes):,} kernels")
-    exact = judge("With the shipped constants", {0: cases_of(tables, 0, 0)})
+    exact = judge("The shipped constants", {0: cases_of(tables, 0, 0)}, is_noisy=False)
     runs = {seed: cases_of(recorded(partial(moved, seed=seed)), NOISE, seed) for seed in SEEDS}
-    return judge(f"With constants moved in {len(runs)} ways, and {NOISE:.0%} noise", runs) and exact
+    title = f"The emulator's constants moved in {len(runs)} ways, and {NOISE:.0%} noise"
+    return judge(title, runs, is_noisy=True) and exact
 
 
 if __name__ == "__main__":

@@ -25,6 +25,7 @@ from tilesweep.measure.limits import usual_seconds_on_card
 from tilesweep.measure.second_look import PASSES
 from tilesweep.pipeline.placement import CLUSTER_JOB_S, cluster_slots
 from tilesweep.pipeline.shards import cut
+from tilesweep.search.guided import rounds_for
 
 # These are assumed.
 OPEN_CARD_S = 10
@@ -33,6 +34,8 @@ ESTIMATE_ERROR = 0.2
 CONTENDERS = 3
 # From scale.py, for a million rows.
 PLAN_AND_AGGREGATE_S = 35
+# For one problem and round of a guided search. docs/search.md has the measurement.
+SEARCH_S = 0.045
 
 
 @dataclass(frozen=True)
@@ -51,7 +54,7 @@ def measure(folder: Path) -> Overheads:
         cluster.ask("scontrol", "update", "nodename=n[2-4]", "state=drain", "reason=benchmark")
         keys = ["device=emulator", "families=ascendc_matmul", "cards_per_job=2", "budget=4"]
         keys += ["shapes=" + ",".join(f"{m}x16x16" for m in range(1, 7)), "job_time=0.01s"]
-        keys += ["space={l1_m: 16, l1_n: 16, l1_k: 16}", f"cache_dir={folder}/cache"]
+        keys += ["space={l1_m: [16, 32], l1_n: 16, l1_k: 16}", f"cache_dir={folder}/cache"]
         command = [str(Path(sys.executable).with_name("tilesweep")), "run", "--profile", "slurm"]
         changes = {"PATH": f"{cluster.bin}:{os.environ['PATH']}", "SLURM_TIME_FORMAT": "%s"}
         subprocess.run(
@@ -90,7 +93,7 @@ def busy(
     start_s = overheads.job_s + OPEN_CARD_S
     # The survey, then the submit host's jobs, and each round's wait for its first kernels.
     elapsed = start_s + PLAN_AND_AGGREGATE_S * problems * sum(rounds) / 1e6
-    elapsed += len(rounds) * COMPILE_JOB_S
+    elapsed += len(rounds) * (COMPILE_JOB_S + SEARCH_S * problems * (len(rounds) > 1))
     working = held = 0.0
     for seconds in stages:
         free_at = [0.0] * cards
@@ -109,7 +112,9 @@ def main() -> bool:
     with tempfile.TemporaryDirectory(dir="/tmp") as folder:
         overheads = measure(Path(folder))
     print(f"Measured: {overheads.job_s:.0f} s a job, {overheads.barrier_s:.0f} s between rounds.")
-    sweeps = {"1,000 x 1,000, exhaustive": (1000, [1000]), "1,000 x 32, guided": (1000, [16, 16])}
+    # The whole budget, although most problems stop before it.
+    guided = [len(batch) for batch in np.array_split(np.arange(32), rounds_for(32))]
+    sweeps = {"1,000 x 1,000, exhaustive": (1000, [1000]), "1,000 x 32, guided": (1000, guided)}
     for (title, (problems, rounds)), cards in itertools.product(sweeps.items(), (8, 64, 512)):
         held, whole, minutes = busy(problems, rounds, cards, overheads)
         print(f"{title}, {cards} cards: {held:.0%} while held, {whole:.0%} of {minutes:.0f} min")

@@ -9,11 +9,11 @@ import numpy as np
 from tilesweep.search.candidates import Bools, Floats, Ints, ascending
 from tilesweep.search.surrogate import Belief
 
-# Picks are made one by one among so many finalists. The rest of a larger batch go by their scores.
-_FINALISTS = 1024
+# So many are picked one by one, among the most promising. The rest of a batch go by their means.
+_FINALISTS = 4096
 _ONE_BY_ONE = 128
-# A candidate that is built already wins a near-tie.
-_SHARING_BONUS = 1.05
+# A candidate that is built already wins unless another promises this much more.
+_SHARING_BONUS = 0.05
 # Below this chance of running, a score falls steeply, since a failure may cost a whole timeout.
 _SAFE, _WARINESS = 0.8, 100
 
@@ -23,32 +23,34 @@ def diverse_batch(belief: Belief, count: int, *, given: int, built: Bools) -> tu
 
     The first `given` candidates will be measured anyway, and are not among them.
     """
-    error, variance = belief.error.at(belief.points)
-    loss = belief.prior_loss + error
-    wariness = np.exp(-_WARINESS * np.maximum(_SAFE - belief.success, 0))
-    worth = wariness * np.where(built, _SHARING_BONUS, 1)
-    scores = _improvement(loss, variance) * worth
-    scores[:given] = np.inf
-    order = ascending(-np.log(scores))
-
+    wariness = -_WARINESS * np.maximum(_SAFE - belief.success, 0)
+    order = np.arange(len(belief.points))
+    if count > _ONE_BY_ONE or len(order) > given + _FINALISTS:
+        losses = belief.prior_loss + belief.error.mean(belief.points) - wariness
+        order[given:] = given + ascending(losses[given:])
     finalists = order[: given + _FINALISTS]
     points, covariance = belief.points[finalists], belief.error.covariance
-    loss, variance, worth = loss[finalists], variance[finalists], worth[finalists]
     explained = belief.error.explained(points)
+    # What looks like noise may be a real step between neighbours, so it counts as a chance.
+    error, variance = belief.error.moments(explained)
+    loss = belief.prior_loss[finalists] + error
+    log_worth = (wariness + built * _SHARING_BONUS)[finalists]
+
     picks: list[int] = []
     gain = 0.0
-    for step in range(given + min(count, _ONE_BY_ONE)):
+    learned = np.zeros((given + min(count, _ONE_BY_ONE), len(points)))
+    for step in range(len(learned)):
         gains = _improvement(loss, variance)
-        scores = np.log(gains * worth).round(7)
+        scores = (np.log(gains) + log_worth).round(7)
         scores[picks] = -np.inf
         pick = step if step < given else int(scores.argmax())
         picks.append(pick)
         gain += gains[pick] * belief.success[finalists[pick]]
 
         shared = covariance.between(points[pick : pick + 1], points)[0]
-        shared -= explained[:, pick] @ explained
-        learned = shared / np.sqrt(max(variance[pick], 0) + covariance.noise)
-        explained, variance = np.vstack([explained, learned]), variance - learned**2
+        shared -= explained[:, pick] @ explained + learned[:step, pick] @ learned[:step]
+        learned[step] = shared / np.sqrt(variance[pick])
+        variance = np.maximum(variance - learned[step] ** 2, covariance.noise)
     ranked = np.append(order[picks], np.delete(order, picks))
     return ranked[given : given + count], round(gain, 7)
 
@@ -58,6 +60,6 @@ def _improvement(loss: Floats, variance: Floats) -> Floats:
 
     It is taken to be logistic, whose tails allow for a surrogate that is too sure of itself.
     """
-    scale = np.sqrt(3 * np.maximum(variance, 1e-10)) / np.pi
+    scale = np.sqrt(3 * variance) / np.pi
     improvement: Floats = scale * np.logaddexp(0, np.maximum(-loss / scale, -500))
     return improvement

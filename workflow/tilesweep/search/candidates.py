@@ -1,5 +1,6 @@
 """What the search chooses among, as arrays."""
 
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -27,14 +28,17 @@ class Points:
     @classmethod
     def of(cls, table: pd.DataFrame) -> "Points":
         """Numeric columns are sizes, with 0 for a missing one. The others are categories."""
-        numeric = table.select_dtypes("number")
-        names = table.columns.drop(numeric.columns)
-        categories = np.empty((len(table), len(names)), np.uint64)
-        for axis, name in enumerate(names):
-            categories[:, axis] = pd.util.hash_pandas_object(table[name], index=False)
+        sizes, categories = [np.empty((len(table), 0))], [np.empty((len(table), 0), np.uint64)]
+        for _, column in table.items():
+            if pd.api.types.is_numeric_dtype(column):
+                sizes.append(column.to_numpy(np.float64, na_value=0))
+            else:
+                codes, names = pd.factorize(column.array, use_na_sentinel=False)
+                hashes = [zlib.crc32(str(name).encode()) for name in names]
+                categories.append(np.array(hashes, np.uint64)[codes])
         # This is a logarithm that also takes 0.
-        logs = np.arcsinh(2 * numeric.to_numpy(np.float64, na_value=0))
-        return cls(logs / (_OCTAVES * np.log(2)), categories)
+        logs = np.arcsinh(2 * np.column_stack(sizes))
+        return cls(logs / (_OCTAVES * np.log(2)), np.column_stack(categories))
 
     @classmethod
     def stacked(cls, parts: Sequence["Points"]) -> "Points":

@@ -24,19 +24,18 @@ class Features:
     def candidates(self, kernels: pd.DataFrame, problem: Problem) -> Candidates:
         """Describe kernels by what the problem uses, so that those that run alike are twins."""
         tile, shape = Tiling.of(kernels, problem), problem.shape
-        table = kernels.reindex(columns=["family", *self.axes])
+        # An axis that a kernel's family lacks is 0.
+        axes = {axis: kernels[axis].to_numpy(np.float64, na_value=0) for axis in self.axes}
         for l0, l1 in (("l0_m", "l1_m"), ("l0_n", "l1_n")):
-            if l0 in table and l1 in table:
-                table[l0] = table[l0].where(table[l0] != table[l1], 0)
+            if l0 in axes and l1 in axes:
+                axes[l0] = np.where(axes[l0] == axes[l1], 0, axes[l0])
+        # A swizzle has nothing to reorder in one line of tiles.
+        in_line = (axes.get("l1_m", 0) >= shape.m) | (axes.get("l1_n", 0) >= shape.n)
+        axes |= {axis: np.where(in_line, 1, axes[axis]) for axis in _SWIZZLE if axis in axes}
         used = {"l1_m": tile.m, "l1_n": tile.n, "l1_k": tile.k, "l0_k": tile.slice_k}
-        table = table.assign(**{axis: used[axis] for axis in used if axis in table})
+        axes |= {axis: used[axis] for axis in used if axis in axes}
 
-        if "l1_m" in table and "l1_n" in table:
-            # A swizzle has nothing to reorder in one line of tiles.
-            is_moot = (tile.m >= shape.m) | (tile.n >= shape.n)
-            is_moot &= kernels[["l1_m", "l1_n"]].notna().all(axis=1).to_numpy()
-            for axis in table.columns.intersection(_SWIZZLE):
-                table[axis] = table[axis].mask(is_moot, 1)
+        table = pd.DataFrame({"family": kernels["family"].array, **axes}, kernels.index, copy=False)
         prior = kernels["predicted_us"].to_numpy(np.float64) if self.has_prior else None
         return Candidates.of(table, prior)
 

@@ -10,9 +10,9 @@ import numpy as np
 from tilesweep.search.candidates import Floats, Points
 
 _STEPS = 30
-# The standard deviations of the priors on the logs of a weight, the signal and the noise.
-_DOUBTS = 2.0, 1.5, 1.5
-_NOISE_SHARE = 0.01
+# The standard deviation of the priors on the logs of the weights, the signal and the noise.
+_DOUBT = 1.5
+_NOISE_SHARE = 0.005
 _JITTER = 1e-5
 
 
@@ -41,11 +41,10 @@ class Covariance:
         Rprop steps by the gradient's signs alone, so every machine arrives at the same numbers.
         """
         start = np.log([*self.weights, self.signal, self.noise])
-        doubts = np.repeat(_DOUBTS, [len(self.weights), 1, 1])
         gaps, offsets = points.gaps(points), self.offset * _same_group(points, points)
         logs, steps, before = start, np.full_like(start, 0.5), np.zeros_like(start)
         for _ in range(_STEPS):
-            slopes = _slopes(np.exp(logs), gaps, offsets, values) + (logs - start) / doubts**2
+            slopes = _slopes(np.exp(logs), gaps, offsets, values) + (logs - start) / _DOUBT**2
             signs = np.sign(slopes.round(4))
             turned = signs * before < 0
             steps = np.minimum(steps * np.where(turned, 0.5, np.where(before, 1.2, 1)), 1)
@@ -62,24 +61,31 @@ class Posterior:
         self._whiten = np.linalg.inv(np.linalg.cholesky(among))
         self._whitened = self._whiten @ values
 
-    def at(self, points: Points) -> tuple[Floats, Floats]:
-        """Return the mean and the variance, which leaves out the noise."""
-        means, variances = [], []
-        for start in range(0, len(points), 1024):
-            explained = self.explained(points[start : start + 1024])
-            means.append(self._whitened @ explained)
-            variances.append((explained**2).sum(axis=0))
+    def explained(self, points: Points) -> Floats:
+        """Return E, where the data have taken E'E off these points' covariance."""
+        chunks = [self.covariance.between(self._points, part) for part in _in_chunks(points)]
+        return self._whiten @ np.hstack(chunks)
+
+    def moments(self, explained: Floats) -> tuple[Floats, Floats]:
+        """Return the means of those points, and their variances with the noise."""
         before = self.covariance.signal + self.covariance.offset
-        return np.concatenate(means), before - np.concatenate(variances)
+        left = np.maximum(before - (explained**2).sum(axis=0), 0)
+        return self._whitened @ explained, left + self.covariance.noise
+
+    def mean(self, points: Points) -> Floats:
+        solved = self._whitened @ self._whiten
+        parts = [solved @ self.covariance.between(self._points, p) for p in _in_chunks(points)]
+        return np.concatenate(parts)
 
     def as_expected_at(self, points: Points) -> "Posterior":
         """Return what would be known if these points had their means as values."""
-        values = np.append(self._values, self.at(points)[0])
+        values = np.append(self._values, self.mean(points))
         return Posterior(self.covariance, Points.stacked([self._points, points]), values)
 
-    def explained(self, points: Points) -> Floats:
-        """Return E, where the data have taken E'E off these points' covariance."""
-        return self._whiten @ self.covariance.between(self._points, points)
+
+def _in_chunks(points: Points) -> list[Points]:
+    """Small enough for the processor's cache."""
+    return [points[start : start + 256] for start in range(0, len(points), 256)]
 
 
 def _same_group(points: Points, others: Points) -> Floats:

@@ -28,7 +28,7 @@ class Rules:
     """The most candidates that one problem tries."""
     rounds: int
     min_gain: float
-    """A problem stops once a round is expected to save less than this share of its best time."""
+    """A problem stops once the rounds left would save less than this share of its best time."""
     seed: int
 
 
@@ -89,6 +89,7 @@ class Round:
         rows = np.append(given, rows)
         belief = self._surrogate.belief(problem, candidates[rows])
         picks, gain = diverse_batch(belief, count - len(first), given=len(given), built=built[rows])
-        if history.timed.sum() >= _TIMES_TO_STOP and gain < self._rules.min_gain:
+        is_worth_it = gain * self._rounds_left >= self._rules.min_gain
+        if history.timed.sum() >= _TIMES_TO_STOP and not is_worth_it:
             return candidates.ids[:0]
         return candidates.ids[np.append(first, rows[picks])]

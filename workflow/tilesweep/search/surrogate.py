@@ -64,7 +64,7 @@ class Surrogate:
         others = nearest[nearest != problem]
         success = np.ones(len(points))
         if self._successes:
-            success += self._successes.posterior(problem, others).at(points)[0]
+            success += self._successes.posterior(problem, others).mean(points)
         error = self._errors.posterior(problem, others)
         if len(self._failures[problem]):
             # Or times would stay unknown where candidates fail, which would draw the search.
@@ -74,9 +74,7 @@ class Surrogate:
         if history.timed.any():
             # The best time was partly luck, so the one to beat is what the surrogate makes of it.
             leaders = history.tried[np.argsort(history.times, kind="stable")[:_LEADERS]]
-            losses = (
-                self._prior_loss(problem, leaders) + error.at(self._points(problem, leaders))[0]
-            )
+            losses = self._prior_loss(problem, leaders) + error.mean(self._points(problem, leaders))
             to_beat = losses[: history.timed.sum()].min()
         prior_loss = self._prior_loss(problem, candidates) - to_beat
         return Belief(points, prior_loss, error, success.clip(0, 1))
