@@ -26,6 +26,7 @@ budget: 32
 min_gain: 0.002
 prior: model
 seed: 0
+calibration:
 timeout_s:
 
 catlass:

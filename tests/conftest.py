@@ -1,5 +1,6 @@
 import os
 import shutil
+import sys
 import tempfile
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from hypothesis import HealthCheck, settings
 from direct import run_stages
 from loopback_cluster import Cluster, why_unavailable
 from support import SMALL_SWEEP, Lab, wrap_compiler
+from tilesweep.cli.main import main
 from tilesweep.store.cache import Cache
 from tilesweep.toolchain.compiler import host_compiler
 from tilesweep.toolchain.emulator import build_runtime
@@ -106,3 +108,19 @@ def cluster(monkeypatch):
         monkeypatch.setenv("PATH", f"{cluster.bin}{os.pathsep}{os.environ['PATH']}")
         yield cluster
         cluster.stop()
+
+
+@pytest.fixture
+def tilesweep(tmp_path, monkeypatch, capsys):
+    """Run the command in this process, in an empty folder. Return its status and all it said."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["tilesweep", *arguments])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        code, printed = ended.value.code, capsys.readouterr()
+        text = printed.out + printed.err
+        return (1, text + code) if isinstance(code, str) else (code, text)
+
+    return run

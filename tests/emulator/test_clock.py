@@ -8,7 +8,17 @@ ROUND_CHIP = {
     "clock_mhz": 1000,
     "launch_us": 1,
     "instruction_cycles": 0,
+    "issue_cycles": 0,
+    "transfer_start_cycles": 0,
     "transfer_latency_cycles": 0,
+    "hbm_latency_cycles": 0,
+    "request_cycles": 0,
+    "miss_cycles": 0,
+    "read_straddle_cycles": 0,
+    "write_straddle_cycles": 0,
+    "scalar_miss_cycles": 0,
+    "miss_bytes_per_cycle": UNLIMITED,
+    "fixpipe_elements_per_cycle": 64,
     "cube_latency_cycles": 0,
     "port_bytes_per_cycle": 128,
     "hbm_bytes_per_cycle": UNLIMITED,
@@ -22,6 +32,8 @@ COPY = "DataCopy(l1[131072], a, Rows(128, 256));"
 LOAD = "LoadData(l0a[16384], l1, Fractals(64));"
 MMAD = "Mmad(l0c, l0a, l0b, Sizes(128, 128, 128));"
 STORE = "Fixpipe(c, l0c[16384], Store(128, 128));"
+SHORT = "DataCopy(l1, a, Rows(128, 16, 256));"
+REQUESTS = {"request_cycles": 3, "read_straddle_cycles": 10}
 OWN_COPY = COPY.replace("a,", "a[GetBlockIdx() * 32768],")
 
 
@@ -34,7 +46,9 @@ OWN_COPY = COPY.replace("a,", "a[GetBlockIdx() * 32768],")
         pytest.param(LOAD, 1, {}, 128, id="l0a"),
         pytest.param(LOAD.replace("l0a", "l0b"), 1, {}, 256, id="l0b"),
         pytest.param(MMAD, 1, {}, 512, id="cube"),
-        pytest.param(MMAD, 1, {"instruction_cycles": 5}, 522, id="issue-and-start"),
+        pytest.param(
+            MMAD, 1, {"issue_cycles": 7, "instruction_cycles": 5}, 524, id="issue-and-start"
+        ),
         pytest.param(MMAD * 2, 1, {"cube_latency_cycles": 60}, 1084, id="cube-is-pipelined"),
         pytest.param(
             f"{MMAD} PipeBarrier<PIPE_M>(); {MMAD}",
@@ -62,8 +76,45 @@ OWN_COPY = COPY.replace("a,", "a[GetBlockIdx() * 32768],")
             512,
             id="unit-flag-overlaps",
         ),
-        pytest.param("DataCopy(l1, a, Rows(128, 16, 256));", 1, {}, 256, id="short-rows"),
-        pytest.param("DataCopy(l1, a[1], Rows(128, 128, 256));", 1, {}, 512, id="unaligned-rows"),
+        pytest.param(COPY, 1, REQUESTS, 512 + 128 * 3, id="a-request-for-each-burst"),
+        pytest.param(SHORT, 1, REQUESTS, 32 + 128 * 3, id="short-rows"),
+        pytest.param(SHORT.replace("a,", "a[1],"), 1, REQUESTS, 32 + 128 * 3, id="inside-a-burst"),
+        pytest.param(
+            COPY.replace("a,", "a[1],"), 1, REQUESTS, 512 + 128 * (2 * 3 + 10), id="straddling"
+        ),
+        pytest.param(
+            "DataCopy(l1, a, Rows(64, 512));", 1, REQUESTS, 512 + 128 * 3, id="two-whole-bursts"
+        ),
+        # Of each 4 rows of 384 bytes, the second and third straddle.
+        pytest.param(
+            "Fixpipe(c, l0c, Store(128, 96));",
+            1,
+            {"write_straddle_cycles": 10},
+            64 * 10,
+            id="straddling-store",
+        ),
+        pytest.param(
+            COPY + SHORT,
+            1,
+            {"transfer_start_cycles": 10, "transfer_latency_cycles": 100},
+            522 + 42 + 100,
+            id="latency-is-pipelined",
+        ),
+        pytest.param(
+            f"{COPY} ALL; {COPY}",
+            1,
+            {"miss_cycles": 2, "miss_bytes_per_cycle": 256, "hbm_latency_cycles": 700},
+            512 + 128 * 2 + 256 + 700 + 512,
+            id="only-a-miss-waits-for-hbm",
+        ),
+        pytest.param(SHORT, 1, {"hbm_bytes_per_cycle": 64}, 256, id="a-miss-fetches-a-sector"),
+        pytest.param(
+            "a.GetValue(0); a.GetValue(31); a.GetValue(32);",
+            1,
+            {"scalar_miss_cycles": 100},
+            200,
+            id="scalar-lines",
+        ),
         pytest.param(OWN_COPY, 4, {}, 512, id="cores-overlap"),
         pytest.param(COPY, 4, {"l2_read_bytes_per_cycle": 256}, 1024, id="l2-is-shared"),
         pytest.param(OWN_COPY, 4, {"hbm_bytes_per_cycle": 64}, 4096, id="hbm-is-shared"),
@@ -81,6 +132,11 @@ OWN_COPY = COPY.replace("a,", "a[GetBlockIdx() * 32768],")
 def test_cycles(emulator, body, blocks, chip, cycles):
     emulator.open(**ROUND_CHIP | chip)
     assert emulator.cycles(body, a=BIG, out=16384, blocks=blocks) == pytest.approx(cycles, abs=1)
+
+
+def test_starting_the_vector_cores_costs_more(emulator):
+    emulator.open(**ROUND_CHIP, mixed_launch_us=2)
+    assert emulator.cycles("", mixed=True) - emulator.cycles("") == pytest.approx(2000, abs=1)
 
 
 def test_a_launch_starts_cold_and_takes_the_same_time_as_before(emulator):

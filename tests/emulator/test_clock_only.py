@@ -20,6 +20,7 @@ from tilesweep.pipeline import clock
 from tilesweep.pipeline.clock import clock_times_us, write_trace
 from tilesweep.pipeline.resolve import load_settings, resolve
 
+LATENCY_US = CHIP.transfer_latency_cycles / CHIP.clock_mhz
 RAGGED = problem(211, 307, 401)
 
 # A kernel with no CATLASS that reads its table and has vector cores wait for the cube core.
@@ -162,7 +163,8 @@ def test_a_trace_has_all_the_work_and_ends_with_the_launch(ours, tmp_path):
         assert all(a["ts"] + a["dur"] < b["ts"] for a, b in itertools.pairwise(slices))
 
     slices = [each for track in tracks.values() for each in track]
-    assert max(s["ts"] + s["dur"] for s in slices) == pytest.approx(traced.time_us, abs=0.003)
+    last_store_arrives = max(s["ts"] + s["dur"] for s in slices) + LATENCY_US
+    assert last_store_arrives == pytest.approx(traced.time_us, abs=0.003)
     mmads = [each["args"] for each in slices if each["name"] == "Mmad"]
     # The kernel rounds M and N up to whole fractals.
     assert sum(math.prod(args[axis] for axis in "mnk") for args in mmads) == 224 * 320 * 401

@@ -167,7 +167,8 @@ def test_cross_core_flags_need_a_mixed_launch(emulator):
 
 
 def test_a_waiting_core_starts_when_the_flag_rises(emulator):
-    emulator.open(instruction_cycles=0, transfer_latency_cycles=100, cube_latency_cycles=0)
+    free = dict.fromkeys(["instruction_cycles", "issue_cycles", "cube_latency_cycles"], 0)
+    emulator.open(**free, mixed_launch_us=0, transfer_latency_cycles=100)
     cube = "Mmad(l0c, l0a, l0b, Sizes(128, 128, 32)); CrossCoreSetFlag<2, PIPE_M>(0);"
     vector = "CrossCoreWaitFlag(0); Add(ub, ub, ub, 6400); Exp(ub, ub, 6400);"
     body = f"if ASCEND_IS_AIC {{ {cube} }} else {{ {vector} }}"

@@ -82,6 +82,13 @@ def test_each_timer_and_cache_mode_is_measured_and_cached_by_itself(machine):
     assert (len(machine.events("open")), machine.commands()) == (workers + 3, commands)
 
 
+def test_a_calibration_keeps_what_cards_have_measured(machine):
+    usual = machine.sweep()
+    slow = machine.sweep(name="slow", calibration={"a2": {"launch_cycles": 90000}})
+    assert work_done(slow) == (0, 2, 0, 2)
+    assert (measurements(slow)["predicted_us"] > measurements(usual)["predicted_us"] + 40).all()
+
+
 def test_only_an_acl_that_is_not_the_emulators_measures(machine, monkeypatch):
     assert set(measurements(machine.sweep())["source"]) == {"emulated"}
     real = lambda cann: replace(take_inventory(cann), emulated=False)  # noqa: E731

@@ -47,7 +47,9 @@ def test_a_search_stops_early_unless_min_gain_is_0(sweep):
 def test_with_no_prior_the_seed_decides_what_is_tried(sweep):
     config = WIDE | {"shapes": "64x64x64", "budget": 4, "prior": "none"}
     first, second = (measurements(sweep(**config, name=f"s{n}", seed=n)) for n in (0, 1))
-    assert set(first["kernel"]) & set(second["kernel"]) == {DEFAULT}
+    # Later rounds follow the times, and so may meet.
+    openings = [set(rows.loc[rows["round"] == 0, "kernel"]) for rows in (first, second)]
+    assert (openings[0] & openings[1], len(openings[0])) == ({DEFAULT}, 2)
     assert len(first) == first["predicted_us"].count() == 4
 
 

@@ -1,6 +1,7 @@
 """Config keys from the command line."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -27,3 +28,9 @@ def gather_config(files: Iterable[Path], pairs: Iterable[str]) -> dict[str, Any]
         except yaml.YAMLError:
             raise UserError(f"Bad {key} {text!r}: it is not a valid YAML list or map.") from None
     return config
+
+
+def files_and_keys(arguments: Sequence[str]) -> tuple[list[Path], dict[str, Any]]:
+    """Tell KEY=VALUE pairs from files, which may well be called m=256.csv."""
+    pairs = [each for each in arguments if re.match(r"\w+=", each) and not Path(each).exists()]
+    return [Path(each) for each in arguments if each not in pairs], gather_config((), pairs)

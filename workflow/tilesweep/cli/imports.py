@@ -1,10 +1,8 @@
 """`tilesweep import`: msTuner's CSVs into a results folder."""
 
-import re
 from collections.abc import Sequence
-from pathlib import Path
 
-from tilesweep.cli.arguments import gather_config
+from tilesweep.cli.arguments import files_and_keys
 from tilesweep.core.errors import UserError
 from tilesweep.core.status import Status
 from tilesweep.deliver.summary import describe_problem
@@ -13,12 +11,10 @@ from tilesweep.mstuner.importer import import_csvs
 
 def import_files(arguments: Sequence[str]) -> None:
     """`arguments` are files and KEY=VALUE pairs, in any order."""
-    # A file may well be called m=256.csv.
-    pairs = [each for each in arguments if re.match(r"\w+=", each) and not Path(each).exists()]
-    files = [Path(each) for each in arguments if each not in pairs]
+    files, keys = files_and_keys(arguments)
     if not files:
         raise UserError("Name at least one CSV that exists, as in `tilesweep import results.csv`.")
-    imported = import_csvs(files, gather_config((), pairs))
+    imported = import_csvs(files, keys)
 
     for row in imported.best.to_dict("records"):
         timed = row["status"] == Status.OK

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from tilesweep import __version__
-from tilesweep.cli.arguments import gather_config
+from tilesweep.cli.arguments import files_and_keys, gather_config
 from tilesweep.cli.cache import cache
 from tilesweep.cli.doctor import doctor
 from tilesweep.cli.launch import check_cores, run_workflow
@@ -145,6 +145,65 @@ def import_(
     from tilesweep.cli.imports import import_files
 
     import_files(arguments)
+
+
+@app.command()
+def predict(
+    table: Annotated[Path, typer.Argument(metavar="IN.csv", help="It needs m, n and k.")],
+    out: Annotated[Path, typer.Option(metavar="OUT.csv", help="The same, with predicted_us.")],
+    pairs: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[KEY=VALUE]...", help="The keys are arch, soc, calibration and family_dir."
+        ),
+    ] = None,
+) -> None:
+    """Add the cost model's estimate to each row of a table."""
+    from tilesweep.cli.predict import predict
+
+    predict(table, out, gather_config((), pairs or ()))
+
+
+@app.command()
+def calibrate(
+    arguments: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="PATH... [KEY=VALUE]...",
+            help="Sweeps' folders and CSVs. The keys are arch, soc and family_dir.",
+        ),
+    ],
+    out: Annotated[Path, typer.Option(metavar="FILE.yaml")] = Path("calibration.yaml"),
+    from_scratch: Annotated[
+        bool, typer.Option("--from-scratch", help="Start from the priors, not the shipped fit.")
+    ] = False,
+) -> None:
+    """Fit the cost model's constants to measured times."""
+    from tilesweep.cli.calibrate import calibrate
+
+    paths, keys = files_and_keys(arguments)
+    calibrate(paths, out, keys, from_scratch)
+
+
+@app.command("explain")
+def explain_(
+    arguments: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[KERNEL] [KEY=VALUE]...",
+            help="A kernel's name, or a tile such as 128x256x256. Then keys such as shapes.",
+        ),
+    ] = None,
+    trace: Annotated[
+        Path | None, typer.Option(metavar="FILE.json", help="Write the emulator's Perfetto trace.")
+    ] = None,
+    configfile: ConfigFiles = None,
+) -> None:
+    """Say what limits a kernel on a problem. The exit status is 1 if it is illegal."""
+    from tilesweep.cli.explain import explain_kernel
+
+    with _status_2_on_errors():
+        raise typer.Exit(int(not explain_kernel(arguments or [], configfile or [], trace)))
 
 
 @app.command()

@@ -28,15 +28,15 @@ def parse_yaml_value(text: str) -> Any:
     return yaml.load(text, _TextLoader)
 
 
-def read_config_file(path: Path) -> dict[str, Any]:
+def read_config_file(path: Path, what: str = "config file") -> dict[str, Any]:
     """Read a YAML or JSON file of settings."""
     try:
         with path.open("rb") as file:
             content = yaml.load(file, _TextLoader)
     except OSError as error:
-        raise UserError(f"Can't read the config file {path}: {error.strerror}.") from None
+        raise UserError(f"Can't read the {what} {path}: {error.strerror}.") from None
     except yaml.YAMLError as error:
-        raise UserError(f"The config file is not valid YAML: {error}") from None
+        raise UserError(f"The {what} is not valid YAML: {error}") from None
     if not isinstance(content, dict):
         raise UserError(f"{path} must hold lines of the form 'key: value'.")
     return content

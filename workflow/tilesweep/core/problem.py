@@ -145,6 +145,12 @@ class Problem:
         return shape.batch * (shape.m + weights * shape.n) * shape.k * self.kind.dtype.bytes
 
     @property
+    def read_bytes(self) -> int:
+        """A group with no rows doesn't read its weights."""
+        empty = self.groups.count(0) if self.kind.op is Op.GROUPED_M else 0
+        return self.input_bytes - empty * self.shape.n * self.shape.k * self.kind.dtype.bytes
+
+    @property
     def output_matrices(self) -> int:
         return len(self.groups) if self.kind.op is Op.GROUPED_K else self.shape.batch
 

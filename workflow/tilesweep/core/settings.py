@@ -101,6 +101,14 @@ def _as_groups(value: object) -> object:
     return numbers if listed else numbers[0]
 
 
+def _as_calibration(value: object) -> object:
+    if isinstance(value, Mapping):
+        return {str(arch): constants for arch, constants in value.items()}
+    if not isinstance(_as_text(value), str):
+        raise ValueError("name a file that `tilesweep calibrate` wrote")
+    return str(value)
+
+
 def _check_duration(text: str) -> str:
     seconds_in(text)
     return text
@@ -156,6 +164,7 @@ class Settings(BaseModel):
     min_gain: Annotated[float, BeforeValidator(_not_a_truth_value), Field(ge=0, lt=1)] = 0.002
     prior: Literal["model", "none"] = "model"
     seed: Annotated[Whole, Field(ge=0, lt=2**63)] = 0
+    calibration: Annotated[str | dict[str, Any] | None, BeforeValidator(_as_calibration)] = None
     timeout_s: Annotated[float, Field(gt=0, le=86400)] | None = None
     catlass: Text | None = None
     cache_dir: Text | None = None

@@ -1,6 +1,7 @@
-"""From tiles to named kernels."""
+"""From tiles to named kernels, and back."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 import pyarrow as pa
@@ -26,10 +27,8 @@ _NAME_PARTS = {
 def candidate_table(family: Family, kind: Kind, tiles: Mapping[str, Ints]) -> pa.Table:
     """Return a row per tile, with the columns of candidates.parquet. Names follow msTuner's."""
     axes = {axis: pa.array(column.astype(np.int32)) for axis, column in tiles.items()}
-    a_layout, b_layout = kind.layout.names
-    tensors = f"{kind.dtype}x{a_layout}_{kind.dtype}x{b_layout}_{kind.out_dtype}xRowMajor"
-    stem = f"{family.prefix}_{tensors}"
-    parts = [_labels(_NAME_PARTS.get(axis, f"_{axis}"), column) for axis, column in tiles.items()]
+    stem = _stem(family, kind)
+    parts = [_labels(_separator(axis), column) for axis, column in tiles.items()]
     names = pc.binary_join_element_wise(*map(_large_text, [stem, *parts, ""]))
     shared = {"family": family.name} | vars(kind)
     repeated = {column: pa.repeat(str(value), len(names)) for column, value in shared.items()}
@@ -46,6 +45,29 @@ def kernel_of(family: Family, kind: Kind, tile: dict[str, int]) -> Kernel:
 
 def default_kernel(family: Family, kind: Kind) -> Kernel:
     return kernel_of(family, kind, family.default_for(kind))
+
+
+def parse_kernel(name: str, families: Iterable[Family]) -> Kernel | None:
+    """Return the kernel of this name, whether or not its tile is legal."""
+    for family in families:
+        for kind in family.kinds if name.startswith(family.prefix) else ():
+            if not name.startswith(stem := _stem(family, kind)):
+                continue
+            pattern = "".join(f"{_separator(axis)}([0-9]{{1,5}})" for axis in family.wide.axes)
+            if values := re.fullmatch(pattern, name.removeprefix(stem)):
+                tile = dict(zip(family.wide.axes, map(int, values.groups()), strict=True))
+                return Kernel(name, family.name, kind, tile)
+    return None
+
+
+def _stem(family: Family, kind: Kind) -> str:
+    a_layout, b_layout = kind.layout.names
+    tensors = f"{kind.dtype}x{a_layout}_{kind.dtype}x{b_layout}_{kind.out_dtype}xRowMajor"
+    return f"{family.prefix}_{tensors}"
+
+
+def _separator(axis: str) -> str:
+    return _NAME_PARTS.get(axis, f"_{axis}")
 
 
 def _one_candidate(family: Family, kind: Kind, tile: Mapping[str, int]) -> pa.Table:

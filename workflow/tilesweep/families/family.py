@@ -105,6 +105,14 @@ class Family:
     header: str | None = None
     """The library's header for this kernel, which older versions may lack."""
     mstuner: MstunerSpace | None = None
+    unit_flag: bool = False
+    """A tile's store overlaps the Mmads on either side of it."""
+    shuffles_k: bool = False
+    """Each core starts a tile at a different step of K."""
+    stack_bytes: int = 0
+    """Large tables that each core's scalar unit fills in before the first tile."""
+    pads: tuple[str, ...] = ()
+    """Which of "a" and "b" the vector cores first rewrite in the NZ format."""
 
     @property
     def prefix(self) -> str:

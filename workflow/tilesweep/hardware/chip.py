@@ -1,6 +1,7 @@
 """A chip's sizes and rates. The constraints, the cost model and the emulator all read these."""
 
 import csv
+import functools
 import re
 import tomllib
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from typing import Any
 
 from tilesweep.core.errors import UserError, suggest
 from tilesweep.core.problem import DType
+from tilesweep.hardware.constants import Calibration, Constants, priors, shipped
 
 _DATA = Path(__file__).parent
 
@@ -23,6 +25,8 @@ class Chip:
     clock_mhz: float
     launch_us: float
     """What a launch costs before and after its instructions."""
+    mixed_launch_us: float
+    """What it costs on top of that to start the vector cores too."""
 
     # Shared by all cores.
     memory_bytes: int
@@ -38,11 +42,23 @@ class Chip:
     l0c_bytes: int
     ub_bytes: int
     port_bytes_per_cycle: float
-    """The most that one core can read from L2."""
+    """The width of a core's path to L2."""
+    miss_bytes_per_cycle: float
+    """Bytes that L2 lacks also pass at this rate, since a core can have few requests open."""
+    miss_cycles: float
+    """For each request that has such bytes."""
     burst_bytes: int
-    """Each row of a transfer takes up a whole number of aligned bursts."""
+    """A transfer makes a request for each aligned burst that one of its rows touches."""
+    request_cycles: float
+    read_straddle_cycles: float
+    """For each row that starts inside one burst and runs into the next."""
+    write_straddle_cycles: float
+    transfer_start_cycles: float
+    """Each transfer from or to global memory takes up its pipe for this much longer."""
     transfer_latency_cycles: float
-    """Added to each transfer from or to global memory."""
+    """From a transfer's last cycle in its pipe until its data has arrived."""
+    hbm_latency_cycles: float
+    """Added to that if some of the data comes from HBM."""
     l0a_bytes_per_cycle: float
     l0b_bytes_per_cycle: float
     fixpipe_elements_per_cycle: float
@@ -51,8 +67,12 @@ class Chip:
     fp16_macs_per_cycle: float
     fp32_macs_per_cycle: float
     int8_macs_per_cycle: float
+    issue_cycles: float
+    """The scalar unit's time for each instruction, with the arithmetic for its operands."""
+    scalar_miss_cycles: float
+    """For each 64-byte line that the scalar unit's cache lacks."""
     instruction_cycles: float
-    """What it costs to issue an instruction, and to start a LoadData or an Mmad."""
+    """What it costs to start a LoadData, an Mmad or a vector instruction."""
     cube_latency_cycles: float
     """From an Mmad's last cycle until its result is in L0C."""
 
@@ -69,47 +89,72 @@ def architectures() -> list[str]:
     return list(_tables()["usual_chip"])
 
 
+@functools.cache
 def _tables() -> dict[str, Any]:
     return tomllib.loads((_DATA / "architectures.toml").read_text())
 
 
-def find_chip(arch: str, soc: str | None = None) -> Chip:
+@functools.cache
+def _rows() -> list[dict[str, str]]:
+    lines = (_DATA / "chips.csv").read_text().splitlines()
+    return list(csv.DictReader(line for line in lines if not line.startswith("#")))
+
+
+def core_version(arch: str) -> int:
+    return int(_tables()["core_version"][arch])
+
+
+def chip_names(arch: str) -> list[str]:
+    return [row["name"] for row in _rows() if row["arch"] == arch]
+
+
+def starting_values(arch: str) -> Constants:
+    return {name: prior.value for name, prior in priors(core_version(arch)).items()}
+
+
+def constants_of(arch: str, calibration: Calibration | None = None) -> Constants:
+    """Return the shipped constants, but for those that `calibration` has."""
+    return starting_values(arch) | shipped().get(arch, {}) | (calibration or {}).get(arch, {})
+
+
+def find_chip(arch: str, soc: str | None = None, calibration: Calibration | None = None) -> Chip:
     """Return the named chip of an architecture, or its usual one."""
     tables = _tables()
     arch = arch.lower()
     if arch not in tables["usual_chip"]:
         raise UserError(f"Unknown arch {arch!r}. Choose from: {', '.join(tables['usual_chip'])}.")
     row = _find_row(arch, soc or tables["usual_chip"][arch])
-    version = tables["core_version"][arch]
-    core = dict(tables["core"][str(version)])
+    fitted = constants_of(arch, calibration)
     cores, clock_mhz = int(row["cube_cores"]), float(row["clock_mhz"])
+    hbm_gb_per_s = float(row["hbm_gb_per_s"]) * fitted.pop("hbm_efficiency")
     return Chip(
         name=row["name"],
         arch=arch,
-        core_version=version,
+        core_version=core_version(arch),
         cube_cores=cores,
         clock_mhz=clock_mhz,
+        launch_us=fitted.pop("launch_cycles") / clock_mhz,
+        mixed_launch_us=fitted.pop("mixed_launch_cycles") / clock_mhz,
         memory_bytes=int(row["memory_gib"]) << 30,
         l2_bytes=int(row["l2_mib"]) << 20,
-        hbm_bytes_per_cycle=1000 * float(row["hbm_gb_per_s"]) / clock_mhz,
-        l2_read_bytes_per_cycle=cores * core.pop("l2_read_bytes_per_core_cycle"),
-        l2_write_bytes_per_cycle=cores * core.pop("l2_write_bytes_per_core_cycle"),
-        **core,
+        hbm_bytes_per_cycle=1000 * hbm_gb_per_s / clock_mhz,
+        l2_read_bytes_per_cycle=cores * fitted.pop("l2_read_bytes_per_core_cycle"),
+        l2_write_bytes_per_cycle=cores * fitted.pop("l2_write_bytes_per_core_cycle"),
+        **tables["core"][str(core_version(arch))] | fitted,
     )
 
 
 def _find_row(arch: str, soc: str) -> dict[str, str]:
-    lines = (_DATA / "chips.csv").read_text().splitlines()
-    rows = list(csv.DictReader(line for line in lines if not line.startswith("#")))
-    row = next((row for row in rows if _bare(row["name"]) == _bare(soc)), None)
+    row = next((row for row in _rows() if _bare(row["name"]) == _bare(soc)), None)
     if row is None:
-        names = [row["name"].removeprefix("Ascend") for row in rows if row["arch"] == arch]
+        names = [name.removeprefix("Ascend") for name in chip_names(arch)]
         raise UserError(f"Unknown soc {soc!r} for arch={arch}. {suggest(soc, names)}")
     if row["arch"] != arch:
         raise UserError(f"soc {soc!r} is not an {arch} chip. Set arch={row['arch']}.")
     return row
 
 
+@functools.cache
 def _bare(soc: str) -> str:
     """Ignore the prefix, case and underscores: Snakemake reads `910_9382` as 9109382."""
     return re.sub(r"^ascend|_", "", soc.lower())

@@ -15,7 +15,7 @@ _LAUNCH_ID = 1
 def write_events(
     file: TextIO, instructions: Iterable[str], chip: Chip, about: dict[str, object]
 ) -> None:
-    """Write the Trace Event Format. `about` describes the launch."""
+    """Write the Trace Event Format. `about` describes the launch, which costs `chip.launch_us`."""
     header = {"displayTimeUnit": "ns", "otherData": about}
     file.write(json.dumps(header).removesuffix("}") + ', "traceEvents": [')
     for index, event in enumerate(_events(instructions, chip, about)):

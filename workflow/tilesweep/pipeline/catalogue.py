@@ -9,8 +9,8 @@ import pyarrow.compute as pc
 
 from tilesweep.core.problem import Problem
 from tilesweep.families.candidates import default_kernel, kernel_table
+from tilesweep.model.predict import predict_us
 from tilesweep.pipeline.sweep import Sweep
-from tilesweep.search.model import predict_us
 from tilesweep.store.tables import axes_of
 
 # The columns that a plan needs of each kernel picked for a problem.
@@ -66,8 +66,8 @@ class Catalogue:
 
 def predicted(kernels: pd.DataFrame, problem: Problem, sweep: Sweep) -> pd.DataFrame:
     """Add `predicted_us` to kernels of one family."""
-    schedule = sweep.family(kernels["family"].iloc[0]).schedule
-    return kernels.assign(predicted_us=predict_us(kernels, problem, sweep.chip, schedule).round(3))
+    family = sweep.family(kernels["family"].iloc[0])
+    return kernels.assign(predicted_us=predict_us(kernels, problem, sweep.chip, family).round(3))
 
 
 def _with_outsiders(candidates: pa.Table, sweep: Sweep) -> pa.Table:

@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -89,6 +89,8 @@ def write_trace(
         "kernel": kernel.name,
         "problem": str(problem),
     }
+    if sweep.family(kernel.family).mixed:
+        chip = replace(chip, launch_us=chip.launch_us + chip.mixed_launch_us)
     with replacing(path) as temporary, temporary.open("w") as file:
         write_events(file, lines[:limit], chip, about | asdict(traced))
     return traced

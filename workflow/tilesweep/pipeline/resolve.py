@@ -20,6 +20,7 @@ from tilesweep.core.problem import Problem
 from tilesweep.core.settings import PATH_KEYS, PLACEMENT_KEYS, Settings, parse_settings
 from tilesweep.families.registry import Families, all_families
 from tilesweep.hardware.chip import Chip, find_chip
+from tilesweep.hardware.constants import calibration_for
 from tilesweep.measure.limits import host_bytes
 from tilesweep.pipeline.builders import find_builders
 from tilesweep.pipeline.devices import choose_device
@@ -46,6 +47,7 @@ def name_of(settings: Settings) -> str:
 def check_without_device(settings: Settings) -> None:
     """Refuse, on a cluster's submit host, what would be refused on any node."""
     chip = find_chip(settings.arch, settings.soc)
+    calibration_for(settings.calibration, chip.arch)
     scope = find_scope(settings, chip)
     _check_row_count(settings, scope)
     find_previous(settings.previous, list(scope.counts), _known_families(scope), chip)
@@ -57,6 +59,8 @@ def resolve(
     """With a `cluster`, this is one of its nodes."""
     with blaming_the_node() if cluster else contextlib.nullcontext():
         chip, npu = choose_device(settings, in_job=cluster is not None)
+    calibration = calibration_for(settings.calibration, chip.arch)
+    chip = find_chip(chip.arch, chip.name, calibration)
     device: Literal["npu", "emulator", "none"] = "npu" if npu else "emulator"
     if settings.device == "none":
         device = "none"
@@ -80,6 +84,8 @@ def resolve(
 
     config = settings.model_dump(mode="json", exclude=set(PATH_KEYS))
     config |= {"arch": chip.arch, "soc": chip.name, "device": device, "name": name_of(settings)}
+    # By value, so that the results can be reproduced without the file.
+    config["calibration"] = calibration or None
     fingerprint = digest(
         # The scope stands for the keys that have several spellings.
         config | dict.fromkeys(("shapes", "families", "time_limit", *PLACEMENT_KEYS)),

@@ -8,6 +8,7 @@ from tilesweep.core.digest import digest
 from tilesweep.core.problem import Problem
 from tilesweep.core.status import L2Cache, Source, Timer
 from tilesweep.hardware.chip import Chip
+from tilesweep.hardware.identity import card_identity
 from tilesweep.measure.cards import Card
 from tilesweep.measure.health import Health
 from tilesweep.measure.measurement import METHOD
@@ -86,4 +87,6 @@ class Runner:
 
     def group(self, kind: str, problem: Problem) -> str:
         """Name the journal of a problem's results."""
-        return f"{kind}-{digest(asdict(self.chip), self.method, self.seed, asdict(problem))[:32]}"
+        # A calibration changes what the emulator gives, but not what a card does.
+        chip = card_identity(self.chip) if isinstance(self.device, Rig) else asdict(self.chip)
+        return f"{kind}-{digest(chip, self.method, self.seed, asdict(problem))[:32]}"

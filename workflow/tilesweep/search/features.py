@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from tilesweep.core.problem import Problem
+from tilesweep.model.tiles import Tiling
 from tilesweep.search.candidates import Candidates, History, Points
-from tilesweep.search.model import Tiling
 
 _SWIZZLE = ["swizzle_offset", "swizzle_direction"]
 

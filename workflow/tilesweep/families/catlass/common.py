@@ -36,6 +36,7 @@ def example(name: str, *, header: str, template: str) -> Family:
         kernel_prefix=f"catlass_gemm_{name}",
         library=CATLASS,
         header=f"catlass/gemm/kernel/{header}.hpp",
+        unit_flag=True,
     )
 
 

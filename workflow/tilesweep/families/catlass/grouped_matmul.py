@@ -8,12 +8,15 @@ from tilesweep.families.family import Family
 from tilesweep.families.tiling import cube_constraints, tile
 
 _MAX_GROUPS_OF_K = 256
+# Example 08 constructs a shape and three layouts for every group that it could have.
+_BYTES_PER_GROUP = 12 + 3 * 24
 
 
 def _grouped(name: str, op: Op, header: str) -> Family:
     return replace(
         example(name, header=header, template=header),
         op=op,
+        shuffles_k=True,
         constraints=cube_constraints(l0a_stages=4),
         default_tile=tile(128, 256, 256, l0_k=64, swizzle_direction=1),
         mstuner=mstuner_space(DType.FP16, Layout.CR, swizzle_direction=1),
@@ -37,5 +40,9 @@ FAMILIES = (
         _grouped("02_grouped_matmul_slice_m", Op.GROUPED_M, "grouped_matmul_slice_m"),
         caution=_caution_of_m,
     ),
-    replace(_grouped("08_grouped_matmul", Op.GROUPED_K, "grouped_matmul"), refusal=_refusal_of_k),
+    replace(
+        _grouped("08_grouped_matmul", Op.GROUPED_K, "grouped_matmul"),
+        refusal=_refusal_of_k,
+        stack_bytes=_MAX_GROUPS_OF_K * _BYTES_PER_GROUP,
+    ),
 )

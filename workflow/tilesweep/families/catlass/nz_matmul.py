@@ -8,6 +8,7 @@ from tilesweep.families.catlass.common import example
 FAMILIES = (
     replace(
         example("21_basic_matmul_preload_zN", header="basic_matmul_preload", template="nz_matmul"),
+        shuffles_k=True,
         layouts=(Layout.RZ,),
     ),
 )

@@ -1,5 +1,6 @@
 """CATLASS example 06: a matmul that first pads both operands, one of them, or neither."""
 
+import itertools
 from dataclasses import replace
 
 from tilesweep.core.problem import DType, Layout, Problem
@@ -23,7 +24,7 @@ def _variant_for(problem: Problem) -> str:
     return _VARIANTS[a, b]
 
 
-def _family(variant: str) -> Family:
+def _family(padded: tuple[bool, bool], variant: str) -> Family:
     def refusal(problem: Problem) -> str | None:
         needed = _variant_for(problem)
         return None if needed == variant else f"this shape takes the {needed} variant"
@@ -33,9 +34,11 @@ def _family(variant: str) -> Family:
         example(name, header="optimized_matmul", template="optimized_matmul"),
         dtypes=FLOATS,
         mixed=True,
+        shuffles_k=True,
+        pads=tuple(itertools.compress("ab", padded)),
         refusal=refusal,
         mstuner=mstuner_space(DType.FP16, Layout.RR, m=span(32, 256)),
     )
 
 
-FAMILIES = tuple(map(_family, _VARIANTS.values()))
+FAMILIES = tuple(_family(*each) for each in _VARIANTS.items())

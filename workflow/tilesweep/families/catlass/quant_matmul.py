@@ -14,6 +14,7 @@ FAMILIES = (
         op=Op.QUANT,
         dtypes=(DType.INT8,),
         mixed=True,
+        shuffles_k=True,
         default_tile=tile(128, 256, 512, l0_k=128, swizzle_direction=1),
         mstuner=mstuner_space(
             DType.INT8,

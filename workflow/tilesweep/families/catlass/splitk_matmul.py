@@ -16,5 +16,6 @@ FAMILIES = (
         dtypes=FLOATS,
         mixed=True,
         schedule=Schedule.STREAM_K,
+        shuffles_k=True,
     ),
 )

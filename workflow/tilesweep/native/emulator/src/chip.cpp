@@ -44,6 +44,16 @@ Chip ParseChip(const std::string& table) {
   EMU_READ(instruction_cycles);
   EMU_READ(transfer_latency_cycles);
   EMU_READ(cube_latency_cycles);
+  EMU_READ(mixed_launch_us);
+  EMU_READ(miss_bytes_per_cycle);
+  EMU_READ(miss_cycles);
+  EMU_READ(request_cycles);
+  EMU_READ(read_straddle_cycles);
+  EMU_READ(write_straddle_cycles);
+  EMU_READ(transfer_start_cycles);
+  EMU_READ(issue_cycles);
+  EMU_READ(scalar_miss_cycles);
+  EMU_READ(hbm_latency_cycles);
 #undef EMU_READ
   return chip;
 }

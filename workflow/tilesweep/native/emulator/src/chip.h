@@ -10,12 +10,14 @@ struct Chip {
   std::string name;
   uint64_t cube_cores, memory_bytes, l2_bytes, l1_bytes, l0a_bytes, l0b_bytes, l0c_bytes;
   uint64_t ub_bytes, burst_bytes;
-  double clock_mhz, launch_us;
+  double clock_mhz, launch_us, mixed_launch_us;
   double hbm_bytes_per_cycle, l2_read_bytes_per_cycle, l2_write_bytes_per_cycle;
   double port_bytes_per_cycle, l0a_bytes_per_cycle, l0b_bytes_per_cycle;
   double fixpipe_elements_per_cycle, vector_bytes_per_cycle;
   double fp16_macs_per_cycle, fp32_macs_per_cycle, int8_macs_per_cycle;
   double instruction_cycles, transfer_latency_cycles, cube_latency_cycles;
+  double transfer_start_cycles, request_cycles, read_straddle_cycles, write_straddle_cycles;
+  double hbm_latency_cycles, miss_cycles, miss_bytes_per_cycle, issue_cycles, scalar_miss_cycles;
 };
 
 // Parses space-separated key=value pairs. Throws a Fault if one is missing.

@@ -11,6 +11,8 @@ namespace {
 // Mmads over fewer output fractals than this need a PipeBarrier between them.
 constexpr uint32_t kSelfOrderingMmadFractals = 10;
 
+constexpr uintptr_t kScalarLineBytes = 64;
+
 constexpr uint8_t kUnitFlagOn = 2, kUnitFlagFlip = 3;
 
 template <class Data>
@@ -65,7 +67,9 @@ void Core::ReadInput(void* value, const void* address, uint64_t bytes, Site site
   }
   if (fault) return Fail(*fault);
   std::memcpy(value, address, bytes);
-  scalar_cycle_ += uncore_.chip.instruction_cycles;
+  const bool missed =
+      scalar_lines_.insert(reinterpret_cast<uintptr_t>(address) / kScalarLineBytes).second;
+  scalar_cycle_ += uncore_.chip.issue_cycles + missed * uncore_.chip.scalar_miss_cycles;
 }
 
 void Core::Fail(Fault fault) {
@@ -248,7 +252,9 @@ void Core::Run(const Data& operation, Pipe pipe, Site site, double start) {
   }
   if constexpr (kHasUnitFlag<Data>) {
     if (operation.unit_flag == kUnitFlagFlip) {
-      UnitFlags::Handover handover{state.known, start, state.done};
+      // L0C is free once a Fixpipe has read it, before the data arrives in global memory.
+      const double done = std::is_same_v<Data, Fixpipe> ? state.free : state.done;
+      UnitFlags::Handover handover{state.known, start, done};
       handover.known[Index(pipe)] = state.ticks;
       unit_flags_.Flip(operation, handover);
       last_unit_flip_ = site;

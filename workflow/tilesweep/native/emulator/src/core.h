@@ -7,6 +7,7 @@
 #include <memory>
 #include <optional>
 #include <type_traits>
+#include <unordered_set>
 #include <variant>
 
 #include "coroutine.h"
@@ -125,6 +126,7 @@ class Core {
   Pipe next_transfer_ = Pipe::kMte2;
   Site last_unit_flip_{};
   double scalar_cycle_ = 0;
+  std::unordered_set<uintptr_t> scalar_lines_;  // Of global memory, that the kernel has read.
   size_t queued_ = 0;
   bool draining_ = false, abandoned_ = false;
   std::optional<Awaited> awaited_;
@@ -138,7 +140,7 @@ void Core::Issue(Pipe pipe, const Kind& operation, Site site) {
   if (abandoned_) return;
   if constexpr (std::is_same_v<Kind, SetFlag>) pairing_.Set(operation.flag, site);
   if constexpr (std::is_same_v<Kind, WaitFlag>) pairing_.Wait(operation.flag);
-  scalar_cycle_ += uncore_.chip.instruction_cycles;
+  scalar_cycle_ += uncore_.chip.issue_cycles;
   Instruction& instruction = pipes_[Index(pipe)].queue.Append();
   instruction.issued = scalar_cycle_;
   instruction.remote = remote_;

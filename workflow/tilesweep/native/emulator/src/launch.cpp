@@ -53,7 +53,8 @@ int64_t RunLaunch(const Chip& chip, GlobalMemory& memory, LaunchOptions& options
 
   double cycles = 0;
   for (const Core& core : cores) cycles = std::max(cycles, core.FinishCycle());
-  return std::llround(1000 * (chip.launch_us + cycles / chip.clock_mhz));
+  const double launch_us = chip.launch_us + grid.mixed * chip.mixed_launch_us;
+  return std::llround(1000 * (launch_us + cycles / chip.clock_mhz));
 }
 
 }  // namespace emu

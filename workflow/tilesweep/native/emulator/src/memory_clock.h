@@ -1,4 +1,5 @@
-// How long transfers take through the L2 cache and HBM, which all cores share.
+// How long transfers take through a core's port, and through the L2 cache and HBM, which all cores
+// share.
 //
 // L2 and HBM each serve transfers in the order in which they start. L2 is cold at a launch.
 #pragma once
@@ -12,30 +13,37 @@
 
 namespace emu {
 
+struct Timing {
+  double pipe_free;  // When the pipe can start its next instruction.
+  double done;       // When the result is in place.
+};
+
 class MemoryClock {
  public:
   explicit MemoryClock(const Chip& chip) : chip_(chip) {}
 
-  // Each returns the cycle at which a transfer that starts at `start` has moved its last byte.
-  double Read(const Extent& extent, double start);
-  double Write(const Extent& extent, double start);
+  Timing Read(const Extent& extent, double start);
+  // `source_cycles` is how long the data takes to leave its buffer.
+  Timing Write(const Extent& extent, double start, double source_cycles);
 
  private:
-  struct Line {
+  struct Sector {
     uint64_t evicted_at = 0;  // It stays in L2 until this many bytes have been filled.
-    double arrival = 0;
+    uint64_t fetch = 0;       // The transfer that brought it in, as an index of `fetch_ends_`.
   };
 
   struct Traffic {
-    uint64_t bus_bytes = 0;  // Rows, widened to whole bursts.
-    uint64_t missed_bytes = 0;
-    double last_arrival = 0;
+    uint64_t bytes = 0, requests = 0, straddles = 0;
+    uint64_t missed_bytes = 0, missed_requests = 0;
+    double last_fetch = 0;  // When earlier transfers had read the last of its bytes from HBM.
   };
 
-  Traffic Touch(const Extent& extent, double miss_start, double cycles_per_missed_byte);
+  // The caller then sets `fetch_ends_.back()`, if any bytes were missed.
+  Traffic Touch(const Extent& extent);
 
   const Chip& chip_;
-  std::map<const void*, std::vector<Line>> lines_;
+  std::map<const void*, std::vector<Sector>> sectors_;
+  std::vector<double> fetch_ends_;
   uint64_t filled_bytes_ = 0;
   double l2_read_free_ = 0, l2_write_free_ = 0, hbm_free_ = 0;
 };

@@ -9,35 +9,29 @@
 namespace emu {
 
 Timing InstructionClock::Time(const CopyNd2Nz& copy, Site site, double start) {
-  double end = start;
+  Timing all{start, start};
   for (uint64_t matrix = 0; matrix < copy.matrices; ++matrix) {
-    end = memory_clock_.Read(memory_.Locate(site, Mode::kRead, GlobalRows(copy, matrix)), end);
+    const Extent extent = memory_.Locate(site, Mode::kRead, GlobalRows(copy, matrix));
+    const Timing one = memory_clock_.Read(extent, all.pipe_free);
+    all = {one.pipe_free, std::max(all.done, one.done)};
   }
-  end += chip_.transfer_latency_cycles;
-  return {end, end};
+  return all;
 }
 
 Timing InstructionClock::Time(const CopyIn& copy, Site site, double start) {
-  const Extent extent = memory_.Locate(site, Mode::kRead, GlobalRows(copy));
-  const double end = memory_clock_.Read(extent, start) + chip_.transfer_latency_cycles;
-  return {end, end};
+  return memory_clock_.Read(memory_.Locate(site, Mode::kRead, GlobalRows(copy)), start);
 }
 
 Timing InstructionClock::Time(const CopyOut& copy, Site site, double start) {
   const Extent extent = memory_.Locate(site, Mode::kWrite, GlobalRows(copy));
-  const double end = std::max(start + copy.rows * copy.row_bytes / chip_.port_bytes_per_cycle,
-                              memory_clock_.Write(extent, start)) +
-                     chip_.transfer_latency_cycles;
-  return {end, end};
+  return memory_clock_.Write(extent, start,
+                             copy.rows * copy.row_bytes / chip_.port_bytes_per_cycle);
 }
 
 Timing InstructionClock::Time(const Fixpipe& fixpipe, Site site, double start) {
   const Extent extent = memory_.Locate(site, Mode::kWrite, GlobalRows(fixpipe));
   const double elements = fixpipe.rows * Fractals(fixpipe.columns) * kSide;
-  const double end = std::max(start + elements / chip_.fixpipe_elements_per_cycle,
-                              memory_clock_.Write(extent, start)) +
-                     chip_.transfer_latency_cycles;
-  return {end, end};
+  return memory_clock_.Write(extent, start, elements / chip_.fixpipe_elements_per_cycle);
 }
 
 Timing InstructionClock::Time(const LoadFractals& load, Site, double start) const {

@@ -8,11 +8,6 @@
 
 namespace emu {
 
-struct Timing {
-  double pipe_free;  // When the pipe can start its next instruction.
-  double done;       // When the result is in place.
-};
-
 // One for all cores of a launch, which must bring their transfers in the order of their starts.
 class InstructionClock {
  public:

@@ -1,0 +1,164 @@
+"""`tilesweep predict`."""
+
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from support import CHIP, kernel, measurements, problem, shared_file
+from tilesweep.calibration.cases import Context, case_of
+from tilesweep.calibration.nearest import nearest_chip
+from tilesweep.families.registry import all_families
+from tilesweep.families.tiling import tile
+from tilesweep.hardware.chip import architectures, chip_names, find_chip
+from tilesweep.model.predict import predict_us
+
+CONTEXT = Context(all_families(), CHIP, knows_chip=False)
+SHAPE = {"m": "256", "n": "512", "k": "1024"}
+
+
+@pytest.fixture
+def predict(tilesweep):
+    def run(content, *keys):
+        Path("in.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
+        return tilesweep("predict", "in.csv", "--out", "out.csv", *keys)
+
+    return run
+
+
+def test_a_row_gets_the_models_time_and_keeps_its_cells(predict):
+    header = "soc,family,dtype,layout_a,layout_b,m,n,k,l1_m,l1_n,l1_k,l0_k,swizzle_direction,note"
+    row = '910B4,00_basic_matmul,bf16,row,column,256,512,1024,64,128,256,128,0," 007, ""=1+1"""'
+    status, said = predict(f"{header}\n{row}\n")
+    tiles, its_problem = [tile(64, 128, 256, 128)], problem(256, 512, 1024, 1, "bf16", "rc")
+    arguments = its_problem, find_chip("a2", "910B4"), all_families()["00_basic_matmul"]
+    expected = predict_us(pd.DataFrame(tiles), *arguments).item()
+    assert Path("out.csv").read_text() == f"{header},predicted_us\n{row},{expected:.3f}\n"
+    assert (status, said.count("\n")) == (0, 1)
+
+
+def test_only_the_shape_is_needed_and_each_assumption_is_said(predict):
+    status, said = predict("m,n,k\n256,512,1024\n64,64,64\n")
+    assert status == 0
+    for words in ("taken as Ascend910B3 (2 rows)", "as 00_basic_matmul", "as fp16", "default"):
+        assert words in said
+    assert pd.read_csv("out.csv")["predicted_us"].is_monotonic_decreasing
+
+
+def test_a_sweeps_own_table_is_predicted_as_the_sweep_did(predict, sweep):
+    table = measurements(sweep())
+    assert predict(table.assign(predicted_us=0).to_csv(index=False))[0] == 0
+    again = pd.read_csv("out.csv")
+    assert list(again) == list(table)
+    assert list(again["predicted_us"]) == list(table["predicted_us"])
+
+
+def test_a_row_beyond_the_model_is_left_empty(predict):
+    status, said = predict("soc,m,n,k\n310P3,64,64,64\n910B1,64,64,64\n")
+    assert "Not predicted, since the chip '310P3' is not an A2, A3 or 950 (1 row)" in said
+    assert (status, list(pd.read_csv("out.csv")["predicted_us"].isna())) == (0, [True, False])
+
+
+def test_a_spreadsheets_file_goes_back_as_it_came(predict):
+    head = "Times\r\nM;N;K;Duration us;Note\r\n"
+    assert predict(f"{head}64;64;64;1,5;caf\xe9\r\n".encode("latin-1"))[0] == 0
+    *kept, time_us = Path("out.csv").read_bytes().splitlines()[2].split(b";")
+    assert kept == [b"64", b"64", b"64", b"1,5", b"caf\xe9"]
+    assert 1 < float(time_us.replace(b",", b".")) < 100
+
+
+def test_a_calibration_and_a_chip_can_be_given(predict):
+    def predicted(*keys):
+        assert predict("m,n,k\n64,64,64\n", *keys)[0] == 0
+        return pd.read_csv("out.csv")["predicted_us"].item()
+
+    launches = (f"calibration={{a2: {{launch_cycles: {cycles}}}}}" for cycles in (1500, 4500))
+    low, high = (predicted("soc=910B4", each) for each in launches)
+    assert high - low == pytest.approx(2, abs=0.002)
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        ("a,b\n1,2\n", "no header that names the columns m, n and k"),
+        ("m,n,k\n", "no row that the model can predict"),
+        ("m,n,k\n1,2,3\n1,0,3\n", "line 3: n is '0'"),
+        ("m,n,k\n1.000,2,3\n", "line 2: m is '1.000'"),
+        ("m,n,k\n1,2\n", "line 2: k is ''"),
+        ("m,n,k\n1,024,2,3\n", "the header has 3 fields, and this row 4"),
+        ('m,n,k,note\n1,2,3,"a\n4,5,6,b\n', "line 2"),
+        ("m,n,k,M\n1,2,3,4\n", "column 'm' twice"),
+        ("m,n,k,l1_m\n1,2,3,0\n", "l1_m is '0'"),
+        ("m,n,k,swizzle_direction\n1,2,3,2\n", "must be 0 or 1"),
+    ],
+)
+def test_a_bad_table_is_refused_and_nothing_is_written(predict, content, words):
+    Path("out.csv").write_text("kept")
+    status, said = predict(content)
+    assert (status, Path("out.csv").read_text()) == (1, "kept")
+    assert words in said
+
+
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [
+        ("Ascend910_9589", "Ascend950PR_9589"),
+        ("Ascend910_957b", "Ascend950PR_957b"),
+        ("950", "Ascend950PR_9589"),
+        ("950DT", "Ascend950DT_9581"),
+        ("Ascend 910B4", "Ascend910B4"),
+        ("910B (variant not stated)", "Ascend910B3"),
+        ("Atlas 800T A2, 24 cores", "Ascend910B1"),
+        ("A3 (24 cores)", "Ascend910_9382"),
+    ],
+)
+def test_a_series_stands_for_its_usual_chip(text, name):
+    assert nearest_chip(text)[0].name == name
+
+
+def test_each_chip_is_found_by_its_name():
+    for name in (name for arch in architectures() for name in chip_names(arch)):
+        assert (nearest_chip(name)[0].name, nearest_chip(name)[1]) == (name, True)
+
+
+@pytest.mark.parametrize(
+    ("given", "cells", "taken"),
+    [
+        ("52_quant_multi_core_splitk_matmul_tla", {}, "12_quant_matmul"),
+        ("06_optimized_matmul", {"k": "1000"}, "06_optimized_matmul_padding_a_only"),
+        ("someone's gemm", {"soc": "950"}, "43_ascend950_basic_matmul"),
+        ("someone's gemm", {"batch": "4"}, "01_batched_matmul"),
+        ("MatMulV3", {"m": "16", "k": "65536"}, "37_streamk_matmul"),
+        ("MatMulV3", {"k": "128"}, "00_basic_matmul"),
+    ],
+)
+def test_an_unknown_family_is_taken_as_the_nearest(given, cells, taken):
+    case = case_of(SHAPE | {"family": given} | cells, CONTEXT)
+    assert case.family.name == taken
+    assert f"The family {given!r} is unknown, and is taken as {taken}" in case.assumptions
+
+
+def test_a_kernels_name_gives_its_family_types_and_tile():
+    named = kernel(tile(64, 96, 128, 32), "09_splitk_matmul", "bf16", "cr")
+    case = case_of(SHAPE | {"description": named.name}, CONTEXT)
+    assert (case.family.name, case.problem.kind, case.tile) == (
+        named.family,
+        named.kind,
+        named.axes,
+    )
+
+
+@pytest.mark.parametrize(("layout_a", "total"), [("row", 256), ("column", 1024)])
+def test_groups_divide_the_shape_and_do_not_repeat_it(layout_a, total):
+    row = SHAPE | {"family": "08_grouped_matmul", "batch": "8", "layout_a": layout_a}
+    grouped = case_of(row, CONTEXT).problem
+    assert (len(grouped.groups), sum(grouped.groups)) == (8, total)
+    assert grouped.flops == 2 * 256 * 512 * 1024
+
+
+def test_every_published_row_is_predicted(predict):
+    assert predict(shared_file("data/timings/tile_timings.csv").read_bytes())[0] == 0
+    rows = pd.read_csv("out.csv")
+    assert rows["predicted_us"].notna().all()
+    rows = rows.dropna(subset=["soc", "dtype", "l1_m"])
+    assert (rows["predicted_us"] / rows["duration_us"] - 1).abs().median() < 0.15

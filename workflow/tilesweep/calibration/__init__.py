@@ -1,0 +1,1 @@
+"""Tables of timings: predicting them, and fitting the model's constants to them."""

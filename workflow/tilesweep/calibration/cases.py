@@ -1,0 +1,209 @@
+"""From a table's row to the chip, the problem and the kernel that it describes."""
+
+import functools
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from tilesweep.calibration import nearest
+from tilesweep.core.problem import MAX_DIMENSION, MAX_GROUPS, Kind, Layout, Op, Problem, Shape
+from tilesweep.core.settings import MAX_AXIS_VALUE
+from tilesweep.families.candidates import parse_kernel
+from tilesweep.families.family import Family
+from tilesweep.families.registry import Families
+from tilesweep.families.tiling import WIDE
+from tilesweep.hardware.chip import Chip, find_chip, starting_values
+from tilesweep.model.predict import predict_us
+from tilesweep.workloads.groups import group_sizes
+
+_EMPTY = ("", "nan", "n/a", "na", "none", "null", "<na>", "-")
+
+Row = Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Case:
+    chip: Chip
+    family: Family
+    problem: Problem
+    tile: dict[str, int]
+    knows_chip: bool
+    """The row names the chip or its series, or the user did."""
+    knows_kernel: bool
+    """The row has a tile, or a family of ours whose default tile it can be taken to have."""
+    assumptions: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Context:
+    """What fills in for columns that a table lacks."""
+
+    families: Families
+    chip: Chip
+    knows_chip: bool
+    groups: list[int] | None = None
+    seed: int = 0
+
+
+def case_of(row: Row, context: Context) -> Case:
+    """Raises ValueError for a malformed cell, and LookupError for one that the model can't take."""
+    return _Reader({k: v for k, v in row.items() if v.lower() not in _EMPTY}, context).case()
+
+
+@dataclass
+class _Reader:
+    row: dict[str, str]
+    context: Context
+    assumptions: list[str] = field(default_factory=list)
+
+    def case(self) -> Case:
+        self._unpack_kernel_name()
+        shape = Shape(self._whole("batch", 1, default=1), *(self._whole(x, 1) for x in "mnk"))
+        chip = self._chip()
+        name = self.row.get("family", "")
+        known = self.context.families.get(name)
+        families = [known] if known else self._nearest_families(name, chip, shape)
+        options = [(each, self._problem(each, shape)) for each in families]
+        options = [each for each in options if not each[0].why_not(each[1])] or options
+        family, problem = options[0] if len(options) == 1 else self._fastest(options, chip)
+        if not known:
+            what = f"The family {name!r:.80} is unknown" if name else "No family is given"
+            self.assumptions.append(f"{what}, and is taken as {family.name}")
+        return Case(
+            chip=chip,
+            family=family,
+            problem=problem,
+            tile=self._tile(family, problem),
+            knows_chip="soc" in self.row or self.context.knows_chip,
+            knows_kernel=bool(known) or {"l1_m", "l1_n", "l1_k"} <= self.row.keys(),
+            assumptions=tuple(dict.fromkeys(self.assumptions)),
+        )
+
+    def _unpack_kernel_name(self) -> None:
+        """`kernel`, or msTuner's `description`, may hold a kernel's whole name or its family's."""
+        name = self.row.get("kernel") or self.row.get("description", "")
+        if kernel := parse_kernel(name, self.context.families.values()):
+            named = {"family": kernel.family} | vars(kernel.kind) | kernel.axes
+            self.row = {column: str(value) for column, value in named.items()} | self.row
+        elif "kernel" in self.row:
+            self.row.setdefault("family", name)
+
+    def _whole(self, column: str, least: int, most: int = MAX_DIMENSION, default: int = -1) -> int:
+        if column not in self.row and default >= 0:
+            return default
+        text = self.row.get(column, "")
+        # pandas writes 128.0 in a column that has gaps. 1.000 could be a thousand.
+        number = re.fullmatch(r"\+?([0-9]{1,20})(?:\.00?)?", text)
+        if not number or not least <= int(number[1]) <= most:
+            raise ValueError(
+                f"{column} is {text!r:.80}, but must be a whole number from {least} to {most}, "
+                "with no separators"
+            )
+        return int(number[1])
+
+    def _chip(self) -> Chip:
+        chip, given = self.context.chip, self.row.get("soc")
+        if given:
+            found, exact = nearest.nearest_chip(given)
+            # A series stands for the chip that the user named, if that is one of it.
+            if exact or found.arch != chip.arch or not self.context.knows_chip:
+                chip = found
+            if not exact or not given.lower().endswith(chip.name.lower().removeprefix("ascend")):
+                self.assumptions.append(f"The chip {given!r:.80} is taken as {chip.name}")
+        elif not self.context.knows_chip:
+            name = self.row.get("family", "")
+            chip = find_chip("950") if re.search(r"ascend950", name.lower()) else chip
+            self.assumptions.append(f"No soc is given, so the chip is taken as {chip.name}")
+        return chip
+
+    def _nearest_families(self, name: str, chip: Chip, shape: Shape) -> list[Family]:
+        basic = "43_ascend950_basic_matmul" if chip.arch == "950" else "00_basic_matmul"
+        plain = "01_batched_matmul" if shape.batch > 1 else basic
+        words = f"{name} {self.row.get('op', '').replace('grouped_m', 'gmm')}"
+        starts = [plain if x == nearest.PLAIN else x for x in nearest.nearest_families(words)]
+        return [f for x in starts for f in self.context.families.values() if f.name.startswith(x)]
+
+    def _fastest(self, options: list[tuple[Family, Problem]], chip: Chip) -> tuple[Family, Problem]:
+        # Unfitted, so that no fit has a say in what it is fitted to.
+        chip = find_chip(chip.arch, chip.name, {chip.arch: starting_values(chip.arch)})
+
+        def time_us(option: tuple[Family, Problem]) -> float:
+            family, problem = option
+            tile = pd.DataFrame([_Reader(self.row, self.context)._tile(family, problem)])
+            return float(predict_us(tile, problem, chip, family)[0])
+
+        return min(options, key=time_us)
+
+    def _problem(self, family: Family, shape: Shape) -> Problem:
+        kind = self._kind(family)
+        if not kind.op.grouped_axis:
+            return Problem(kind, shape)
+        column = next((x for x in ("groups", "group_count") if x in self.row), "batch")
+        count = self._whole(column, 1, MAX_GROUPS, default=1)
+        shape = Shape(1, shape.m, shape.n, shape.k)
+        if kind.op is Op.GROUPED_K and count > shape.k:
+            raise ValueError(f"{column} is {count}, but {family.name} divides K, which is less")
+        sizes = self.context.groups
+        if not sizes and count > 1:
+            axis = kind.op.grouped_axis.upper()
+            self.assumptions.append(f"Groups divide {axis} between them, in sizes drawn at random")
+        return Problem(
+            kind, shape, _drawn(kind.op, shape, tuple(sizes or ()), count, self.context.seed)
+        )
+
+    def _kind(self, family: Family) -> Kind:
+        layout, op = self._layout(family), family.op
+        # Example 08 takes any list of shapes. With a row-major A, CATLASS's scripts divide M.
+        if op is Op.GROUPED_K and self.row.get("op") != op and layout.a_row_major:
+            op = Op.GROUPED_M
+        types = {"dtype": family.dtypes[0]}
+        for column in ("dtype", "out_dtype"):
+            if text := self.row.get(column):
+                types[column], exact = nearest.nearest_dtype(text)
+                if not exact:
+                    self.assumptions.append(f"The type {text!r:.80} is taken as {types[column]}")
+        if "dtype" not in self.row:
+            self.assumptions.append(f"No dtype is given, so it is taken as {types['dtype']}")
+        return Kind(
+            op, types["dtype"], types.get("out_dtype", op.outputs(types["dtype"])[0]), layout
+        )
+
+    def _layout(self, family: Family) -> Layout:
+        usual = family.op.usual_layout if len(family.layouts) > 1 else family.layouts[0]
+        both = self.row.get("layout", "").lower()
+        if both and both not in list(Layout):
+            raise LookupError(f"the layout {both!r:.80} is not one of {', '.join(Layout)}")
+        a, b = (
+            nearest.layout_letter(self.row.get(column, letter))
+            for column, letter in zip(("layout_a", "layout_b"), both or usual, strict=True)
+        )
+        layout = Layout.RZ if b == "z" else Layout(a.replace("z", "r") + b)
+        if layout != a + b:
+            self.assumptions.append(f"The layout {a + b} is taken as {layout}")
+        elif not both and not {"layout_a", "layout_b"} <= self.row.keys():
+            self.assumptions.append(f"A layout is missing, so they are taken as {layout}")
+        return layout
+
+    def _tile(self, family: Family, problem: Problem) -> dict[str, int]:
+        given = {
+            axis: self._whole(axis, int(axis != "swizzle_direction"), MAX_AXIS_VALUE)
+            for axis in WIDE.axes
+            if axis in self.row
+        }
+        tile = family.default_for(problem.kind)
+        if given.get("swizzle_direction", 0) > 1:
+            raise ValueError("swizzle_direction must be 0 or 1")
+        if "swizzle_direction" not in given:
+            # As CATLASS's examples choose it.
+            tile["swizzle_direction"] = int(problem.shape.m <= problem.shape.n)
+        tile |= {f"l1_{x}": given[f"l0_{x}"] for x in "mn" if f"l0_{x}" in given} | given
+        if missing := [x for x in ("l1_m", "l1_n", "l1_k") if x not in given and x in tile]:
+            self.assumptions.append(f"With no {', '.join(missing)}, the family's default is taken")
+        return tile
+
+
+@functools.cache
+def _drawn(op: Op, shape: Shape, sizes: tuple[int, ...], count: int, seed: int) -> tuple[int, ...]:
+    return group_sizes(op, shape, list(sizes) or count, seed)

@@ -1,0 +1,121 @@
+"""A user's CSV, kept as text so that writing it again changes no cell."""
+
+import codecs
+import csv
+import io
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from tilesweep.core.errors import UserError
+from tilesweep.store.files import write_bytes
+
+_DELIMITERS = ",;\t|"
+_NEEDED = ("m", "n", "k")
+# Bytes that aren't UTF-8, as in a note saved in another code page, go back out as they came in.
+_KEEP_BYTES = "surrogateescape"
+
+
+@dataclass(frozen=True)
+class Sheet:
+    path: Path
+    encoding: str
+    delimiter: str
+    preamble: str
+    """Any title above the header."""
+    header: list[str]
+    rows: list[tuple[int, list[str]]]
+    """Each has its line number."""
+
+    @property
+    def columns(self) -> list[str]:
+        return [_column(cell) for cell in self.header]
+
+    @property
+    def has_decimal_commas(self) -> bool:
+        numbers = (cell for _, cells in self.rows for cell in cells)
+        return self.delimiter == ";" and any(re.fullmatch(r" *\d+,\d+ *", x) for x in numbers)
+
+    def records(self) -> Iterator[tuple[int, dict[str, str]]]:
+        """Yield each line number with its cells by column, but for blank lines and comments."""
+        columns = self.columns
+        for line, cells in self.rows:
+            plain = [unicodedata.normalize("NFKC", cell).strip() for cell in cells]
+            is_header = list(map(_column, cells)) == columns
+            if (
+                any(plain)
+                and not is_header
+                and not (plain[0].startswith("#") and not any(plain[1:]))
+            ):
+                yield line, dict(zip(columns, plain, strict=True))
+
+    def with_column(self, name: str, by_line: dict[int, str]) -> "Sheet":
+        """Add a column at the end, or replace the one of that name."""
+        at = self.columns.index(name) if name in self.columns else len(self.header)
+
+        def put(cells: list[str], value: str) -> list[str]:
+            return [*cells[:at], value, *cells[at + 1 :]]
+
+        rows = [(line, put(cells, by_line.get(line, ""))) for line, cells in self.rows]
+        return replace(self, header=put(self.header, name), rows=rows)
+
+    def write(self, path: Path) -> None:
+        text = io.StringIO()
+        writer = csv.writer(text, delimiter=self.delimiter, lineterminator="\n")
+        writer.writerows([self.header, *(cells for _, cells in self.rows)])
+        write_bytes(path, (self.preamble + text.getvalue()).encode(self.encoding, _KEEP_BYTES))
+
+
+def read_sheet(path: Path) -> Sheet:
+    """Read a table that has the columns m, n and k."""
+    try:
+        content = path.read_bytes()
+        encoding = _encoding(content)
+        lines = list(io.StringIO(content.decode(encoding, _KEEP_BYTES), newline=""))
+    except OSError as error:
+        raise UserError(f"Can't read {path}: {error.strerror}.") from None
+    except UnicodeError:
+        raise UserError(f"{path} is not text. Save it as CSV UTF-8.") from None
+    start, delimiter = _find_header(path, lines)
+    # Strict, or an unclosed quote in someone's note would swallow the rows after it.
+    reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True, strict=True)
+    rows: list[tuple[int, list[str]]] = []
+    line = start + 1
+    try:
+        for cells in reader:
+            rows.append((line, _as_wide_as(rows[0][1], cells) if rows else cells))
+            line = start + reader.line_num + 1
+    except (csv.Error, ValueError) as error:
+        raise UserError(f"{path}, line {line}: {error}. Check its quotes and commas.") from None
+    sheet = Sheet(path, encoding, delimiter, "".join(lines[:start]), rows[0][1], rows[1:])
+    if twice := [name for name in sheet.columns if name and sheet.columns.count(name) > 1]:
+        raise UserError(f"{path} has the column {twice[0]!r} twice. Remove or rename one.")
+    return sheet
+
+
+def _encoding(content: bytes) -> str:
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    return "utf-8-sig" if content.startswith(codecs.BOM_UTF8) else "utf-8"
+
+
+def _find_header(path: Path, lines: Sequence[str]) -> tuple[int, str]:
+    for index, line in enumerate(lines[:20]):
+        for delimiter in _DELIMITERS:
+            if set(_NEEDED) <= set(map(_column, line.replace('"', "").split(delimiter))):
+                return index, delimiter
+    raise UserError(f"{path} has no header that names the columns m, n and k. Is it a CSV?")
+
+
+def _column(cell: str) -> str:
+    plain = unicodedata.normalize("NFKC", cell).strip("\ufeff").strip().lower()
+    return re.sub(r"[\s-]+", "_", plain).replace("_(", "(")
+
+
+def _as_wide_as(header: list[str], cells: list[str]) -> list[str]:
+    """Some programs drop empty cells from the end of a row, and some add them."""
+    if any(cell.strip() for cell in cells[len(header) :]):
+        raise ValueError(f"the header has {len(header)} fields, and this row {len(cells)}")
+    return (cells + [""] * len(header))[: len(header)]

@@ -1,0 +1,94 @@
+"""Measured times, from a sweep's folder, one of msTuner's CSVs, or any table of tiles."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from tilesweep.calibration.cases import Case, Context, Row, case_of
+from tilesweep.calibration.sheet import read_sheet
+from tilesweep.core.errors import UserError
+from tilesweep.core.status import Source, Status
+from tilesweep.mstuner.columns import DURATION, EMULATOR_ID
+from tilesweep.store.manifest import read_manifest
+from tilesweep.store.results import read_table
+
+_TIME_COLUMNS = ("duration_us", "time_us", DURATION)
+
+
+@dataclass(frozen=True)
+class Timing:
+    case: Case
+    group: str
+    """Times of one group were taken in the same way."""
+    time_us: float
+
+
+@dataclass
+class Timings:
+    used: list[Timing] = field(default_factory=list)
+    skipped: Counter[str] = field(default_factory=Counter)
+    """Rows, by the reason."""
+
+
+def read_timings(paths: Iterable[Path], context: Context) -> Timings:
+    timings = Timings()
+    # A file that is given twice holds no second timing.
+    for path in {path.resolve(): path for path in paths}.values():
+        if path.suffix == ".parquet":
+            raise UserError(f"Name the sweep's folder, not {path}: its manifest is needed too.")
+        rows = _of_folder(path, context) if path.is_dir() else _of_sheet(path, context)
+        for where, row, its_context in rows:
+            try:
+                _add(timings, row, its_context, path)
+            except LookupError as error:
+                timings.skipped[str(error)] += 1
+            except ValueError as error:
+                raise UserError(f"{where}: {error}.") from None
+    return timings
+
+
+def _add(timings: Timings, row: Row, context: Context, path: Path) -> None:
+    source = row.get("source", "").lower()
+    if source in (Source.EMULATED, Source.PREDICTED) or row.get("device_id") == str(EMULATOR_ID):
+        raise LookupError("the time is emulated or predicted, not measured")
+    if (row.get("status") or Status.OK).lower() != Status.OK or not (time_us := _time_us(row)):
+        raise LookupError("there is no time")
+    case = case_of(row, context)
+    if not case.knows_kernel:
+        raise LookupError("there is neither an L1 tile nor a family whose default is known")
+    group = row.get("group") or f"{path.name or path} {case.problem}"
+    timings.used.append(Timing(case, group, time_us))
+
+
+def _time_us(row: Row) -> float:
+    column = next(name for name in _TIME_COLUMNS if name in row)
+    text = row[column]
+    if text.lower() in ("", "nan", "n/a", "-"):
+        return 0
+    if not re.fullmatch(r"\+?([0-9]{1,12}(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]{1,2})?", text):
+        raise ValueError(f"{column} is {text!r:.80}, but must be a number such as 1234.567")
+    return float(text)
+
+
+def _of_sheet(path: Path, context: Context) -> Iterator[tuple[str, Row, Context]]:
+    sheet = read_sheet(path)
+    if not (times := [name for name in _TIME_COLUMNS if name in sheet.columns]):
+        raise UserError(f"{path} has no times. Name their column {' or '.join(_TIME_COLUMNS)}.")
+    for line, row in sheet.records():
+        # Elsewhere, 1,234 could be a thousand.
+        if sheet.delimiter == ";":
+            row[times[0]] = row[times[0]].replace(",", ".")
+        yield f"{path}, line {line}", row, context
+
+
+def _of_folder(folder: Path, context: Context) -> Iterator[tuple[str, Row, Context]]:
+    config = read_manifest(folder)["config"]
+    table = read_table(folder, "measurements.parquet")
+    # msTuner doesn't record the groups' sizes, and a sweep's settings give them.
+    sizes = config.get("groups") if isinstance(config.get("groups"), list) else None
+    context = replace(context, groups=sizes, seed=config.get("seed", 0))
+    table["soc"] = table["soc"].fillna(config.get("arch") or "")
+    for row in table.astype(object).where(table.notna(), "").astype(str).to_dict("records"):
+        yield f"{folder}, {row['kernel']}", {str(k): v for k, v in row.items()}, context

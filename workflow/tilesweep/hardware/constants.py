@@ -1,0 +1,89 @@
+"""The constants that calibration fits, and the files that hold their values."""
+
+import functools
+import math
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from tilesweep.core.config_file import read_config_file
+from tilesweep.core.errors import UserError, suggest
+from tilesweep.core.paths import users_path
+
+Constants = dict[str, float]
+Calibration = dict[str, Constants]
+"""By arch. It need not have every arch, or every constant."""
+
+SHIPPED = Path(__file__).with_name("calibration.yaml")
+_LEAST, _MOST = 1e-3, 1e9
+
+
+@dataclass(frozen=True)
+class Prior:
+    """What is known of a constant before any GEMM is timed."""
+
+    value: float
+    doubt: float
+    """The standard deviation of its logarithm."""
+
+
+@functools.cache
+def priors(core_version: int) -> dict[str, Prior]:
+    table = tomllib.loads(Path(__file__).with_name("priors.toml").read_text())
+    return {name: Prior(*pair) for name, pair in table[str(core_version)].items()}
+
+
+@functools.cache
+def shipped() -> Calibration:
+    return _checked(read_config_file(SHIPPED), str(SHIPPED), None)
+
+
+def load_calibration(setting: str | Mapping[str, object] | None) -> Calibration:
+    """Take the `calibration` key: a file's name, or what such a file holds."""
+    if isinstance(setting, str):
+        content = read_config_file(users_path(setting), "calibration")
+        return _checked(content, setting, shipped())
+    return _checked(setting or {}, "calibration", shipped())
+
+
+def calibration_for(setting: str | Mapping[str, object] | None, arch: str) -> Calibration:
+    """Keep only what applies to one arch, which must be there."""
+    calibration = load_calibration(setting)
+    if setting and arch not in calibration:
+        raise UserError(
+            f"calibration has no constants for arch={arch}, only for: {', '.join(calibration)}."
+        )
+    return {arch: calibration[arch]} if setting else {}
+
+
+def as_yaml(calibration: Calibration, comments: list[str]) -> str:
+    lines = [f"# {comment}" for comment in comments]
+    for arch, constants in calibration.items():
+        lines += ["", f"{arch}:", *(f"  {name}: {value:g}" for name, value in constants.items())]
+    return "\n".join(lines) + "\n"
+
+
+def _checked(content: Mapping[str, object], origin: str, known: Calibration | None) -> Calibration:
+    calibration: Calibration = {}
+    for arch, constants in content.items():
+        if known and str(arch) not in known:
+            raise UserError(f"{origin}: {arch!r:.80} is not an arch. {suggest(str(arch), known)}")
+        if not isinstance(constants, Mapping):
+            raise UserError(f"{origin}: {arch} must hold lines of the form 'constant: number'.")
+        for name in constants:
+            if known and name not in known[str(arch)]:
+                hint = suggest(str(name), known[str(arch)])
+                raise UserError(f"{origin}: {name!r:.80} is not a constant. {hint}")
+        calibration[str(arch)] = {k: _number(v, f"{origin}: {k}") for k, v in constants.items()}
+    return calibration
+
+
+def _number(value: object, what: str) -> float:
+    try:
+        number = float(str(value))
+    except ValueError:
+        number = math.nan
+    if not _LEAST <= number <= _MOST:
+        raise UserError(f"{what} is {value!r:.80}, but must be a number from 0.001 to 1e9.")
+    return number

@@ -1,0 +1,23 @@
+"""What stands for a real chip in the cache's keys. No calibration may change it."""
+
+import csv
+import functools
+import json
+from pathlib import Path
+
+from tilesweep.hardware.chip import Chip
+
+
+def card_identity(chip: Chip) -> dict[str, object]:
+    """A chip that cache_keys.csv lacks goes by what a launch on it is told."""
+    told = {"name": chip.name, "cube_cores": chip.cube_cores, "l2_bytes": chip.l2_bytes}
+    return _frozen().get(chip.name, {}) | told
+
+
+@functools.cache
+def _frozen() -> dict[str, dict[str, object]]:
+    lines = Path(__file__).with_name("cache_keys.csv").read_text().splitlines()
+    return {
+        row["name"]: {k: v if k in ("name", "arch") else json.loads(v) for k, v in row.items()}
+        for row in csv.DictReader(line for line in lines if not line.startswith("#"))
+    }

@@ -1,0 +1,1 @@
+"""The analytical cost model. docs/model.md describes it."""

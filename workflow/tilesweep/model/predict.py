@@ -1,0 +1,21 @@
+"""The time of many kernels of one family on one problem."""
+
+import numpy as np
+import pandas as pd
+
+from tilesweep.core.problem import Problem
+from tilesweep.families.family import Family
+from tilesweep.hardware.chip import Chip
+from tilesweep.model.tiles import Floats
+from tilesweep.model.timeline import estimate
+from tilesweep.model.work import count_work
+
+# Kernels at a time, so that the arrays of a count stay in the processor's cache.
+_CHUNK = 16384
+
+
+def predict_us(kernels: pd.DataFrame, problem: Problem, chip: Chip, family: Family) -> Floats:
+    """`kernels` has a column for each axis."""
+    chunks = (kernels.iloc[start : start + _CHUNK] for start in range(0, len(kernels), _CHUNK))
+    cycles = [estimate(count_work(each, problem, chip, family), chip).cycles for each in chunks]
+    return np.concatenate([np.empty(0), *cycles]) / chip.clock_mhz

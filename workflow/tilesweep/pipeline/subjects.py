@@ -1,0 +1,98 @@
+"""The pairs of kernel and problem that a kernel's name, or a tile, and some settings stand for."""
+
+import re
+from dataclasses import dataclass
+
+from tilesweep.core.errors import UserError
+from tilesweep.core.kernel import Kernel
+from tilesweep.core.paths import users_path
+from tilesweep.core.problem import Kind, Problem
+from tilesweep.core.settings import Settings
+from tilesweep.families.candidates import kernel_of, parse_kernel
+from tilesweep.families.enumeration import broken_constraints
+from tilesweep.families.family import Family, Target
+from tilesweep.families.registry import all_families
+from tilesweep.families.tiling import WIDE
+from tilesweep.hardware.chip import Chip
+from tilesweep.pipeline.selection import select
+from tilesweep.workloads.groups import group_sizes
+from tilesweep.workloads.shapes import parse_shape
+
+_SIZE = "([0-9]{1,5})"
+_TILE = re.compile(
+    f"{_SIZE}x{_SIZE}x{_SIZE}(?:_{_SIZE}x{_SIZE}x{_SIZE})?(?:_swizzle{_SIZE}x{_SIZE})?"
+)
+
+
+@dataclass(frozen=True)
+class Subject:
+    family: Family
+    kernel: Kernel
+    problem: Problem
+
+    def faults(self, chip: Chip) -> list[str]:
+        """Say why the kernel can't run the problem. The list is empty if it can."""
+        family, kind, tile = self.family, self.kernel.kind, self.kernel.axes
+        if chip.arch not in family.archs:
+            return [f"{family.name} is for arch={family.archs[0]}"]
+        rules = broken_constraints(family, tile, Target(chip, kind.dtype, kind.out_dtype))
+        faults = [
+            f"{each.name}: {each.rule} ({', '.join(f'{x}={tile[x]}' for x in each.axes)})"
+            for each in rules
+        ]
+        refusal = family.why_not(self.problem)
+        return faults + [f"{family.name} refuses the problem: {refusal}"] * bool(refusal)
+
+
+def find_subjects(text: str | None, settings: Settings, chip: Chip) -> list[Subject]:
+    """With no `text`, take default tiles. With no `families`, take one family for each problem."""
+    if not settings.shapes:
+        raise UserError("Name the problem, as in shapes=256x512x1024.")
+    known = all_families(*map(users_path, settings.family_dir or ()))
+    if text and not _TILE.fullmatch(text):
+        kernels = [_named(text, settings, list(known.values()))]
+    else:
+        variants = select(settings, chip).variants
+        kernels = [_with_tile(text, known[each.family], each.kind) for each in variants]
+
+    subjects = []
+    for shape in map(parse_shape, settings.shapes):
+        for kind in dict.fromkeys(kernel.kind for kernel in kernels):
+            problem = Problem(
+                kind, shape, group_sizes(kind.op, shape, settings.groups, settings.seed)
+            )
+            all_ = [
+                Subject(known[each.family], each, problem) for each in kernels if each.kind == kind
+            ]
+            able = [each for each in all_ if not each.family.why_not(problem)] or all_
+            # One that needs no library can be traced anywhere.
+            plainest = min(able, key=lambda each: each.family.library is not None)
+            subjects += able if settings.families else [plainest]
+    return subjects
+
+
+def _named(name: str, settings: Settings, families: list[Family]) -> Kernel:
+    kernel = parse_kernel(name.removesuffix(".cpp").rpartition("/")[2], families)
+    if kernel is None:
+        raise UserError(
+            f"{name!r:.200} is neither a kernel's name, as in best.csv, nor a tile such as "
+            "128x256x256 or 128x256x256_128x256x64_swizzle3x0."
+        )
+    for key, value in vars(kernel.kind).items():
+        if (given := getattr(settings, key)) and value not in given:
+            raise UserError(f"This kernel has {key}={value}. Drop {key}, or give only a tile.")
+    return kernel
+
+
+def _with_tile(text: str | None, family: Family, kind: Kind) -> Kernel:
+    tile = family.default_for(kind)
+    if text and (match := _TILE.fullmatch(text)):
+        given = {
+            axis: int(size) for axis, size in zip(WIDE.axes, match.groups(), strict=True) if size
+        }
+        if unknown := given.keys() - tile.keys():
+            raise UserError(f"{family.name} has no axis {min(unknown)}. Give a kernel's name.")
+        l0 = {"l0_m": given["l1_m"], "l0_n": given["l1_n"]}
+        l0["l0_k"] = min(tile.get("l0_k", 0), given["l1_k"])
+        tile |= {axis: size for axis, size in l0.items() if axis in tile} | given
+    return kernel_of(family, kind, tile)
