@@ -28,6 +28,9 @@ SHARED = Path(__file__).resolve().parents[2] / "shared"
 CLBLAST = SHARED / "data/search/clblast_xgemm_4096_RTX_3090.csv.gz"
 TARGETS = {100: 1.05, 200: 1.01}
 MIN_GAIN: float = Settings.model_fields["min_gain"].default
+# The default method refreshes its predictions only when evaluations take real time, which a
+# replay's don't. This is the same method with a refresh at every step.
+_OPTIONS: dict[str, dict[str, object]] = {"bayes_opt": {"method": "multi-fast"}}
 
 
 def replay(candidates: Candidates, times: Floats, rules: Rules) -> list[Ints]:
@@ -73,7 +76,10 @@ def kernel_tuner(cache: Path, strategy: str, budget: int, seed: int) -> list[flo
         warnings.catch_warnings(action="ignore"),
         contextlib.redirect_stdout(io.StringIO()),
     ):
-        options = {"strategy": strategy, "strategy_options": {"max_fevals": budget}}
+        options = {
+            "strategy": strategy,
+            "strategy_options": {"max_fevals": budget} | _OPTIONS.get(strategy, {}),
+        }
         results, _ = tune_cache(cache, lang="C", quiet=True, **options)
     axes = json.loads(cache.read_text())["tune_params_keys"]
     timed = [row for row in results if row and "__error__" not in row]
