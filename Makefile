@@ -45,6 +45,8 @@ bench: .venv/has-bench
 	$(BIN)/python benchmarks/replay.py
 	$(BIN)/python benchmarks/scale.py
 	$(BIN)/python benchmarks/utilisation.py
+	$(BIN)/python benchmarks/accuracy.py
+	$(BIN)/python benchmarks/consistency.py
 	$(BIN)/python benchmarks/guided.py
 
 # Not ?=, because container images often export both names with other meanings.

@@ -21,8 +21,8 @@ SHAPES = (256, 512, 1024), (2048, 2000, 2048), (16, 4096, 4096), (64, 64, 64)
 TILES = [tile(*each, 64) for each in itertools.product((32, 128), (64, 96, 256), (64, 256))]
 
 
-def timed_on_another_card(shapes=SHAPES, noise=0.02):
-    family, chip = all_families()["00_basic_matmul"], find_chip("a2", None, TRUTH)
+def timed_on_another_card(shapes=SHAPES, noise=0.02, truth=TRUTH):
+    family, chip = all_families()["00_basic_matmul"], find_chip("a2", None, truth)
     tables, random = [], np.random.default_rng(0)
     for m, n, k in shapes:
         tiles = pd.DataFrame(TILES)
@@ -54,6 +54,27 @@ def test_a_fit_recovers_a_card_despite_noise_and_wrong_rows(tilesweep):
     # No time says anything of it.
     assert fitted["a2"]["mixed_launch_cycles"] == constants_of("a2")["mixed_launch_cycles"]
     assert_predicts_that_card(tilesweep, within=0.05)
+
+
+def test_a_fit_finds_a_slower_hbm(tilesweep):
+    shapes, truth = [(16, 8192, 8192), (1, 16384, 4096), SHAPES[3]], {"a2": {"hbm_efficiency": 0.6}}
+    timed_on_another_card(shapes, truth=truth).to_csv("times.csv")
+    assert tilesweep("calibrate", "times.csv")[0] == 0
+    fitted = load_calibration("calibration.yaml")["a2"]
+    assert fitted["hbm_efficiency"] == pytest.approx(0.6, rel=0.05)
+
+
+def test_other_archs_are_kept_and_other_files_are_not_replaced(tilesweep):
+    timed_on_another_card(SHAPES[:1]).to_csv("times.csv")
+    Path("calibration.yaml").write_text("950: {launch_cycles: 7}\na2: {launch_cycles: 7}")
+    assert tilesweep("calibrate", "times.csv")[0] == 0
+    both = load_calibration("calibration.yaml")
+    assert (both["950"], both["a2"]["launch_cycles"] > 7) == ({"launch_cycles": 7}, True)
+
+    Path("sweep.yaml").write_text("budget: 3")
+    status, said = tilesweep("calibrate", "times.csv", "--out", "sweep.yaml")
+    assert (status, Path("sweep.yaml").read_text()) == (1, "budget: 3")
+    assert "is not a calibration" in said
 
 
 def test_mstuners_csv_gives_the_same_fit_raw_and_imported(tilesweep):
@@ -108,6 +129,7 @@ def test_a_sweep_gives_its_calibration_to_model_and_emulator_and_records_it(swee
         ({"a2": {"launch_cycle": 3}}, "Did you mean 'launch_cycles'"),
         ({"a2": {"port_bytes_per_cycle": 0}}, "must be a number from"),
         ({"a2": {"port_bytes_per_cycle": "nan"}}, "must be a number from"),
+        ({"a2": {"hbm_efficiency": 98}}, "from 0.0001 to 5"),
         ([1, 2], "name a file"),
     ],
 )
@@ -121,6 +143,7 @@ def test_a_bad_calibration_is_refused(sweep, calibration, words):
     [
         ("m,n,k\n1,2,3\n", (), "has no times"),
         ("m,n,k,time_us\n1,2,3,fast\n", (), "line 2: time_us is 'fast'"),
+        ("family,m,n,k,time_us\n00_basic_matmul,64,64,64,7600\n", (), "in microseconds"),
         ("m,n,k,time_us\n1,2,3,4\n", (), "neither an L1 tile nor a family"),
         ("m,n,k,time_us\n1,2,3,4\n", ("--out", "times.csv"), "name a YAML file"),
         ("m,n,k,time_us\n1,2,3,4\n", ("budget=3",), "doesn't take budget="),

@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from support import CHIP, kernel, measurements, problem, shared_file
+from support import CHIP, ROOT, kernel, measurements, problem, shared_file
 from tilesweep.calibration.cases import Context, case_of
 from tilesweep.calibration.nearest import nearest_chip
 from tilesweep.families.registry import all_families
@@ -59,6 +59,13 @@ def test_a_row_beyond_the_model_is_left_empty(predict):
     assert (status, list(pd.read_csv("out.csv")["predicted_us"].isna())) == (0, [True, False])
 
 
+def test_remarks_and_totals_are_kept_and_not_predicted(predict):
+    assert predict("group,m,n,k\n# warm\na,64,64,64\n\nTotal,64,64,64\n")[0] == 0
+    _, remark, row, *rest = Path("out.csv").read_text().splitlines()
+    assert (remark, rest) == ("# warm", ["", "Total,64,64,64,"])
+    assert float(row.removeprefix("a,64,64,64,")) > 0
+
+
 def test_a_spreadsheets_file_goes_back_as_it_came(predict):
     head = "Times\r\nM;N;K;Duration us;Note\r\n"
     assert predict(f"{head}64;64;64;1,5;caf\xe9\r\n".encode("latin-1"))[0] == 0
@@ -106,7 +113,10 @@ def test_a_bad_table_is_refused_and_nothing_is_written(predict, content, words):
         ("Ascend910_957b", "Ascend950PR_957b"),
         ("950", "Ascend950PR_9589"),
         ("950DT", "Ascend950DT_9581"),
-        ("Ascend 910B4", "Ascend910B4"),
+        ("Ascend 910 B4", "Ascend910B4"),
+        ("Ascend910B4_1", "Ascend910B4-1"),
+        ("Ascend910-9362", "Ascend910_9362"),
+        ("9391", "Ascend910_9391"),
         ("910B (variant not stated)", "Ascend910B3"),
         ("Atlas 800T A2, 24 cores", "Ascend910B1"),
         ("A3 (24 cores)", "Ascend910_9382"),
@@ -114,6 +124,27 @@ def test_a_bad_table_is_refused_and_nothing_is_written(predict, content, words):
 )
 def test_a_series_stands_for_its_usual_chip(text, name):
     assert nearest_chip(text)[0].name == name
+
+
+@pytest.mark.parametrize("text", ["NVIDIA A2", "gfx950", "910A", "310P3", "H100"])
+def test_another_chip_is_not_taken_for_ours(text):
+    with pytest.raises(LookupError, match="not an A2, A3 or 950"):
+        nearest_chip(text)
+
+
+def test_mstuners_row_of_a_family_that_we_lack_keeps_its_types_and_tile():
+    name = "catlass_gemm_99_new_int8xRowMajor_int8xColumnMajor_int32xRowMajor"
+    row = {"description": f"{name}_64x96x128_64x96x32_swizzle2x1", "a": "int8:row"}
+    case = case_of(SHAPE | row | {"b": "int8:column", "c": "int32:row"}, CONTEXT)
+    assert case.problem == problem(256, 512, 1024, dtype="int8", layout="rc")
+    assert case.tile == tile(64, 96, 128, 32, 1) | {"swizzle_offset": 2}
+
+
+def test_it_says_where_a_calibration_or_the_model_does_not_apply(predict):
+    keys = f"family_dir={ROOT}/config/examples/families", "calibration={a3: {issue_cycles: 9}}"
+    status, said = predict("family,m,n,k\none_stage,64,64,64\n", *keys)
+    assert (status, "one_stage has other axes than the model reads" in said) == (0, True)
+    assert "The calibration has no arch=a2" in said
 
 
 def test_each_chip_is_found_by_its_name():
@@ -124,7 +155,10 @@ def test_each_chip_is_found_by_its_name():
 @pytest.mark.parametrize(
     ("given", "cells", "taken"),
     [
-        ("52_quant_multi_core_splitk_matmul_tla", {}, "12_quant_matmul"),
+        ("52_quant_multi_core_splitk_matmul_tla", {}, "12_quant_matmul with split-K"),
+        ("44_quant_matmul_full_loadA_tla", {}, "12_quant_matmul"),
+        ("34_single_core_splitk_matmul", {}, "06_optimized_matmul_without_padding"),
+        ("GroupedMatmul slice k", {}, "08_grouped_matmul"),
         ("06_optimized_matmul", {"k": "1000"}, "06_optimized_matmul_padding_a_only"),
         ("someone's gemm", {"soc": "950"}, "43_ascend950_basic_matmul"),
         ("someone's gemm", {"batch": "4"}, "01_batched_matmul"),
@@ -135,7 +169,7 @@ def test_each_chip_is_found_by_its_name():
 def test_an_unknown_family_is_taken_as_the_nearest(given, cells, taken):
     case = case_of(SHAPE | {"family": given} | cells, CONTEXT)
     assert case.family.name == taken
-    assert f"The family {given!r} is unknown, and is taken as {taken}" in case.assumptions
+    assert f"There is no family {given!r}, so it is taken as {taken}" in case.assumptions
 
 
 def test_a_kernels_name_gives_its_family_types_and_tile():

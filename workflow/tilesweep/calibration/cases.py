@@ -3,7 +3,7 @@
 import functools
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import pandas as pd
 
@@ -11,14 +11,20 @@ from tilesweep.calibration import nearest
 from tilesweep.core.problem import MAX_DIMENSION, MAX_GROUPS, Kind, Layout, Op, Problem, Shape
 from tilesweep.core.settings import MAX_AXIS_VALUE
 from tilesweep.families.candidates import parse_kernel
-from tilesweep.families.family import Family
+from tilesweep.families.family import Family, Schedule
 from tilesweep.families.registry import Families
 from tilesweep.families.tiling import WIDE
 from tilesweep.hardware.chip import Chip, find_chip, starting_values
 from tilesweep.model.predict import predict_us
+from tilesweep.model.tiles import L1_AXES, unseen_axes
 from tilesweep.workloads.groups import group_sizes
 
 _EMPTY = ("", "nan", "n/a", "na", "none", "null", "<na>", "-")
+_FOREIGN_NAME = re.compile(
+    r"(?:catlass_gemm_)?(.+?)(?:_[a-z0-9]+x[A-Za-z]+)*"
+    r"_(\d+)x(\d+)x(\d+)_(\d+)x(\d+)x(\d+)_swizzle(\d+)x(\d+)"
+)
+_TENSORS = {"a": ("dtype", "layout_a"), "b": ("dtype", "layout_b"), "c": ("out_dtype",)}
 
 Row = Mapping[str, str]
 
@@ -49,7 +55,25 @@ class Context:
 
 def case_of(row: Row, context: Context) -> Case:
     """Raises ValueError for a malformed cell, and LookupError for one that the model can't take."""
-    return _Reader({k: v for k, v in row.items() if v.lower() not in _EMPTY}, context).case()
+    cells = {column: text for column, text in row.items() if text.lower() not in _EMPTY}
+    return _Reader(_unpacked(cells, context.families) | cells, context).case()
+
+
+def _unpacked(row: Row, families: Families) -> dict[str, str]:
+    """Return the columns that a kernel's name, or msTuner's A, B and C, stand for."""
+    name = row.get("kernel") or row.get("description", "")
+    if kernel := parse_kernel(name, families.values()):
+        named = {"family": kernel.family} | vars(kernel.kind) | kernel.axes
+        return {column: str(value) for column, value in named.items()}
+    columns = {}
+    if parts := _FOREIGN_NAME.fullmatch(name):
+        columns = dict(zip(("family", *WIDE.axes), parts.groups(), strict=True))
+    elif "kernel" in row:
+        columns["family"] = name
+    for tensor, keys in _TENSORS.items():
+        if ":" in row.get(tensor, ""):
+            columns |= zip(keys, row[tensor].split(":"), strict=False)
+    return columns
 
 
 @dataclass
@@ -59,7 +83,6 @@ class _Reader:
     assumptions: list[str] = field(default_factory=list)
 
     def case(self) -> Case:
-        self._unpack_kernel_name()
         shape = Shape(self._whole("batch", 1, default=1), *(self._whole(x, 1) for x in "mnk"))
         chip = self._chip()
         name = self.row.get("family", "")
@@ -69,26 +92,19 @@ class _Reader:
         options = [each for each in options if not each[0].why_not(each[1])] or options
         family, problem = options[0] if len(options) == 1 else self._fastest(options, chip)
         if not known:
-            what = f"The family {name!r:.80} is unknown" if name else "No family is given"
-            self.assumptions.append(f"{what}, and is taken as {family.name}")
+            what = f"There is no family {name!r:.80}" if name else "No family is given"
+            self.assumptions.append(f"{what}, so it is taken as {family.name}")
+        if blind_spot := unseen_axes(family):
+            self.assumptions.append(blind_spot)
         return Case(
             chip=chip,
             family=family,
             problem=problem,
             tile=self._tile(family, problem),
             knows_chip="soc" in self.row or self.context.knows_chip,
-            knows_kernel=bool(known) or {"l1_m", "l1_n", "l1_k"} <= self.row.keys(),
+            knows_kernel=not blind_spot and (bool(known) or set(L1_AXES) <= self.row.keys()),
             assumptions=tuple(dict.fromkeys(self.assumptions)),
         )
-
-    def _unpack_kernel_name(self) -> None:
-        """`kernel`, or msTuner's `description`, may hold a kernel's whole name or its family's."""
-        name = self.row.get("kernel") or self.row.get("description", "")
-        if kernel := parse_kernel(name, self.context.families.values()):
-            named = {"family": kernel.family} | vars(kernel.kind) | kernel.axes
-            self.row = {column: str(value) for column, value in named.items()} | self.row
-        elif "kernel" in self.row:
-            self.row.setdefault("family", name)
 
     def _whole(self, column: str, least: int, most: int = MAX_DIMENSION, default: int = -1) -> int:
         if column not in self.row and default >= 0:
@@ -123,7 +139,11 @@ class _Reader:
         plain = "01_batched_matmul" if shape.batch > 1 else basic
         words = f"{name} {self.row.get('op', '').replace('grouped_m', 'gmm')}"
         starts = [plain if x == nearest.PLAIN else x for x in nearest.nearest_families(words)]
-        return [f for x in starts for f in self.context.families.values() if f.name.startswith(x)]
+        found = [f for x in starts for f in self.context.families.values() if f.name.startswith(x)]
+        if found[0].op is not Op.GEMM and re.search(r"(split|stream).?k", name.lower()):
+            named = f"{found[0].name} with split-K"
+            return [replace(found[0], name=named, schedule=Schedule.SPLIT_K)]
+        return found
 
     def _fastest(self, options: list[tuple[Family, Problem]], chip: Chip) -> tuple[Family, Problem]:
         # Unfitted, so that no fit has a say in what it is fitted to.
@@ -164,6 +184,8 @@ class _Reader:
                 types[column], exact = nearest.nearest_dtype(text)
                 if not exact:
                     self.assumptions.append(f"The type {text!r:.80} is taken as {types[column]}")
+        if types["dtype"] not in family.dtypes:
+            self.assumptions.append(f"{family.name} has no {types['dtype']}, and is taken to")
         if "dtype" not in self.row:
             self.assumptions.append(f"No dtype is given, so it is taken as {types['dtype']}")
         return Kind(
@@ -199,7 +221,7 @@ class _Reader:
             # As CATLASS's examples choose it.
             tile["swizzle_direction"] = int(problem.shape.m <= problem.shape.n)
         tile |= {f"l1_{x}": given[f"l0_{x}"] for x in "mn" if f"l0_{x}" in given} | given
-        if missing := [x for x in ("l1_m", "l1_n", "l1_k") if x not in given and x in tile]:
+        if missing := [x for x in L1_AXES if x not in given and x in tile]:
             self.assumptions.append(f"With no {', '.join(missing)}, the family's default is taken")
         return tile
 

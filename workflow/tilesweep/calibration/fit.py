@@ -25,6 +25,8 @@ _OF_TIMER_US = 2
 # In standard deviations. The step is wide enough to see past the corners where pipes take turns.
 _STEP, _FARTHEST = 0.05, 6
 _REWEIGHTINGS = 5
+# What was measured precisely on one card may be otherwise on the user's.
+_LEAST_DOUBT_OF_ANOTHER_CARD = 0.25
 
 
 def fit(timings: Sequence[Timing], *, from_scratch: bool = False) -> Calibration:
@@ -34,11 +36,15 @@ def fit(timings: Sequence[Timing], *, from_scratch: bool = False) -> Calibration
         archs = [arch for arch in architectures() if core_version(arch) == version]
         own = [each for each in timings if each.case.chip.core_version == version]
         start = starting_values(archs[0]) if from_scratch else constants_of(archs[0])
-        calibration |= dict.fromkeys(archs, _fit_core(own, archs, start))
+        doubts = np.array([priors(version)[name].doubt for name in start])
+        doubts = doubts if from_scratch else np.maximum(doubts, _LEAST_DOUBT_OF_ANOTHER_CARD)
+        calibration |= dict.fromkeys(archs, _fit_core(own, archs, start, doubts))
     return calibration
 
 
-def _fit_core(timings: Sequence[Timing], archs: Sequence[str], start: Constants) -> Constants:
+def _fit_core(
+    timings: Sequence[Timing], archs: Sequence[str], start: Constants, doubts: Floats
+) -> Constants:
     counted = Counted([each.case for each in timings])
     observed = np.log([each.time_us for each in timings])
     keys = pd.Series([(each.group, each.case.chip.name, each.case.problem) for each in timings])
@@ -47,7 +53,6 @@ def _fit_core(timings: Sequence[Timing], archs: Sequence[str], start: Constants)
     knows_chip = np.bincount(series, [each.case.knows_chip for each in timings]) == sizes
     of_timer = _OF_TIMER_US / np.exp(np.bincount(series, observed) / sizes)
     level_error = np.hypot(np.where(knows_chip, _OF_LEVEL, _OF_LEVEL_ON_UNKNOWN_CHIP), of_timer)
-    doubts = np.array([priors(core_version(archs[0]))[name].doubt for name in start])
 
     def constants(moves: Floats) -> Constants:
         values = np.array(list(start.values())) * np.exp(doubts * moves)

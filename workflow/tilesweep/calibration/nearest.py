@@ -7,7 +7,11 @@ from tilesweep.core.problem import DType
 from tilesweep.hardware.chip import Chip, chip_names, find_chip
 
 # The first pattern that matches wins.
-_SERIES = {r"950|910_?95|\ba5\b": "950", r"910b|a2\b": "a2", r"910_?93|910c|a3\b": "a3"}
+_SERIES = {
+    r"(?<!gfx)(?<!\d)950(?!\d)|910.?95|\ba5\b": "950",
+    r"910.?b|(?<!nvidia )(?<!\d)a2\b": "a2",
+    r"(910.?|^)93|910.?c|a3\b": "a3",
+}
 _DTYPES = {
     r"bf16|bfloat16": DType.BF16,
     r"fp16|f16|float16|half": DType.FP16,
@@ -15,17 +19,24 @@ _DTYPES = {
     r"fp32|f32|float(32)?": DType.FP32,
     r"int8|i8|s8": DType.INT8,
 }
-_DTYPES_OF_WIDTH = {r"[ht]f32": DType.FP32, r".*(fp|float|int|hif)[48](\D.*)?": DType.INT8}
-_LAYOUTS = {r"r|row(.?major)?|nd": "r", r"c|col(umn)?(.?major)?": "c", r"zn|(fractal.)?nz": "z"}
+_DTYPES_OF_WIDTH = {r"[ht]f32": DType.FP32, r".*(fp|float|int|hif)8(\D.*)?": DType.INT8}
+_LAYOUTS = {
+    r"r|(padding.?)?row(.?major)?|nd": "r",
+    r"c|(padding.?)?col(umn)?(.?major)?": "c",
+    r"zn|(fractal.)?nz": "z",
+}
 
 PLAIN = "plain"
 """Stands for the basic matmul of a chip, or the batched one."""
 # Where there are two, the kernel picks a strategy for each shape.
 _FAMILIES = {
-    r"grouped.*slice_?m|gmm|moe|groupedmatmul": ("02_grouped_matmul_slice_m",),
+    r"group.*slice.?k": ("08_grouped_matmul",),
+    r"grouped.*slice.?m|gmm|moe|groupedmatmul": ("02_grouped_matmul_slice_m",),
     r"group": ("08_grouped_matmul",),
     r"quant|w8a8": ("12_quant_matmul",),
     r"gelu|silu|swish|activation": ("27_matmul_gelu",),
+    # It keeps all of a tile's K on one core, and pads its operands.
+    r"single.?core": ("06_optimized_matmul_",),
     r"stream.?k": ("37_streamk_matmul",),
     r"split.?k": ("09_splitk_matmul",),
     r"batch": (PLAIN,),
@@ -44,9 +55,9 @@ def nearest_chip(text: str) -> tuple[Chip, bool]:
         raise LookupError(f"the chip {text!r:.80} is not an A2, A3 or 950")
     names = chip_names(arch)
     # Before its launch the 950 was called 910_95.
-    words = set(re.findall(r"(?:910_?|950[a-z]{2}_?)(\w+(?:-1)?)", plain))
+    model = re.search(r"(?:910.?|950[a-z]{2}.?|^)(b\dc?(?:[-_]1)?|9\w{3}x?)\b", plain)
     for name in names:
-        if re.sub(r"^ascend(910_?|950[a-z]{2}_)", "", name.lower()) in words:
+        if model and name.lower().endswith(model[1].replace("_", "-")):
             return find_chip(arch, name), True
     chips = [find_chip(arch), *(find_chip(arch, name) for name in names)]
     if "950dt" in plain:

@@ -14,6 +14,7 @@ from tilesweep.store.files import write_bytes
 
 _DELIMITERS = ",;\t|"
 _NEEDED = ("m", "n", "k")
+_TOTALS = ("total", "totals", "grand total", "sum", "average", "mean")
 # Bytes that aren't UTF-8, as in a note saved in another code page, go back out as they came in.
 _KEEP_BYTES = "surrogateescape"
 
@@ -39,16 +40,13 @@ class Sheet:
         return self.delimiter == ";" and any(re.fullmatch(r" *\d+,\d+ *", x) for x in numbers)
 
     def records(self) -> Iterator[tuple[int, dict[str, str]]]:
-        """Yield each line number with its cells by column, but for blank lines and comments."""
+        """Yield each line's number and cells, but not blanks, remarks, totals or headers."""
         columns = self.columns
         for line, cells in self.rows:
             plain = [unicodedata.normalize("NFKC", cell).strip() for cell in cells]
-            is_header = list(map(_column, cells)) == columns
-            if (
-                any(plain)
-                and not is_header
-                and not (plain[0].startswith("#") and not any(plain[1:]))
-            ):
+            is_remark = plain[0].startswith(("#", "```")) and not any(plain[1:])
+            is_total = plain[0].lower() in _TOTALS
+            if any(plain) and not (is_remark or is_total or list(map(_column, cells)) == columns):
                 yield line, dict(zip(columns, plain, strict=True))
 
     def with_column(self, name: str, by_line: dict[int, str]) -> "Sheet":
@@ -58,13 +56,17 @@ class Sheet:
         def put(cells: list[str], value: str) -> list[str]:
             return [*cells[:at], value, *cells[at + 1 :]]
 
-        rows = [(line, put(cells, by_line.get(line, ""))) for line, cells in self.rows]
+        # A line that is blank, or a lone remark, needs no more cells.
+        rows = [
+            (line, put(cells, by_line.get(line, "")) if any(cells[1:]) else cells[:1])
+            for line, cells in self.rows
+        ]
         return replace(self, header=put(self.header, name), rows=rows)
 
     def write(self, path: Path) -> None:
         text = io.StringIO()
         writer = csv.writer(text, delimiter=self.delimiter, lineterminator="\n")
-        writer.writerows([self.header, *(cells for _, cells in self.rows)])
+        writer.writerows([self.header, *(cells if any(cells) else [] for _, cells in self.rows)])
         write_bytes(path, (self.preamble + text.getvalue()).encode(self.encoding, _KEEP_BYTES))
 
 

@@ -53,7 +53,9 @@ def _add(timings: Timings, row: Row, context: Context, path: Path) -> None:
     source = row.get("source", "").lower()
     if source in (Source.EMULATED, Source.PREDICTED) or row.get("device_id") == str(EMULATOR_ID):
         raise LookupError("the time is emulated or predicted, not measured")
-    if (row.get("status") or Status.OK).lower() != Status.OK or not (time_us := _time_us(row)):
+    if (status := row.get("status") or Status.OK).lower() != Status.OK:
+        raise LookupError(f"the status is {status!r:.80}, not ok")
+    if not (time_us := _time_us(row)):
         raise LookupError("there is no time")
     case = case_of(row, context)
     if not case.knows_kernel:
@@ -63,8 +65,8 @@ def _add(timings: Timings, row: Row, context: Context, path: Path) -> None:
 
 
 def _time_us(row: Row) -> float:
-    column = next(name for name in _TIME_COLUMNS if name in row)
-    text = row[column]
+    column = next((name for name in _TIME_COLUMNS if row.get(name)), _TIME_COLUMNS[0])
+    text = row.get(column, "")
     if text.lower() in ("", "nan", "n/a", "-"):
         return 0
     if not re.fullmatch(r"\+?([0-9]{1,12}(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]{1,2})?", text):
@@ -79,7 +81,7 @@ def _of_sheet(path: Path, context: Context) -> Iterator[tuple[str, Row, Context]
     for line, row in sheet.records():
         # Elsewhere, 1,234 could be a thousand.
         if sheet.delimiter == ";":
-            row[times[0]] = row[times[0]].replace(",", ".")
+            row |= {name: row[name].replace(",", ".") for name in times}
         yield f"{path}, line {line}", row, context
 
 

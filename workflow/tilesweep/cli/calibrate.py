@@ -19,10 +19,12 @@ from tilesweep.cli.predict import context_of, only_keys, print_counts
 from tilesweep.cli.terminal import make_console
 from tilesweep.core.errors import UserError
 from tilesweep.hardware.chip import constants_of, starting_values
-from tilesweep.hardware.constants import Calibration, as_yaml
+from tilesweep.hardware.constants import Calibration, as_yaml, load_calibration
+from tilesweep.model.tiles import Floats
 from tilesweep.store.files import write_bytes
 
 _GROUPS_SHOWN = 12
+_USELESS_ERROR = 0.4
 
 
 def calibrate(
@@ -33,6 +35,7 @@ def calibrate(
         raise UserError("Name a sweep's folder or a CSV, as in `tilesweep calibrate results/a2`.")
     if out.suffix.lower() not in (".yaml", ".yml") or out.is_dir():
         raise UserError(f"Bad --out {out}: name a YAML file, such as calibration.yaml.")
+    earlier = _earlier_calibration(out)
     timings = read_timings(paths, context)
     print_counts(Counter(x for each in timings.used for x in each.case.assumptions))
     print_counts(Counter({f"Skipped, since {why}": n for why, n in timings.skipped.items()}))
@@ -47,17 +50,34 @@ def calibrate(
         f"fitted to {len(timings.used):,} measured times in: {names}",
         "tilesweep's docs/model.md says what each constant means.",
     ]
-    write_bytes(out, as_yaml(fitted, comments).encode())
+    if kept := [arch for arch in earlier if arch not in fitted]:
+        comments.insert(1, f"Kept from an earlier fit: {', '.join(kept)}")
 
-    console = make_console()
+    counted = Counted([each.case for each in timings.used])
+    measured = np.array([each.time_us for each in timings.used])
+    predictions = counted.predict_us(before), counted.predict_us(fitted)
     timed = [arch for arch in fitted if any(x.case.chip.arch == arch for x in timings.used)]
-    console.print(
-        _constants_table(timed, before, fitted), "", _scores_table(timings.used, before, fitted)
-    )
+    console = make_console()
+    console.print(_constants_table(timed, before, fitted), "")
+    console.print(_scores_table(timings.used, predictions, measured))
+    if (error := score(predictions[1], measured).median_error) > _USELESS_ERROR:
+        raise UserError(
+            f"The best fit is still {error:.0%} off, so nothing was written. "
+            "Check that the times are in microseconds, and of the chips that were taken."
+        )
+    write_bytes(out, as_yaml(earlier | fitted, comments).encode())
     console.print("These are the rows that were fitted, so expect larger errors on others.")
-    console.print(
-        f"Wrote {out}. To use it, add calibration={shlex.quote(str(out))}", soft_wrap=True
-    )
+    use = f"calibration={shlex.quote(str(out))}"
+    console.print(f"Wrote {out}, for {', '.join(earlier | fitted)}. Add {use}", soft_wrap=True)
+
+
+def _earlier_calibration(out: Path) -> Calibration:
+    try:
+        return load_calibration(str(out)) if out.exists() and out.stat().st_size else {}
+    except UserError as error:
+        raise UserError(
+            f"{out} exists, and is not a calibration. Give another --out.\n{error}"
+        ) from None
 
 
 def _constants_table(archs: Sequence[str], before: Calibration, after: Calibration) -> Table:
@@ -67,17 +87,13 @@ def _constants_table(archs: Sequence[str], before: Calibration, after: Calibrati
     return table
 
 
-def _scores_table(timings: Sequence[Timing], before: Calibration, after: Calibration) -> Table:
-    counted = Counted([each.case for each in timings])
-    measured = np.array([each.time_us for each in timings])
-    predictions = counted.predict_us(before), counted.predict_us(after)
+def _scores_table(
+    timings: Sequence[Timing], predictions: Sequence[Floats], measured: Floats
+) -> Table:
+    """`predictions` are those before the fit, and after it."""
     groups = pd.Series([each.group for each in timings])
     table = Table("Group", "Rows", "Median error", "Spearman", box=None, pad_edge=False)
-    for group in (
-        groups.value_counts(sort=False)
-        .sort_values(ascending=False, kind="stable")
-        .index[:_GROUPS_SHOWN]
-    ):
+    for group, _ in Counter(groups).most_common(_GROUPS_SHOWN):
         rows = (groups == group).to_numpy()
         old, new = (score(each[rows], measured[rows]) for each in predictions)
         ranked = "" if math.isnan(new.spearman) else f"{old.spearman:.2f} -> {new.spearman:.2f}"

@@ -9,6 +9,7 @@ from tilesweep.core.settings import Settings
 from tilesweep.hardware.chip import Chip, find_chip
 from tilesweep.hardware.constants import calibration_for
 from tilesweep.model.explanation import Explanation, explain_time
+from tilesweep.model.tiles import unseen_axes
 from tilesweep.pipeline.clock import MAX_TRACED_INSTRUCTIONS, write_trace
 from tilesweep.pipeline.resolve import load_settings, resolve
 from tilesweep.pipeline.subjects import Subject, find_subjects
@@ -56,6 +57,8 @@ def _describe(subject: Subject, chip: Chip) -> Iterator[str]:
     if faults := subject.faults(chip):
         yield from (f"Illegal    {fault}" for fault in faults)
         return
+    if blind_spot := unseen_axes(subject.family):
+        yield f"Caution    {blind_spot}."
     found = explain_time(subject.kernel.axes, problem, chip, subject.family)
     limit, least_us = max(found.roofline_us.items(), key=lambda each: each[1])
     tflops = problem.flops / found.time_us / 1e6

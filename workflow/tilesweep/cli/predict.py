@@ -1,5 +1,6 @@
 """`tilesweep predict`: adds the model's estimates to a table."""
 
+import contextlib
 import sys
 from collections import Counter
 from collections.abc import Mapping
@@ -8,6 +9,7 @@ from typing import Any
 
 from tilesweep.calibration.cases import Case, Context, case_of
 from tilesweep.calibration.counted import Counted
+from tilesweep.calibration.nearest import nearest_chip
 from tilesweep.calibration.sheet import read_sheet
 from tilesweep.core.errors import UserError
 from tilesweep.core.paths import users_path
@@ -32,7 +34,11 @@ def predict(table: Path, out: Path, keys: Mapping[str, Any]) -> None:
             left_out[f"Not predicted, since {error}"] += 1
         except ValueError as error:
             raise UserError(f"{table}, line {line}: {error}.") from None
-    print_counts(Counter(x for case in cases.values() for x in case.assumptions) + left_out)
+    notes = Counter(note for case in cases.values() for note in case.assumptions)
+    archs = (case.chip.arch for case in cases.values() if calibration)
+    lacking = "The calibration has no arch={}, so the shipped constants are taken"
+    notes.update(lacking.format(arch) for arch in archs if arch not in calibration)
+    print_counts(notes + left_out)
     if not cases:
         raise UserError(f"{table} has no row that the model can predict.")
 
@@ -54,8 +60,11 @@ def only_keys(command: str, keys: Mapping[str, Any], *taken: str) -> Settings:
 
 def context_of(settings: Settings) -> Context:
     families = all_families(*map(users_path, settings.family_dir or ()))
-    is_named = bool({"arch", "soc"} & settings.model_fields_set)
-    return Context(families, find_chip(settings.arch, settings.soc), is_named)
+    arch, has_arch = settings.arch, "arch" in settings.model_fields_set
+    if settings.soc and not has_arch:
+        with contextlib.suppress(LookupError):
+            arch = nearest_chip(settings.soc)[0].arch
+    return Context(families, find_chip(arch, settings.soc), has_arch or bool(settings.soc))
 
 
 def print_counts(rows_by_note: Counter[str]) -> None:

@@ -16,7 +16,9 @@ Calibration = dict[str, Constants]
 """By arch. It need not have every arch, or every constant."""
 
 SHIPPED = Path(__file__).with_name("calibration.yaml")
-_LEAST, _MOST = 1e-3, 1e9
+_LEAST, _MOST = 1e-4, 1e9
+# A fit can reach this, and a percentage is above it.
+_MOST_EFFICIENCY = 5
 
 
 @dataclass(frozen=True)
@@ -75,15 +77,18 @@ def _checked(content: Mapping[str, object], origin: str, known: Calibration | No
             if known and name not in known[str(arch)]:
                 hint = suggest(str(name), known[str(arch)])
                 raise UserError(f"{origin}: {name!r:.80} is not a constant. {hint}")
-        calibration[str(arch)] = {k: _number(v, f"{origin}: {k}") for k, v in constants.items()}
+        calibration[str(arch)] = {k: _number(k, v, origin) for k, v in constants.items()}
     return calibration
 
 
-def _number(value: object, what: str) -> float:
+def _number(name: str, value: object, origin: str) -> float:
     try:
         number = float(str(value))
     except ValueError:
         number = math.nan
-    if not _LEAST <= number <= _MOST:
-        raise UserError(f"{what} is {value!r:.80}, but must be a number from 0.001 to 1e9.")
+    most = _MOST_EFFICIENCY if name == "hbm_efficiency" else _MOST
+    if not _LEAST <= number <= most:
+        raise UserError(
+            f"{origin}: {name} is {value!r:.80}, but must be a number from {_LEAST} to {most:g}."
+        )
     return number

@@ -16,6 +16,7 @@ _CHUNK = 16384
 
 def predict_us(kernels: pd.DataFrame, problem: Problem, chip: Chip, family: Family) -> Floats:
     """`kernels` has a column for each axis."""
-    chunks = (kernels.iloc[start : start + _CHUNK] for start in range(0, len(kernels), _CHUNK))
+    starts = range(0, len(kernels), _CHUNK)
+    chunks = [kernels] if len(starts) == 1 else (kernels.iloc[at : at + _CHUNK] for at in starts)
     cycles = [estimate(count_work(each, problem, chip, family), chip).cycles for each in chunks]
     return np.concatenate([np.empty(0), *cycles]) / chip.clock_mhz

@@ -8,10 +8,12 @@ from numpy.typing import NDArray
 
 from tilesweep.core.problem import Problem
 from tilesweep.families import tiling
+from tilesweep.families.family import Family
 
 Floats = NDArray[np.float64]
 
 FRACTAL_SIDE = 16
+L1_AXES = ("l1_m", "l1_n", "l1_k")
 # For a user's family that lacks one of these axes.
 _USUAL = tiling.tile(128, 256, 256, l0_k=64)
 
@@ -36,10 +38,19 @@ class Tiling:
         return cls(used("l1_m", shape.m), used("l1_n", shape.n), k, slice_k)
 
 
+def unseen_axes(family: Family) -> str | None:
+    """Say so if the model can't tell what tile a family's kernels have."""
+    if missing := [name for name in L1_AXES if name not in family.wide.axes]:
+        taken = ", ".join(f"{name}={_USUAL[name]}" for name in missing)
+        return f"{family.name} has other axes than the model reads, so it takes {taken}"
+    return None
+
+
 def axis(kernels: pd.DataFrame, name: str) -> Floats:
     if name not in kernels:
         return np.full(len(kernels), float(_USUAL[name]))
-    return kernels[name].to_numpy(np.float64, na_value=_USUAL[name])
+    values = kernels[name].to_numpy(np.float64)
+    return np.where(np.isnan(values), _USUAL[name], values)
 
 
 def padded(size: Floats | float) -> Floats:
