@@ -4,13 +4,14 @@ import itertools
 import json
 import math
 import re
+import shlex
 from collections import defaultdict
 
 import numpy as np
 import pytest
 
 from emulated import moved
-from support import CHIP, SMALL_SWEEP, kernel, problem, source_of
+from support import CHIP, SMALL_SWEEP, Lab, kernel, problem, source_of
 from tilesweep.core.errors import UserError
 from tilesweep.core.status import Status
 from tilesweep.families.tiling import tile
@@ -180,3 +181,13 @@ def test_a_long_trace_is_cut_but_keeps_the_whole_time(lab, ours, tmp_path):
     assert (traced.cut, traced.time_us) == (True, lab.run(kernel(), RAGGED).time_us)
     tracks = slices_by_track(tmp_path / "trace.json")
     assert sum(len(slices) for (_, pipe), slices in tracks.items() if pipe != "launch") == 100
+
+
+@pytest.mark.long
+def test_threads_give_the_time_that_stacks_do(lab, tmp_path, monkeypatch):
+    """Systems without glibc pause a core's kernel in a thread."""
+    with_stacks = lab.run(kernel(), RAGGED)
+    monkeypatch.setenv("CXX", shlex.join([*lab.compiler.command, "-DTILESWEEP_THREAD_COROUTINES"]))
+    other = Lab(tmp_path, tmp_path / "cache")
+    with other.supervisor:
+        assert other.run(kernel(), RAGGED).time_us == with_stacks.time_us > 0

@@ -61,12 +61,15 @@ def test_what_cannot_run_takes_one_round_beside_what_can(sweep):
 
 
 def test_a_kernel_that_does_not_compile_is_not_tried_on_another_problem(sweep, monkeypatch):
-    wrap_compiler(monkeypatch, "[s.write_text('not C++') for s in sources if '_16x' in s.name]")
-    space = SMALL_SWEEP["space"] | {"l1_n": [32]}
-    rows = measurements(sweep(search="guided", budget=2, shapes="16x32x64,96x32x64", space=space))
-    failed = rows[rows["status"] == "compile_failed"]
-    assert list(failed["round"]) == [0] * len(failed) != []
-    assert (rows["status"] == "ok").groupby(rows["m"]).any().all()
+    config = {"search": "guided", "budget": 5, "shapes": "16x32x64,64x256x64"}
+    rounds = measurements(sweep(**config)).pivot(index="kernel", columns="m", values="round")
+    broken = rounds.index[(rounds[64] == 0) & (rounds[16] == 1)][0]
+    hook = f"[s.write_text('not C++') for s in sources if s.stem == {broken!r}]"
+    wrap_compiler(monkeypatch, hook)
+    rows = measurements(sweep(**config, name="broken"))
+    (row,) = rows[rows["kernel"] == broken].itertuples()
+    assert (row.m, row.status) == (64, "compile_failed")
+    assert (rows["m"] == 16).sum() == 5
 
 
 def test_guided_finds_the_family_that_tiles_alone_cannot_match(sweep, catlass):

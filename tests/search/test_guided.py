@@ -133,3 +133,13 @@ def test_on_recorded_times_it_ends_near_the_optimum():
     axes, times = read_table(shared_file(f"data/search/{CLBLAST.name}"), "time_ms", None)
     runs = [search(times, None, axes, 100, MIN_GAIN, seed) for seed in range(4)]
     assert np.mean([times[np.concatenate(run)].min() for run in runs]) <= 1.05
+
+
+def test_a_failure_does_not_hide_its_twins():
+    """The problem doesn't use `pad`, and the first of each set of twins fails."""
+    built = GRID.merge(pd.DataFrame({"pad": [16, 32, 64, 128]}), "cross")
+    times = np.where(built["pad"] == 16, np.nan, bowl(built))
+    candidates = Candidates.of(built.drop(columns="pad"), bowl(built), built)
+    tried = times[np.concatenate(replay(candidates, times, Rules(32, 4, 0, 0)))]
+    assert np.nanmin(tried) == 1
+    assert np.isnan(tried[16:]).mean() < 0.25

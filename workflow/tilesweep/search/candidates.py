@@ -85,22 +85,27 @@ class Candidates:
     """Each one's expected time, in any unit. With no prior, all are 1."""
     looks: Hashes
     """Equal for twins: candidates that have the same axes and the same prior."""
+    as_built: Points
+    """The axes that tell twins apart. Twins take the same time, but can fail separately."""
 
     @classmethod
-    def of(cls, table: pd.DataFrame, prior: Floats | None = None) -> "Candidates":
+    def of(
+        cls, table: pd.DataFrame, prior: Floats | None = None, as_built: pd.DataFrame | None = None
+    ) -> "Candidates":
         """The table has a column for each axis, and the ids as its index."""
         prior = np.ones(len(table)) if prior is None else prior
         points = Points.of(table)
         looks = np.zeros(len(table), np.uint64)
         for column in (*points.sizes.T, *points.categories.T, prior):
             looks = pd.util.hash_array(looks ^ column.view(np.uint64))
-        return cls(table.index.to_numpy(np.int64), points, prior, looks)
+        built = points if as_built is None else Points.of(as_built)
+        return cls(table.index.to_numpy(np.int64), points, prior, looks, built)
 
     def __len__(self) -> int:
         return len(self.ids)
 
     def __getitem__(self, rows: Rows) -> "Candidates":
-        return Candidates(self.ids[rows], self.points[rows], self.prior[rows], self.looks[rows])
+        return Candidates(*(column[rows] for column in vars(self).values()))
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,7 @@ class Features:
         tile, shape = Tiling.of(kernels, problem), problem.shape
         # An axis that a kernel's family lacks is 0.
         axes = {axis: kernels[axis].to_numpy(np.float64, na_value=0) for axis in self.axes}
+        as_built = pd.DataFrame({"family": kernels["family"].array, **axes}, copy=False)
         for l0, l1 in (("l0_m", "l1_m"), ("l0_n", "l1_n")):
             if l0 in axes and l1 in axes:
                 axes[l0] = np.where(axes[l0] == axes[l1], 0, axes[l0])
@@ -37,7 +38,7 @@ class Features:
 
         table = pd.DataFrame({"family": kernels["family"].array, **axes}, kernels.index, copy=False)
         prior = kernels["predicted_us"].to_numpy(np.float64) if self.has_prior else None
-        return Candidates.of(table, prior)
+        return Candidates.of(table, prior, as_built)
 
     def history(self, tried: pd.DataFrame, problem: Problem) -> History:
         """These also have `time_us`, which is NaN for a failure."""

@@ -74,8 +74,12 @@ class Round:
     def _choose(self, problem: int, candidates: Candidates, given: Ints, count: int) -> Ints:
         history = self._histories[problem]
         built = np.isin(candidates.ids, self._built)
-        taken = [history.tried, candidates[given]]
-        rows = without_twins(candidates, taken, built, least=count)
+        # The first of a set of twins may be just what fails, so after a failure chance picks one.
+        all_ran = history.timed.all()
+        order = np.argsort(~built, kind="stable") if all_ran else shuffled(candidates, self._salt)
+        is_taken = np.isin(candidates.ids, np.append(history.tried.ids, candidates.ids[given]))
+        taken = [history.tried[history.timed], candidates[given]]
+        rows = without_twins(candidates, taken, order[~is_taken[order]], least=count)
         rows = rows[shortlist(candidates[rows], history, count, self._salt)]
         is_blind = not np.ptp(candidates.prior) or len(history.tried) >= _FAILURES_TO_DOUBT
         if is_blind and not history.timed.any():

@@ -5,21 +5,19 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from tilesweep.search.candidates import Bools, Candidates, History, Ints, ascending
+from tilesweep.search.candidates import Candidates, History, Ints, ascending
 
 _SIZE = 4096
 _LEADERS = 4
 
 
 def without_twins(
-    candidates: Candidates, taken: Sequence[Candidates], built: Bools, *, least: int
+    candidates: Candidates, taken: Sequence[Candidates], order: Ints, *, least: int
 ) -> Ints:
-    """Return the positions of one of each set of twins, a built one if there is any.
+    """Of the positions in `order`, return the first of each set of twins.
 
     Twins of these or of the `taken` come back only to make up `least`.
     """
-    order = np.argsort(~built, kind="stable")
-    order = order[~np.isin(candidates.ids[order], np.concatenate([each.ids for each in taken]))]
     looks = np.concatenate([*(each.looks for each in taken), candidates.looks[order]])
     is_twin = pd.Series(looks).duplicated().to_numpy()[len(looks) - len(order) :]
     distinct = order[~is_twin]

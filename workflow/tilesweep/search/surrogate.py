@@ -43,28 +43,31 @@ class Surrogate:
     def __init__(self, histories: Sequence[History]) -> None:
         self._histories = histories
         self._traits = Points.stacked([history.traits for history in histories])
+        self._failures: list[Points] = []
         errors, successes = [], []
         for problem, history in enumerate(histories):
             rows = _most_telling(history)
             tried, times = history.tried[rows], history.times[rows]
-            points, timed = self._points(problem, tried), history.timed[rows]
+            points, timed = self._points(problem, tried.points), history.timed[rows]
             loss = _loss(times / np.nanmin(times, initial=np.inf))
             error = (loss - self._prior_loss(problem, tried))[timed]
             errors.append(_Sample(points[timed], error - error.sum() / max(len(error), 1)))
-            successes.append(_Sample(points, np.where(timed, 0.0, -1.0)))
+            as_built = self._points(problem, tried.as_built)
+            successes.append(_Sample(as_built, np.where(timed, 0.0, -1.0)))
+            self._failures.append(points[~timed])
         self._errors = _Process(errors, _ERROR_SPREAD)
-        self._failures = [each.points[each.values < 0] for each in successes]
         any_failed = any(map(len, self._failures))
         self._successes = _Process(successes, _SUCCESS_SPREAD) if any_failed else None
 
     def belief(self, problem: int, candidates: Candidates) -> Belief:
-        points = self._points(problem, candidates)
+        points = self._points(problem, candidates.points)
         gaps = self._traits[problem : problem + 1].distances(self._traits)[0]
         nearest = ascending(gaps)
         others = nearest[nearest != problem]
         success = np.ones(len(points))
         if self._successes:
-            success += self._successes.posterior(problem, others).mean(points)
+            as_built = self._points(problem, candidates.as_built)
+            success += self._successes.posterior(problem, others).mean(as_built)
         error = self._errors.posterior(problem, others)
         if len(self._failures[problem]):
             # Or times would stay unknown where candidates fail, which would draw the search.
@@ -74,14 +77,15 @@ class Surrogate:
         if history.timed.any():
             # The best time was partly luck, so the one to beat is what the surrogate makes of it.
             leaders = history.tried[np.argsort(history.times, kind="stable")[:_LEADERS]]
-            losses = self._prior_loss(problem, leaders) + error.mean(self._points(problem, leaders))
+            errors = error.mean(self._points(problem, leaders.points))
+            losses = self._prior_loss(problem, leaders) + errors
             to_beat = losses[: history.timed.sum()].min()
         prior_loss = self._prior_loss(problem, candidates) - to_beat
         return Belief(points, prior_loss, error, success.clip(0, 1))
 
-    def _points(self, problem: int, candidates: Candidates) -> Points:
+    def _points(self, problem: int, axes: Points) -> Points:
         group = Points(np.empty((1, 0)), np.array([[problem]], np.uint64))
-        return candidates.points.beside(self._histories[problem].traits.beside(group))
+        return axes.beside(self._histories[problem].traits.beside(group))
 
     def _prior_loss(self, problem: int, candidates: Candidates) -> Floats:
         history = self._histories[problem]

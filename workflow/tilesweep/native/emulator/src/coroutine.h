@@ -6,7 +6,7 @@
 
 #include <cstdlib>
 
-#ifndef __GLIBC__
+#if !defined(__GLIBC__) || defined(TILESWEEP_THREAD_COROUTINES)
 #include "thread_coroutine.h"
 #else
 #include <sys/mman.h>
