@@ -11,6 +11,10 @@ l2_cache: cold
 name:
 
 shapes:
+workload:
+tokens:
+tp:
+ep:
 op:
 dtype:
 out_dtype:
@@ -28,6 +32,10 @@ prior: model
 seed: 0
 calibration:
 timeout_s:
+verify: auto
+
+export_tolerance: 0.02
+export_shape_tolerance:
 
 catlass:
 cache_dir:

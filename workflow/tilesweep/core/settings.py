@@ -109,6 +109,26 @@ def _as_calibration(value: object) -> object:
     return str(value)
 
 
+def _as_workload(value: object) -> object:
+    if isinstance(value, list) and all(isinstance(row, Mapping) for row in value):
+        return [{str(column): cell for column, cell in row.items()} for row in value]
+    if not isinstance(_as_text(value), str):
+        raise ValueError("name one file, or list rows such as '[{m: 16, n: 4096, k: 4096}]'")
+    return str(value)
+
+
+def _as_share(value: object) -> object:
+    """A bare 2 is refused, since it may mean 2% or 200%."""
+    text = str(_not_a_truth_value(value)).strip()
+    try:
+        share = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+    except ValueError:
+        share = -1
+    if not 0 <= share < 1:
+        raise ValueError("give a share below 1, as 0.02 or 2%")
+    return share
+
+
 def _check_duration(text: str) -> str:
     seconds_in(text)
     return text
@@ -132,6 +152,7 @@ Text = Annotated[str, BeforeValidator(_as_text)]
 Duration = Annotated[Text, AfterValidator(_check_duration)]
 Span = Annotated[Text, AfterValidator(_check_not_zero)]
 Whole = Annotated[int, BeforeValidator(_not_a_truth_value)]
+Share = Annotated[float, BeforeValidator(_as_share)]
 Several = Annotated[list[T], BeforeValidator(_as_list), Field(min_length=1)]
 SpaceSetting = Literal["wide", "mstuner"] | dict[str, list[int]]
 
@@ -150,6 +171,10 @@ class Settings(BaseModel):
     l2_cache: L2Cache = L2Cache.COLD
     name: Annotated[Text, AfterValidator(_check_name)] | None = None
     shapes: Several[Text] | None = None
+    workload: Annotated[str | list[dict[str, Any]] | None, BeforeValidator(_as_workload)] = None
+    tokens: Several[Annotated[Whole, Field(ge=1, le=MAX_DIMENSION)]] | None = None
+    tp: Annotated[Whole, Field(ge=1, le=MAX_GROUPS)] | None = None
+    ep: Annotated[Whole, Field(ge=1, le=MAX_GROUPS)] | None = None
     op: Several[Op] | None = None
     dtype: Several[DType] | None = None
     out_dtype: Several[DType] | None = None
@@ -166,6 +191,9 @@ class Settings(BaseModel):
     seed: Annotated[Whole, Field(ge=0, lt=2**63)] = 0
     calibration: Annotated[str | dict[str, Any] | None, BeforeValidator(_as_calibration)] = None
     timeout_s: Annotated[float, Field(gt=0, le=86400)] | None = None
+    verify: Literal["auto", "full"] = "auto"
+    export_tolerance: Share = 0.02
+    export_shape_tolerance: Share | None = None
     catlass: Text | None = None
     cache_dir: Text | None = None
     max_age: Duration | None = None

@@ -49,6 +49,7 @@ def write_results(work: Workspace, row_files: Sequence[Path], *, stopped: bool) 
     dates = pd.to_datetime(rows["measured_ms"].where(rows["device"] == "npu"), unit="ms", utc=True)
     rows = rows.drop(columns=["compiled_by", "measured_by"]).assign(measured_at=dates.dt.floor("s"))
 
+    rows["verified"] = (rows["status"] == Status.OK).map({True: 1.0})
     kernels = _kernels(work, sweep, list(rows["kernel"].unique()))
     rows = rows.join(kernels, on="kernel").join(_problem_columns(sweep), on="problem")
     best = add_verdicts(pick_winners(rows, baselines_us), looks, sweep.problems)

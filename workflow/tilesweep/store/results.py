@@ -18,6 +18,7 @@ import pyarrow.parquet as pq
 from tilesweep import __version__
 from tilesweep.core.digest import file_digest
 from tilesweep.core.errors import UserError
+from tilesweep.core.status import Status
 from tilesweep.store import tables
 from tilesweep.store.files import write_bytes, write_json
 from tilesweep.store.manifest import (
@@ -129,8 +130,12 @@ def read_table(folder: Path, name: str) -> pd.DataFrame:
         raise UserError(f"Can't read {folder / name}: {str(error).rpartition(': ')[2]}") from None
     if missing := [column for column in _IN_EVERY_RELEASE if column not in table.column_names]:
         raise UserError(f"{folder / name} is not a sweep's table: it has no {missing[0]}.")
-    for field in tables.measurements_schema([]):
+    is_older = "verified" not in table.column_names
+    for field in (tables.best_schema if name == "best.parquet" else tables.measurements_schema)([]):
         if field.name not in table.column_names:
             table = table.append_column(field, pa.nulls(len(table), field.type))
     frame: pd.DataFrame = table.to_pandas()
+    if is_older:
+        # Releases without that column checked in full whatever they checked.
+        frame.loc[(frame["status"] == Status.OK) & frame["error"].notna(), "verified"] = 1.0
     return frame

@@ -43,12 +43,16 @@ _WINNER = {
     "vendor_detail": pa.string(),
 }
 _DATE = {"measured_at": pa.timestamp("ms", "UTC")}
+# Columns go after those of earlier releases, for scripts that count them.
+_VERIFIED = {"verified": pa.float64()}
+_WORKLOAD = {"label": pa.string(), "profile_us": pa.float64(), "profile_speedup": pa.float64()}
 _ENVIRONMENT = ("tilesweep", "compiler", "cann", "driver")
+_FORMULA = r'(^|[;\t\r\n])([\s"]*[=+\-@])'
 
 
 def axes_of(columns: Iterable[str]) -> list[str]:
     """Pick out the columns that are a family's axes."""
-    fixed = _KERNEL | _PROBLEM | OUTCOME | _WINNER | _DATE
+    fixed = _KERNEL | _PROBLEM | OUTCOME | _WINNER | _DATE | _VERIFIED | _WORKLOAD
     return [column for column in columns if column not in fixed]
 
 
@@ -57,19 +61,21 @@ def candidates_schema(axes: Iterable[str]) -> pa.Schema:
 
 
 def measurements_schema(axes: Iterable[str]) -> pa.Schema:
-    return pa.unify_schemas([candidates_schema(axes), pa.schema(_PROBLEM | OUTCOME | _DATE)])
+    rest = pa.schema(_PROBLEM | OUTCOME | _DATE | _VERIFIED)
+    return pa.unify_schemas([candidates_schema(axes), rest])
 
 
 def best_schema(axes: Iterable[str]) -> pa.Schema:
-    rest = pa.schema(_PROBLEM | OUTCOME | _WINNER | _DATE)
+    rest = pa.schema(_PROBLEM | OUTCOME | _WINNER | _DATE | _VERIFIED | _WORKLOAD)
     return pa.unify_schemas([candidates_schema(axes), rest])
 
 
 def history_schema() -> pa.Schema:
     """It has no axes, which differ between families, so that all sweeps have the same columns."""
     sweep = pa.schema({"sweep": pa.string(), "swept_at": pa.timestamp("ms", "UTC")})
+    winner = pa.schema(_KERNEL | _PROBLEM | OUTCOME | _WINNER | _DATE)
     environment = pa.schema(dict.fromkeys(_ENVIRONMENT, pa.string()))
-    return pa.unify_schemas([sweep, best_schema([]), environment])
+    return pa.unify_schemas([sweep, winner, environment, pa.schema(_VERIFIED | _WORKLOAD)])
 
 
 def to_table(frame: pd.DataFrame, schema: pa.Schema) -> pa.Table:
@@ -85,5 +91,13 @@ def write_parquet(path: Path, table: pa.Table) -> None:
 
 
 def write_csv(path: Path, table: pa.Table) -> None:
+    """Text that a spreadsheet would take for a formula gets a ' before it.
+
+    So does what follows a semicolon or a tab, where a spreadsheet may split cells instead.
+    """
+    frame = table.to_pandas(types_mapper=pd.ArrowDtype)
+    for field in table.schema:
+        if pa.types.is_string(field.type) or pa.types.is_large_string(field.type):
+            frame[field.name] = frame[field.name].str.replace(_FORMULA, r"\1'\2", regex=True)
     with replacing(path) as temporary:
-        table.to_pandas(types_mapper=pd.ArrowDtype).to_csv(temporary, index=False)
+        frame.to_csv(temporary, index=False)

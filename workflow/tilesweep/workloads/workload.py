@@ -1,0 +1,28 @@
+"""What a user's file comes to: problems, how often each runs, and what was left out."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from tilesweep.core.problem import Problem
+
+
+@dataclass(frozen=True)
+class Usage:
+    """How a workload uses one problem."""
+
+    count: int
+    label: str = ""
+    """What the user's file calls it. It is any text at all, so never code, markup or a path."""
+    profile_us: float | None = None
+    """The mean time of one call in the user's profile."""
+
+
+@dataclass(frozen=True)
+class Workload:
+    kind: str
+    """In words, such as "Ascend profile"."""
+    usages: dict[Problem, Usage]
+    skipped: Counter[str] = field(default_factory=Counter)
+    """How many rows were left out, by the reason."""
+    notes: list[str] = field(default_factory=list)
+    """What had to be assumed."""
