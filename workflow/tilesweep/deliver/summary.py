@@ -15,11 +15,11 @@ from tilesweep.core.problem import Kind, Shape
 from tilesweep.core.status import Source, Status
 from tilesweep.deliver.card_report import warnings_about
 
-_WHAT_TIMES_ARE = {
+WHAT_TIMES_ARE = {
     Source.EMULATED: "Emulated times come from a simulated clock. They are not measurements.",
     Source.PREDICTED: "Predicted times (~) come from the cost model. Those kernels never ran.",
 }
-_STOPPED = "Stopped at time_limit: these are the best so far. The same command goes on from here."
+STOPPED = "Stopped at time_limit: these are the best so far. The same command goes on from here."
 
 
 def print_summary(console: Console, tables: Path, published: Path) -> None:
@@ -31,19 +31,19 @@ def print_summary(console: Console, tables: Path, published: Path) -> None:
         console.print(_against_vendor(against))
     console.print(_winners(best, f"Best kernels on {manifest['config']['soc']}"))
     console.print("A kernel is its family, its L1 tile (MxNxK) / its L0 K, and its swizzle.")
-    for source, meaning in _WHAT_TIMES_ARE.items():
+    for source, meaning in WHAT_TIMES_ARE.items():
         if (best["source"] == source).any():
             console.print(meaning, style="yellow")
     if (best["device"] == "npu").any():
         for note in _notes_on_cards(best, manifest):
             console.print(note)
     _print_rows(console, rows)
-    for line in _not_built(manifest["not_built"]):
+    for line in notes_on_unbuilt(manifest["not_built"]):
         console.print(line)
     for warning in warnings_about(manifest.get("cards", {})):
         console.print(warning, style="yellow")
     if manifest.get("stopped"):
-        console.print(_STOPPED, style="yellow")
+        console.print(STOPPED, style="yellow")
     console.print(f"Files: {published}/ has best.csv, measurements.parquet and sources/")
 
 
@@ -59,7 +59,7 @@ def _print_rows(console: Console, rows: pd.DataFrame) -> None:
         console.print(f"First {status}: {detail}", style="red")
 
 
-def _not_built(reasons: dict[str, str]) -> Iterator[str]:
+def notes_on_unbuilt(reasons: dict[str, str]) -> Iterator[str]:
     by_reason: dict[str, list[str]] = {}
     for family, reason in reasons.items():
         by_reason.setdefault(reason, []).append(family)
@@ -93,7 +93,7 @@ def _against_vendor(best: pd.DataFrame) -> Table:
     return table
 
 
-def _notes_on_cards(best: pd.DataFrame, manifest: dict[str, Any]) -> Iterator[str]:
+def notes_on_timing(best: pd.DataFrame, manifest: dict[str, Any]) -> Iterator[str]:
     timed = best[best["status"] == Status.OK]
     for (timer, l2_cache), rows in timed.groupby(["timer", "l2_cache"]):
         clocks = sorted({int(mhz) for mhz in rows["clock_mhz"].dropna()})
@@ -106,7 +106,11 @@ def _notes_on_cards(best: pd.DataFrame, manifest: dict[str, Any]) -> Iterator[st
         yield "No default tile worked as a reference kernel, so a slow card would not be noticed."
     if manifest["config"].get("busy_cards") == "use":
         yield "busy_cards=use: other processes may have disturbed these times."
-    for row in timed.to_dict("records"):
+
+
+def _notes_on_cards(best: pd.DataFrame, manifest: dict[str, Any]) -> Iterator[str]:
+    yield from notes_on_timing(best, manifest)
+    for row in best[best["status"] == Status.OK].to_dict("records"):
         if row["detail"]:
             yield f"{describe_problem(row)}: {row['detail']}."
         if row["ties"] > 0:
@@ -131,11 +135,11 @@ def _winners(best: pd.DataFrame, title: str) -> Table:
             figures = [f"~{row['predicted_us']:,.2f}", "-", "-"]
         else:
             figures = ["-", "-", "-"]
-        table.add_row(_problem_cell(row), _describe_kernel(row), *figures, row["source"])
+        table.add_row(_problem_cell(row), describe_kernel(row), *figures, row["source"])
     return table
 
 
-def _describe_kernel(row: dict[Any, Any]) -> str:
+def describe_kernel(row: dict[Any, Any]) -> str:
     if pd.isna(row["kernel"]):
         return f"none worked ({row['status']})"
     tile = row["kernel"].rpartition("xRowMajor_")[2]
