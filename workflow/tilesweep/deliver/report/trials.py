@@ -1,0 +1,44 @@
+"""Reading only what the report needs of measurements.parquet, which may be huge."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from tilesweep.core.errors import UserError
+from tilesweep.store.manifest import not_a_sweep
+from tilesweep.store.tables import PROBLEM_COLUMNS, axes_of
+
+_NAME = "measurements.parquet"
+_TEXT = ["kernel", "family", "status", "source", "detail"]
+_NUMBERS = ["time_us", "predicted_us"]
+
+
+def read_trials(folder: Path, best: pd.DataFrame) -> pd.DataFrame:
+    """Text is categorical, and `problem` is the row in `best`, in place of the shape's columns."""
+    path = folder / _NAME
+    if not path.is_file():
+        raise not_a_sweep(folder, _NAME)
+    try:
+        names = pq.read_schema(path).names
+        if missing := [name for name in (*PROBLEM_COLUMNS, *_TEXT, *_NUMBERS) if name not in names]:
+            raise UserError(f"{path} is not a sweep's table: it has no {missing[0]}.")
+        with pq.ParquetFile(path, read_dictionary=[*_TEXT, *PROBLEM_COLUMNS]) as file:
+            problem = _problems(file.read(PROBLEM_COLUMNS).to_pandas(), best)
+            wanted = [*_TEXT, *_NUMBERS, *axes_of(names), "verified"]
+            trials: pd.DataFrame = file.read([name for name in wanted if name in names]).to_pandas()
+    except (OSError, pa.ArrowException) as error:
+        raise UserError(f"Can't read {path}: {str(error).rpartition(': ')[2]}") from None
+    if (problem < 0).any():
+        raise UserError(f"{path} has problems that best.parquet lacks. Are they of one sweep?")
+    return trials.assign(problem=problem, verified=trials.get("verified", np.nan))
+
+
+def _problems(rows: pd.DataFrame, best: pd.DataFrame) -> "pd.Series[int]":
+    """A problem's rows are together, so only the first of each run is looked up."""
+    starts = (rows != rows.shift()).any(axis="columns")
+    places = {key: place for place, key in enumerate(best[PROBLEM_COLUMNS].itertuples(False, None))}
+    found = np.array([places.get(key, -1) for key in rows[starts].itertuples(False, None)], int)
+    return pd.Series(found[starts.cumsum().to_numpy() - 1], rows.index)

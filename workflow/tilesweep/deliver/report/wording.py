@@ -1,0 +1,35 @@
+"""How the page spells numbers."""
+
+import math
+
+
+def figure(value: float) -> str:
+    """With four significant digits, or all those before the point."""
+    decimals = 3 - math.floor(math.log10(value)) if value > 0 else 0
+    return f"{value:,.{min(max(decimals, 0), 3)}f}"
+
+
+def duration(time_us: float) -> str:
+    unit, size = next(each for each in (("s", 1e6), ("ms", 1e3), ("µs", 0)) if time_us >= each[1])
+    return f"{figure(time_us / (size or 1))}\N{NO-BREAK SPACE}{unit}"
+
+
+def ratio(value: float) -> str:
+    return f"{value:,.2f}\N{MULTIPLICATION SIGN}"
+
+
+def percent(share: float) -> str:
+    """Never round a part to all or nothing."""
+    if 0 < share < 0.001:
+        return "<0.1%"
+    if 0.999 < share < 1:
+        return ">99.9%"
+    return f"{100 * share:,.1f}".removesuffix(".0") + "%"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 1] + "…"
