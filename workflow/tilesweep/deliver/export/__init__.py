@@ -1,0 +1,1 @@
+"""A folder of kernels that builds into a library without tilesweep."""
