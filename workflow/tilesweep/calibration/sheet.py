@@ -11,10 +11,10 @@ from pathlib import Path
 
 from tilesweep.core.errors import UserError
 from tilesweep.store.files import write_bytes
+from tilesweep.workloads.delimited import DELIMITERS, numbered_rows
+from tilesweep.workloads.grid import TOTALS, as_wide_as
 
-_DELIMITERS = ",;\t|"
 _NEEDED = ("m", "n", "k")
-_TOTALS = ("total", "totals", "grand total", "sum", "average", "mean")
 # Bytes that aren't UTF-8, as in a note saved in another code page, go back out as they came in.
 _KEEP_BYTES = "surrogateescape"
 
@@ -45,7 +45,7 @@ class Sheet:
         for line, cells in self.rows:
             plain = [unicodedata.normalize("NFKC", cell).strip() for cell in cells]
             is_remark = plain[0].startswith(("#", "```")) and not any(plain[1:])
-            is_total = plain[0].lower() in _TOTALS
+            is_total = plain[0].lower() in TOTALS
             if any(plain) and not (is_remark or is_total or list(map(_column, cells)) == columns):
                 yield line, dict(zip(columns, plain, strict=True))
 
@@ -81,16 +81,12 @@ def read_sheet(path: Path) -> Sheet:
     except UnicodeError:
         raise UserError(f"{path} is not text. Save it as CSV UTF-8.") from None
     start, delimiter = _find_header(path, lines)
-    # Strict, or an unclosed quote in someone's note would swallow the rows after it.
-    reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True, strict=True)
     rows: list[tuple[int, list[str]]] = []
-    line = start + 1
-    try:
-        for cells in reader:
-            rows.append((line, _as_wide_as(rows[0][1], cells) if rows else cells))
-            line = start + reader.line_num + 1
-    except (csv.Error, ValueError) as error:
-        raise UserError(f"{path}, line {line}: {error}. Check its quotes and commas.") from None
+    for line, cells in numbered_rows(lines[start:], delimiter, start, f"{path}, line"):
+        try:
+            rows.append((line, as_wide_as(rows[0][1], cells) if rows else cells))
+        except ValueError as error:
+            raise UserError(f"{path}, line {line}: {error}.") from None
     sheet = Sheet(path, encoding, delimiter, "".join(lines[:start]), rows[0][1], rows[1:])
     if twice := [name for name in sheet.columns if name and sheet.columns.count(name) > 1]:
         raise UserError(f"{path} has the column {twice[0]!r} twice. Remove or rename one.")
@@ -105,7 +101,7 @@ def _encoding(content: bytes) -> str:
 
 def _find_header(path: Path, lines: Sequence[str]) -> tuple[int, str]:
     for index, line in enumerate(lines[:20]):
-        for delimiter in _DELIMITERS:
+        for delimiter in DELIMITERS:
             if set(_NEEDED) <= set(map(_column, line.replace('"', "").split(delimiter))):
                 return index, delimiter
     raise UserError(f"{path} has no header that names the columns m, n and k. Is it a CSV?")
@@ -114,10 +110,3 @@ def _find_header(path: Path, lines: Sequence[str]) -> tuple[int, str]:
 def _column(cell: str) -> str:
     plain = unicodedata.normalize("NFKC", cell).strip("\ufeff").strip().lower()
     return re.sub(r"[\s-]+", "_", plain).replace("_(", "(")
-
-
-def _as_wide_as(header: list[str], cells: list[str]) -> list[str]:
-    """Some programs drop empty cells from the end of a row, and some add them."""
-    if any(cell.strip() for cell in cells[len(header) :]):
-        raise ValueError(f"the header has {len(header)} fields, and this row {len(cells)}")
-    return (cells + [""] * len(header))[: len(header)]

@@ -14,6 +14,7 @@ from tilesweep.cli.arguments import files_and_keys, gather_config
 from tilesweep.cli.cache import cache
 from tilesweep.cli.doctor import doctor
 from tilesweep.cli.launch import check_cores, run_workflow
+from tilesweep.cli.workload import workload
 from tilesweep.cli.report import report
 from tilesweep.core.errors import UserError, explain
 
@@ -277,6 +278,7 @@ def _status_2_on_errors() -> Iterator[None]:
 
 app.command()(cache)
 app.command()(doctor)
+app.command()(workload)
 app.command()(report)
 
 

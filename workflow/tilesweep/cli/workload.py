@@ -1,0 +1,93 @@
+"""`tilesweep workload`: shows the problems that a file comes to."""
+
+import csv
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from tilesweep.cli.arguments import gather_config
+from tilesweep.core.errors import UserError
+from tilesweep.core.paths import users_path
+from tilesweep.core.problem import Problem
+from tilesweep.workloads.groups import group_sizes
+from tilesweep.workloads.workload import Workload
+
+_COLUMNS = ("op", "dtype", "layout", "batch", "m", "n", "k", "count")
+
+
+def workload(
+    file: Annotated[
+        str,
+        typer.Argument(
+            metavar="FILE", help="A table, a profile, a model's config.json or a TunableOp file."
+        ),
+    ],
+    pairs: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[KEY=VALUE]...", help="Config keys, such as tokens=1,16 tp=2."),
+    ] = None,
+    out: Annotated[Path | None, typer.Option(metavar="F.csv", help="Also write a CSV.")] = None,
+) -> None:
+    """Show the problems in a workload, and what was skipped or assumed."""
+    from tilesweep.core.settings import parse_settings
+    from tilesweep.workloads.read import files_of, read_workload
+    from tilesweep.workloads.tally import skipped_lines
+
+    keys = gather_config((), pairs or ())
+    if clash := keys.keys() & {"workload", "shapes"}:
+        raise UserError(f"workload reads FILE, so it doesn't take {min(clash)}=.")
+    settings = parse_settings(keys, {"workload": file})
+    found = read_workload(settings)
+    rows = _rows(found, settings.seed)
+    if out:
+        _write(out, rows, files_of(users_path(file)))
+    writer = csv.DictWriter(sys.stdout, list(rows[0]), lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(rows)
+    sys.stdout.flush()
+    summary = f"Read {len(rows):,} problem{'s' * (len(rows) > 1)} from the {found.kind}."
+    for line in (summary, *skipped_lines(found.skipped), *found.notes):
+        print(line, file=sys.stderr)
+    if out:
+        print(f"Wrote {out}", file=sys.stderr)
+
+
+def _rows(found: Workload, seed: int) -> list[dict[str, Any]]:
+    """`out_dtype` and `groups` come last, and only if the problems need them to read back."""
+    columns: list[str] = list(_COLUMNS)
+    kinds = {problem.kind for problem in found.usages}
+    if any(kind.out_dtype is not kind.op.outputs(kind.dtype)[0] for kind in kinds):
+        columns.append("out_dtype")
+    if any(problem.groups for problem in found.usages):
+        columns.append("groups")
+    rows = (
+        {key: str(value) for key, value in asdict(problem.kind).items()}
+        | asdict(problem.shape)
+        | {"count": usage.count, "groups": _groups(problem, seed)}
+        for problem, usage in found.usages.items()
+    )
+    return [{column: row[column] for column in columns} for row in rows]
+
+
+def _groups(problem: Problem, seed: int) -> str:
+    """Return their count if the seed draws these sizes, and else the sizes."""
+    count = len(problem.groups)
+    can_be_drawn = count <= problem.shape.k or problem.kind.op.grouped_axis != "k"
+    if can_be_drawn and group_sizes(problem.kind.op, problem.shape, count, seed) == problem.groups:
+        return str(count)
+    return " ".join(map(str, problem.groups))
+
+
+def _write(out: Path, rows: list[dict[str, Any]], inputs: list[Path]) -> None:
+    import pyarrow as pa
+
+    from tilesweep.store.tables import write_csv
+
+    if out.is_dir() or out.suffix.lower() in (".parquet", ".xlsx", ".json", ".yaml", ".yml"):
+        raise UserError(f"Bad --out {out}: name a CSV file, such as problems.csv.")
+    if out.exists() and any(map(out.samefile, inputs)):
+        raise UserError(f"Bad --out {out}: that is the workload itself. Name another file.")
+    write_csv(out, pa.Table.from_pylist(rows))

@@ -1,0 +1,71 @@
+"""CSV and its kin, read as a stream."""
+
+import csv
+import itertools
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TextIO
+
+from tilesweep.core.errors import UserError
+from tilesweep.workloads.columns import find_header
+from tilesweep.workloads.grid import HEADER_ROWS, Grid, Rows
+
+DELIMITERS = ",;\t|"
+MAX_LINE = 1 << 20
+
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "gb18030", "cp1252"]
+_MAX_HEADER = 10_000
+_SAMPLE_BYTES = 1 << 20
+_NOT_ASCII = bytes(range(128, 256))
+_JSON_OR_YAML = re.compile(r"""[{}]|^\W*\[|:\s*\[|^\s*(- )?["']?\w+["']?:(\s|$)""")
+
+
+def open_text(path: Path, name: str) -> TextIO:
+    import charset_normalizer
+
+    with path.open("rb") as file:
+        sample = file.read(_SAMPLE_BYTES)
+    if len(sample) == _SAMPLE_BYTES:
+        sample = sample.rstrip(_NOT_ASCII)
+    match = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1).best()
+    if match is None:
+        raise UserError(f"{name} is not text, xlsx or Parquet. Save it as CSV UTF-8.")
+    encoding = "utf-8-sig" if match.encoding == "utf_8" else match.encoding
+    return path.open(encoding=encoding, errors="replace", newline="")
+
+
+def read_delimited(file: TextIO, name: str) -> Grid | None:
+    """Return None if it has no header that tilesweep knows."""
+    head = list(itertools.islice(iter(lambda: file.readline(MAX_LINE), ""), HEADER_ROWS))
+    delimiters = [max(DELIMITERS, key=line.count) for line in head]
+    splits = [
+        [] if _JSON_OR_YAML.search(line) else line[:_MAX_HEADER].split(delimiter)
+        for line, delimiter in zip(head, delimiters, strict=True)
+    ]
+    if not (found := find_header(splits)):
+        return None
+    index, content = found
+    delimiter, where = delimiters[index], f"{name}, line"
+    rows = numbered_rows(itertools.chain(head[index:], _lines(file, name)), delimiter, index, where)
+    start, header = next(rows)
+    return Grid(content, where, start, header, rows, decimal_comma=delimiter == ";")
+
+
+def _lines(file: TextIO, name: str) -> Iterator[str]:
+    while line := file.readline(MAX_LINE):
+        if len(line) == MAX_LINE:
+            raise UserError(f"{name} has a line of over {MAX_LINE:,} characters. Is it damaged?")
+        yield line
+
+
+def numbered_rows(lines: Iterable[str], delimiter: str, lines_above: int, where: str) -> Rows:
+    # Strict, or an unclosed quote in someone's note would swallow the rows after it.
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+    line = lines_above + 1
+    try:
+        for cells in reader:
+            yield line, cells
+            line = lines_above + reader.line_num + 1
+    except csv.Error as error:
+        raise UserError(f"{where} {line}: {error}. Check its quotes and commas.") from None

@@ -1,0 +1,140 @@
+"""Reads a workload of any kind, which is told from its content."""
+
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from tilesweep.core.errors import UserError
+from tilesweep.core.paths import users_path
+from tilesweep.core.settings import Settings
+from tilesweep.workloads.binary import read_parquet, read_xlsx
+from tilesweep.workloads.cells import printable
+from tilesweep.workloads.columns import Content
+from tilesweep.workloads.delimited import open_text, read_delimited
+from tilesweep.workloads.documents import read_document, records_in
+from tilesweep.workloads.grid import Grid
+from tilesweep.workloads.model import read_model
+from tilesweep.workloads.model_config import is_model_config
+from tilesweep.workloads.profile import check_profile, read_profile
+from tilesweep.workloads.profile_folder import profile_tables
+from tilesweep.workloads.shape_table import read_records, read_shapes
+from tilesweep.workloads.tally import Tally
+from tilesweep.workloads.tunableop import read_tunableop
+from tilesweep.workloads.workload import Workload
+
+_READERS = {
+    Content.SHAPES: read_shapes,
+    Content.PROFILE: read_profile,
+    Content.TUNABLE_OP: read_tunableop,
+}
+_UNREADABLE = {
+    b"\xd0\xcf\x11\xe0": "an old or encrypted Excel file. Save it as xlsx or CSV",
+    b"\x1f\x8b": "compressed. Unpack it",
+    b"SQLite format": "a database. Have the profiler export text, and give its kernel_details.csv",
+}
+_RESOLVED = {"op", "dtype", "out_dtype", "layout", "group_sizes", "count", "label", "profile_us"}
+
+
+def read_workload(settings: Settings) -> Workload:
+    """Read `settings.workload`. Raises UserError if it is bad, or gives no problem."""
+    assert settings.workload is not None
+    tally = Tally(settings)
+    if isinstance(settings.workload, list):
+        name, content = "workload", Content.SHAPES
+        read_records(settings.workload, name, tally)
+        if all(row.keys() >= _RESOLVED for row in settings.workload):
+            # These came from as_rows, so the settings beside them have been applied already.
+            return replace(tally.workload(content.value, name), notes=[])
+    else:
+        name = printable(settings.workload)
+        content = _read_path(settings.workload, name, tally)
+    if content is Content.PROFILE:
+        check_profile(name, tally)
+    if content is not Content.MODEL:
+        unused = [key for key in ("tokens", "tp", "ep") if getattr(settings, key)]
+        tally.note(*(f"{key} is ignored, since the workload is no model config." for key in unused))
+    return tally.workload(content.value, name)
+
+
+def as_rows(workload: Workload) -> list[dict[str, Any]]:
+    """Return JSON rows that read back as the same usages, whatever the other settings are."""
+    return [
+        {key: str(value) for key, value in asdict(problem.kind).items()}
+        | asdict(problem.shape)
+        | {"group_sizes": list(problem.groups)}
+        | asdict(usage)
+        for problem, usage in workload.usages.items()
+    ]
+
+
+def files_of(path: Path) -> list[Path]:
+    """Return what is read for this path. A folder is a profiler's, or a model's."""
+    if not path.is_dir():
+        return [path]
+    return profile_tables(path) or list(path.glob("config.json"))
+
+
+def _read_path(text: str, name: str, tally: Tally) -> Content:
+    if not text.strip() or "\0" in text:
+        raise UserError(f"Bad workload {text!r}: name a file.")
+    try:
+        path = users_path(text)
+        if not path.is_dir():
+            return _read_file(path, name, tally)
+        if not (files := files_of(path)):
+            raise UserError(
+                f"{name} has no kernel_details.csv, op_summary*.csv or config.json. Name a file, "
+                "or export a raw profile first, with 'msprof --export=on --output=FOLDER'."
+            )
+        for file in files:
+            content = _read_file(file, printable(str(name / file.relative_to(path))), tally)
+    except OSError as error:
+        raise UserError(f"Can't read the workload {name}: {error.strerror}.") from None
+    except RuntimeError:
+        raise UserError(f"Can't read the workload {name}: its links form a loop.") from None
+    if len(files) > 1:
+        tally.note(f"The calls in the folder's {len(files)} profiles are added up.")
+    return content
+
+
+def _read_file(path: Path, name: str, tally: Tally) -> Content:
+    if path.exists() and not path.is_file():
+        raise UserError(f"{name} is not a regular file. Save the workload to one.")
+    with path.open("rb") as file:
+        start = file.read(16)
+        if start.startswith(b"PK\x03\x04"):
+            return _read_grid(read_xlsx(file, name), name, tally)
+    if not start:
+        raise UserError(f"{name} is empty.")
+    if start.startswith(b"PAR1"):
+        return _read_grid(read_parquet(path, name), name, tally)
+    for magic, what in _UNREADABLE.items():
+        if start.startswith(magic):
+            raise UserError(f"{name} is {what}.")
+    with open_text(path, name) as text:
+        if grid := read_delimited(text, name):
+            return _read_grid(grid, name, tally)
+        text.seek(0)
+        document = read_document(text, name)
+    if is_model_config(document):
+        read_model(document, name, tally)
+        return Content.MODEL
+    if (records := records_in(document, name)) is None:
+        raise _unknown(name)
+    read_records(records, name, tally)
+    return Content.SHAPES
+
+
+def _read_grid(grid: Grid | None, name: str, tally: Tally) -> Content:
+    if grid is None:
+        raise _unknown(name)
+    tally.note(*grid.notes)
+    _READERS[grid.content](grid, tally)
+    return grid.content
+
+
+def _unknown(name: str) -> UserError:
+    return UserError(
+        f"{name} has no header that names the columns m, n and k, or shape. Nor is it an Ascend "
+        "profile's kernel_details.csv or op_summary, a model's config.json or a TunableOp file."
+    )

@@ -1,0 +1,164 @@
+"""Completes what a file says with the settings, and adds up equal problems."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from tilesweep.core.errors import UserError
+from tilesweep.core.problem import DType, Kind, Layout, Op, Problem, Shape
+from tilesweep.core.settings import Settings
+from tilesweep.workloads.cells import printable
+from tilesweep.workloads.grid import listed
+from tilesweep.workloads.groups import group_sizes
+from tilesweep.workloads.workload import Usage, Workload
+
+MAX_PROBLEMS = 100_000
+MAX_COUNT = 10**15
+_MAX_REASONS = 30
+_MAX_LABELS = 4
+_JOINED_LABEL_LENGTH = 80
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Call:
+    """What a file says of one product. None is left to the settings."""
+
+    shape: Shape
+    op: Op | None = None
+    dtype: DType | None = None
+    out_dtype: DType | None = None
+    layout: Layout | None = None
+    groups: int | tuple[int, ...] | None = None
+    """A count, or the sizes."""
+
+
+@dataclass
+class _Sum:
+    problem: Problem
+    count: int = 0
+    timed: int = 0
+    mean_us: float = 0
+    labels: list[str] = field(default_factory=list)
+
+    def add(self, count: int, label: str, time_us: float | None) -> None:
+        self.count += count
+        if self.count > MAX_COUNT:
+            raise ValueError(f"the counts of {self.problem} add up to over {MAX_COUNT:,}")
+        if time_us:
+            self.timed += count
+            self.mean_us += (time_us - self.mean_us) * (count / self.timed)
+        if label and len(self.labels) <= _MAX_LABELS and label not in self.labels:
+            self.labels.append(label)
+
+    def usage(self) -> Usage:
+        labels = [label for label in map(printable, self.labels) if label]
+        shown = labels[:_MAX_LABELS]
+        while len(shown) > 1 and len(", ".join(shown)) > _JOINED_LABEL_LENGTH:
+            shown.pop()
+        label = ", ".join(shown if shown == labels else [*shown, "..."])
+        return Usage(self.count, label, self.mean_us or None)
+
+
+class Tally:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.skipped: Counter[str] = Counter()
+        self._notes: dict[str, None] = {}
+        self._assumed: dict[str, None] = {}
+        self._overridden: dict[str, None] = {}
+        self._sums: dict[tuple[Kind, Shape, int], _Sum] = {}
+        self._sums_of: dict[Call, list[_Sum]] = {}
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._sums
+
+    def add(self, call: Call, count: int = 1, label: str = "", us: float | None = None) -> None:
+        """Raises ValueError if its groups don't fit its shape, and at a limit."""
+        if (sums := self._sums_of.get(call)) is None:
+            sums = self._sums_of[call] = [self._sum(each) for each in self._problems(call)]
+        for each in sums:
+            each.add(count, label, us)
+
+    def skip(self, reason: object, rows: int = 1) -> None:
+        has_room = str(reason) in self.skipped or len(self.skipped) < _MAX_REASONS
+        self.skipped[str(reason) if has_room else "other such reasons"] += rows
+
+    def note(self, *sentences: str) -> None:
+        self._notes.update(dict.fromkeys(sentences))
+
+    def assume(self, key: str, value: object) -> None:
+        self._assumed[f"{key}={value}"] = None
+
+    def workload(self, kind: str, name: str) -> Workload:
+        if self.is_empty:
+            reasons = "".join(f" {line}" for line in skipped_lines(self.skipped))
+            raise UserError(f"{name} gives no problem.{reasons or ' It has no rows.'}")
+        notes = list(self._notes)
+        if self._assumed:
+            notes.append(f"Assumed where the workload doesn't say: {listed(self._assumed, 20)}.")
+        notes += [
+            f"{key}= is not applied where the workload gives its own." for key in self._overridden
+        ]
+        usages = {each.problem: each.usage() for each in self._sums.values()}
+        return Workload(kind, usages, self.skipped, notes)
+
+    def _sum(self, problem: Problem) -> _Sum:
+        key = problem.kind, problem.shape, len(problem.groups)
+        found = self._sums.setdefault(key, _Sum(problem))
+        if found.problem != problem:
+            self.note("Problems that differ only in their groups' sizes all take the first one's.")
+        if len(self._sums) > MAX_PROBLEMS:
+            raise ValueError(f"there are over {MAX_PROBLEMS:,} different problems. Split the file")
+        return found
+
+    def _problems(self, call: Call) -> list[Problem]:
+        given = self.settings
+        ops, usual_op = given.op, Op.GEMM
+        if call.op is None and call.groups not in (None, 1):
+            ops, usual_op = [op for op in ops or () if op.grouped_axis], Op.GROUPED_M
+        return [
+            Problem(Kind(op, dtype, out_dtype, layout), call.shape, self._groups(op, call))
+            for op in self._fill("op", call.op, ops, usual_op)
+            for dtype in self._fill("dtype", call.dtype, given.dtype, op.usual_dtype)
+            for out_dtype in self._fill(
+                "out_dtype", call.out_dtype, given.out_dtype, op.outputs(dtype)[0]
+            )
+            for layout in self._fill("layout", call.layout, given.layout, op.usual_layout)
+        ]
+
+    def _fill(self, key: str, said: T | None, setting: Sequence[T] | None, usual: T) -> list[T]:
+        if said is not None:
+            if setting and set(setting) != {said}:
+                self._overridden[key] = None
+            return [said]
+        if not setting:
+            self.assume(key, usual)
+        return list(dict.fromkeys(setting or [usual]))
+
+    def _groups(self, op: Op, call: Call) -> tuple[int, ...]:
+        if not op.grouped_axis:
+            if call.groups not in (None, 1):
+                raise ValueError(f"it has groups, but {op} takes none. Use grouped_m or grouped_k")
+            return ()
+        said = list(call.groups) if isinstance(call.groups, tuple) else call.groups
+        setting = self.settings.groups
+        is_set = setting != Settings.model_fields["groups"].default
+        if said is None and not is_set:
+            self.assume("groups", setting)
+        elif said is not None and is_set and said != setting:
+            self._overridden["groups"] = None
+        groups = said or setting
+        if isinstance(groups, int):
+            self.note("The workload gives no group sizes, so they are drawn from seed.")
+        try:
+            return group_sizes(op, call.shape, groups, self.settings.seed)
+        except UserError as error:
+            raise ValueError(str(error).rstrip(".")) from None
+
+
+def skipped_lines(skipped: Counter[str]) -> list[str]:
+    return [f"Skipped {rows:,} row{'s' * (rows > 1)}: {why}." for why, rows in skipped.items()]
