@@ -24,8 +24,8 @@ _VERSION_FILES = (
     "share/info/runtime/version.info",
     "runtime/version.info",
 )
-_COMPILER_FOLDERS = (
-    f"{_HOST}/ccec_compiler/bin",
+COMPILER_FOLDERS = (
+    "{host}/ccec_compiler/bin",
     "compiler/ccec_compiler/bin",
     "tools/bisheng_compiler/bin",
     "bin",
@@ -103,7 +103,7 @@ def _read_release(home: Path) -> tuple[str, str]:
 
 
 def _find_compiler(home: Path) -> Compiler:
-    own = os.pathsep.join(str(home / folder) for folder in _COMPILER_FOLDERS)
+    own = os.pathsep.join(str(home / folder.format(host=_HOST)) for folder in COMPILER_FOLDERS)
     program = shutil.which("bisheng", path=own) or shutil.which("bisheng")
     fix = "Install the whole CANN toolkit, not only its runtime, and source its set_env.sh."
     if not program:

@@ -35,12 +35,16 @@ class Runtime:
 def kernel_toolchain(
     compiler: Compiler, chip: Chip, library: Library | None = None, checkout: Path | None = None
 ) -> Toolchain:
+    headers = [checkout / "include"] if checkout else []
+    return Toolchain.create(compiler, kernel_flags(chip, library), [_INCLUDE, *headers])
+
+
+def kernel_flags(chip: Chip, library: Library | None) -> list[str]:
     # A kernel only queues instructions, so optimising it costs more time than it saves.
     flags = ["-O0", "-w", f"-D__NPU_ARCH__={chip.core_version}"]
     if library:
         flags += [f"-D{library.arch_macro}={chip.core_version}", *library.emulator_flags]
-    headers = [checkout / "include"] if checkout else []
-    return Toolchain.create(compiler, flags, [_INCLUDE, *headers])
+    return flags
 
 
 def build_runtime(compiler: Compiler, cache: Cache) -> Runtime:

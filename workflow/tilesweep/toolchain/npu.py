@@ -4,8 +4,7 @@ The kernels' flags are those with which CATLASS builds msTuner's, so that times 
 docs/npu.md lists the differences.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tilesweep.core.digest import digest, tree_digest
@@ -65,6 +64,18 @@ class CardRuntime:
     version: str
 
 
+@dataclass(frozen=True)
+class Recipe:
+    """How kernels are built with any install of CANN. An export's Makefile has the same."""
+
+    flags: tuple[str, ...]
+    includes: tuple[str, ...]
+    """Under the install."""
+    linking: tuple[str, ...]
+    libraries: tuple[str, ...]
+    libraries_if_there: tuple[str, ...] = ()
+
+
 def kernel_toolchain(
     cann: Cann,
     chip: Chip,
@@ -74,27 +85,29 @@ def kernel_toolchain(
     mixed: bool = False,
 ) -> Toolchain:
     release = release_of(library, checkout) if library and checkout else None
-    if release and release.older_style:
-        flags, folders, link = _older_style(cann, chip, mixed=mixed)
-    else:
-        flags, folders, link = _current_style(cann, chip)
-    if library:
-        flags.append(f"-D{library.arch_macro}={chip.core_version}")
+    older_style = bool(release and release.older_style)
+    recipe = kernel_recipe(chip, library, older_style=older_style, mixed=mixed)
+    extras = [x for x in recipe.libraries_if_there if (cann.libraries / f"lib{x}.so").exists()]
+    link = Link(recipe.linking, cann.libraries, (*recipe.libraries, *extras))
     own = [checkout / "include"] if checkout else []
     headers = digest(cann.identity, [tree_digest(folder) for folder in own])
-    includes = (*own, *(cann.home / folder for folder in folders))
-    return Toolchain(cann.compiler, (*_COMMON, *flags), includes, headers, link)
+    includes = (*own, *(cann.home / folder for folder in recipe.includes))
+    return Toolchain(cann.compiler, recipe.flags, includes, headers, link)
 
 
-def _current_style(cann: Cann, chip: Chip) -> tuple[list[str], Sequence[str], Link]:
-    flags = ["-O3", "-DNDEBUG", f"--npu-arch=dav-{chip.core_version}", "--asc-aicore-lang"]
-    extras = [name for name in _LIBRARIES_IF_THERE if (cann.libraries / f"lib{name}.so").exists()]
+def kernel_recipe(chip: Chip, library: Library | None, *, older_style: bool, mixed: bool) -> Recipe:
+    style = _older_style(chip, mixed=mixed) if older_style else _current_style(chip)
+    arch = [f"-D{library.arch_macro}={chip.core_version}"] if library else []
+    return replace(style, flags=(*_COMMON, *style.flags, *arch))
+
+
+def _current_style(chip: Chip) -> Recipe:
+    flags = ("-O3", "-DNDEBUG", f"--npu-arch=dav-{chip.core_version}", "--asc-aicore-lang")
     linking = ("-shared", "-Wno-unused-command-line-argument", *_HARDENED)
-    link = Link(linking, cann.libraries, (*_LIBRARIES, *extras))
-    return flags, _INCLUDES, link
+    return Recipe(flags, _INCLUDES, linking, _LIBRARIES, _LIBRARIES_IF_THERE)
 
 
-def _older_style(cann: Cann, chip: Chip, *, mixed: bool) -> tuple[list[str], Sequence[str], Link]:
+def _older_style(chip: Chip, *, mixed: bool) -> Recipe:
     """The command line says which cores a kernel is for, where the newer has an attribute."""
     cores = _OLDER_CORES[chip.core_version] + ("" if mixed else "-cube")
     flags = ["-O2", "-x", "cce", "-pthread", f"--cce-aicore-arch={cores}", "-DCATLASS_BUILD_LEGACY"]
@@ -104,7 +117,7 @@ def _older_style(cann: Cann, chip: Chip, *, mixed: bool) -> tuple[list[str], Seq
         for option in _OLDER_2201_OPTIONS:
             flags += ["-mllvm", f"-cce-aicore-{option}"]
     linking = ("--cce-fatobj-link", "-fPIC", "--shared", *_HARDENED)
-    return flags, _OLDER_INCLUDES, Link(linking, cann.libraries, ("stdc++", "runtime"))
+    return Recipe(tuple(flags), _OLDER_INCLUDES, linking, ("stdc++", "runtime"))
 
 
 def build_runtime(host: Compiler, cann: Cann, cache: Cache) -> CardRuntime:
