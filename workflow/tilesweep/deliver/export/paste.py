@@ -1,0 +1,35 @@
+"""A kernel's tile as lines for one of CATLASS's examples."""
+
+import re
+from dataclasses import dataclass
+
+from tilesweep.core.kernel import Kernel
+from tilesweep.families.registry import all_families
+from tilesweep.families.render import render
+
+_PADDING_EXAMPLE = "06_optimized_matmul"
+
+
+@dataclass(frozen=True)
+class Paste:
+    example: str
+    """A folder in CATLASS's examples/."""
+    lines: list[str]
+    timed: bool
+    """The kernel that was timed is this example's."""
+
+
+def paste_for(kernel: Kernel, arch: str) -> Paste | None:
+    """Users' own families have no example. Our own kernel's tiles fit the plainest one."""
+    families = all_families()
+    if (own := families.get(kernel.family)) is None:
+        return None
+    plainest = "43_ascend950_basic_matmul" if arch == "950" else "00_basic_matmul"
+    family = own if own.library else families[plainest]
+    aliases = dict(re.findall(r"^using (\w+) = (.*);$", render(family, kernel), re.MULTILINE))
+    example, schedulers = family.name, ["BlockScheduler"]
+    if family.name.startswith(_PADDING_EXAMPLE):
+        example, schedulers = _PADDING_EXAMPLE, ["BlockScheduler30", "BlockScheduler31"]
+    lines = [f"using {name} = {aliases[name]};" for name in ("L1TileShape", "L0TileShape")]
+    lines += [f"using {name} = typename {aliases['Swizzle']};" for name in schedulers]
+    return Paste(example, lines, timed=family is own)

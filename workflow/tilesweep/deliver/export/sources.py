@@ -1,0 +1,69 @@
+"""The exported kernels' sources, and what they need in order to build."""
+
+import hashlib
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from tilesweep.core.errors import UserError
+from tilesweep.core.kernel import Kernel
+from tilesweep.core.problem import Kind
+from tilesweep.deliver.export.choice import Row
+from tilesweep.families.registry import all_families
+from tilesweep.families.render import render
+from tilesweep.store.manifest import read_source_checksums
+from tilesweep.store.tables import axes_of
+
+
+@dataclass(frozen=True)
+class KernelSource:
+    """Its needs are read from its text, since a sweep doesn't record users' own families."""
+
+    kernel: Kernel
+    content: bytes
+    emitted_again: bool
+    """The sweep's own file is gone, and this one may differ from it."""
+
+    @property
+    def uses_catlass(self) -> bool:
+        return re.search(rb'#\s*include\s*["<]catlass/', self.content) is not None
+
+    @property
+    def mixed(self) -> bool:
+        return re.search(rb"TILESWEEP_LAUNCH_MIXED\s*\(", self.content) is not None
+
+
+def tile_in(row: Row) -> dict[str, int]:
+    return {axis: int(row[axis]) for axis in axes_of(row) if pd.notna(row[axis])}
+
+
+def gather_sources(folder: Path, sources: Path, picks: Iterable[Row]) -> list[KernelSource]:
+    checksums = read_source_checksums(folder)
+    by_name = {row["kernel"]: row for row in picks}
+    kernels = [_kernel(folder, by_name[name]) for name in sorted(by_name)]
+    return [_source(each, sources, checksums.get(f"sources/{each.name}.cpp")) for each in kernels]
+
+
+def _kernel(folder: Path, row: Row) -> Kernel:
+    for name in (row["kernel"], row["family"]):
+        # These become file names, symbols and targets.
+        if not re.fullmatch(r"\w+", str(name), re.ASCII):
+            raise UserError(f"{folder} is damaged: {name!r} can't name a kernel or a family.")
+    tile = tile_in({key: value for key, value in row.items() if key != "problem"})
+    return Kernel(row["kernel"], row["family"], Kind.from_row(row), tile)
+
+
+def _source(kernel: Kernel, sources: Path, checksum: str | None) -> KernelSource:
+    path = sources / f"{kernel.name}.cpp"
+    if path.is_file():
+        content = path.read_bytes()
+        if checksum not in (None, hashlib.sha256(content).hexdigest()):
+            raise UserError(f"{path} has changed since it was verified. Run the sweep again.")
+        return KernelSource(kernel, content, emitted_again=False)
+    if kernel.family not in all_families():
+        raise UserError(f"{path} is missing. Run the sweep again, with its family_dir.")
+    content = render(all_families()[kernel.family], kernel).encode()
+    return KernelSource(kernel, content, checksum != hashlib.sha256(content).hexdigest())

@@ -1,0 +1,85 @@
+"""Writing an export's files."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+from tilesweep.core.problem import MAX_GROUPS, DType, Layout, Op
+from tilesweep.deliver.export.build import build_context, chip_table, emulator_files, units_of
+from tilesweep.deliver.export.choice import Tolerances, choose
+from tilesweep.deliver.export.nearest import Limit
+from tilesweep.deliver.export.sources import KernelSource, gather_sources
+from tilesweep.deliver.export.table import Table, make_table
+from tilesweep.deliver.export.text import render_template
+from tilesweep.hardware.chip import Chip, find_chip
+from tilesweep.store.manifest import Manifest, read_manifest
+from tilesweep.store.results import read_table
+
+TABLE = "dispatch.json"
+
+_TEMPLATES = {
+    "README.md": "README.md",
+    "Makefile": "Makefile",
+    "catlass_tiles.md": "catlass_tiles.md",
+    "example.py": "example.py",
+    "tilesweep_dispatch.h": "dispatch.h",
+    "tilesweep_gemm.h": "gemm.h",
+    "src/gemm.cpp": "gemm.cpp",
+}
+
+
+def write_export(
+    folder: Path, sources: Path, out: Path, tolerances: Tolerances | None = None
+) -> None:
+    """`folder` has a sweep's tables and manifest, whose tolerances are the default."""
+    manifest = read_manifest(folder)
+    config, tolerances = manifest["config"], tolerances or Tolerances.of(manifest)
+    chip = find_chip(config.get("arch") or "a2", config.get("soc"))
+    best = read_table(folder, "best.parquet")
+    choice = choose(best, read_table(folder, "measurements.parquet"), tolerances)
+    kernels = gather_sources(folder, sources, choice.picks.values())
+    table = make_table(best, choice, kernels, chip, tolerances)
+    for name, content in _files(table, kernels, chip, manifest).items():
+        (out / name).parent.mkdir(parents=True, exist_ok=True)
+        (out / name).write_bytes(content)
+
+
+def describe_export(out: Path) -> str:
+    return _summary(json.loads((out / TABLE).read_bytes()))
+
+
+def _summary(table: Table) -> str:
+    kernels, cover = len(table["kernels"]), table["cover"]
+    declined = sum(each["kernel"] is None for each in table["problems"])
+    served = len(table["problems"]) - declined
+    if not kernels:
+        return f"no kernels; {_count(declined, 'problem')} declined"
+    return (
+        f"{_count(kernels, 'kernel')} for {_count(served, 'problem')}, losing {cover['loss']:.1%} "
+        f"overall and {cover['worst_loss']:.1%} on the worst shape ({table['source']} times)"
+    ) + (f"; {declined:,} declined" if declined else "")
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def _files(
+    table: Table, kernels: Sequence[KernelSource], chip: Chip, manifest: Manifest
+) -> dict[str, bytes]:
+    units, has_emulator = units_of(kernels, chip), manifest["config"].get("device") == "emulator"
+    context = table | build_context(units, chip)
+    context |= {"summary": _summary(table), "chip": chip, "has_emulator": has_emulator}
+    context |= {"Op": Op, "DType": DType, "Layout": Layout, "Limit": Limit}
+    context |= {"max_groups": MAX_GROUPS}
+
+    files = {TABLE: (json.dumps(table, indent=2) + "\n").encode()}
+    files |= {name: render_template(template, context) for name, template in _TEMPLATES.items()}
+    files |= {f"kernels/{each.kernel.name}.cpp": each.content for each in kernels}
+    for unit in units:
+        files[f"src/family_{unit.family}.cpp"] = render_template("family.cpp", {"unit": unit})
+    if has_emulator:
+        emulator = emulator_files()
+        parts = {"files": list(emulator), "chip_table": chip_table(chip, manifest)}
+        files |= emulator | {"src/emulator.cpp": render_template("emulator.cpp", parts)}
+    return files
