@@ -86,7 +86,8 @@ def _write(out: Path, rows: list[dict[str, Any]], inputs: list[Path]) -> None:
 
     from tilesweep.store.tables import write_csv
 
-    if out.is_dir() or out.suffix.lower() in (".parquet", ".xlsx", ".json", ".yaml", ".yml"):
+    is_special = out.exists() and not out.is_file()
+    if is_special or out.suffix.lower() in (".parquet", ".xlsx", ".json", ".yaml", ".yml"):
         raise UserError(f"Bad --out {out}: name a CSV file, such as problems.csv.")
     if out.exists() and any(map(out.samefile, inputs)):
         raise UserError(f"Bad --out {out}: that is the workload itself. Name another file.")

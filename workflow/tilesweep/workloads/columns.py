@@ -93,7 +93,7 @@ def find_header(rows: Sequence[Sequence[str]]) -> tuple[int, Content] | None:
         if named[index] >= {"m", "n", "k"}:
             return index, Content.SHAPES
         profile = {column_of(cell, PROFILE_COLUMNS) for cell in row}
-        if "type" in profile and profile & {"duration", "input_shapes"} and "name" in profile:
+        if "type" in profile and ("input_shapes" in profile or profile >= {"name", "duration"}):
             return index, Content.PROFILE
         if len(row) > 1 and re.fullmatch(r"validator|\w+tunableop_[\w:<>]+", plain(row[0])):
             return index, Content.TUNABLE_OP

@@ -1,7 +1,9 @@
 """CSV and its kin, read as a stream."""
 
+import codecs
 import csv
 import itertools
+import json
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -14,24 +16,20 @@ from tilesweep.workloads.grid import HEADER_ROWS, Grid, Rows
 DELIMITERS = ",;\t|"
 MAX_LINE = 1 << 20
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "gb18030", "cp1252"]
 _MAX_HEADER = 10_000
 _SAMPLE_BYTES = 1 << 20
-_NOT_ASCII = bytes(range(128, 256))
-_JSON_OR_YAML = re.compile(r"""[{}]|^\W*\[|:\s*\[|^\s*(- )?["']?\w+["']?:(\s|$)""")
+_JSON_OR_YAML = re.compile(r"""[{}]|^\W*\[|^---|^- |:\s*\[|^\s*["']?\w+["']?:(\s|$)""")
 
 
-def open_text(path: Path, name: str) -> TextIO:
-    import charset_normalizer
-
+def open_text(path: Path) -> TextIO:
+    """What is not Unicode is GBK. Statistical detectors misread short tables, even in UTF-8."""
     with path.open("rb") as file:
         sample = file.read(_SAMPLE_BYTES)
-    if len(sample) == _SAMPLE_BYTES:
-        sample = sample.rstrip(_NOT_ASCII)
-    match = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1).best()
-    if match is None:
-        raise UserError(f"{name} is not text, xlsx or Parquet. Save it as CSV UTF-8.")
-    encoding = "utf-8-sig" if match.encoding == "utf_8" else match.encoding
+    encoding: str = json.detect_encoding(sample)
+    try:
+        codecs.getincrementaldecoder("utf-8")().decode(sample)
+    except UnicodeError:
+        encoding = "gb18030" if encoding == "utf-8" else encoding
     return path.open(encoding=encoding, errors="replace", newline="")
 
 
@@ -40,8 +38,8 @@ def read_delimited(file: TextIO, name: str) -> Grid | None:
     head = list(itertools.islice(iter(lambda: file.readline(MAX_LINE), ""), HEADER_ROWS))
     delimiters = [max(DELIMITERS, key=line.count) for line in head]
     splits = [
-        [] if _JSON_OR_YAML.search(line) else line[:_MAX_HEADER].split(delimiter)
-        for line, delimiter in zip(head, delimiters, strict=True)
+        line[:_MAX_HEADER].split(delimiters[index]) if _may_be_header(head[index:]) else []
+        for index, line in enumerate(head)
     ]
     if not (found := find_header(splits)):
         return None
@@ -50,6 +48,12 @@ def read_delimited(file: TextIO, name: str) -> Grid | None:
     rows = numbered_rows(itertools.chain(head[index:], _lines(file, name)), delimiter, index, where)
     start, header = next(rows)
     return Grid(content, where, start, header, rows, decimal_comma=delimiter == ";")
+
+
+def _may_be_header(lines: list[str]) -> bool:
+    """Judge the first line. `# m,n,k` is a header in CSV and not in YAML, so look below it."""
+    line = next((line for line in lines if line.strip() and line.lstrip()[0] != "#"), "")
+    return not _JSON_OR_YAML.search(line[:_MAX_HEADER])
 
 
 def _lines(file: TextIO, name: str) -> Iterator[str]:

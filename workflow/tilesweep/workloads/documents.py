@@ -14,8 +14,9 @@ from tilesweep.workloads.columns import column_of
 MAX_JSON = 256 << 20
 MAX_YAML = 8 << 20
 
-_JSON_START = re.compile(r'\s*(\[\s*)?\{\s*("|//|/\*)|\s*\[\s*(//|/\*)')
-_YAML_START = re.compile(r"(\s*#.*\n)*\s*([\[{%]|-[\s-]|[^\n,;]+:\s)")
+# With the comments and fences that make it invalid, so that the message names their line.
+_JSON_START = re.compile(r'(\s*(//|/\*|```).*\n)*+\s*+(\[\s*+)?(\{\s*+("|/[/*])|/[/*])')
+_YAML_START = re.compile(r"(\s*(#|```).*\n)*+\s*+([\[{%]|-[\s-]|[^\n,;]+:\s)")
 
 
 def read_document(file: TextIO, name: str) -> Any:
@@ -31,7 +32,10 @@ def read_document(file: TextIO, name: str) -> Any:
     try:
         return _parse_json(text) if is_json else parse_yaml_value(text)
     except json.JSONDecodeError as error:
-        raise UserError(f"{name}, line {error.lineno}: not valid JSON: {error.msg}.") from None
+        raise UserError(
+            f"{name}, line {error.lineno}: not valid JSON: {error.msg}. "
+            "It may have no comments, and no comma after a last item."
+        ) from None
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise UserError(
@@ -44,7 +48,9 @@ def read_document(file: TextIO, name: str) -> Any:
 
 def _parse_json(text: str) -> Any:
     """Several values in a row, as in JSON Lines, make a list."""
-    decoder = json.JSONDecoder(object_pairs_hook=_without_repeats, parse_int=str, parse_float=str)
+    decoder = json.JSONDecoder(
+        object_pairs_hook=_without_repeats, parse_int=str, parse_float=str, parse_constant=str
+    )
     values, at, start = [], 0, re.compile(r"\S")
     while match := start.search(text, at):
         value, at = decoder.raw_decode(text, match.start())
@@ -58,6 +64,10 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         if found.setdefault(key, value) != value:
             raise ValueError(f"{quoted(key)} is set twice")
     return found
+
+
+def has_table(document: dict[str, Any]) -> bool:
+    return any(map(_is_table, document.values()))
 
 
 def records_in(document: Any, name: str) -> list[dict[str, Any]] | None:
@@ -82,7 +92,7 @@ def records_in(document: Any, name: str) -> list[dict[str, Any]] | None:
 
 def _is_row(value: object) -> bool:
     if isinstance(value, str):
-        return bool(re.fullmatch(r"[0-9]+( *[xX\N{MULTIPLICATION SIGN}] *[0-9]+)+", value))
+        return bool(re.fullmatch(r"[0-9]+( *[xX\N{MULTIPLICATION SIGN}] *[0-9]+){2,}", value))
     sizes = {"m", "n", "k", "shape"}
     return isinstance(value, dict) and any(column_of(str(key)) in sizes for key in value)
 

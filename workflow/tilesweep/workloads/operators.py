@@ -54,6 +54,8 @@ def _grouping(a: Matrices, b: Matrices, out: Matrices, dtype: DType) -> tuple[Op
     op, groups = (Op.GROUPED_M, b.count) if b.batch else (Op.GROUPED_K, out.count)
     if groups > MAX_GROUPS:
         raise Skip(f"GroupedMatmul has over {MAX_GROUPS} groups")
+    if op is Op.GROUPED_K and groups > b.rows[-1]:
+        raise Skip("GroupedMatmul has more groups than its K")
     return op, groups
 
 

@@ -15,7 +15,7 @@ _TENSORS = [
     f"{side}_{what}" for side in ("input", "output") for what in ("shapes", "data_types", "formats")
 ]
 _NOT_A_MATMUL = "not a matmul"
-_NO_SHAPES = "the profile has no shapes for this matmul"
+_NO_SHAPES = "the profile has no shapes for it"
 _HOW_TO_RECORD = (
     "Record it again. In torch_npu.profiler.profile, pass record_shapes=True and "
     "experimental_config=torch_npu.profiler._ExperimentalConfig("
@@ -26,7 +26,7 @@ _HOW_TO_RECORD = (
 def read_profile(grid: Grid, tally: Tally) -> None:
     at = grid.positions(PROFILE_COLUMNS)
     tensors_at = _tensor_positions(grid, at)
-    type_at, name_at, time_at = at["type"], at["name"], at.get("duration")
+    type_at, name_at, time_at = at["type"], at.get("name", at["type"]), at.get("duration")
     devices, others = set(), 0
 
     @lru_cache(maxsize=1 << 16)
@@ -52,7 +52,7 @@ def read_profile(grid: Grid, tally: Tally) -> None:
         except ValueError as error:
             raise grid.error(number, error) from None
     if others:
-        tally.skip(_NOT_A_MATMUL, others)
+        tally.skip(_NOT_A_MATMUL if tensors_at else _NO_SHAPES, others)
     if len(devices) > 1:
         tally.note("The calls of all devices are added up.")
 
@@ -71,10 +71,7 @@ def check_profile(name: str, tally: Tally) -> None:
     if tally.is_empty and _NO_SHAPES in tally.skipped:
         raise UserError(f"{name} is a profile with no shapes. {_HOW_TO_RECORD}")
     if tally.is_empty and set(tally.skipped) == {_NOT_A_MATMUL}:
-        raise UserError(
-            f"{name} has no matmul among its {tally.skipped.total():,} tasks. "
-            "Profile a step that runs the model."
-        )
+        raise UserError(f"{name} is a profile with no matmul. Profile a step that runs the model.")
 
 
 @lru_cache(maxsize=4096)

@@ -11,7 +11,7 @@ from tilesweep.workloads.binary import read_parquet, read_xlsx
 from tilesweep.workloads.cells import printable
 from tilesweep.workloads.columns import Content
 from tilesweep.workloads.delimited import open_text, read_delimited
-from tilesweep.workloads.documents import read_document, records_in
+from tilesweep.workloads.documents import has_table, read_document, records_in
 from tilesweep.workloads.grid import Grid
 from tilesweep.workloads.model import read_model
 from tilesweep.workloads.model_config import is_model_config
@@ -111,12 +111,12 @@ def _read_file(path: Path, name: str, tally: Tally) -> Content:
     for magic, what in _UNREADABLE.items():
         if start.startswith(magic):
             raise UserError(f"{name} is {what}.")
-    with open_text(path, name) as text:
+    with open_text(path) as text:
         if grid := read_delimited(text, name):
             return _read_grid(grid, name, tally)
         text.seek(0)
         document = read_document(text, name)
-    if is_model_config(document):
+    if is_model_config(document) and not has_table(document):
         read_model(document, name, tally)
         return Content.MODEL
     if (records := records_in(document, name)) is None:
