@@ -48,6 +48,7 @@ bench: .venv/has-bench
 	$(BIN)/python benchmarks/accuracy.py
 	$(BIN)/python benchmarks/consistency.py
 	$(BIN)/python benchmarks/guided.py
+	$(BIN)/python benchmarks/workload.py
 
 # Not ?=, because container images often export both names with other meanings.
 bundle: PLATFORM = aarch64
