@@ -44,6 +44,7 @@ bench: .venv/has-bench
 	$(BIN)/python benchmarks/overhead.py
 	$(BIN)/python benchmarks/replay.py
 	$(BIN)/python benchmarks/scale.py
+	$(BIN)/python benchmarks/report.py
 	$(BIN)/python benchmarks/utilisation.py
 	$(BIN)/python benchmarks/accuracy.py
 	$(BIN)/python benchmarks/consistency.py

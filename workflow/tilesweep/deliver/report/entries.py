@@ -115,5 +115,5 @@ def _remarks(row: Row) -> list[str]:
     if row["ties"]:
         remarks.append(f"ties with {counted(int(row['ties']), 'other kernel')}")
     if row["vendor_speedup"] and not row["beats_vendor"]:
-        remarks.append("keep aclnn: this doesn't beat it beyond the noise")
+        remarks.append("no clear win: keep aclnn")
     return [remark for remark in remarks if remark]

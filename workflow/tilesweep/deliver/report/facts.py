@@ -18,15 +18,16 @@ def facts_of(manifest: Manifest) -> dict[str, Facts]:
     environment = dict(manifest["environment"])
     chip, toolchains = environment.pop("chip", None), environment.pop("toolchains", {})
     device, imported = environment.pop("device", None), environment.pop("imported", None)
-    sweep = {key: manifest.get(key) for key in ("created", "oldest_measurement", "fingerprint")}
+    sweep = {key: _date(manifest.get(key)) for key in ("created", "oldest_measurement")}
+    sweep["fingerprint"] = manifest.get("fingerprint")
     if imported:
-        sweep["imported from"] = [file["name"] for file in imported["files"]]
+        sweep["imported from"] = ", ".join(file["name"] for file in imported["files"])
     config = dict(manifest["config"])
     if isinstance(rows := config.get("workload"), list):
         config["workload"] = counted(len(rows), "row")
     tables = {
         "Device": environment | (device or {}),
-        "Sweep": sweep | manifest.get("work", {}),
+        "Sweep": sweep,
         "Versions": manifest["versions"],
         "Settings": config,
         "Compilers": _compilers(toolchains),
@@ -35,6 +36,10 @@ def facts_of(manifest: Manifest) -> dict[str, Facts]:
     }
     spelled = {heading: _spelled(table) for heading, table in tables.items()}
     return {heading: table for heading, table in spelled.items() if table}
+
+
+def _date(stamp: str | None) -> str | None:
+    return stamp and f"{stamp[:16].replace('T', ' ')} UTC"
 
 
 def _compilers(toolchains: dict[str, dict[str, Any]]) -> Facts:

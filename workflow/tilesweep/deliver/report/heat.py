@@ -15,41 +15,55 @@ from tilesweep.store.tables import axes_of
 MOST_CELLS = 150_000
 """In all maps together."""
 _MOST_IN_A_MAP = 5_000
+_FASTEST = 7
 _USUAL_AXES = ("l1_m", "l1_n")
 
 
 def heat_maps(trials: pd.DataFrame, entries: Sequence[Entry]) -> dict[str, Any]:
-    """Return the `maps` by problem, and the `kernels` that their cells give by number."""
+    """Return `maps` and the `fastest` kernels by problem, and the `kernels` that both number."""
     rows = _with_times(trials, entries)
     most = max(1, min(_MOST_IN_A_MAP, MOST_CELLS // len(entries)))
     kernels: dict[str, int] = {}
     maps = {}
     for axes, problems in _by_axes(trials, entries).items():
-        own = rows["problem"].isin(problems)
-        tried = rows[own].join(trials[list(axes)])
-        cells = _cells(tried.dropna(subset=list(axes)), axes)
-        counts = cells.groupby("problem").size()
+        own = rows[rows["problem"].isin(problems)].join(trials[list(axes)])
+        cells = _cells(own.dropna(subset=list(axes)), axes)
+        counts = cells["problem"].value_counts().to_dict()
         cells = cells.groupby("problem").head(most)
-        columns = {name: cells[axis].to_numpy(int) for name, axis in zip("yx", axes, strict=False)}
-        columns |= {
-            "us": np.array([float(f"{us:.5g}") if us < np.inf else None for us in cells["us"]]),
-            "tried": cells["tried"].to_numpy(),
-            "kernel": _numbered(trials.loc[cells.index, ["kernel", "family"]], kernels),
-        }
-        for problem, places in cells.groupby("problem").indices.items():
-            about = {"axes": axes, "cells": int(counts.at[problem])}
-            maps[str(problem)] = about | {k: each[places].tolist() for k, each in columns.items()}
-    return {"maps": maps, "kernels": list(kernels)}
+        cells = cells.assign(kernel=_numbered(trials, cells.index, kernels))
+        cells = cells.rename(columns=dict(zip(axes, "yx", strict=False)))
+        for problem, columns in _by_problem(cells).items():
+            maps[problem] = columns | {"axes": axes, "cells": counts[problem]}
+    fastest = rows[rows["us"] < np.inf].sort_values("us", kind="stable")
+    fastest = fastest.groupby("problem").head(_FASTEST)
+    fastest = fastest.assign(kernel=_numbered(trials, fastest.index, kernels))
+    return {"maps": maps, "fastest": _by_problem(fastest), "kernels": list(kernels)}
+
+
+def _by_problem(rows: pd.DataFrame) -> dict[Any, dict[str, list[Any]]]:
+    columns = {name: rows[name].to_numpy(int) for name in rows.columns.drop(["problem", "us"])}
+    columns["us"] = np.array([float(f"{us:.6g}") if us < np.inf else None for us in rows["us"]])
+    problems = rows["problem"].tolist()
+    return {
+        problems[places[0]]: {name: column[places].tolist() for name, column in columns.items()}
+        for places in rows.groupby("problem").indices.values()
+    }
 
 
 def _with_times(trials: pd.DataFrame, entries: Sequence[Entry]) -> pd.DataFrame:
-    """A problem's `us` are all observed or all predicted. A failure's is infinite."""
-    modelled = [each.index for each in entries if each.source == Source.PREDICTED and each.time_us]
-    untried = trials["status"].isin(UNTRIED)
-    estimated = untried & trials["problem"].isin(modelled) & trials["predicted_us"].notna()
+    """A problem's `us` are all observed, or all predicted. A failure's is infinite.
+
+    The model picks among the kernels that were built if there are any, and so do we.
+    """
+    modelled = [each for each in entries if each.source == Source.PREDICTED and each.time_us]
+    estimated = pd.Series(False, trials.index)
+    for status in UNTRIED:
+        problems = [each.index for each in modelled if each.status == status]
+        estimated |= (trials["status"] == status) & trials["problem"].isin(problems)
+    estimated &= trials["predicted_us"].notna()
     us = trials["time_us"].where(trials["status"] == Status.OK)
     us = us.mask(estimated, trials["predicted_us"]).fillna(np.inf)
-    return trials[["problem"]].assign(us=us)[estimated | ~untried]
+    return trials[["problem"]].assign(us=us)[estimated | ~trials["status"].isin(UNTRIED)]
 
 
 def _by_axes(trials: pd.DataFrame, entries: Sequence[Entry]) -> dict[tuple[str, ...], list[int]]:
@@ -74,9 +88,9 @@ def _cells(rows: pd.DataFrame, axes: tuple[str, ...]) -> pd.DataFrame:
     return cells.sort_values("us", kind="stable")
 
 
-def _numbered(rows: pd.DataFrame, numbers: dict[str, int]) -> Any:
+def _numbered(trials: pd.DataFrame, which: pd.Index, numbers: dict[str, int]) -> np.ndarray:
     """Describe each kernel once, and return its number for each row."""
+    rows = trials.loc[which, ["kernel", "family"]]
     codes, _ = pd.factorize(rows["kernel"])
-    distinct = rows.drop_duplicates("kernel").to_dict("records")
-    names = (describe_kernel(row).replace("\n", " ") for row in distinct)
+    names = map(describe_kernel, rows.drop_duplicates("kernel").to_dict("records"))
     return np.array([numbers.setdefault(name, len(numbers)) for name in names], int)[codes]

@@ -27,7 +27,7 @@ from tilesweep.store.manifest import MANIFEST, read_manifest
 from tilesweep.store.results import read_table
 
 _ASSETS = Path(__file__).with_name("assets")
-_SCRIPTS = ("plot.js", "roofline.js", "accuracy.js", "heat.js", "winners.js", "main.js")
+_SCRIPTS = ("plot", "roofline", "accuracy", "heat", "fastest", "winners", "main")
 
 
 def write_report(folder: Path, out: Path) -> None:
@@ -86,7 +86,7 @@ def _templates() -> jinja2.Environment:
     templates.policies["json.dumps_kwargs"] = {"allow_nan": False, "separators": (",", ":")}
     for name in ("figure", "duration", "ratio", "percent", "counted", "shortened"):
         templates.filters[name] = getattr(wording, name)
-    scripts = [_plotly(), "\n".join(_asset(name) for name in _SCRIPTS)]
+    scripts = [_plotly(), "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)]
     templates.globals |= {"scripts": scripts, "policy": _policy(scripts)}
     templates.globals |= {"style": _asset("report.css")}
     templates.globals |= {"RIVALS": RIVALS, "WHAT_TIMES_ARE": WHAT_TIMES_ARE}

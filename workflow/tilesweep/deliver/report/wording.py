@@ -24,7 +24,7 @@ def percent(share: float) -> str:
         return "<0.1%"
     if 0.999 < share < 1:
         return ">99.9%"
-    return f"{100 * share:,.1f}".removesuffix(".0") + "%"
+    return f"{share:,.0%}" if share in (0, 1) else f"{share:,.1%}"
 
 
 def counted(number: int, noun: str) -> str:

@@ -9,7 +9,12 @@ function drawAccuracy({ source, problem, kernel, predicted_us: predicted, time_u
     hoverinfo: "skip",
   };
   const describe = (us, i) =>
-    hover(DATA.problems[problem[i]].name, kernel[i], micros(us, source), micros(predicted[i], "predicted"));
+    hover(
+      DATA.problems[problem[i]].name,
+      kernel[i],
+      sourced(us, source),
+      sourced(predicted[i], "predicted"),
+    );
   const many = observed.length > 200;
   const points = {
     mode: "markers",

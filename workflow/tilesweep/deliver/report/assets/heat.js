@@ -15,7 +15,7 @@ function gridOf(map) {
   return { xs, ys, cells };
 }
 
-function cellsTrace({ xs, ys }, timed, source, labelled) {
+function cellsTrace({ xs, ys }, timed, source, label) {
   const matrix = (valueOf) => {
     const rows = ys.map(() => xs.map(() => null));
     for (const cell of timed) rows[cell.row][cell.column] = valueOf(cell);
@@ -23,24 +23,29 @@ function cellsTrace({ xs, ys }, timed, source, labelled) {
   };
   const speed = (cell) => (100 * timed[0].us) / cell.us;
   const describe = (cell) =>
-    hover(cell.kernel, micros(cell.us, source), `${speed(cell).toFixed(1)}% of the best speed`, `the fastest of ${cell.tried} here`);
-  const shades = ["lightest", "light", "", "dark"].map((shade) => colour(shade ? `${source}-${shade}` : source));
+    hover(
+      cell.kernel,
+      sourced(cell.us, source),
+      `${speed(cell).toFixed(1)}% of the best speed`,
+      `the fastest of ${cell.tried} here`,
+    );
+  const shades = ["-lightest", "-light", "", "-dark"].map((shade) => colour(source + shade));
   return {
     type: "heatmap",
     x: xs.map((_, i) => i),
     y: ys.map((_, i) => i),
     z: matrix(speed),
-    text: matrix((cell) => figure(cell.us)).map((row) => row.map((text) => text ?? "")),
-    texttemplate: labelled ? "%{text}" : "",
+    text: matrix(label).map((row) => row.map((text) => text ?? "")),
+    texttemplate: "%{text}",
     textfont: { size: 11 },
     hovertext: matrix(describe),
     hoverinfo: "text",
     hoverongaps: false,
-    ...{ xgap: 2, ygap: 2, zmax: 100, zmin: Math.min(90, Math.max(30, speed(timed.at(-1)))) },
+    ...{ xgap: 2, ygap: 2, zmax: 100, zmin: Math.min(90, speed(timed.at(-1))) },
     colorscale: [0, 0.55, 0.88, 1].map((stop, i) => [stop, shades[i]]),
     colorbar: {
       ...{ thickness: 10, outlinewidth: 0, ticksuffix: "%", xpad: 4 },
-      title: { text: `Of the best ${source} speed`, side: "right" },
+      title: { text: "Of the best speed", side: "right" },
     },
   };
 }
@@ -60,16 +65,22 @@ function winnerOutline({ xs, ys }, [down, across], problem) {
   const [x, y] = [across ? xs.indexOf(problem.axes[across]) : 0, ys.indexOf(problem.axes[down])];
   if (!problem.kernel || x < 0 || y < 0) return [];
   const box = { x0: x - 0.5, x1: x + 0.5, y0: y - 0.5, y1: y + 0.5 };
-  return [{ type: "rect", ...box, line: { color: colour("ink"), width: 2.5 } }];
+  const lines = [{ color: "white", width: 6 }, { color: colour("ink"), width: 2.5 }];
+  return lines.map((line) => ({ type: "rect", ...box, line }));
 }
 
-function sizesAxis(name, values, room) {
-  const every = Math.ceil(values.length / room);
+// A few cells keep a modest size, in the middle.
+function sizesAxis(name, values, pixels, [least, most]) {
+  const every = Math.ceil((values.length * least) / pixels);
   const tickvals = values.map((_, i) => i).filter((i) => i % every === 0);
+  const spare = Math.max(0.1, (pixels / most - values.length) / 2);
   return axis(AXIS_TITLES[name] ?? name ?? "", {
-    ...{ tickvals, ticktext: tickvals.map((i) => String(values[i])), tickangle: 0 },
-    ...{ range: [-0.6, values.length - 0.4], visible: Boolean(name) },
-    ...{ showgrid: false, fixedrange: true },
+    tickvals,
+    ticktext: tickvals.map((i) => String(values[i])),
+    tickangle: 0,
+    range: [-0.5 - spare, values.length - 0.5 + spare],
+    visible: Boolean(name),
+    fixedrange: true,
   });
 }
 
@@ -91,10 +102,6 @@ function drawHeat(index) {
   const say = (...sentences) => {
     document.getElementById("heat-caption").textContent = sentences.filter(Boolean).join(" ");
   };
-  const winner = document.getElementById("heat-winner");
-  winner.hidden = !problem.kernel;
-  winner.firstChild.textContent = problem.source === "predicted" ? "The model's pick:" : "Winner:";
-  winner.lastChild.textContent = problem.kernel;
   chart.hidden = !map;
   if (!map) {
     Plotly.purge(chart);
@@ -104,15 +111,21 @@ function drawHeat(index) {
   const grid = gridOf(map);
   const [timed, failed] = [grid.cells.filter((c) => c.us), grid.cells.filter((c) => !c.us)];
   say(...heatCaption(map, problem, timed.length, failed.length));
-  const height = Math.min(560, 150 + 32 * grid.ys.length);
+  const height = Math.min(560, Math.max(340, 90 + 26 * grid.ys.length));
   const width = chart.clientWidth - 130;
-  const labelled = width / grid.xs.length > 38 && height / grid.ys.length > 18;
-  const traces = timed.length ? [cellsTrace(grid, timed, problem.source, labelled)] : [];
+  const fits = (x, y) => width / grid.xs.length > x && (height - 70) / grid.ys.length > y;
+  const roomy = fits(72, 36);
+  const label = ({ us }) => {
+    if (roomy) return `${micros(us, problem.source)}<br>${problem.source}`;
+    return fits(38, 15) ? figure(us) : "";
+  };
+  const traces = timed.length ? [cellsTrace(grid, timed, problem.source, label)] : [];
   chart.style.height = `${height}px`;
   return plot(chart, [...traces, failuresTrace(failed)], timed.length ? [problem.source] : [], {
     height,
-    xaxis: sizesAxis(map.axes[1], grid.xs, width / 32),
-    yaxis: sizesAxis(map.axes[0], grid.ys, height / 20),
+    watermark: !roomy,
+    xaxis: sizesAxis(map.axes[1], grid.xs, width, [32, 110]),
+    yaxis: sizesAxis(map.axes[0], grid.ys, height - 70, [16, 64]),
     shapes: winnerOutline(grid, map.axes, problem),
   });
 }

@@ -1,5 +1,9 @@
 const picker = document.querySelector(".picker select");
-const drawPicked = () => drawHeat(picker.value);
+
+function drawPicked() {
+  listFastest(picker.value);
+  return drawHeat(picker.value);
+}
 
 function pick(index) {
   picker.value = index;

@@ -41,10 +41,10 @@ function drawRoofline(roofline, onPick) {
     name: dtypes.join(", "),
     peak: peaks[dtypes[0]],
   }));
-  const xs = [...points.map((point) => point.intensity), ...roofs.map((r) => (4 * r.peak) / hbm)];
-  const ys = [...points.map((point) => point.tflops), ...roofs.map((r) => 1.3 * r.peak)];
+  const xs = [...points.map((point) => point.intensity), ...roofs.map((r) => (8 * r.peak) / hbm)];
+  const ys = [...points.map((point) => point.tflops), ...roofs.map((r) => 1.5 * r.peak)];
   if (hbm) xs.push(Math.min(...roofs.map((roof) => roof.peak)) / hbm / 4);
-  const [left, right] = [Math.min(...xs) / 2, Math.max(...xs) * 2];
+  const [left, right] = [Math.min(...xs) / 10, Math.max(...xs) * 10];
 
   const lines = roofs.map(({ name, peak }) => ({
     name,
@@ -57,10 +57,11 @@ function drawRoofline(roofline, onPick) {
   }));
   const labels = roofs.map(({ name, peak }) => ({
     ...{ xref: "paper", x: 1, xanchor: "right", y: Math.log10(peak), yanchor: "bottom" },
-    text: `${name} peak: ${peak.toFixed(0)}`,
+    text: `${name}: ${peak.toFixed(0)}`,
+    font: { size: 11 },
     showarrow: false,
   }));
-  const corner = { xref: "paper", yref: "paper", x: 0.01, y: 0.99, showarrow: false };
+  const corner = { xref: "paper", yref: "paper", x: 0.05, y: 0.97, showarrow: false };
   if (hbm) labels.push({ ...corner, text: `HBM: ${hbm.toFixed(2)} TB/s` });
   const winners = groupBy(points, (point) => point.dtype + sourceOf(point));
   const traces = [...lines, ...winners.map((group) => winnersTrace(group, roofline))];
@@ -69,6 +70,6 @@ function drawRoofline(roofline, onPick) {
     yaxis: logAxis(peaks.int8 ? "TFLOPS (TOPS in int8)" : "TFLOPS", ys),
     annotations: labels,
     showlegend: true,
-    legend: { x: 1, xanchor: "right", y: 0, yanchor: "bottom", bgcolor: "rgba(255,255,255,0.7)" },
+    legend: { orientation: "h", x: 0, yref: "container", y: 0, yanchor: "bottom" },
   }).then((chart) => chart.on("plotly_click", (event) => onPick(event.points[0].customdata)));
 }

@@ -15,7 +15,7 @@ function setUpWinners(section) {
     const found = rows.filter((row) => words.every((word) => texts.get(row).includes(word)));
     body.replaceChildren(...found.slice(0, most));
     more.hidden = body.rows.length === rows.length;
-    more.firstChild.textContent = `${body.rows.length} of ${figure(rows.length)} problems.`;
+    more.firstChild.textContent = `${body.rows.length} of ${WHOLE.format(rows.length)} problems.`;
     more.lastChild.hidden = found.length <= most;
   }
 
