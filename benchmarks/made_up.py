@@ -41,7 +41,7 @@ def made_up_rows(problems: Sequence[Problem], kernels: int, source: str) -> pd.D
         columns = asdict(problem.shape) | {"groups": len(problem.groups), "problem": index}
         columns |= {"predicted_us": predicted_us, "time_us": time_us}
         parts.append(by_kind[problem.kind].assign(**columns, tflops=problem.flops / time_us / 1e6))
-    rows = pd.concat(parts, ignore_index=True)
+    rows: pd.DataFrame = pd.concat(parts, ignore_index=True)
     rows = rows.assign(status="ok", detail="", source=source, verified=1.0)
     failed = rows.index[16::17]
     rows.loc[failed, ["time_us", "tflops", "verified"]] = np.nan

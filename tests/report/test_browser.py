@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from made_up import made_up_rows, made_up_winners, write_sweep
-from support import ROOT, best, measurements, problem
+from support import best, measurements, problem
 
 
 @pytest.fixture(scope="module")
@@ -127,15 +127,14 @@ def test_it_fits_a_phone(page):
     assert page.evaluate("() => document.documentElement.scrollWidth") <= 360
 
 
-def test_the_policy_stops_other_scripts_and_an_old_sweep_is_drawn(visit):
-    page = visit(ROOT / "tests/results/format-1")
-    assert page.locator("#accuracy-chart .point").count() == 6
-    assert page.trouble == []
-    page.evaluate(
-        "() => document.body.append(Object.assign(document.createElement('script'),"
-        " {textContent: 'document.title = 1'}))"
-    )
-    assert page.title() == "a2 · tilesweep"
+def test_the_policy_stops_any_other_script(page):
+    with page.expect_console_message():
+        page.evaluate(
+            "() => document.body.appendChild(Object.assign(document.createElement('script'),"
+            " {textContent: 'document.title = 1'})).remove()"
+        )
+    assert "Content Security Policy" in page.trouble.pop()
+    assert page.title().endswith("tilesweep")
 
 
 def test_other_axes_get_a_map_and_a_sweep_with_no_chip_gets_no_roof(visit, tmp_path):

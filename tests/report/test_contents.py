@@ -140,6 +140,13 @@ def test_an_import_claims_no_check_and_no_chip(read, tilesweep):
     assert "slow" not in text
 
 
+def test_the_first_release_checked_its_winners_in_full(read):
+    text, charts = read(OLD)
+    assert f"{best(OLD)['speedup'].item():.2f}\u00d7 emulated over the default tile" in text
+    assert "100%100%" in text, "its share of the time, and of the output checked"
+    assert charts["accuracy"]["rows"] == 6
+
+
 def test_the_command_writes_the_same_bytes_wherever_the_sweep_is(tilesweep):
     shutil.copytree(OLD, "old")
     assert tilesweep("report", "old") == (0, "Wrote old/report.html\n")

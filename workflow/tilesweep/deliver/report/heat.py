@@ -26,12 +26,12 @@ def heat_maps(trials: pd.DataFrame, entries: Sequence[Entry]) -> dict[str, Any]:
     kernels: dict[str, int] = {}
     maps = {}
     for axes, problems in _by_axes(trials, entries).items():
-        own = rows[rows["problem"].isin(problems)].join(trials[list(axes)])
-        cells = _cells(own.dropna(subset=list(axes)), axes)
+        places = pd.DataFrame({name: trials[axis] for name, axis in zip("yx", axes, strict=False)})
+        own = rows[rows["problem"].isin(problems)].join(places).dropna()
+        cells = _cells(own, list(places.columns))
         counts = cells["problem"].value_counts().to_dict()
         cells = cells.groupby("problem").head(most)
         cells = cells.assign(kernel=_numbered(trials, cells.index, kernels))
-        cells = cells.rename(columns=dict(zip(axes, "yx", strict=False)))
         for problem, columns in _by_problem(cells).items():
             maps[problem] = columns | {"axes": axes, "cells": counts[problem]}
     fastest = rows[rows["us"] < np.inf].sort_values("us", kind="stable")
@@ -81,7 +81,7 @@ def _by_axes(trials: pd.DataFrame, entries: Sequence[Entry]) -> dict[tuple[str, 
     return problems
 
 
-def _cells(rows: pd.DataFrame, axes: tuple[str, ...]) -> pd.DataFrame:
+def _cells(rows: pd.DataFrame, axes: list[str]) -> pd.DataFrame:
     """Return each cell's fastest row, fastest first, with how many kernels were `tried` in it."""
     by_cell = rows.groupby(["problem", *axes])["us"]
     cells = rows.loc[by_cell.idxmin().to_numpy()].assign(tried=by_cell.size().to_numpy())

@@ -55,7 +55,7 @@ function stamps(sources, watermark) {
     ...paper,
     ...{ x: 0.5, y: 0.5, textangle: -16, opacity: 0.11 },
     text: `<b>${unreal.join("<br>").toUpperCase()}</b>`,
-    font: { size: 40, color: colour(unreal[0]) },
+    font: { size: 40, color: colour("ink") },
   };
   return [corner, across];
 }
