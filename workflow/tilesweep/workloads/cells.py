@@ -4,6 +4,7 @@ import math
 import re
 import unicodedata
 from decimal import Decimal
+from functools import lru_cache
 
 from tilesweep.core.problem import MAX_DIMENSION, DType
 
@@ -49,6 +50,7 @@ def as_text(cell: object) -> str:
     return "" if cell is None else str(cell)
 
 
+@lru_cache(maxsize=4096)
 def plain(text: str) -> str:
     """Return a cell that is no label in lower case, and empty if it stands for no value."""
     if not text.isascii():
@@ -69,6 +71,7 @@ def whole(
     return number
 
 
+@lru_cache(maxsize=4096)
 def _whole(text: str, decimal_comma: bool) -> int:
     if len(text) > 40:
         raise ValueError("which is not a whole number")
@@ -114,6 +117,7 @@ def duration(name: str, text: str, decimal_comma: bool) -> float | None:
     return number or None
 
 
+@lru_cache(maxsize=256)
 def dtype_of(text: str) -> DType:
     """Raises Skip for a real type that tilesweep lacks."""
     name = re.sub(r"^(\w+\.)+|^(dt|acl)_|_t$", "", text)

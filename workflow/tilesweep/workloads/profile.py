@@ -39,7 +39,7 @@ def read_profile(grid: Grid, tally: Tally) -> None:
     for number, cells in grid.rows:
         try:
             row = as_wide_as(grid.header, cells)
-            if not _is_matmul(row[type_at] if _has_value(row[type_at]) else row[name_at]):
+            if not _is_matmul(plain(row[type_at]) or plain(row[name_at])):
                 others += any(row)
             elif isinstance(found := calls(row[type_at], *(row[i] for i in tensors_at)), str):
                 tally.skip(found)
@@ -75,13 +75,8 @@ def check_profile(name: str, tally: Tally) -> None:
 
 
 @lru_cache(maxsize=4096)
-def _has_value(cell: str) -> bool:
-    return bool(plain(cell))
-
-
-@lru_cache(maxsize=4096)
 def _is_matmul(operator: str) -> bool:
-    return bool(re.search("matmul|gemm", plain(operator)))
+    return bool(re.search("matmul|gemm", operator))
 
 
 def _calls(operator: str, tensors: tuple[str, ...], tally: Tally) -> list[Call]:
