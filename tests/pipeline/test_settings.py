@@ -11,6 +11,9 @@ from tilesweep.core.errors import UserError
 from tilesweep.core.settings import Settings, parse_settings
 from tilesweep.families.registry import all_families
 from tilesweep.pipeline import machine, resolve
+from tilesweep.pipeline.placement import on_this_machine
+from tilesweep.pipeline.survey import Request
+from tilesweep.store.files import load, save
 
 
 def resolved(*pairs):
@@ -22,6 +25,20 @@ def test_the_defaults_file_and_its_readme_have_every_key():
     assert (list(defaults), parse_settings(defaults)) == (list(Settings.model_fields), Settings())
     documented = re.findall(r"^\| `(\w+)` \|", (ROOT / "config/README.md").read_text(), re.M)
     assert documented[: len(Settings.model_fields)] == list(Settings.model_fields)
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        {},
+        {"calibration": "fit.yaml", "workload": "config.json", "tokens": "1,16", "groups": "4,"},
+        {"calibration": {"a2": {}}, "workload": [{"m": 1}], "export_shape_tolerance": "5%"},
+    ],
+)
+def test_settings_reach_a_clusters_jobs_unchanged(tmp_path, given):
+    request = Request(parse_settings(given), on_this_machine(Settings(), None), tmp_path)
+    save(tmp_path / "request.json", request)
+    assert load(tmp_path / "request.json", Request) == request
 
 
 @pytest.mark.parametrize("name", ["007", "1.10", "2026-12-25", "2026_12_25", "no"])

@@ -171,7 +171,7 @@ class Settings(BaseModel):
     l2_cache: L2Cache = L2Cache.COLD
     name: Annotated[Text, AfterValidator(_check_name)] | None = None
     shapes: Several[Text] | None = None
-    workload: Annotated[str | list[dict[str, Any]] | None, BeforeValidator(_as_workload)] = None
+    workload: Annotated[str | list[dict[str, Any]], BeforeValidator(_as_workload)] | None = None
     tokens: Several[Annotated[Whole, Field(ge=1, le=MAX_DIMENSION)]] | None = None
     tp: Annotated[Whole, Field(ge=1, le=MAX_GROUPS)] | None = None
     ep: Annotated[Whole, Field(ge=1, le=MAX_GROUPS)] | None = None
@@ -189,7 +189,7 @@ class Settings(BaseModel):
     min_gain: Annotated[float, BeforeValidator(_not_a_truth_value), Field(ge=0, lt=1)] = 0.002
     prior: Literal["model", "none"] = "model"
     seed: Annotated[Whole, Field(ge=0, lt=2**63)] = 0
-    calibration: Annotated[str | dict[str, Any] | None, BeforeValidator(_as_calibration)] = None
+    calibration: Annotated[str | dict[str, Any], BeforeValidator(_as_calibration)] | None = None
     timeout_s: Annotated[float, Field(gt=0, le=86400)] | None = None
     verify: Literal["auto", "full"] = "auto"
     export_tolerance: Share = 0.02
