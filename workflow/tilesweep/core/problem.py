@@ -155,8 +155,12 @@ class Problem:
         return len(self.groups) if self.kind.op is Op.GROUPED_K else self.shape.batch
 
     @property
+    def output_elements(self) -> int:
+        return self.output_matrices * self.shape.m * self.shape.n
+
+    @property
     def output_bytes(self) -> int:
-        return self.output_matrices * self.shape.m * self.shape.n * self.kind.out_dtype.bytes
+        return self.output_elements * self.kind.out_dtype.bytes
 
     @property
     def bytes(self) -> int:

@@ -8,9 +8,11 @@ from numpy.typing import NDArray
 
 from tilesweep.core.problem import Problem
 from tilesweep.core.status import Status
-from tilesweep.measure.device import Buffer, Device, LoadedKernel
+from tilesweep.measure.device import Buffer, Call, Device, LoadedKernel
 from tilesweep.measure.measurement import KernelError, Measurement
-from tilesweep.measure.reference import POISON, make_reference
+from tilesweep.measure.operands import make_operands
+from tilesweep.measure.reference import POISON, Reference, make_reference
+from tilesweep.measure.sample import check_sample, make_sample
 from tilesweep.measure.timing import time_until_stable
 
 _COMPARE_BYTES = 1 << 20
@@ -18,34 +20,41 @@ _COMPARE_BYTES = 1 << 20
 
 class Bench:
     def __init__(self, device: Device, problem: Problem, seed: int) -> None:
-        self._device = device
-        self._reference = make_reference(problem, seed)
-        self._inputs = {name: self._upload(array) for name, array in self._reference.inputs.items()}
+        self.problem = problem
+        self._device, self._seed = device, seed
+        self._operands = make_operands(problem, seed)
+        self._inputs = {name: self._upload(array) for name, array in self._operands.stored.items()}
         self._output = device.allocate(problem.output_bytes, writable=True)
+        self._references: dict[bool, Reference] = {}
 
     def close(self) -> None:
         for buffer in (*self._inputs.values(), self._output):
             self._device.free(buffer)
 
-    def measure(self, library: str, name: str) -> Measurement:
+    def reference(self, *, sampled: bool) -> Reference:
+        if sampled not in self._references:
+            self._references[sampled] = (
+                make_sample(self.problem, self._operands, self._seed)
+                if sampled
+                else make_reference(self.problem, self._operands)
+            )
+        return self._references[sampled]
+
+    def measure(self, library: str, name: str, *, sampled: bool) -> Measurement:
         """Raises KernelError if the kernel fails. The bench may then be spoilt."""
-        device, problem = self._device, self._reference.problem
+        device, problem = self._device, self.problem
         kernel = LoadedKernel(library, name, problem.shape, problem.groups)
         if (reason := kernel.refusal()) is not None:
             return Measurement(Status.REFUSED, reason)
         operands, own = [*self._inputs.values(), self._output], {}
-        device.fill(self._output, POISON)
         if size := kernel.workspace_bytes(device.cores):
             own["the workspace"] = device.allocate(size, writable=True)
-            device.fill(own["the workspace"], POISON)
         if (table := kernel.table()).size:
             own["the table"] = self._upload(table)
             operands.append(own["the table"])
 
         call = kernel.call(operands, own.get("the workspace"))
-        device.run(call)
-        self._check_no_stray_writes(own)
-        error = self._reference.check(device.download(self._output, 0, self._output.bytes))
+        error, compared = self._check_sample(call, own) if sampled else self._check_all(call, own)
         device.warm_up(call)
         timing = time_until_stable(functools.partial(device.time, call))
         mhz, rated = device.clock_mhz(), device.rated_mhz
@@ -61,6 +70,7 @@ class Bench:
             samples=timing.samples,
             error=error,
             clock_mhz=mhz,
+            verified=float(f"{compared / problem.output_elements:.3g}"),
         )
 
     def _upload(self, array: NDArray[Any]) -> Buffer:
@@ -68,13 +78,34 @@ class Bench:
         self._device.upload(buffer, array)
         return buffer
 
-    def _check_no_stray_writes(self, own: dict[str, Buffer]) -> None:
+    def _check_all(self, call: Call, own: dict[str, Buffer]) -> tuple[float, int]:
+        """Return the worst error, and how many elements were compared."""
+        self._device.compute_sample(False)
+        self._run(call, own)
+        for name, buffer in self._inputs.items():
+            if not self._holds(buffer, self._operands.stored[name]):
+                raise KernelError(Status.HAZARD, f"out of range: wrote to the input {name}")
+        output = self._device.download(self._output, 0, self._output.bytes)
+        return self.reference(sampled=False).check(output), self.problem.output_elements
+
+    def _check_sample(self, call: Call, own: dict[str, Buffer]) -> tuple[float, int]:
+        """Where all cores have a hand in every tile, as with split K, all have to compute."""
+        for only_some in (True, False):
+            has_gaps = self._device.compute_sample(only_some)
+            self._run(call, own)
+            sample = self.reference(sampled=True)
+            error, compared = check_sample(sample, self._device, self._output, has_gaps=has_gaps)
+            if compared:
+                break
+        return error, compared
+
+    def _run(self, call: Call, own: dict[str, Buffer]) -> None:
+        for buffer in filter(None, (self._output, own.get("the workspace"))):
+            self._device.fill(buffer, POISON)
+        self._device.run(call)
         for name, buffer in (self._inputs | {"the output": self._output} | own).items():
             if not self._device.guards_intact(buffer):
                 raise KernelError(Status.HAZARD, f"out of range: wrote to a guard band of {name}")
-        for name, buffer in self._inputs.items():
-            if not self._holds(buffer, self._reference.inputs[name]):
-                raise KernelError(Status.HAZARD, f"out of range: wrote to the input {name}")
 
     def _holds(self, buffer: Buffer, array: NDArray[Any]) -> bool:
         """Compare in pieces that stay in the host's cache."""

@@ -73,6 +73,9 @@ class CardDevice(Device):
     def clock_mhz(self) -> int | None:
         return self._clock.current_mhz()
 
+    def compute_sample(self, on: bool) -> bool:
+        return False
+
     def warm_up(self, call: Call) -> None:
         """Launch back to back until the clock is at its rating: an idle card runs far slower."""
         # If it was held back, as by a power limit, don't wait as long for every kernel.

@@ -89,7 +89,7 @@ class Device:
     def __init__(
         self, acl_library: str, device_library: str, card: int = 0, usual_cores: int = 0
     ) -> None:
-        _open_library(acl_library)
+        self._acl = _open_library(acl_library)
         self._library = _open_library(device_library)
         self._library.ts_last_error.restype = c_char_p
         self._library.ts_chip_name.restype = c_char_p
@@ -127,6 +127,11 @@ class Device:
 
     def run(self, call: Call, count: int = 1) -> None:
         self._check(self._library.ts_run(byref(call), c_uint32(count)))
+
+    def compute_sample(self, on: bool) -> bool:
+        """Let the next call leave parts of its output NOT_COMPUTED. Return whether it may."""
+        self._acl.emuComputeSample(c_bool(on))
+        return on
 
     def warm_up(self, call: Call) -> None:
         """The emulator's clock is always at its rating."""

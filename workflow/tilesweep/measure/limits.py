@@ -2,9 +2,19 @@
 
 from tilesweep.core.problem import Problem
 
-_WORKER_BYTES = 256 << 20
-# The device's copy, the inputs in float64, the reference, its tolerance and the comparison.
-_HOST_BYTES_PER_DEVICE_BYTE = 12
+_WORKER_BYTES = 384 << 20
+# The host's and the device's copies, and for the output also the reference in float32.
+_HOST_BYTES_PER_DEVICE_BYTE = 5
+# Beyond either, checking a kernel in full takes the emulator more than a third of a second.
+_LARGE_MULTIPLY_ADDS, _LARGE_ELEMENTS = 1 << 32, 1 << 26
+# About how many times cheaper a sample is, on the emulator and on a card alike.
+_SAMPLE_SAVES = 12
+
+
+def is_large(problem: Problem) -> bool:
+    """Say whether a sample of its result is worth checking in place of the whole."""
+    elements = problem.input_bytes // problem.kind.dtype.bytes + problem.output_elements
+    return problem.flops // 2 > _LARGE_MULTIPLY_ADDS or elements > _LARGE_ELEMENTS
 
 
 def host_bytes(problem: Problem) -> int:
@@ -12,16 +22,22 @@ def host_bytes(problem: Problem) -> int:
     return _WORKER_BYTES + _HOST_BYTES_PER_DEVICE_BYTE * problem.bytes
 
 
-def usual_seconds(problem: Problem) -> float:
+def setup_seconds(problem: Problem) -> float:
+    """Estimate the time to make the inputs, which each job spends again."""
+    return problem.input_bytes / 4e8
+
+
+def usual_seconds(problem: Problem, sampled: bool = False) -> float:
     """Estimate the time to verify one ordinary tile. The cube unit works in multiples of 16."""
     shape = problem.shape
     m, n, k = (-(-size // 16) * 16 for size in (shape.m, shape.n, shape.k))
-    return 0.01 + shape.batch * (m * n * k / 2e10 + (m * k + k * n + m * n) / 2e8)
+    whole = shape.batch * (m * n * k / 2e10 + (m * k + k * n + m * n) / 2e8)
+    return 0.01 + whole / (_SAMPLE_SAVES if sampled else 1)
 
 
-def usual_seconds_on_card(problem: Problem) -> float:
+def usual_seconds_on_card(problem: Problem, sampled: bool = False) -> float:
     """The host's check of the output takes longer than the launches do."""
-    return 0.05 + problem.bytes / 2e8
+    return 0.05 + problem.bytes / 2e8 / (_SAMPLE_SAVES if sampled else 1)
 
 
 def time_limit_s(problem: Problem) -> float:

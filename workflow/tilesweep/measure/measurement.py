@@ -24,6 +24,8 @@ class Measurement:
     host: str | None = None
     card: int | None = None
     clock_mhz: int | None = None
+    verified: float | None = None
+    """The share of the output that was compared."""
 
     @property
     def lasting(self) -> bool:
@@ -31,11 +33,16 @@ class Measurement:
         return self.status not in _PASSING and not (self.status is Status.OK and self.detail)
 
     def to_record(self) -> dict[str, Any]:
-        return asdict(self)
+        """Only a sample has `verified`, so releases from before samples read all the others."""
+        return {k: v for k, v in asdict(self).items() if k != "verified" or v not in (None, 1)}
 
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> "Measurement":
-        return replace(cls(**record), status=Status(record["status"]))
+        status = Status(record["status"])
+        verified = record.get("verified", None if record.get("error") is None else 1.0)
+        return replace(
+            cls(**record), status=status, verified=verified if status is Status.OK else None
+        )
 
 
 class CardError(UserError):

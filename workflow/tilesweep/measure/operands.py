@@ -9,15 +9,17 @@ from numpy.typing import NDArray
 
 from tilesweep.core.problem import DType, Op, Problem
 
-Exact = NDArray[np.float64]
+# A larger operand repeats its values, which is ten times as fast as drawing them. The period is a
+# prime, so no mistake in a stride or in an address's high bits lands on the same value.
+_PERIOD = 16_777_259
 
 
 @dataclass(frozen=True)
 class Operands:
     stored: dict[str, NDArray[Any]]
-    pairs: list[tuple[Exact, Exact]]
-    """Factors whose products, one after another, make the output."""
-    scales: list[Exact]
+    pairs: list[tuple[NDArray[Any], NDArray[Any]]]
+    """Stacks of factors whose products, one after another, make the output."""
+    scales: list[NDArray[np.float64]]
     """For `quant`: per channel, then per token."""
 
 
@@ -32,15 +34,11 @@ def make_operands(problem: Problem, seed: int) -> Operands:
     kind, shape, groups = problem.kind, problem.shape, problem.groups
     random = np.random.default_rng(seed)
 
-    def matrices(count: int, rows: int, columns: int, order: str) -> tuple[NDArray[Any], Exact]:
+    def matrices(count: int, rows: int, columns: int, order: str) -> tuple[NDArray[Any], ...]:
         size = (count, columns, rows) if order == "c" else (count, rows, columns)
-        if kind.dtype is DType.INT8:
-            values: NDArray[Any] = random.integers(-128, 128, size, np.int8)
-        else:
-            values = (2 * random.random(size, np.float32) - 1).astype(numpy_type(kind.dtype))
-        exact = values.astype(np.float64)
+        values = _draw(random, count * rows * columns, kind.dtype).reshape(size)
         stored = _to_nz(values) if order == "z" else values
-        return stored, exact.swapaxes(1, 2) if order == "c" else exact
+        return stored, values.swapaxes(1, 2) if order == "c" else values
 
     # Each group of K has dense matrices of its own.
     depths = groups if kind.op is Op.GROUPED_K else (shape.k,)
@@ -52,7 +50,8 @@ def make_operands(problem: Problem, seed: int) -> Operands:
     stored = {"A": _joined(a_stored), "B": _joined(b_stored)}
     pairs = list(zip(a, b, strict=True))
     if kind.op is Op.GROUPED_M:
-        pairs = list(zip(np.split(a[0][0], np.cumsum(groups)[:-1]), b[0], strict=True))
+        shares = np.split(a[0], np.cumsum(groups)[:-1], axis=1)
+        pairs = list(zip(shares, b[0][:, None], strict=True))
 
     scales = []
     if kind.op is Op.QUANT:
@@ -78,6 +77,18 @@ def stored_bytes(problem: Problem) -> list[int]:
     b = weights * size(shape.k, shape.n, kind.layout[1])
     scales = (shape.n, shape.m) if kind.op is Op.QUANT else ()
     return [a, b, *(length * kind.out_dtype.bytes for length in scales)]
+
+
+def _draw(random: np.random.Generator, count: int, dtype: DType) -> NDArray[Any]:
+    values = np.empty(count, numpy_type(dtype))
+    drawn = values[:_PERIOD]
+    if dtype is DType.INT8:
+        drawn[:] = random.integers(-128, 128, drawn.size, np.int8)
+    else:
+        drawn[:] = 2 * random.random(drawn.size, np.float32) - 1
+    for start in range(_PERIOD, count, _PERIOD):
+        values[start : start + _PERIOD] = drawn[: count - start]
+    return values
 
 
 def _joined(arrays: tuple[NDArray[Any], ...]) -> NDArray[Any]:

@@ -1,5 +1,7 @@
 """A problem's right answer, and how far from it a result may be."""
 
+import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +11,7 @@ from numpy.typing import NDArray
 from tilesweep.core.problem import DType, Op, Problem
 from tilesweep.core.status import Status
 from tilesweep.measure.measurement import KernelError
-from tilesweep.measure.operands import Operands, make_operands, numpy_type
+from tilesweep.measure.operands import Operands, numpy_type
 
 POISON = 0xFF
 """The byte that fills the output before a launch. It makes NaN in every floating-point type."""
@@ -18,59 +20,104 @@ _EPSILON = {DType.FP16: 2.0**-10, DType.BF16: 2.0**-7, DType.FP32: 2.0**-23}
 # What the seven fp32 steps of GELU may lose, with an exponential that is a few units off.
 _GELU_EPSILON = 2.0**-18
 _SMALLEST_FP16 = 2.0**-24
+# Work goes in pieces of so many elements, so that it needs little memory beside its result.
+_MULTIPLIED, _COMPARED = 1 << 22, 1 << 18
 
 Floats = NDArray[np.floating[Any]]
 
 
 @dataclass(frozen=True)
 class Reference:
+    """The output's elements where some rows and some columns cross."""
+
     problem: Problem
-    inputs: dict[str, NDArray[Any]]
-    """In the kernel's order. Each is contiguous, in the order of its bytes on the device."""
+    rows: Sequence[int]
+    """Counted through all of the output's matrices."""
+    columns: Sequence[int]
     expected: Floats
     """Flat."""
-    tolerance: Floats
 
-    def check(self, output: NDArray[np.uint8]) -> float:
-        """Return the worst error as a share of its tolerance, or raise KernelError above 1."""
-        dtype = numpy_type(self.problem.kind.out_dtype)
-        with np.errstate(invalid="ignore", over="ignore"):
-            actual = output.view(dtype).astype(self.expected.dtype)
-            errors = np.abs(actual - self.expected) / self.tolerance
-        worst = float(f"{errors.max():.3g}")
-        wrong = ~(errors <= 1)
+    def check(self, output: NDArray[np.uint8], wanted: NDArray[np.bool_] | None = None) -> float:
+        """Return the worst error as a share of its tolerance, or raise KernelError above 1.
+
+        `output` has the bytes of this reference's elements, of which only the `wanted` count.
+        """
+        actual = output.view(numpy_type(self.problem.kind.out_dtype))
+        worst, wrong = 0.0, np.zeros(actual.size, np.bool_)
+        for piece in _pieces(actual.size, _COMPARED):
+            expected = self.expected[piece]
+            with np.errstate(invalid="ignore", over="ignore"):
+                errors = np.abs(actual[piece].astype(expected.dtype) - expected)
+                errors /= _tolerance(self.problem, expected)
+            if wanted is not None:
+                errors[~wanted[piece]] = 0
+            worst = float(np.maximum(worst, errors.max()))
+            wrong[piece] = ~(errors <= 1)
+        worst = float(f"{worst:.3g}")
         if not wrong.any():
             return worst
-
-        problem, first = self.problem, int(wrong.argmax())
-        sizes = problem.output_matrices, problem.shape.m, problem.shape.n
-        matrix, row, column = np.unravel_index(first, sizes)
-        detail = (
-            f"{wrong.sum()} of {wrong.size} elements are wrong; the first, at matrix {matrix}, "
-            f"row {row}, column {column}, is {actual[first]:.5g} for {self.expected[first]:.5g}"
-        )
-        if poisoned := (output.reshape(-1, dtype.itemsize)[wrong] == POISON).all(axis=1).sum():
-            detail += f"; {poisoned} were never written"
+        among = wrong.size if wanted is None else int(wanted.sum())
+        detail = self._describe(actual, wrong, among)
         raise KernelError(Status.WRONG_RESULT, detail, worst if np.isfinite(worst) else None)
 
+    def _describe(self, actual: NDArray[Any], wrong: NDArray[np.bool_], among: int) -> str:
+        first = int(wrong.argmax())
+        down, across = divmod(first, len(self.columns))
+        matrix, row = divmod(self.rows[down], self.problem.shape.m)
+        sampled = "sampled " * (among < self.problem.output_elements)
+        detail = (
+            f"{wrong.sum()} of {among} {sampled}elements are wrong; the first, at matrix {matrix}, "
+            f"row {row}, column {self.columns[across]}, is {float(actual[first]):.5g} "
+            f"for {self.expected[first]:.5g}"
+        )
+        if poisoned := (is_filled_with(POISON, actual) & wrong).sum():
+            detail += f"; {poisoned} were never written"
+        return detail
 
-def make_reference(problem: Problem, seed: int) -> Reference:
-    operands = make_operands(problem, seed)
+
+def is_filled_with(byte: int, values: NDArray[Any]) -> NDArray[np.bool_]:
+    pattern = int.from_bytes(bytes([byte]) * values.itemsize)
+    filled: NDArray[np.bool_] = values.view(f"u{values.itemsize}") == pattern
+    return filled
+
+
+def make_reference(problem: Problem, operands: Operands) -> Reference:
+    """For the whole output."""
+    rows = range(problem.output_matrices * problem.shape.m)
+    return Reference(problem, rows, range(problem.shape.n), answer(problem, operands))
+
+
+def answer(problem: Problem, operands: Operands) -> Floats:
+    """Multiply in float64, and return the products flat."""
+    sizes = [(len(a), a.shape[1], b.shape[2]) for a, b in operands.pairs]
+    ends = np.cumsum([np.prod(size) for size in sizes])
     # float32 holds any other output exactly, in half the memory.
-    precision = "float64" if problem.kind.out_dtype is DType.INT32 else "float32"
-    expected: Floats = _answer(problem.kind.op, operands).astype(precision)
-    return Reference(problem, operands.stored, expected, _tolerance(problem, expected))
+    result = np.empty(ends[-1], "float64" if problem.kind.out_dtype is DType.INT32 else "float32")
+    for (a, b), size, flat in zip(operands.pairs, sizes, np.split(result, ends[:-1]), strict=True):
+        (count, m, n), k, products = size, a.shape[2], flat.reshape(size)
+        side = _MULTIPLIED // max(k, 2048)
+        stacks = _pieces(count, _MULTIPLIED // max(m * k, k * n, m * n, 1))
+        for stack, columns in itertools.product(stacks, _pieces(n, side)):
+            right = b[stack, :, columns].astype(np.float64)
+            for rows in _pieces(m, side):
+                block = a[stack, rows].astype(np.float64) @ right
+                if problem.kind.op is Op.QUANT:
+                    per_channel, per_token = operands.scales
+                    block = block * per_channel[columns] * per_token[rows, None]
+                products[stack, rows, columns] = (
+                    _gelu(block) if problem.kind.op is Op.GELU else block
+                )
+    return result
 
 
-def _answer(op: Op, operands: Operands) -> NDArray[np.float64]:
-    products = [a @ b for a, b in operands.pairs]
-    if op is Op.QUANT:
-        per_channel, per_token = operands.scales
-        products = [products[0] * per_channel * per_token[:, None]]
-    result: NDArray[np.float64] = np.concatenate([product.ravel() for product in products])
-    if op is Op.GELU:
-        # The tanh form, as PyTorch's approximate="tanh".
-        result *= (1 + np.tanh(np.sqrt(2 / np.pi) * (result + 0.044715 * result**3))) / 2
+def _pieces(length: int, step: int) -> list[slice]:
+    step = max(step, 1)
+    return [slice(start, start + step) for start in range(0, length, step)]
+
+
+def _gelu(x: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The tanh form, as PyTorch's approximate="tanh"."""
+    result: NDArray[np.float64] = x * (1 + np.tanh(np.sqrt(2 / np.pi) * (x + 0.044715 * x**3))) / 2
     return result
 
 

@@ -58,7 +58,7 @@ class Supervisor:
         self._seed = seed
         self._timeout_s = timeout_s
         self._worker: subprocess.Popen[bytes] | None = None
-        self._problem: Problem | None = None
+        self._prepared: tuple[Problem, bool] | None = None
         self._has_run_kernels = False
 
     def __enter__(self) -> Self:
@@ -103,33 +103,42 @@ class Supervisor:
         return self._ask("check_timer", {"library": str(library)}, _START_LIMIT_S).detail
 
     def measure(
-        self, problem: Problem, library: Path, name: str, *, limit_s: float | None = None
+        self,
+        problem: Problem,
+        library: Path,
+        name: str,
+        *,
+        sampled: bool = False,
+        limit_s: float | None = None,
     ) -> Measurement:
+        """`sampled` checks only a sample of the result."""
         self.before_each()
         limit_s = limit_s or self._timeout_s or time_limit_s(problem)
         suspect_worker = self._has_run_kernels
-        result = self._attempt(problem, library, name, limit_s)
+        result = self._attempt(problem, library, name, sampled, limit_s)
         # An earlier kernel may have passed its checks and still damaged the process, so a failure
         # counts only in a new one. A timeout is too dear to repeat, and the next run retries it.
         if suspect_worker and result.status not in (*_HARMLESS, Status.TIMEOUT):
-            result = self._attempt(problem, library, name, limit_s)
+            result = self._attempt(problem, library, name, sampled, limit_s)
         if result.status not in _HARMLESS:
             logger.warning("%s on %s: %s: %s", name, problem, result.status, result.detail)
             self.failures += 1
         detail = result.detail or (self.doubt if result.status is Status.OK else "")
         return replace(result, detail=without_folders(detail), host=node_name(), card=self.card)
 
-    def _attempt(self, problem: Problem, library: Path, name: str, limit_s: float) -> Measurement:
+    def _attempt(
+        self, problem: Problem, library: Path, name: str, sampled: bool, limit_s: float
+    ) -> Measurement:
         if self._worker is None:
             self.start()
-        if self._problem != problem:
-            request = {"problem": asdict(problem), "seed": self._seed}
+        if self._prepared != (problem, sampled):
+            request = {"problem": asdict(problem), "seed": self._seed, "sampled": sampled}
             prepared = self._ask("prepare", request, _START_LIMIT_S + time_limit_s(problem))
             if prepared.status is not Status.OK:
                 return replace(prepared, detail=f"while making the inputs: {prepared.detail}")
-            self._problem = problem
+            self._prepared = problem, sampled
         self._has_run_kernels = True
-        request = {"library": str(library), "name": name}
+        request = {"library": str(library), "name": name, "sampled": sampled}
         return self._ask("measure", request, limit_s)
 
     def _ask(self, step: str, arguments: dict[str, Any], limit_s: float) -> Measurement:
@@ -160,7 +169,7 @@ class Supervisor:
         if self._worker:
             with self._worker:
                 self._worker.kill()
-        self._worker, self._problem, self._has_run_kernels = None, None, False
+        self._worker, self._prepared, self._has_run_kernels = None, None, False
 
 
 def _cause_of_death(exit_code: int) -> Measurement:

@@ -38,17 +38,19 @@ class Worker:
         self._device.check_timer(bare_call(library, "empty_launch"))
         return Measurement(Status.OK)
 
-    def prepare(self, problem: dict[str, Any], seed: int) -> Measurement:
+    def prepare(self, problem: dict[str, Any], seed: int, sampled: bool) -> Measurement:
         assert self._device
-        if self._bench:
+        if self._bench and self._bench.problem != problem_from(problem):
             self._bench.close()
             self._bench = None
-        self._bench = Bench(self._device, problem_from(problem), seed)
+        self._bench = self._bench or Bench(self._device, problem_from(problem), seed)
+        # Now, so that it doesn't count against a kernel's time limit.
+        self._bench.reference(sampled=sampled)
         return Measurement(Status.OK)
 
-    def measure(self, library: str, name: str) -> Measurement:
+    def measure(self, library: str, name: str, sampled: bool) -> Measurement:
         assert self._bench
-        return self._bench.measure(library, name)
+        return self._bench.measure(library, name, sampled=sampled)
 
     def answer(self, request: dict[str, Any]) -> Measurement:
         steps: dict[str, Any] = {

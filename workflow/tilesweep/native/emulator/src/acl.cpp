@@ -156,6 +156,12 @@ aclError emuConfineKernels(void* address, size_t bytes, bool writable) {
 
 void emuReplayLaunches(bool on) { TheDevice().replaying = on; }
 
+// For tilesweep/measure/device.py, before each call of a kernel.
+extern "C" EMU_API void emuComputeSample(bool on) {
+  TheDevice().options.sampled = on;
+  TheDevice().memory.ForgetNotComputed();
+}
+
 // Only tilesweep/measure/clock_worker.py calls these two. They are calls, and not variables of the
 // environment, so that a sweep's worker can't inherit them.
 

@@ -31,6 +31,7 @@ Core::Core(Uncore& uncore, CoreId id, uint32_t blocks, std::function<void()> ker
       blocks(blocks),
       uncore_(uncore),
       data_path_(uncore.chip, uncore.memory),
+      sampler_(uncore.memory, id, uncore.options.sampled),
       unit_flags_(id.lane == 0 ? uncore.chip.l0c_bytes : 0),
       kernel_(std::move(kernel)) {
   for (int index = 0; index < kPipeCount; ++index) {
@@ -236,7 +237,7 @@ void Core::Run(const Data& operation, Pipe pipe, Site site, double start) {
   }
   Learn(state.known, after.known);
   ++state.ticks;
-  if (!uncore_.options.clock_only) {
+  if (!uncore_.options.clock_only && sampler_.Computes(operation, site)) {
     const ChipClock* remote = state.queue.Front().remote.get();
     data_path_.Run(operation, {id, pipe, state.ticks, site, state.known, remote});
   }

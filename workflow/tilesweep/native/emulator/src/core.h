@@ -16,6 +16,7 @@
 #include "flag_pairing.h"
 #include "launch.h"
 #include "queue.h"
+#include "sampler.h"
 #include "timing.h"
 #include "unit_flags.h"
 
@@ -119,6 +120,7 @@ class Core {
   Uncore& uncore_;
   std::vector<Pipe> own_pipes_;
   DataPath data_path_;
+  Sampler sampler_;
   UnitFlags unit_flags_;
   FlagPairing pairing_;
   std::array<PipeState, kPipeCount> pipes_;

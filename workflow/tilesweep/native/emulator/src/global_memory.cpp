@@ -1,6 +1,7 @@
 #include "global_memory.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "fault.h"
 
@@ -80,6 +81,34 @@ void GlobalMemory::CheckInput(Site site, const void* address, uint64_t bytes) {
                     ": GetValue of memory that kernels can write");
   }
   Locate(site, Mode::kRead, {address, 1, bytes, bytes});
+}
+
+void GlobalMemory::LeaveNotComputed(Site site, const Rows& rows) {
+  const Extent extent = Locate(site, Mode::kWrite, rows);
+  Allocation& allocation = *Find(rows.first);
+  std::vector<bool>& blocks = allocation.not_computed;
+  blocks.resize(extent.region_bytes / kBlockBytes + 1);
+  for (uint64_t row = 0; row < rows.count; ++row) {
+    const uint64_t begin = extent.offset + row * rows.stride, end = begin + rows.bytes;
+    std::memset(reinterpret_cast<void*>(allocation.region + begin), kNotComputed, rows.bytes);
+    std::fill(blocks.begin() + begin / kBlockBytes,
+              blocks.begin() + (end + kBlockBytes - 1) / kBlockBytes, true);
+  }
+}
+
+bool GlobalMemory::IsComputed(Site site, const Rows& rows) {
+  const Extent extent = Locate(site, Mode::kRead, rows);
+  const std::vector<bool>& blocks = Find(rows.first)->not_computed;
+  for (uint64_t row = 0; row < rows.count && !blocks.empty(); ++row) {
+    const uint64_t begin = extent.offset + row * rows.stride, end = begin + rows.bytes;
+    const auto last = blocks.begin() + (end + kBlockBytes - 1) / kBlockBytes;
+    if (std::find(blocks.begin() + begin / kBlockBytes, last, true) != last) return false;
+  }
+  return true;
+}
+
+void GlobalMemory::ForgetNotComputed() {
+  for (auto& [address, allocation] : allocations_) allocation.not_computed.clear();
 }
 
 void GlobalMemory::ForgetAccesses() {

@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <map>
 #include <memory>
+#include <vector>
 
 #include "order.h"
 
@@ -24,6 +25,9 @@ struct Extent {
   Rows rows;
 };
 
+// NaN or huge in every floating-point type. tilesweep/measure/sample.py knows it too.
+constexpr uint8_t kNotComputed = 0xFE;
+
 class GlobalMemory {
  public:
   explicit GlobalMemory(uint64_t capacity) : capacity_(capacity) {}
@@ -40,8 +44,13 @@ class GlobalMemory {
   void Access(const Actor& actor, Mode mode, const Rows& rows);
   // Checks that the scalar unit, which runs ahead of the pipes, reads what nothing can write.
   void CheckInput(Site site, const void* address, uint64_t bytes);
+  // For a launch that computes only a sample. A read near such a store counts as one of it.
+  void LeaveNotComputed(Site site, const Rows& rows);
+  bool IsComputed(Site site, const Rows& rows);
   // A launch is ordered after everything before it.
   void ForgetAccesses();
+  // Not for each launch, since one call may make several that build on each other.
+  void ForgetNotComputed();
 
  private:
   struct Visit {
@@ -63,6 +72,8 @@ class GlobalMemory {
     // This launch's accesses by their first byte. Not kept for read-only memory.
     std::multimap<uint64_t, Visit> visits;
     uint64_t longest_visit = 0;
+    // By block of the region. Empty until a store is left out.
+    std::vector<bool> not_computed;
   };
 
   Allocation* Find(const void* address);

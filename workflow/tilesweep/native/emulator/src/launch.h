@@ -14,6 +14,8 @@ namespace emu {
 struct LaunchOptions {
   // Instructions take their time, but move no data, so races and local addresses go unchecked.
   bool clock_only = false;
+  // Cube cores but the first only take their time. See sampler.h.
+  bool sampled = false;
   std::optional<Trace> trace;
 };
 
