@@ -15,6 +15,7 @@ include: "rules/compile.smk"
 include: "rules/profile.smk"
 include: "rules/confirm.smk"
 include: "rules/aggregate.smk"
+include: "rules/deliver.smk"
 
 
 rule all:

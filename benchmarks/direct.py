@@ -10,6 +10,7 @@ from tilesweep.cli.arguments import gather_config
 from tilesweep.pipeline.aggregate import aggregate
 from tilesweep.pipeline.compile import compile_shard
 from tilesweep.pipeline.confirm import confirm
+from tilesweep.pipeline.deliver import deliver
 from tilesweep.pipeline.emit import emit
 from tilesweep.pipeline.enumerate import enumerate_kernels
 from tilesweep.pipeline.plan import plan
@@ -41,11 +42,12 @@ def run_stages(config: Mapping[str, Any], results: Path) -> Path:
                 profile(work, round_, shard)
             if planned.last:
                 break
-        if sweep.npu:
+        if sweep.has_finals:
             shortlist(work)
             for shard in range(len(work.shortlist().shards)):
                 confirm(work, shard)
         aggregate(work)
+        deliver(work)
         publish(work)
     return work.published
 

@@ -120,9 +120,7 @@ def _cases_of(sweep: Sweep) -> Iterator[_Case]:
     for problem in sweep.problems:
         selection = replace(sweep.selection, variants=sweep.selection.serving(problem))
         table = all_candidates([each for each in selected if each.variant in selection.variants])
-        alone = replace(
-            sweep, problems=[problem], counts=[1], selection=selection, kernel_count=len(table)
-        )
+        alone = replace(sweep, problems=[problem], selection=selection, kernel_count=len(table))
         yield _Case(alone, table.to_pandas())
 
 

@@ -20,6 +20,7 @@ from tilesweep.core.status import Status
 from tilesweep.measure.measurement import Measurement
 from tilesweep.measure.supervisor import Supervisor
 from tilesweep.pipeline.compile import compile_shard
+from tilesweep.pipeline.confirm import confirm
 from tilesweep.pipeline.emit import emit
 from tilesweep.pipeline.placement import CLUSTER_JOB_S, Placement, cluster_slots
 from tilesweep.pipeline.probe import probe
@@ -73,13 +74,18 @@ def sweep_of(problems: int, folder: Path) -> tuple[Cost, int]:
         emit(work, 0, shard)
         compile_shard(work, 0, shard)
 
-    def answer(*_: object) -> Measurement:
-        return Measurement(Status.OK, "", times.uniform(10, 900), times.random(), 10, 0.5, "host")
+    def answer(*_: object, sampled: bool, **__: object) -> Measurement:
+        timing = times.uniform(10, 900), times.random(), 10
+        return Measurement(Status.OK, "", *timing, 0.5, "host", verified=0.004 if sampled else 1)
 
     with mock.patch.object(Supervisor, "measure", answer):
         for shard in range(len(plan.shards)):
             profile(work, 0, shard)
+        cost.run("shortlist", work)
+        for shard in range(len(work.shortlist().shards)):
+            confirm(work, shard)
     cost.run("aggregate", work)
+    cost.run("deliver", work)
     cost.run("publish", work)
 
     files = {

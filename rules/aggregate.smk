@@ -4,7 +4,7 @@ rule aggregate:
     retries: 0
     input:
         profiled=all_profiled,
-        looks=all_looks,
+        finals=all_finals,
         candidates=WORK.candidates,
         probe=WORK.probe_file,
     output:

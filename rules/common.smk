@@ -49,7 +49,7 @@ def after_plan(wildcards, round_):
 def final_tables(wildcards):
     if run := DRIVER.start():
         checkpoints.survey.get(sweep=run.published.name, serial=run.serial)
-    return [DRIVER.work.candidates, *DRIVER.work.aggregated]
+    return [DRIVER.work.candidates, *DRIVER.work.aggregated, DRIVER.work.report]
 
 
 def profiled_before(wildcards):
@@ -66,12 +66,12 @@ def all_profiled(wildcards):
             return paths
 
 
-def all_looks(wildcards):
-    if not DRIVER.sweep.npu:
+def all_finals(wildcards):
+    if not DRIVER.sweep.has_finals:
         return []
     if not work_of(wildcards).shortlist_file.exists():
         checkpoints.shortlist.get(**wildcards)
-    return work_of(wildcards).looks_files()
+    return work_of(wildcards).finals_files()
 
 
 def in_order(stage):
@@ -87,7 +87,7 @@ def trial_shard(wildcards):
     return work_of(wildcards).plan(wildcards.round).shards[int(wildcards.shard)]
 
 
-def look_shard(wildcards):
+def finals_shard(wildcards):
     return work_of(wildcards).shortlist().shards[int(wildcards.shard)]
 
 

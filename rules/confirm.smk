@@ -1,5 +1,5 @@
 checkpoint shortlist:
-    """Pick each problem's near-ties, and cut those problems into shards."""
+    """Pick the kernels of each problem that run again, and cut those problems into shards."""
     localrule: True
     retries: 0
     input:
@@ -19,16 +19,16 @@ checkpoint shortlist:
 
 
 rule confirm:
-    """Time each problem's near-ties again on one card, by turns with the vendor's GEMM."""
+    """Check large problems' winners in full. On cards, time near-ties and the vendor's GEMM."""
     input:
         shortlist=WORK.shortlist_file,
     output:
-        looks=WORK.looks_file("{shard}"),
+        finals=WORK.finals_file("{shard}"),
     log:
         WORK.logs / "confirm-{shard}.log",
     params:
         command=script_command("confirm"),
     resources:
-        **NEEDS.to_measure(look_shard),
+        **NEEDS.to_measure(finals_shard),
     shell:
         "{params.command:q} {wildcards.shard} > {log:q} 2>&1"

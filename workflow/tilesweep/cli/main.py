@@ -14,8 +14,8 @@ from tilesweep.cli.arguments import files_and_keys, gather_config
 from tilesweep.cli.cache import cache
 from tilesweep.cli.doctor import doctor
 from tilesweep.cli.launch import check_cores, run_workflow
-from tilesweep.cli.workload import workload
 from tilesweep.cli.report import report
+from tilesweep.cli.workload import workload
 from tilesweep.core.errors import UserError, explain
 
 app = typer.Typer(

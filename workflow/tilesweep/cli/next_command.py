@@ -1,5 +1,6 @@
 """The command that the summary suggests."""
 
+import json
 import shlex
 import sys
 from collections.abc import Mapping
@@ -22,7 +23,7 @@ def next_command(sweep: Sweep, given: Mapping[str, Any]) -> str:
 def _next_settings(sweep: Sweep, given: Mapping[str, Any]) -> list[str]:
     """Suggest a real layer to someone who ran the defaults, and a deeper search to anyone else."""
     kept = {key: value for key, value in given.items() if value is not None}
-    if "shapes" not in kept and not kept.keys() & {"families", "space", "op"} and sweep.toolchains:
+    if not kept.keys() & {"shapes", "workload", "families", "space", "op"} and sweep.toolchains:
         kept |= {"name": "qkv", "shapes": "128x6144x4096", "dtype": "bf16", "layout": "rc"}
     elif sweep.search == "guided" and sweep.budget < sweep.kernel_count:
         kept["budget"] = min(4 * sweep.budget, 1_000_000)
@@ -32,6 +33,8 @@ def _next_settings(sweep: Sweep, given: Mapping[str, Any]) -> list[str]:
 
 
 def _as_argument(value: object) -> str:
+    if isinstance(value, list) and isinstance(value[0], dict):
+        return json.dumps(value, default=str)
     if isinstance(value, list):
         return ",".join(map(str, value)) + "," * (len(value) == 1 and str(value[0]).isdecimal())
     return str(value).replace("'", "") if isinstance(value, dict) else str(value)

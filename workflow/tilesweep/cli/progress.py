@@ -27,6 +27,7 @@ _UNITS = {
     "profile": "runs",
     "confirm": "",
     "aggregate": "",
+    "deliver": "",
 }
 _SHARD_FILES = {"emit": "emitted", "compile": "built", "profile": "profiled"}
 _LINE_EVERY_S = 30

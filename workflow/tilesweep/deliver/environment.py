@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from tilesweep.core.problem import Kind, Shape
 from tilesweep.core.settings import PLACEMENT_KEYS
 from tilesweep.store.manifest import Manifest
 
@@ -45,8 +46,17 @@ def _facts(manifest: Manifest) -> Iterator[tuple[str, Any]]:
     yield from _flattened(f"chip.{manifest['config'].get('soc')}.", chip or {})
     yield "not built", sorted(manifest.get("not_built", ()))
     for key, value in manifest["config"].items():
-        if key not in _IGNORED_KEYS:
+        if key == "workload" and value:
+            # Counts, names and a profile's times differ from night to night, and change no kernel.
+            yield "config.workload", [_problem_of(row) for row in value]
+        elif key not in _IGNORED_KEYS:
             yield f"config.{key}", value
+
+
+def _problem_of(row: dict[str, Any]) -> str:
+    return Kind.from_row(row).describe(
+        Shape(row["batch"], row["m"], row["n"], row["k"]), len(row["group_sizes"])
+    )
 
 
 def _flattened(prefix: str, facts: dict[str, Any]) -> Iterator[tuple[str, Any]]:

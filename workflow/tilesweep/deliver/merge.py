@@ -9,21 +9,24 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from tilesweep.core.digest import digest
 from tilesweep.core.errors import UserError
 from tilesweep.core.part import Part
 from tilesweep.deliver.environment import changes_between
+from tilesweep.deliver.export import write_export
+from tilesweep.deliver.report import write_report
 from tilesweep.store import tables
 from tilesweep.store.manifest import (
     CANDIDATES,
+    EXPORT,
+    REPORT,
     Manifest,
     Work,
     read_manifest,
     read_source_checksums,
 )
-from tilesweep.store.results import check_is_whole, is_taken, new_folder, seal
+from tilesweep.store.results import check_is_whole, is_taken, new_folder, read_arrow, seal
 
 # Hosts may differ in these, and still give times that belong in one table.
 _HARMLESS = ("versions.", "platform", "why_not_mspti", "config.shapes", "config.families")
@@ -57,6 +60,8 @@ def merge_parts(folders: Sequence[Path], out: Path) -> None:
             work=Work(**{key: work[key] for key in pieces[0].manifest["work"]}),
             description=_description(pieces, out.resolve().name),
         )
+        write_export(staged, staged / "sources", staged / EXPORT)
+        write_report(staged, staged / REPORT)
 
 
 def _open(folder: Path) -> _Piece:
@@ -97,7 +102,7 @@ def _joined(pieces: Sequence[_Piece], name: str) -> pa.Table:
     """Put each problem's rows, in their order, where the whole sweep has that problem."""
     parts, places = [], []
     for piece in pieces:
-        parts.append(table := pq.read_table(piece.folder / f"{name}.parquet"))
+        parts.append(table := read_arrow(piece.folder, f"{name}.parquet"))
         problems = table.select(tables.PROBLEM_COLUMNS).to_pandas()
         own = problems.groupby(tables.PROBLEM_COLUMNS, sort=False).ngroup()
         places.append(np.array(piece.manifest["part"]["positions"])[own])
@@ -134,7 +139,9 @@ def _description(pieces: Sequence[_Piece], name: str) -> dict[str, Any]:
         "fingerprint": digest([manifest["fingerprint"] for manifest in manifests])[:16],
         "config": first["config"] | {"name": name, "part": None},
         "problems": [placed[position] for position in sorted(placed)],
+        "workload": first.get("workload"),
         "environment": first["environment"],
+        "deliverables": [REPORT, EXPORT],
         "not_built": first["not_built"],
         "part": None,
         "previous_winners": [row for each in manifests for row in each["previous_winners"]],

@@ -14,6 +14,9 @@ from rich.table import Table
 from tilesweep.core.problem import Kind, Shape
 from tilesweep.core.status import Source, Status
 from tilesweep.deliver.card_report import warnings_about
+from tilesweep.deliver.export import describe_export
+from tilesweep.deliver.workload_summary import heaviest, notes_on_workload
+from tilesweep.store.manifest import EXPORT
 
 WHAT_TIMES_ARE = {
     Source.EMULATED: "Emulated times come from a simulated clock. They are not measurements.",
@@ -25,11 +28,16 @@ STOPPED = "Stopped at time_limit: these are the best so far. The same command go
 def print_summary(console: Console, tables: Path, published: Path) -> None:
     manifest = json.loads((tables / "manifest.json").read_text())
     best = pd.read_parquet(tables / "best.parquet")
-    rows = pd.read_parquet(tables / "measurements.parquet", columns=["status", "detail"])
+    rows = pd.read_parquet(
+        tables / "measurements.parquet", columns=["status", "detail", "verified"]
+    )
 
-    if (against := best[best["vendor_speedup"].notna()]).size:
+    workload = manifest.get("workload")
+    shown = heaviest(best) if workload else best
+
+    if (against := shown[shown["vendor_speedup"].notna()]).size:
         console.print(_against_vendor(against))
-    console.print(_winners(best, f"Best kernels on {manifest['config']['soc']}"))
+    console.print(_winners(shown, f"Best kernels on {manifest['config']['soc']}"))
     console.print("A kernel is its family, its L1 tile (MxNxK) / its L0 K, and its swizzle.")
     for source, meaning in WHAT_TIMES_ARE.items():
         if (best["source"] == source).any():
@@ -37,25 +45,39 @@ def print_summary(console: Console, tables: Path, published: Path) -> None:
     if (best["device"] == "npu").any():
         for note in _notes_on_cards(best, manifest):
             console.print(note)
+    for note in notes_on_workload(best, workload) if workload else ():
+        console.print(note)
     _print_rows(console, rows)
+    if unproven := (best["verified"] < 1).sum():
+        console.print(
+            f"Only a sample was checked of {unproven:,} of the winners, which are not exported.",
+            style="yellow",
+        )
     for line in notes_on_unbuilt(manifest["not_built"]):
         console.print(line)
     for warning in warnings_about(manifest.get("cards", {})):
         console.print(warning, style="yellow")
     if manifest.get("stopped"):
         console.print(STOPPED, style="yellow")
-    console.print(f"Files: {published}/ has best.csv, measurements.parquet and sources/")
+    console.print(describe_export(tables / EXPORT))
+    console.print(
+        f"Files: {published}/ has report.html, export/, best.csv and measurements.parquet"
+    )
 
 
 def _print_rows(console: Console, rows: pd.DataFrame) -> None:
     counts = rows["status"].value_counts()
     console.print("Rows: " + ", ".join(f"{count:,} {status}" for status, count in counts.items()))
+    if sampled := (rows["verified"] < 1).sum():
+        console.print(f"{sampled:,} were checked by a sample, since their problems are large.")
     failures = rows[~rows["status"].isin([Status.OK, Status.NOT_BUILT, Status.NOT_RUN])]
     if slow := ((rows["status"] == Status.OK) & (rows["detail"] != "")).sum():
         console.print(
             f"{slow:,} were timed on a card that ran slow, and are not cached.", style="yellow"
         )
-    for status, detail in failures.drop_duplicates("status").itertuples(index=False):
+    for status, detail in failures.drop_duplicates("status")[["status", "detail"]].itertuples(
+        index=False
+    ):
         console.print(f"First {status}: {detail}", style="red")
 
 
@@ -75,7 +97,9 @@ def describe_problem(row: dict[Any, Any]) -> str:
 
 def _problem_cell(row: dict[Any, Any]) -> str:
     """Short lines, so that a table fits in 80 columns."""
-    return re.sub(r" (?=\d+x)|(?<=\d) (?=[a-z]+\d+ )|, ", "\n", describe_problem(row))
+    cell = re.sub(r" (?=\d+x)|(?<=\d) (?=[a-z]+\d+ )|, ", "\n", describe_problem(row))
+    label = row["label"] if pd.notna(row["label"]) else ""
+    return f"{cell} {label[:19] + '...' if len(label) > 22 else label}".rstrip()
 
 
 def _against_vendor(best: pd.DataFrame) -> Table:

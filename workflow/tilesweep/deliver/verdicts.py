@@ -1,4 +1,4 @@
-"""What the second look says about each winner: how fast, how clearly, and against the vendor."""
+"""What the finals say about each winner: right or not, how fast, how clearly, and the vendor."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,9 +6,31 @@ from typing import Any
 import pandas as pd
 
 from tilesweep.core.problem import Problem
+from tilesweep.core.status import Status
+from tilesweep.measure.measurement import Measurement
 from tilesweep.measure.second_look import Look, vendor_kernel
 
 Looks = dict[int, dict[str, Look]]
+Checks = dict[int, dict[str, Measurement]]
+
+
+def apply_full_checks(rows: pd.DataFrame, checks: Checks) -> None:
+    """A row keeps its time, and takes the verdict of the full check."""
+    kernels = rows.groupby("problem")["kernel"]
+    for problem, by_kernel in checks.items():
+        own = kernels.get_group(problem)
+        for kernel, result in by_kernel.items():
+            row = own.index[own == kernel]
+            if result.status is Status.OK:
+                rows.loc[row, ["verified", "error"]] = result.verified, result.error
+            else:
+                _fail(rows, row, result, "in a full check")
+
+
+def eligible(rows: pd.DataFrame, checks: Checks) -> pd.DataFrame:
+    """Return the rows that may win. A sample does only where a time limit came before the check."""
+    unproven = (rows["verified"] < 1) & rows["problem"].isin(checks)
+    return rows[~unproven] if unproven.any() else rows
 
 
 def apply_second_looks(rows: pd.DataFrame, looks: Looks) -> pd.DataFrame:
@@ -22,10 +44,14 @@ def apply_second_looks(rows: pd.DataFrame, looks: Looks) -> pd.DataFrame:
             if look.failure is None:
                 rows.loc[row, "confirmed_us"] = look.median_us
             else:
-                rows.loc[row, "status"] = str(look.failure.status)
-                rows.loc[row, "detail"] = f"on a second look: {look.failure.detail}"
-                rows.loc[row, ["time_us", "tflops", "spread", "samples", "error"]] = float("nan")
+                _fail(rows, row, look.failure, "on a second look")
     return rows
+
+
+def _fail(rows: pd.DataFrame, row: pd.Index, failure: Measurement, when: str) -> None:
+    rows.loc[row, "status"] = str(failure.status)
+    rows.loc[row, "detail"] = f"{when}: {failure.detail}"
+    rows.loc[row, ["time_us", "tflops", "spread", "samples", "error", "verified"]] = float("nan")
 
 
 def add_verdicts(best: pd.DataFrame, looks: Looks, problems: Sequence[Problem]) -> pd.DataFrame:

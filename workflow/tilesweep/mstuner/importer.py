@@ -11,13 +11,14 @@ from tilesweep.core.digest import digest, file_digest
 from tilesweep.core.errors import UserError
 from tilesweep.core.settings import Settings, parse_settings
 from tilesweep.core.status import Source
+from tilesweep.deliver.report import write_report
 from tilesweep.families.registry import all_families
 from tilesweep.families.tiling import WIDE
 from tilesweep.hardware.chip import find_chip
 from tilesweep.mstuner.imported_rows import doubt_about, file_name, measurements_of, winners_of
 from tilesweep.mstuner.reader import Reading, read_csv
 from tilesweep.store import tables
-from tilesweep.store.manifest import Work
+from tilesweep.store.manifest import REPORT, Work
 from tilesweep.store.results import is_taken, new_folder, seal
 
 _KEYS = ("name", "arch", "soc")
@@ -114,11 +115,13 @@ def _write(imported: Imported, config: dict[str, Any], files: Mapping[str, Path]
         "config": config,
         "problems": [_problem(row) for row in problems],
         "environment": {"imported": origin},
+        "deliverables": [REPORT],
         "not_built": {},
     }
     with new_folder(imported.folder) as staged:
         tables.write_parquet(staged / "candidates.parquet", kernels)
         seal(staged, measurements, best, sources=(), work=Work(0, 0, 0, 0), description=description)
+        write_report(staged, staged / REPORT)
 
 
 def _problem(row: Mapping[Any, Any]) -> dict[str, Any]:

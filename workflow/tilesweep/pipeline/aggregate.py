@@ -10,9 +10,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from tilesweep.core.status import Status
+from tilesweep.core.status import Source, Status
 from tilesweep.deliver.card_report import report_on_cards
-from tilesweep.deliver.verdicts import Looks, add_verdicts, apply_second_looks
+from tilesweep.deliver.verdicts import add_verdicts, apply_full_checks, apply_second_looks, eligible
 from tilesweep.deliver.winners import pick_winners
 from tilesweep.families.candidates import default_kernel, kernel_table
 from tilesweep.measure.measurement import Measurement
@@ -22,11 +22,11 @@ from tilesweep.pipeline.measuring import Measuring
 from tilesweep.pipeline.previous import as_row
 from tilesweep.pipeline.rows import all_row_files, read_rows
 from tilesweep.pipeline.run import Run
-from tilesweep.pipeline.sweep import CardSetup, SecondLooks, Sweep
+from tilesweep.pipeline.sweep import CardSetup, Finals, Sweep
 from tilesweep.pipeline.workspace import Workspace
 from tilesweep.store import tables
 from tilesweep.store.files import load
-from tilesweep.store.manifest import Work
+from tilesweep.store.manifest import EXPORT, REPORT, Work
 from tilesweep.store.results import seal
 
 
@@ -37,11 +37,12 @@ def aggregate(work: Workspace) -> None:
 def write_results(work: Workspace, row_files: Sequence[Path], *, stopped: bool) -> None:
     """`stopped` says that the time limit has left some work undone."""
     sweep = work.sweep()
-    looks = _second_looks(work, sweep)
+    finals = _finals(work, sweep)
     description = _description(work, sweep)
     rows = read_rows(row_files)
     _withdraw_flagged(work, sweep, rows, description["cards"]["timed"])
-    rows = apply_second_looks(rows, looks)
+    apply_full_checks(rows, finals.checks)
+    rows = apply_second_looks(rows, finals.looks)
     baselines_us, oldest_ms = _baselines_us(rows, sweep), rows["measured_ms"].min()
     rows = rows[~rows["reference"]]
     done = _work_done(rows, sweep.invocation)
@@ -49,11 +50,10 @@ def write_results(work: Workspace, row_files: Sequence[Path], *, stopped: bool) 
     dates = pd.to_datetime(rows["measured_ms"].where(rows["device"] == "npu"), unit="ms", utc=True)
     rows = rows.drop(columns=["compiled_by", "measured_by"]).assign(measured_at=dates.dt.floor("s"))
 
-    rows["verified"] = (rows["status"] == Status.OK).map({True: 1.0})
     kernels = _kernels(work, sweep, list(rows["kernel"].unique()))
     rows = rows.join(kernels, on="kernel").join(_problem_columns(sweep), on="problem")
-    best = add_verdicts(pick_winners(rows, baselines_us), looks, sweep.problems)
-    best["count"] = [sweep.counts[problem] for problem in best["problem"]]
+    best = pick_winners(eligible(rows, finals.checks), baselines_us)
+    best = _with_usages(add_verdicts(best, finals.looks, sweep.problems), sweep)
 
     axes = tables.axes_of(kernels.columns)
     oldest = None if pd.isna(oldest_ms) else datetime.fromtimestamp(oldest_ms / 1000, UTC)
@@ -82,18 +82,27 @@ def _withdraw_flagged(
             measuring.withdraw(problem, key)
 
 
-def _second_looks(work: Workspace, sweep: Sweep) -> Looks:
+def _with_usages(best: pd.DataFrame, sweep: Sweep) -> pd.DataFrame:
+    usages = pd.DataFrame(map(asdict, sweep.usages)).astype({"profile_us": float})
+    best = best.join(usages.assign(label=usages["label"].mask(usages["label"] == "")), on="problem")
+    measured_us = best["time_us"].where(best["source"] == Source.MEASURED)
+    return best.assign(profile_speedup=best["profile_us"] / measured_us)
+
+
+def _finals(work: Workspace, sweep: Sweep) -> Finals:
     """Some are missing after a time limit."""
-    looks: Looks = {}
-    for path in filter(Path.exists, work.looks_files() if work.shortlist_file.exists() else ()):
-        looks |= load(path, SecondLooks).looks
+    finals = Finals({}, {})
+    for path in filter(Path.exists, work.finals_files() if work.shortlist_file.exists() else ()):
+        shard = load(path, Finals)
+        finals.checks.update(shard.checks)
+        finals.looks.update(shard.looks)
     setup = work.probe().device
     if isinstance(setup, CardSetup) and setup.runtime.aclnn.library is None:
         unbuilt = Look(failure=Measurement(Status.NOT_BUILT, why_no_aclnn(setup.runtime)))
         for index, problem in enumerate(sweep.problems):
             if vendor := vendor_kernel(problem):
-                looks.setdefault(index, {})[vendor] = unbuilt
-    return looks
+                finals.looks.setdefault(index, {})[vendor] = unbuilt
+    return finals
 
 
 def _description(work: Workspace, sweep: Sweep) -> dict[str, Any]:
@@ -102,7 +111,9 @@ def _description(work: Workspace, sweep: Sweep) -> dict[str, Any]:
         "fingerprint": sweep.fingerprint,
         "config": sweep.config,
         "problems": [asdict(problem) for problem in sweep.problems],
+        "workload": sweep.workload,
         "environment": probe.environment,
+        "deliverables": [REPORT, EXPORT],
         "not_built": sweep.obstacles,
         "part": sweep.share and asdict(sweep.share),
         "previous_winners": [as_row(recheck, sweep.problems) for recheck in sweep.rechecks],

@@ -1,4 +1,4 @@
-"""Stage, on cards only: time each problem's near-ties again, by turns with the vendor's GEMM."""
+"""Stage: check finalists in full, and on cards time near-ties by turns with the vendor's GEMM."""
 
 from pydantic import TypeAdapter
 
@@ -6,8 +6,9 @@ from tilesweep.core.digest import digest
 from tilesweep.measure.measurement import Measurement
 from tilesweep.measure.second_look import Look, interleave, vendor_kernel
 from tilesweep.measure.supervisor import Supervisor
+from tilesweep.pipeline.full_checks import check_in_full, survivors
 from tilesweep.pipeline.measuring import Measuring
-from tilesweep.pipeline.sweep import SecondLooks
+from tilesweep.pipeline.sweep import Finals
 from tilesweep.pipeline.workspace import Workspace
 from tilesweep.store.files import save
 from tilesweep.toolchain.batches import Build
@@ -18,15 +19,23 @@ _LOOKS = TypeAdapter(dict[str, Look])
 def confirm(work: Workspace, shard: int) -> None:
     shortlist = work.shortlist()
     first = sum(earlier.trials for earlier in shortlist.shards[:shard])
-    contenders = list(shortlist.contenders.items())[first : first + shortlist.shards[shard].trials]
-    save(work.looks_file(shard), SecondLooks(_take_looks(work, dict(contenders))))
+    finalists = list(shortlist.finalists.items())[first : first + shortlist.shards[shard].trials]
+    measuring = Measuring(work, work.sweep())
+    sampled = {index: each for index, each in finalists if measuring.sweep.sampled[index]}
+    checks = check_in_full(work, measuring, sampled)
+    contenders = {
+        index: left | each.vendor
+        for index, each in finalists
+        if measuring.sweep.npu
+        and len((left := survivors(each, checks.get(index, {}))) | each.vendor) > 1
+    }
+    save(work.finals_file(shard), Finals(checks, _take_looks(work, measuring, contenders)))
 
 
 def _take_looks(
-    work: Workspace, contenders: dict[int, dict[str, Build]]
+    work: Workspace, measuring: Measuring, contenders: dict[int, dict[str, Build]]
 ) -> dict[int, dict[str, Look]]:
-    sweep = work.sweep()
-    measuring = Measuring(work, sweep)
+    sweep = measuring.sweep
     rechecked = {recheck.problem for recheck in sweep.rechecks}
     looks: dict[int, dict[str, Look]] = {}
     for index, builds in contenders.items():
@@ -66,9 +75,8 @@ def _keep(
     failures = {name: each.failure for name, each in look.items() if each.failure}
     for name, failure in failures.items():
         if failure.lasting and name != vendor_kernel(measuring.sweep.problems[index]):
-            measuring.keep(
-                "measurements", index, builds[name].key, failure.to_record(), lasting=True
-            )
+            key = measuring.key_of(index, builds[name])
+            measuring.keep("measurements", index, key, failure.to_record(), lasting=True)
     if not failures:
         record = _LOOKS.dump_python(look, mode="json")
         measuring.keep("second-looks", index, _key(builds), record, lasting=sound)

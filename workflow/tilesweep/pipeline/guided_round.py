@@ -31,6 +31,8 @@ class _Scope:
     runs: bool
     reserved: int
     """Rows for the families that can't be built, which each show the model's pick."""
+    tries: int
+    """What they leave of the problem's budget."""
 
 
 class _Planner:
@@ -66,8 +68,9 @@ class _Planner:
         legal = {name for name, kernels in families.items() if not kernels["reference"].all()}
         buildable = legal & set(sweep.toolchains)
         searched = buildable or legal
-        reserved = min(len(legal - searched), sweep.budget // 4)
-        return _Scope(index, searched, bool(buildable) and sweep.device != "none", reserved)
+        budget, runs = sweep.efforts[index].budget, bool(buildable) and sweep.device != "none"
+        reserved = min(len(legal - searched), budget // 4)
+        return _Scope(index, searched, runs, reserved, budget - reserved)
 
     def _opening(self, scope: _Scope) -> pd.DataFrame:
         kernels = self._catalogue.serving(self._sweep.problems[scope.problem])
@@ -76,7 +79,7 @@ class _Planner:
         leaders = others.groupby("family", observed=True)["predicted_us"].idxmin()
         unbuilt = kernels.loc[leaders].nsmallest(scope.reserved, "predicted_us")
 
-        given = opening_defaults(pool, self._sweep.budget - scope.reserved)
+        given = opening_defaults(pool, scope.tries)
         winner = self._catalogue.winners.get(scope.problem, -1)
         if winner in pool.index and winner not in given:
             given.append(winner)
@@ -87,24 +90,22 @@ class _Planner:
         return pd.concat([batch, unbuilt, *references])
 
     def _batch(self, scope: _Scope, pool: pd.DataFrame, given: list[int]) -> pd.DataFrame:
-        problem = self._sweep.problems[scope.problem]
+        problem, effort = self._sweep.problems[scope.problem], self._sweep.efforts[scope.problem]
+        withheld = self._sweep.budget - scope.tries
         if not scope.runs:
             # With nothing to learn from, one round does it all, and only the model can guide it.
             candidates = replace(self._features, has_prior=True).candidates(pool, problem)
-            return pool.loc[
-                self._only_round.batch(scope.problem, candidates, given, scope.reserved)
-            ]
+            return pool.loc[self._only_round.batch(scope.problem, candidates, given, withheld)]
 
         candidates = self._features.candidates(pool, problem)
-        batch = self._round.batch(scope.problem, candidates, given, scope.reserved)
+        batch = self._round.batch(scope.problem, candidates, given, withheld, effort.weight)
         tried = np.append(self._histories[scope.problem].tried.ids, batch)
         if len(batch) and self._has_room(scope, len(batch)) and not pool.index.isin(tried).all():
             self.goes_on = self._number + 1 < self._rules.rounds
         return pool.loc[batch]
 
     def _has_room(self, scope: _Scope, more: int) -> bool:
-        spent = len(self._histories[scope.problem].tried) + scope.reserved
-        return spent + more < self._sweep.budget
+        return len(self._histories[scope.problem].tried) + more < scope.tries
 
     def _histories_in(self, rows: pd.DataFrame) -> list[History]:
         """Earlier winners from outside the space are left out, as they are from the budget."""

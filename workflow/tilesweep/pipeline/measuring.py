@@ -5,8 +5,10 @@ from collections import Counter
 from collections.abc import Collection
 from dataclasses import replace
 
+from tilesweep.core.digest import digest
 from tilesweep.core.status import Status
 from tilesweep.measure.health import Health
+from tilesweep.measure.limits import time_limit_s
 from tilesweep.measure.measurement import CardError, Measurement
 from tilesweep.measure.session import Rig
 from tilesweep.measure.supervisor import Supervisor
@@ -64,7 +66,15 @@ class Measuring:
         health = Health(self._log, yardstick, reference)
         return replace(runner, width=sweep.placement.cards_per_job, health=health)
 
-    def measure(self, supervisor: Supervisor, problem: int, name: str, build: Build) -> Measurement:
+    def measure(
+        self,
+        supervisor: Supervisor,
+        problem: int,
+        name: str,
+        build: Build,
+        *,
+        in_full: bool = False,
+    ) -> Measurement:
         """A kernel that cards fail under is given up before it has been on all of them."""
         trial = f"{problem} {name}"
         if self._losses[trial] >= _MOST_LOSSES:
@@ -72,12 +82,19 @@ class Measuring:
         library = self._work.cached_library(self.cache, str(build.library))
         if not supervisor.has_worker:
             supervisor.start()
+        tested, sampled = self.sweep.problems[problem], self.sweep.sampled[problem] and not in_full
+        # A timeout_s that suits samples would fail every winner.
+        limit_s = max(self.sweep.timeout_s or 0, time_limit_s(tested)) if in_full else None
         try:
-            return supervisor.measure(self.sweep.problems[problem], library, name)
+            return supervisor.measure(tested, library, name, sampled=sampled, limit_s=limit_s)
         except CardError:
             self._losses[trial] += 1
             self._log.add_loss(trial)
             raise
+
+    def key_of(self, problem: int, build: Build) -> str:
+        """A sample has a key of its own, so that it never stands for a full check."""
+        return digest(build.key, "sample") if self.sweep.sampled[problem] else build.key
 
     def withdraw(self, problem: int, key: str) -> None:
         """Make a cached measurement a miss from now on."""

@@ -10,6 +10,7 @@ from tilesweep.families.registry import all_families
 from tilesweep.pipeline.sweep import Selection
 from tilesweep.workloads.groups import group_sizes
 from tilesweep.workloads.shapes import LLM_SHAPES, MSTUNER_SHAPE, ODD_SHAPES, parse_shape
+from tilesweep.workloads.workload import Workload
 
 
 def count_problems(settings: Settings, selection: Selection, arch: str) -> Counter[Problem]:
@@ -24,6 +25,23 @@ def count_problems(settings: Settings, selection: Selection, arch: str) -> Count
         if not selection.serving(problem):
             raise _refused(problem, selection, arch)
     return Counter(problems)
+
+
+def runnable_part(workload: Workload, selection: Selection, arch: str) -> Workload:
+    """Count the problems that no selected family can run as skipped. Raises UserError if all are."""
+    usages = {p: usage for p, usage in workload.usages.items() if selection.serving(p)}
+    reasons = Counter(_why_none(p, selection, arch) for p in workload.usages if p not in usages)
+    if not usages:
+        raise UserError(f"workload: none of its problems can be tuned: {'; '.join(reasons)}.")
+    return replace(workload, usages=usages, skipped=workload.skipped + reasons)
+
+
+def _why_none(problem: Problem, selection: Selection, arch: str) -> str:
+    kind, families = problem.kind, selection.families
+    names = [variant.family for variant in selection.variants if variant.kind == kind]
+    if reasons := dict.fromkeys(str(families[name].why_not(problem)) for name in names):
+        return f"no selected family can run this {kind.op} {kind.storage}: {'; '.join(reasons)}"
+    return f"no selected family of {arch} has {kind.op} {kind.storage}"
 
 
 def _problem(kind: Kind, shape: Shape, settings: Settings) -> Problem:

@@ -90,24 +90,33 @@ def _results(
 ) -> Iterator[tuple[Trial, Row]]:
     measuring = Measuring(work, sweep)
 
-    def row(trial: Trial, result: Measurement, kept: Entry | None, *, is_new: bool) -> Row:
+    def row(
+        trial: Trial, result: Measurement, key: str, kept: Entry | None, *, is_new: bool
+    ) -> Row:
         tflops = result.time_us and sweep.problems[trial.problem].flops / result.time_us / 1e6
         origin = {
             "measured_by": sweep.invocation if is_new else "cache",
             "measured_ms": kept and kept.written_ns // 10**6,
-            "key": builds[trial.kernel].key if sweep.npu else None,
+            "key": key if sweep.npu else None,
         }
         return vars(result) | measuring.labels | origin | {"tflops": tflops}
 
     missing = []
     for (problem, fresh), group in itertools.groupby(trials, lambda t: (t.problem, t.fresh)):
-        keys = {trial: builds[trial.kernel].key for trial in group}
-        entries = measuring.recall("measurements", problem, list(keys.values()), fresh=fresh)
-        for trial, key in keys.items():
-            if entry := entries.get(key):
+        # A result that was checked in full will do for a sample.
+        keys = {
+            t: (measuring.key_of(problem, builds[t.kernel]), builds[t.kernel].key) for t in group
+        }
+        entries = measuring.recall(
+            "measurements", problem, set().union(*keys.values()), fresh=fresh
+        )
+        for trial, either in keys.items():
+            if key := next(filter(entries.__contains__, either), None):
+                entry = entries[key]
                 # A time limit leaves this run's own results to be found here.
                 is_new = entry.written_ns > sweep.started_ns and not measure
-                yield trial, row(trial, Measurement.from_record(entry.record), entry, is_new=is_new)
+                result = Measurement.from_record(entry.record)
+                yield trial, row(trial, result, key, entry, is_new=is_new)
             else:
                 missing.append(trial)
 
@@ -116,11 +125,11 @@ def _results(
 
     for number, result in measuring.runner().each(perform, missing) if missing and measure else ():
         trial, kept = missing[number], None
+        key = measuring.key_of(trial.problem, builds[trial.kernel])
         if result.lasting or result.status is Status.OK:
-            key, record = builds[trial.kernel].key, result.to_record()
             kept = measuring.keep(
-                "measurements", trial.problem, key, record, lasting=result.lasting
+                "measurements", trial.problem, key, result.to_record(), lasting=result.lasting
             )
         else:
             work.retry_marker.touch()
-        yield trial, row(trial, result, kept, is_new=True)
+        yield trial, row(trial, result, key, kept, is_new=True)

@@ -7,9 +7,9 @@ from tilesweep.core.paths import without_folders
 from tilesweep.deliver.winners import check_all_worked
 from tilesweep.pipeline.workspace import Workspace, same_file
 from tilesweep.store.files import replacing, write_bytes
-from tilesweep.store.manifest import FILES, MANIFEST, read_source_checksums
+from tilesweep.store.manifest import EXPORT, FILES, MANIFEST, REPORT, read_source_checksums
 
-_FOLDERS = ("sources", "logs")
+_FOLDERS = ("sources", "logs", EXPORT)
 
 
 def publish(work: Workspace) -> None:
@@ -39,7 +39,7 @@ def _replace(work: Workspace) -> None:
         _fill(staged, work)
         # Should we be killed from here on, no manifest vouches for a mix of old and new files.
         (work.published / MANIFEST).unlink(missing_ok=True)
-        for name in (*_FOLDERS, *FILES, MANIFEST):
+        for name in (*_FOLDERS, *FILES, REPORT, MANIFEST):
             if name in _FOLDERS and (work.published / name).exists():
                 (work.published / name).rename(retired / name)
             (staged / name).replace(work.published / name)
@@ -57,7 +57,12 @@ def _fill(folder: Path, work: Workspace) -> None:
             name not in logs and not same_file(work.root / name, folder / name)
         ):
             shutil.copyfile(work.root / name, folder / name)
-    for name in (*FILES, MANIFEST):
+    # The export is there to be built and edited, so a file that is there stays as it is.
+    for path in filter(Path.is_file, work.export.rglob("*")):
+        if not (target := folder / path.relative_to(work.tables)).exists():
+            target.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(path, target)
+    for name in (*FILES, REPORT, MANIFEST):
         if not same_file(work.tables / name, folder / name):
             with replacing(folder / name) as temporary:
                 shutil.copyfile(work.tables / name, temporary)

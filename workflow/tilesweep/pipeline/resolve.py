@@ -21,15 +21,18 @@ from tilesweep.core.settings import PATH_KEYS, PLACEMENT_KEYS, Settings, parse_s
 from tilesweep.families.registry import Families, all_families
 from tilesweep.hardware.chip import Chip, find_chip
 from tilesweep.hardware.constants import calibration_for
-from tilesweep.measure.limits import host_bytes
+from tilesweep.measure.limits import host_bytes, is_large
 from tilesweep.pipeline.builders import find_builders
 from tilesweep.pipeline.devices import choose_device
+from tilesweep.pipeline.effort import share_effort
 from tilesweep.pipeline.machine import usable_memory_bytes
 from tilesweep.pipeline.nodes import blaming_the_node
 from tilesweep.pipeline.placement import Placement, on_this_machine
 from tilesweep.pipeline.previous import find_previous
 from tilesweep.pipeline.scope import Scope, find_scope
-from tilesweep.pipeline.sweep import Sweep
+from tilesweep.pipeline.sweep import Effort, Sweep
+from tilesweep.workloads.read import as_rows
+from tilesweep.workloads.workload import Usage, Workload
 
 MAX_EXHAUSTIVE_ROWS = 5_000_000
 
@@ -67,7 +70,7 @@ def resolve(
     scope = find_scope(settings, chip)
     problems, known = list(scope.counts), _known_families(scope)
     for problem in problems:
-        _check_fits(problem, chip, device)
+        _check_fits(problem, chip, device, "workload" if scope.workload else "shapes")
     _check_row_count(settings, scope)
     previous = find_previous(settings.previous, problems, known, chip)
     families = scope.selection.families
@@ -86,10 +89,18 @@ def resolve(
     config |= {"arch": chip.arch, "soc": chip.name, "device": device, "name": name_of(settings)}
     # By value, so that the results can be reproduced without the file.
     config["calibration"] = calibration or None
+    config["workload"] = scope.workload and as_rows(scope.workload)
+    origin = _origin(scope.workload, settings) if scope.workload else None
+    usages = (
+        scope.workload.usages if scope.workload else {p: Usage(n) for p, n in scope.counts.items()}
+    )
+    efforts = share_effort(usages, settings.budget, chip) if scope.workload else {}
+    may_sample = settings.verify == "auto" and device != "none"
     fingerprint = digest(
         # The scope stands for the keys that have several spellings.
         config | dict.fromkeys(("shapes", "families", "time_limit", *PLACEMENT_KEYS)),
         scope.identity,
+        origin,
         str(cache_dir),
         builders.identity,
         npu and (npu.cann.identity, npu.driver, npu.source),
@@ -108,7 +119,9 @@ def resolve(
         device=device,
         npu=npu,
         problems=problems,
-        counts=list(scope.counts.values()),
+        usages=[usages[problem] for problem in problems],
+        efforts=[efforts.get(problem, Effort(settings.budget)) for problem in problems],
+        workload=origin,
         selection=scope.selection,
         notes=[*scope.notes, *previous.notes],
         kernel_count=sum(len(each.tiles) for each in scope.selected),
@@ -118,6 +131,7 @@ def resolve(
         prior=settings.prior,
         seed=settings.seed,
         timeout_s=settings.timeout_s,
+        sampled=[may_sample and is_large(problem) for problem in problems],
         cache_dir=cache_dir,
         host_compiler=builders.host if builders.toolchains else None,
         toolchains=builders.toolchains,
@@ -130,19 +144,29 @@ def resolve(
     )
 
 
+def _origin(workload: Workload, settings: Settings) -> dict[str, Any]:
+    path = settings.workload
+    return {
+        "file": users_path(path).name if isinstance(path, str) else None,
+        "kind": workload.kind,
+        "skipped": dict(workload.skipped),
+        "notes": workload.notes,
+    }
+
+
 def _known_families(scope: Scope) -> Families:
     return all_families(*scope.selection.folders)
 
 
-def _check_fits(problem: Problem, chip: Chip, device: str) -> None:
+def _check_fits(problem: Problem, chip: Chip, device: str, key: str) -> None:
     if problem.bytes > chip.memory_bytes:
         raise UserError(
-            f"shapes: {problem} needs {_gib(problem.bytes)} of device memory, "
+            f"{key}: {problem} needs {_gib(problem.bytes)} of device memory, "
             f"but {chip.name} has {_gib(chip.memory_bytes)}."
         )
     if device != "none" and host_bytes(problem) > (memory := usable_memory_bytes()):
         raise UserError(
-            f"shapes: running and checking {problem} needs {_gib(host_bytes(problem))} of "
+            f"{key}: running and checking {problem} needs {_gib(host_bytes(problem))} of "
             f"memory, but this machine has {_gib(memory)}. device=none predicts without running."
         )
 

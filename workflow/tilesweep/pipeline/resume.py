@@ -22,7 +22,7 @@ def prepare(work: Workspace, sweep: Sweep) -> None:
     except UserError:
         manifest = {}
     if manifest.get("stopped"):
-        for path in work.aggregated:
+        for path in (work.report, *work.aggregated):
             path.unlink(missing_ok=True)
 
     if work.is_published:

@@ -12,6 +12,7 @@ from tilesweep.store.tables import OUTCOME
 
 _KEY = ("problem", "round", "kernel", "reference")
 _COLUMNS = OUTCOME | {
+    "verified": pa.float64(),
     "problem": pa.int64(),
     "kernel": pa.string(),
     "reference": pa.bool_(),

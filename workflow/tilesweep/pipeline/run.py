@@ -15,7 +15,7 @@ from tilesweep.core.errors import UserError, explain
 from tilesweep.core.paths import without_folders
 from tilesweep.store.files import write_bytes
 from tilesweep.store.journal import Journal
-from tilesweep.store.manifest import FILES, MANIFEST, checksums_of, read_manifest
+from tilesweep.store.manifest import EXPORT, FILES, MANIFEST, REPORT, checksums_of, read_manifest
 
 _RUN_VARIABLE = "TILESWEEP_RUN"
 """Tells a job which run started it."""
@@ -120,6 +120,9 @@ def _check_is_ours(published: Path, part: str | None) -> None:
         manifest = None
     if manifest:
         theirs = [name for name in FILES if name not in checksums_of(manifest)]
+        theirs += [
+            name for name in (REPORT, EXPORT) if name not in manifest.get("deliverables", ())
+        ]
         held = manifest["config"].get("part")
         if part and held and held != part:
             raise UserError(
@@ -127,7 +130,8 @@ def _check_is_ours(published: Path, part: str | None) -> None:
                 "Give each part its own name, or none."
             )
     else:
-        theirs = [] if (published / ".work").is_dir() else [*FILES, MANIFEST, "sources", "logs"]
+        names = [*FILES, MANIFEST, REPORT, EXPORT, "sources", "logs"]
+        theirs = [] if (published / ".work").is_dir() else names
     for name in theirs:
         if (published / name).exists():
             raise UserError(

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import asdict, dataclass, replace
 
 from tilesweep.core.digest import digest, file_digest
+from tilesweep.core.errors import UserError
 from tilesweep.core.part import Part
 from tilesweep.core.problem import Problem
 from tilesweep.core.settings import Settings
@@ -13,10 +14,13 @@ from tilesweep.families.registry import all_families
 from tilesweep.families.render import template_digest
 from tilesweep.hardware.chip import Chip
 from tilesweep.pipeline.parts import share_of
-from tilesweep.pipeline.problems import count_problems
-from tilesweep.pipeline.selection import select
+from tilesweep.pipeline.problems import count_problems, runnable_part
+from tilesweep.pipeline.selection import select, select_for
 from tilesweep.pipeline.spaces import Selected, enumerate_selection
 from tilesweep.pipeline.sweep import Selection, Share
+from tilesweep.workloads.read import read_workload
+from tilesweep.workloads.tally import skipped_lines
+from tilesweep.workloads.workload import Workload
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,8 @@ class Scope:
     selected: list[Selected]
     notes: list[str]
     """Where the sweep is not what the user is likely to expect."""
+    workload: Workload | None
+    """The whole sweep's, also in a part."""
     share: Share | None = None
 
     @property
@@ -52,15 +58,27 @@ class Scope:
 
 
 def find_scope(settings: Settings, chip: Chip) -> Scope:
-    selection = select(settings, chip)
+    if workload := _workload(settings):
+        kinds = list(dict.fromkeys(problem.kind for problem in workload.usages))
+        selection = select_for(kinds, settings, chip)
+        workload = runnable_part(workload, selection, chip.arch)
+    else:
+        selection = select(settings, chip)
     selected = enumerate_selection(selection, chip)
     selection = replace(selection, variants=[each.variant for each in selected])
-    counts = count_problems(settings, selection, chip.arch)
+    if workload:
+        # Again, since the space may have left a family with no tile.
+        workload = runnable_part(workload, selection, chip.arch)
+        counts = Counter({problem: usage.count for problem, usage in workload.usages.items()})
+    else:
+        counts = count_problems(settings, selection, chip.arch)
     uses = Counter(variant for problem in counts for variant in selection.serving(problem))
     selected = [each for each in selected if uses[each.variant]]
     selection = replace(selection, variants=[each.variant for each in selected])
     notes = list(dict.fromkeys(_notes(settings, selection, counts, chip)))
-    whole = Scope(counts, selection, selected, notes)
+    if workload:
+        notes = [*workload.notes, *skipped_lines(workload.skipped), *notes]
+    whole = Scope(counts, selection, selected, notes, workload)
     if not settings.part:
         return whole
     # A part has all of the whole's kernels, so that parts have the same candidates and columns.
@@ -68,6 +86,17 @@ def find_scope(settings: Settings, chip: Chip) -> Scope:
     positions = share_of(Part.parse(settings.part), problems)
     own = Counter({problems[index]: counts[problems[index]] for index in positions})
     return replace(whole, counts=own, share=Share(whole.identity, positions))
+
+
+def _workload(settings: Settings) -> Workload | None:
+    if settings.workload is None:
+        for key in ("tokens", "tp", "ep"):
+            if getattr(settings, key):
+                raise UserError(f"{key} is for a model's config. Add workload=config.json.")
+        return None
+    if settings.shapes:
+        raise UserError("Give either shapes or workload. shapes=null drops a config file's shapes.")
+    return read_workload(settings)
 
 
 def _notes(

@@ -44,6 +44,21 @@ def select(settings: Settings, chip: Chip) -> Selection:
     return Selection(folders, list(dict.fromkeys(variants)), settings.space, settings.kernels)
 
 
+def select_for(kinds: Sequence[Kind], settings: Settings, chip: Chip) -> Selection:
+    """For a workload, whose problems bring their kinds. Some of those may have no family."""
+    folders = [users_path(text) for text in settings.family_dir or ()]
+    families = _select_families(
+        settings.model_copy(update={"op": None}), all_families(*folders), chip
+    )
+    variants = [
+        Variant(family.name, kind)
+        for kind in kinds
+        for family in families
+        if kind in _offered_by(family, settings)
+    ]
+    return Selection(folders, variants, settings.space, settings.kernels)
+
+
 def _choose_kinds(
     families: Sequence[Family], request: Request, settings: Settings
 ) -> list[tuple[Family, Kind]]:

@@ -4,7 +4,7 @@ Kernels are cut up for compiling, so that each is built once. Trials are cut up 
 each problem that a job takes on costs it the inputs, a reference result and a file in the cache.
 """
 
-from collections.abc import Iterator, Mapping, Sequence, Sized
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -12,15 +12,25 @@ from numpy.typing import NDArray
 
 from tilesweep.core.kernel import Kernel
 from tilesweep.core.problem import Kind
-from tilesweep.measure.limits import host_bytes, usual_seconds, usual_seconds_on_card
+from tilesweep.measure.limits import host_bytes, setup_seconds, usual_seconds, usual_seconds_on_card
 from tilesweep.measure.second_look import PASSES
 from tilesweep.pipeline.placement import Slots
-from tilesweep.pipeline.sweep import Kernels, KernelShard, Sweep, Trial, Trials, TrialShard
+from tilesweep.pipeline.sweep import (
+    Finalists,
+    Kernels,
+    KernelShard,
+    Sweep,
+    Trial,
+    Trials,
+    TrialShard,
+)
 from tilesweep.store.tables import axes_of
 
 # Seconds for a kernel, and for the headers of a family. Those for a card are guesses.
 _COMPILE_SECONDS = 0.02, 0.7
 _COMPILE_SECONDS_ON_CARD = 1.0, 5.0
+# A job that takes on a sampled problem spends at least so many times its setting up on its trials.
+_TRIALS_OVER_SETUP = 4
 
 
 def cut_kernels(kernels: pd.DataFrame, sweep: Sweep) -> Iterator[tuple[KernelShard, Kernels]]:
@@ -45,12 +55,16 @@ def cut_trials(
     trials: pd.DataFrame, names: Sequence[str], kernels: Sequence[KernelShard], sweep: Sweep
 ) -> Iterator[tuple[TrialShard, Trials]]:
     """`trials` are in the order to run them in. Each `kernel` is an index into `names`."""
-    estimate = usual_seconds_on_card if sweep.npu else usual_seconds
-    usual = [estimate(problem) if sweep.device != "none" else 1e-4 for problem in sweep.problems]
-    seconds = np.array(usual)[trials["problem"]] / sweep.placement.cards_per_job
+    usual = np.array([_seconds(sweep, index) for index in range(len(sweep.problems))])
+    seconds = usual[trials["problem"]] / sweep.placement.cards_per_job
+    setups = np.array([setup_seconds(problem) for problem in sweep.problems]) * sweep.sampled
+    fewest = (1 + _TRIALS_OVER_SETUP * setups // usual).astype(np.int64)[trials["problem"]]
+    starts = np.flatnonzero(trials.groupby("problem").cumcount().to_numpy() % fewest == 0)
+    ends = np.append(starts[1:], len(trials))
     compiled_in = np.repeat(np.arange(len(kernels)), [shard.kernels for shard in kernels])
     columns = ["problem", "kernel", "predicted_us", "reference", "fresh"]
-    for span in cut(seconds, sweep.placement.profilers):
+    for runs in cut(np.add.reduceat(seconds, starts), sweep.placement.profilers):
+        span = slice(starts[runs][0], ends[runs][-1])
         rows = trials.iloc[span]
         memory = max(host_bytes(sweep.problems[index]) for index in rows["problem"].unique())
         memory_mb = 256 if sweep.device == "none" else memory >> 20
@@ -62,10 +76,18 @@ def cut_trials(
         yield TrialShard(len(listed), float(seconds[span].sum()), memory_mb, needs), Trials(listed)
 
 
-def cut_looks(contenders: Mapping[int, Sized], sweep: Sweep) -> list[TrialShard]:
-    problems = [sweep.problems[index] for index in contenders]
-    runs = np.array([PASSES * len(kernels) for kernels in contenders.values()])
-    seconds = runs * [usual_seconds_on_card(p) / sweep.placement.cards_per_job for p in problems]
+def cut_finals(finalists: Mapping[int, Finalists], sweep: Sweep) -> list[TrialShard]:
+    def seconds_for(index: int, each: Finalists) -> float:
+        looks = PASSES * len(each.contenders | each.vendor) * bool(sweep.npu)
+        checks = len(each.contenders | each.exported) * sweep.sampled[index]
+        # The reference takes about as long as the emulator does, on a card too.
+        reference_s = usual_seconds(sweep.problems[index]) * sweep.sampled[index]
+        whole_s = _seconds(sweep, index, in_full=True)
+        return looks * _seconds(sweep, index) + checks * whole_s + reference_s
+
+    problems = [sweep.problems[index] for index in finalists]
+    seconds = np.array([seconds_for(*each) for each in finalists.items()])
+    seconds /= sweep.placement.cards_per_job
     return [
         TrialShard(
             len(problems[span]),
@@ -75,6 +97,14 @@ def cut_looks(contenders: Mapping[int, Sized], sweep: Sweep) -> list[TrialShard]
         )
         for span in cut(seconds, sweep.placement.profilers)
     ]
+
+
+def _seconds(sweep: Sweep, problem: int, *, in_full: bool = False) -> float:
+    """For one kernel."""
+    if sweep.device == "none":
+        return 1e-4
+    estimate = usual_seconds_on_card if sweep.npu else usual_seconds
+    return estimate(sweep.problems[problem], sweep.sampled[problem] and not in_full)
 
 
 def cut(seconds: NDArray[np.float64], slots: Slots) -> list[slice]:

@@ -2,6 +2,7 @@
 
 from tilesweep.core.errors import UserError
 from tilesweep.pipeline.aggregate import write_results
+from tilesweep.pipeline.deliver import deliver
 from tilesweep.pipeline.profile import salvage
 from tilesweep.pipeline.publish import publish
 from tilesweep.pipeline.rows import read_rows
@@ -27,4 +28,6 @@ def publish_so_far(work: Workspace | None) -> None:
         if not rows.loc[~rows["reference"], "time_us"].count():
             raise UserError(_NOTHING_TIMED)
         write_results(work, files, stopped=True)
+    if not work.report.exists():
+        deliver(work)
     publish(work)

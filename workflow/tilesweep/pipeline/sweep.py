@@ -12,6 +12,7 @@ from tilesweep.families.registry import Families, all_families
 from tilesweep.hardware.chip import Chip
 from tilesweep.measure.cards import Npu
 from tilesweep.measure.health import Yardstick
+from tilesweep.measure.measurement import Measurement
 from tilesweep.measure.second_look import Look
 from tilesweep.pipeline.placement import Placement
 from tilesweep.toolchain.batches import Build
@@ -19,6 +20,7 @@ from tilesweep.toolchain.compiler import Compiler
 from tilesweep.toolchain.emulator import Runtime
 from tilesweep.toolchain.npu import CardRuntime
 from tilesweep.toolchain.toolchain import Toolchain
+from tilesweep.workloads.workload import Usage
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,15 @@ class Share:
 
 
 @dataclass(frozen=True)
+class Effort:
+    """How hard the guided search works on one problem."""
+
+    budget: int
+    weight: float = 1.0
+    """What a gain is worth, beside the same share of an average problem's time."""
+
+
+@dataclass(frozen=True)
 class Sweep:
     """The settings, resolved against families, chips and this machine."""
 
@@ -86,8 +97,10 @@ class Sweep:
     device: Literal["npu", "emulator", "none"]
     npu: Npu | None
     problems: list[Problem]
-    counts: list[int]
-    """How often each problem was listed."""
+    usages: list[Usage]
+    efforts: list[Effort]
+    workload: dict[str, Any] | None
+    """What the manifest says about the user's file."""
     selection: Selection
     """Only variants that have a legal tile and a problem."""
     notes: list[str]
@@ -98,6 +111,8 @@ class Sweep:
     prior: Literal["model", "none"]
     seed: int
     timeout_s: float | None
+    sampled: list[bool]
+    """For each problem, whether only its finalists are checked in full."""
     cache_dir: Path
     host_compiler: Compiler | None
     """None if no family can be built."""
@@ -110,6 +125,10 @@ class Sweep:
     has_time_limit: bool
     rechecks: list[Recheck]
     share: Share | None
+
+    @property
+    def has_finals(self) -> bool:
+        return bool(self.npu) or any(self.sampled)
 
     def family(self, name: str) -> Family:
         return all_families(*self.selection.folders)[name]
@@ -200,13 +219,29 @@ class Built:
 
 
 @dataclass(frozen=True)
+class Finalists:
+    """The kernels of one problem that run again. Each is by its name."""
+
+    contenders: dict[str, Build]
+    """The fastest, and on cards its near-ties."""
+    vendor: dict[str, Build]
+    """On cards, the vendor's operator if it has one."""
+    exported: dict[str, Build]
+    """What the export takes, if that has only had a sample checked."""
+    stand_ins: dict[str, Build]
+    """The next fastest, in order, in case the contenders fail a full check."""
+
+
+@dataclass(frozen=True)
 class Shortlist:
-    contenders: dict[int, dict[str, Build]]
-    """By problem, then by the name of a kernel or of the vendor's operator."""
+    finalists: dict[int, Finalists]
     shards: list[TrialShard]
     """Each takes the next `trials` problems."""
 
 
 @dataclass(frozen=True)
-class SecondLooks:
+class Finals:
+    """By problem, then by the name of a kernel or of the vendor's operator."""
+
+    checks: dict[int, dict[str, Measurement]]
     looks: dict[int, dict[str, Look]]

@@ -10,7 +10,7 @@ from tilesweep.measure.health import CardLog
 from tilesweep.pipeline.sweep import Plan, Probe, Shortlist, Sweep
 from tilesweep.store.cache import Cache
 from tilesweep.store.files import load
-from tilesweep.store.manifest import CANDIDATES, FILES, MANIFEST
+from tilesweep.store.manifest import CANDIDATES, EXPORT, FILES, MANIFEST, REPORT
 
 Index = int | str
 """A round or a shard, or the wildcard that stands for one in a rule."""
@@ -63,8 +63,8 @@ class Workspace:
     def shortlist_file(self) -> Path:
         return self.root / "shortlist.json"
 
-    def looks_file(self, shard: Index) -> Path:
-        return self.root / "second-looks" / f"{shard}.json"
+    def finals_file(self, shard: Index) -> Path:
+        return self.root / "finals" / f"{shard}.json"
 
     @property
     def tables(self) -> Path:
@@ -79,11 +79,23 @@ class Workspace:
         return [self.tables / name for name in (*FILES, MANIFEST) if name != CANDIDATES]
 
     @property
+    def report(self) -> Path:
+        return self.tables / REPORT
+
+    @property
+    def export(self) -> Path:
+        return self.tables / EXPORT
+
+    @property
+    def sources(self) -> Path:
+        return self.root / "sources"
+
+    @property
     def logs(self) -> Path:
         return self.root / "logs"
 
     def source(self, kernel: str) -> Path:
-        return self.root / "sources" / f"{kernel}.cpp"
+        return self.sources / f"{kernel}.cpp"
 
     def plan_file(self, round_: Index) -> Path:
         return self.root / f"round{round_}" / "plan.json"
@@ -104,8 +116,8 @@ class Workspace:
     def shortlist(self) -> Shortlist:
         return load(self.shortlist_file, Shortlist)
 
-    def looks_files(self) -> list[Path]:
-        return [self.looks_file(shard) for shard in range(len(self.shortlist().shards))]
+    def finals_files(self) -> list[Path]:
+        return [self.finals_file(shard) for shard in range(len(self.shortlist().shards))]
 
     def began_ns(self) -> int:
         return int(self.began_file.read_bytes())

@@ -18,6 +18,8 @@ FILES = (
     *(HISTORY, "workload.csv", SOURCE_CHECKSUMS),
 )
 """The manifest has their checksums. Older results lack the last three."""
+REPORT, EXPORT = "report.html", "export"
+"""Made from those files. The manifest's `deliverables` says which of the two a folder has."""
 
 Manifest = dict[str, Any]
 

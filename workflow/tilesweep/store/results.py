@@ -13,6 +13,7 @@ from typing import Any
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from tilesweep import __version__
@@ -121,6 +122,11 @@ def check_is_whole(folder: Path, manifest: Manifest) -> None:
 
 
 def read_table(folder: Path, name: str) -> pd.DataFrame:
+    frame: pd.DataFrame = read_arrow(folder, name).to_pandas()
+    return frame
+
+
+def read_arrow(folder: Path, name: str) -> pa.Table:
     """Read `best` or `measurements`. Columns that came with a later release are empty."""
     if not (folder / name).is_file():
         raise not_a_sweep(folder, name)
@@ -130,12 +136,11 @@ def read_table(folder: Path, name: str) -> pd.DataFrame:
         raise UserError(f"Can't read {folder / name}: {str(error).rpartition(': ')[2]}") from None
     if missing := [column for column in _IN_EVERY_RELEASE if column not in table.column_names]:
         raise UserError(f"{folder / name} is not a sweep's table: it has no {missing[0]}.")
-    is_older = "verified" not in table.column_names
+    if "verified" not in table.column_names and "error" in table.column_names:
+        # Releases without that column checked in full whatever they checked.
+        checked = pc.and_(pc.equal(table["status"], Status.OK.value), pc.is_valid(table["error"]))
+        table = table.append_column("verified", pc.if_else(checked, 1.0, None))
     for field in (tables.best_schema if name == "best.parquet" else tables.measurements_schema)([]):
         if field.name not in table.column_names:
             table = table.append_column(field, pa.nulls(len(table), field.type))
-    frame: pd.DataFrame = table.to_pandas()
-    if is_older:
-        # Releases without that column checked in full whatever they checked.
-        frame.loc[(frame["status"] == Status.OK) & frame["error"].notna(), "verified"] = 1.0
-    return frame
+    return table

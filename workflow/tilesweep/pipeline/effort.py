@@ -1,0 +1,37 @@
+"""Sharing the search among a workload's problems, by the time that each takes."""
+
+import math
+from collections.abc import Mapping
+
+from tilesweep.core.problem import Problem
+from tilesweep.hardware.chip import Chip
+from tilesweep.pipeline.sweep import Effort
+from tilesweep.workloads.workload import Usage
+
+# With this many, the search is on average within 1% of the best.
+_ENOUGH = 16
+
+
+def share_effort(usages: Mapping[Problem, Usage], budget: int, chip: Chip) -> dict[Problem, Effort]:
+    """The problem that takes most time gets all of `budget`.
+
+    The others get the square root of their share of that, since each further try gains less.
+    """
+    profiled = all(usage.profile_us for usage in usages.values())
+    times_us = {
+        problem: usage.count * ((profiled and usage.profile_us) or _least_us(problem, chip))
+        for problem, usage in usages.items()
+    }
+    most_us, mean_us = max(times_us.values()), sum(times_us.values()) / len(times_us)
+    least = max(min(math.ceil(budget / 2), _ENOUGH), budget // 4)
+    return {
+        problem: Effort(max(round(budget * math.sqrt(us / most_us)), least), us / mean_us)
+        for problem, us in times_us.items()
+    }
+
+
+def _least_us(problem: Problem, chip: Chip) -> float:
+    """By the roofline, which needs no kernel."""
+    computing = problem.flops / 2 / (chip.cube_cores * chip.macs_per_cycle(problem.kind.dtype))
+    moving = (problem.read_bytes + problem.output_bytes) / chip.hbm_bytes_per_cycle
+    return chip.launch_us + max(computing, moving) / chip.clock_mhz

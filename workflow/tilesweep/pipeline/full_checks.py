@@ -1,0 +1,74 @@
+"""Checking in full the finalists of problems whose search checked only samples."""
+
+from collections.abc import Callable
+
+from tilesweep.core.status import Status
+from tilesweep.measure.measurement import Measurement
+from tilesweep.measure.supervisor import Supervisor
+from tilesweep.pipeline.measuring import Measuring
+from tilesweep.pipeline.sweep import Finalists
+from tilesweep.pipeline.workspace import Workspace
+from tilesweep.toolchain.batches import Build
+
+Checks = dict[str, Measurement]
+
+# Apart from the measurements, so that a later search sees the same rows as the first one did.
+_JOURNAL = "full-checks"
+
+
+def check_in_full(
+    work: Workspace, measuring: Measuring, finalists: dict[int, Finalists]
+) -> dict[int, Checks]:
+    known = {index: _recall(measuring, index, each) for index, each in finalists.items()}
+
+    def check(supervisor: Supervisor, index: int) -> Checks:
+        def run(name: str) -> Measurement:
+            build = _builds(finalists[index])[name]
+            return known[index].get(name) or measuring.measure(
+                supervisor, index, name, build, in_full=True
+            )
+
+        return _until_one_passes(finalists[index], run)
+
+    checks: dict[int, Checks] = {}
+    missing = []
+    for index, each in finalists.items():
+        try:
+            checks[index] = _until_one_passes(each, known[index].__getitem__)
+        except KeyError:
+            missing.append(index)
+    for number, results in measuring.runner().each(check, missing) if missing else ():
+        index = missing[number]
+        checks[index] = results
+        for name in results.keys() - known[index].keys():
+            result, key = results[name], _builds(finalists[index])[name].key
+            if result.lasting or result.status is Status.OK:
+                measuring.keep(_JOURNAL, index, key, result.to_record(), lasting=True)
+            else:
+                work.retry_marker.touch()
+    return checks
+
+
+def survivors(finalists: Finalists, checks: Checks) -> dict[str, Build]:
+    """Return the contenders that have not failed, or else the stand-in that passed."""
+    passed = {name for name, result in checks.items() if result.status is Status.OK}
+    contenders = {k: v for k, v in finalists.contenders.items() if k in passed or k not in checks}
+    return contenders or {k: v for k, v in finalists.stand_ins.items() if k in passed}
+
+
+def _until_one_passes(finalists: Finalists, check: Callable[[str], Measurement]) -> Checks:
+    checks = {name: check(name) for name in finalists.contenders}
+    for name in finalists.stand_ins:
+        if not survivors(finalists, checks):
+            checks[name] = check(name)
+    return checks | {name: check(name) for name in finalists.exported if name not in checks}
+
+
+def _builds(finalists: Finalists) -> dict[str, Build]:
+    return finalists.contenders | finalists.exported | finalists.stand_ins
+
+
+def _recall(measuring: Measuring, index: int, finalists: Finalists) -> Checks:
+    names = {build.key: name for name, build in _builds(finalists).items()}
+    found = measuring.recall(_JOURNAL, index, list(names))
+    return {names[key]: Measurement.from_record(entry.record) for key, entry in found.items()}
