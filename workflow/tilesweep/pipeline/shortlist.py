@@ -42,6 +42,8 @@ def shortlist(work: Workspace) -> None:
             finalists[index] = Finalists(contenders, vendor, *spares)
         elif len(contenders | vendor) > 1:
             finalists[index] = Finalists(contenders, vendor, {}, {})
+    # The largest first, or it would run alone at the end.
+    finalists = dict(sorted(finalists.items(), key=lambda each: -sweep.problems[each[0]].flops))
     save(work.shortlist_file, Shortlist(finalists, cut_finals(finalists, sweep)))
 
 
