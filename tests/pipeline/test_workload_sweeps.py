@@ -91,6 +91,8 @@ def test_the_budget_follows_count_times_time():
 
 def test_a_problem_that_dominates_gets_more_of_the_search(sweep):
     rows = [{"m": 96, "n": 80, "k": 160, "count": 100}, {"m": 80, "n": 96, "k": 160}]
-    config = {"search": "guided", "space": "wide", "budget": 10, "families": "ascendc_matmul"}
-    tried = measurements(sweep(**config, shapes=None, workload=rows))
-    assert tried["m"].value_counts().to_dict() == {96: 10, 80: 5}
+    config = {"search": "guided", "budget": 48, "min_gain": 0.9}
+    config["space"] = {"l1_k": [64, 128], "l0_k": [32], "swizzle_offset": [3]}
+    tried = measurements(sweep(**config, shapes=None, workload=rows))["m"].value_counts()
+    assert 36 <= tried[96] < 48
+    assert 12 <= tried[80] <= 16

@@ -22,12 +22,11 @@ def share_effort(usages: Mapping[Problem, Usage], budget: int, chip: Chip) -> di
         problem: usage.count * ((profiled and usage.profile_us) or _least_us(problem, chip))
         for problem, usage in usages.items()
     }
-    most_us, mean_us = max(times_us.values()), sum(times_us.values()) / len(times_us)
+    most_us = max(times_us.values())
     least = max(min(math.ceil(budget / 2), _ENOUGH), budget // 4)
-    return {
-        problem: Effort(max(round(budget * math.sqrt(us / most_us)), least), us / mean_us)
-        for problem, us in times_us.items()
-    }
+    budgets = {p: max(round(budget * math.sqrt(us / most_us)), least) for p, us in times_us.items()}
+    smallest = min(budgets.values())
+    return {problem: Effort(own, own / smallest) for problem, own in budgets.items()}
 
 
 def _least_us(problem: Problem, chip: Chip) -> float:

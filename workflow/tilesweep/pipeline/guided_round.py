@@ -98,7 +98,7 @@ class _Planner:
             return pool.loc[self._only_round.batch(scope.problem, candidates, given, withheld)]
 
         candidates = self._features.candidates(pool, problem)
-        batch = self._round.batch(scope.problem, candidates, given, withheld, effort.weight)
+        batch = self._round.batch(scope.problem, candidates, given, withheld, effort.patience)
         tried = np.append(self._histories[scope.problem].tried.ids, batch)
         if len(batch) and self._has_room(scope, len(batch)) and not pool.index.isin(tried).all():
             self.goes_on = self._number + 1 < self._rules.rounds

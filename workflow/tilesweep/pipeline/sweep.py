@@ -77,8 +77,8 @@ class Effort:
     """How hard the guided search works on one problem."""
 
     budget: int
-    weight: float = 1.0
-    """What a gain is worth, beside the same share of an average problem's time."""
+    patience: float = 1.0
+    """How many times as many kernels as usual it tries before it may stop early."""
 
 
 @dataclass(frozen=True)

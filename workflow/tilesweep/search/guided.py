@@ -55,12 +55,12 @@ class Round:
         candidates: Candidates,
         given: Sequence[int] = (),
         reserved: int = 0,
-        weight: float = 1.0,
+        patience: float = 1.0,
     ) -> Ints:
         """Return the ids to measure next, or none if the problem's search is over.
 
         `given` are ids that have to be among them. `reserved` of the budget is spent elsewhere.
-        A gain counts `weight` times.
+        It takes `patience` times as many results as usual to stop early.
         """
         history = self._histories[problem]
         is_given = np.isin(candidates.ids, given)
@@ -70,7 +70,7 @@ class Round:
         if is_open.sum() <= left:
             picks = candidates.ids[is_open]
         elif count > 0:
-            picks = self._choose(problem, candidates, np.flatnonzero(is_given), count, weight)
+            picks = self._choose(problem, candidates, np.flatnonzero(is_given), count, patience)
         else:
             picks = candidates.ids[:0]
         batch = np.append(np.array(given, np.int64), picks)
@@ -78,7 +78,7 @@ class Round:
         return batch
 
     def _choose(
-        self, problem: int, candidates: Candidates, given: Ints, count: int, weight: float
+        self, problem: int, candidates: Candidates, given: Ints, count: int, patience: float
     ) -> Ints:
         history = self._histories[problem]
         built = np.isin(candidates.ids, self._built)
@@ -101,7 +101,7 @@ class Round:
         rows = np.append(given, rows)
         belief = self._surrogate.belief(problem, candidates[rows])
         picks, gain = diverse_batch(belief, count - len(first), given=len(given), built=built[rows])
-        is_worth_it = gain * weight * self._rounds_left >= self._rules.min_gain
-        if history.timed.sum() >= _TIMES_TO_STOP and not is_worth_it:
+        is_worth_it = gain * self._rounds_left >= self._rules.min_gain
+        if history.timed.sum() >= _TIMES_TO_STOP * patience and not is_worth_it:
             return candidates.ids[:0]
         return candidates.ids[np.append(first, rows[picks])]
