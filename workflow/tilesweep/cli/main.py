@@ -11,8 +11,10 @@ import typer
 
 from tilesweep import __version__
 from tilesweep.cli.arguments import files_and_keys, gather_config
+from tilesweep.cli.best import best
 from tilesweep.cli.cache import cache
 from tilesweep.cli.doctor import doctor
+from tilesweep.cli.export import export
 from tilesweep.cli.launch import check_cores, run_workflow
 from tilesweep.cli.report import report
 from tilesweep.cli.workload import workload
@@ -276,6 +278,8 @@ def _status_2_on_errors() -> Iterator[None]:
         raise typer.Exit(2) from None
 
 
+app.command()(best)
+app.command()(export)
 app.command()(cache)
 app.command()(doctor)
 app.command()(workload)

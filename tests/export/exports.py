@@ -1,0 +1,115 @@
+"""Building an export, and calling it from a user's program."""
+
+import json
+import os
+import subprocess
+from dataclasses import astuple
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+import tilesweep
+from support import COMPILER
+from tilesweep.core.problem import DType, Layout, Op
+from tilesweep.deliver.export import write_export
+from tilesweep.measure.operands import make_operands
+from tilesweep.measure.reference import POISON, make_reference
+
+HERE = Path(__file__).parent
+AWKWARD = "my 'export' \"of\" $HOME #1"
+OK, DECLINED, BAD_ARGUMENT = range(3)
+SPACE = {"l1_m": [32], "l1_n": [64], "l1_k": [64], "l0_k": [32]}
+SPACE |= {"swizzle_offset": [3], "swizzle_direction": [0]}
+
+
+class Answer(NamedTuple):
+    status: int
+    tuned: int
+    workspace_bytes: int
+    words: str
+
+
+def export(folder, out):
+    write_export(folder, folder / "sources", out)
+    return out
+
+
+def table(out):
+    return json.loads((out / "dispatch.json").read_text())
+
+
+def edit(folder, name, changes):
+    """Set cells of a table, given by row and then by column."""
+    path = folder / f"{name}.parquet"
+    rows = pd.read_parquet(path).to_dict("records")
+    pd.DataFrame(row | changes.get(i, {}) for i, row in enumerate(rows)).to_parquet(path)
+
+
+def make(out, *words):
+    environment = {k: v for k, v in os.environ.items() if k not in ("MAKEFLAGS", "PYTHONPATH")}
+    command = ["make", "-j2", *words]
+    return subprocess.run(command, cwd=out, env=environment, capture_output=True, text=True)
+
+
+def build(out, *words):
+    """Optimising the emulator would take longer than all that these tests run on it."""
+    done = make(out, "CXXFLAGS=-O0", *words)
+    assert done.returncode == 0, done.stderr
+
+
+def python_picks(folder, problems):
+    """Return the index of each problem's nearest row in `best`, or -1."""
+    results = tilesweep.load(folder)
+    names = [match.problem for match in results.winners()]
+
+    def pick(problem):
+        keys = vars(problem.kind) | {"groups": problem.groups or None}
+        try:
+            return names.index(results.lookup(astuple(problem.shape), nearest=True, **keys).problem)
+        except tilesweep.NotTunedError:
+            return -1
+
+    return [pick(problem) for problem in problems]
+
+
+class Caller:
+    """caller.cpp, compiled against an export that is built for the emulator."""
+
+    def __init__(self, out):
+        self.out = out
+        flags = ["-std=c++17", "-Wall", "-Wextra", "-Werror", "-trigraphs", f"-I{out}"]
+        library = [out / "build/emulator/libtilesweep_gemm.so", "-o", out / "caller"]
+        COMPILER.run([*flags, f"-I{out}/emulator/include", HERE / "caller.cpp", *library])
+
+    def labels(self):
+        printed = subprocess.check_output([self.out / "caller", "labels"])
+        return printed.decode().split("\0")[:-1]
+
+    def ask(self, problems, *, nearest, files=()):
+        lines = []
+        for problem in problems:
+            enums = zip((Op, DType, DType, Layout), astuple(problem.kind), strict=True)
+            words = [int(nearest), *(list(kind).index(value) for kind, value in enums)]
+            words += [*astuple(problem.shape), len(problem.groups), *problem.groups]
+            lines.append(" ".join(map(str, [*words, len(files), *files])))
+        printed = subprocess.check_output(
+            [self.out / "caller"], input="\n".join(lines), text=True, cwd=self.out
+        )
+        answers = [line.split(" ", 3) for line in printed.splitlines()]
+        assert len(answers) == len(problems)
+        return [Answer(*map(int, each[:3]), each[3]) for each in answers]
+
+    def run(self, problem, *, nearest=False):
+        """Check the result against numpy's."""
+        operands = make_operands(problem, seed=3)
+        reference = make_reference(problem, operands)
+        arrays = [*operands.stored.values(), np.full(problem.output_bytes, POISON, np.uint8)]
+        files = [f"operand{i}" for i in range(len(arrays))]
+        for name, array in zip(files, arrays, strict=True):
+            (self.out / name).write_bytes(array.tobytes())
+        (answer,) = self.ask([problem], nearest=nearest, files=files)
+        assert answer.status == OK, answer.words
+        assert reference.check(np.fromfile(self.out / files[-1], np.uint8)) <= 1
+        return answer

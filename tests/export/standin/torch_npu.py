@@ -1,0 +1,2 @@
+def get_npu_format(tensor):
+    return tensor.format

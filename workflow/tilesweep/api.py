@@ -1,0 +1,109 @@
+"""Reading a sweep from Python. docs/api.md describes it."""
+
+import functools
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+
+from tilesweep.core.errors import UserError
+from tilesweep.core.settings import parse_settings
+from tilesweep.deliver.lookup import Match, NotTunedError, Winners
+from tilesweep.store.manifest import CANDIDATES, Manifest, not_a_sweep, read_manifest
+from tilesweep.store.results import read_table
+from tilesweep.workloads.shapes import parse_shape
+
+__all__ = ["Match", "NotTunedError", "Results", "UserError", "load"]
+
+
+class Results:
+    """A sweep's folder. Each table is read when it is first used."""
+
+    def __init__(self, folder: Path) -> None:
+        self.manifest: Manifest = read_manifest(folder)
+        self.folder = folder.absolute()
+
+    def __repr__(self) -> str:
+        return f"tilesweep.load({str(self.folder)!r})"
+
+    @functools.cached_property
+    def best(self) -> pd.DataFrame:
+        return read_table(self.folder, "best.parquet")
+
+    @functools.cached_property
+    def measurements(self) -> pd.DataFrame:
+        return read_table(self.folder, "measurements.parquet")
+
+    @functools.cached_property
+    def candidates(self) -> pd.DataFrame:
+        path = self.folder / CANDIDATES
+        if not path.is_file():
+            raise not_a_sweep(self.folder, CANDIDATES)
+        try:
+            return pd.read_parquet(path)
+        except (OSError, pa.ArrowException) as error:
+            raise UserError(f"Can't read {path}: {str(error).rpartition(': ')[2]}") from None
+
+    def lookup(
+        self,
+        shape: str | Sequence[int],
+        *,
+        op: str | None = None,
+        dtype: str | None = None,
+        out_dtype: str | None = None,
+        layout: str | None = None,
+        groups: int | Sequence[int] | None = None,
+        nearest: bool = False,
+    ) -> Match:
+        """Return the winner for "MxNxK" or (m, n, k), with any batch first.
+
+        Raises NotTunedError if there is none, and UserError if the keys leave several.
+        """
+        text = shape if isinstance(shape, str) else "x".join(map(str, shape))
+        keys = _checked(op=op, dtype=dtype, out_dtype=out_dtype, layout=layout)
+        return self._winners.find(parse_shape(text), keys, _checked_groups(groups), nearest)
+
+    def winners(
+        self,
+        *,
+        op: str | None = None,
+        dtype: str | None = None,
+        out_dtype: str | None = None,
+        layout: str | None = None,
+        groups: int | Sequence[int] | None = None,
+    ) -> list[Match]:
+        """Return the winner of every problem that has these keys."""
+        keys = _checked(op=op, dtype=dtype, out_dtype=out_dtype, layout=layout)
+        given = _checked_groups(groups)
+        return self._winners.all(keys, len(given) if isinstance(given, list) else given)
+
+    @functools.cached_property
+    def _winners(self) -> Winners:
+        # From the file, since the caller may have changed `best`.
+        return Winners(read_table(self.folder, "best.parquet"))
+
+
+def load(folder: str | os.PathLike[str]) -> Results:
+    """Open a sweep's results, such as results/a2. Raises UserError if the folder has none."""
+    return Results(Path(folder))
+
+
+def _checked(**keys: str | None) -> dict[str, str]:
+    settings = parse_settings(keys)
+    checked: dict[str, str] = {}
+    for key in keys:
+        values = getattr(settings, key) or []
+        if len(values) > 1:
+            raise UserError(f"Bad {key} {keys[key]!r}: a look-up takes one value.")
+        if values:
+            checked[key] = str(values[0])
+    return checked
+
+
+def _checked_groups(groups: int | Sequence[int] | None) -> int | list[int] | None:
+    if groups is None:
+        return None
+    given = list(groups) if isinstance(groups, tuple | range) else groups
+    return parse_settings({"groups": given}).groups
