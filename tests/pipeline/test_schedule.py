@@ -28,10 +28,10 @@ def stopped_after(sweep, tmp_path, monkeypatch):
     def run(count, **changes):
         usual, left = Supervisor.measure, iter(range(count))
 
-        def measure(*arguments):
+        def measure(*arguments, **options):
             if next(left, None) is None:
                 raise StoppedError
-            return usual(*arguments)
+            return usual(*arguments, **options)
 
         with monkeypatch.context() as patch:
             patch.setattr(Supervisor, "measure", measure)

@@ -48,21 +48,20 @@ def print_summary(console: Console, tables: Path, published: Path) -> None:
     for note in notes_on_workload(best, workload) if workload else ():
         console.print(note)
     _print_rows(console, rows)
-    if unproven := (best["verified"] < 1).sum():
-        console.print(
-            f"Only a sample was checked of {unproven:,} of the winners, which are not exported.",
-            style="yellow",
-        )
     for line in notes_on_unbuilt(manifest["not_built"]):
         console.print(line)
-    for warning in warnings_about(manifest.get("cards", {})):
+    for warning in _warnings(best, manifest):
         console.print(warning, style="yellow")
+    console.print(f"Export: {describe_export(tables / EXPORT)}.")
+    console.print(f"Files: {published}/ has report.html, export/, best.csv and the Parquet tables")
+
+
+def _warnings(best: pd.DataFrame, manifest: dict[str, Any]) -> Iterator[str]:
+    yield from warnings_about(manifest.get("cards", {}))
     if manifest.get("stopped"):
-        console.print(STOPPED, style="yellow")
-    console.print(describe_export(tables / EXPORT))
-    console.print(
-        f"Files: {published}/ has report.html, export/, best.csv and measurements.parquet"
-    )
+        yield STOPPED
+    if unproven := (best["verified"] < 1).sum():
+        yield f"{unproven:,} of the winners had only a sample checked, and are not exported."
 
 
 def _print_rows(console: Console, rows: pd.DataFrame) -> None:
@@ -75,10 +74,8 @@ def _print_rows(console: Console, rows: pd.DataFrame) -> None:
         console.print(
             f"{slow:,} were timed on a card that ran slow, and are not cached.", style="yellow"
         )
-    for status, detail in failures.drop_duplicates("status")[["status", "detail"]].itertuples(
-        index=False
-    ):
-        console.print(f"First {status}: {detail}", style="red")
+    for row in failures.drop_duplicates("status").to_dict("records"):
+        console.print(f"First {row['status']}: {row['detail']}", style="red")
 
 
 def notes_on_unbuilt(reasons: dict[str, str]) -> Iterator[str]:

@@ -28,7 +28,7 @@ def count_problems(settings: Settings, selection: Selection, arch: str) -> Count
 
 
 def runnable_part(workload: Workload, selection: Selection, arch: str) -> Workload:
-    """Count the problems that no selected family can run as skipped. Raises UserError if all are."""
+    """Skip and count the problems that no selected family can run. Raises UserError if all are."""
     usages = {p: usage for p, usage in workload.usages.items() if selection.serving(p)}
     reasons = Counter(_why_none(p, selection, arch) for p in workload.usages if p not in usages)
     if not usages:

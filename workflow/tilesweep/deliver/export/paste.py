@@ -25,8 +25,10 @@ def paste_for(kernel: Kernel, arch: str) -> Paste | None:
     if (own := families.get(kernel.family)) is None:
         return None
     plainest = "43_ascend950_basic_matmul" if arch == "950" else "00_basic_matmul"
-    family = own if own.library else families[plainest]
-    aliases = dict(re.findall(r"^using (\w+) = (.*);$", render(family, kernel), re.MULTILINE))
+    for family in (own, families[plainest]):
+        aliases = dict(re.findall(r"^using (\w+) = (.*);$", render(family, kernel), re.MULTILINE))
+        if "L1TileShape" in aliases:
+            break
     example, schedulers = family.name, ["BlockScheduler"]
     if family.name.startswith(_PADDING_EXAMPLE):
         example, schedulers = _PADDING_EXAMPLE, ["BlockScheduler30", "BlockScheduler31"]
