@@ -46,6 +46,7 @@ bench: .venv/has-bench
 	$(BIN)/python benchmarks/scale.py
 	$(BIN)/python benchmarks/report.py
 	$(BIN)/python benchmarks/utilisation.py
+	$(BIN)/python benchmarks/large_model.py
 	$(BIN)/python benchmarks/accuracy.py
 	$(BIN)/python benchmarks/consistency.py
 	$(BIN)/python benchmarks/guided.py

@@ -7,7 +7,9 @@ import pytest
 
 from support import ROOT, SMALL_SWEEP, measurements, work_done, wrap_compiler
 from tilesweep.core.errors import UserError
+from tilesweep.pipeline.publish import publish
 from tilesweep.pipeline.run import claim
+from tilesweep.pipeline.workspace import Workspace
 from tilesweep.toolchain import emulator
 from tilesweep.toolchain.toolchain import Toolchain
 
@@ -123,3 +125,22 @@ def test_one_name_takes_one_sweep_at_a_time(tmp_path):
     with claim(tmp_path) as run:
         assert not run.is_over
     assert run.is_over
+
+
+def test_an_idle_run_restores_what_is_missing_and_keeps_edits_to_the_export(sweep):
+    folder = sweep()
+    header = (folder / "export/tilesweep_dispatch.h").read_text()
+    for name in ("report.html", "export/tilesweep_dispatch.h"):
+        (folder / name).unlink()
+    (folder / "export/Makefile").write_text("mine")
+    publish(Workspace(next(folder.glob(".work/*/tables")).parent))
+    assert (folder / "export/tilesweep_dispatch.h").read_text() == header
+    assert (folder / "export/Makefile").read_text() == "mine"
+    assert "96x80x160" in (folder / "report.html").read_text()
+
+
+def test_an_export_folder_beside_older_results_is_not_replaced(sweep, tmp_path):
+    folder = shutil.copytree(ROOT / "tests/results/format-1", tmp_path / "out/a2")
+    (folder / "export").mkdir()
+    with pytest.raises(UserError, match="its export would be replaced"):
+        sweep()

@@ -167,8 +167,12 @@ def test_a_time_limit_with_nothing_timed_keeps_the_old_results(sweep, stopped_af
 
 def test_old_results_stay_whole_when_the_new_ones_cannot_be_copied(sweep, monkeypatch):
     folder = sweep()
-    before = {p: p.read_bytes() for p in folder.glob("[!.]*/*")} | {folder: manifest(folder)}
-    copy = publish.shutil.copyfile
+
+    def published():
+        files = [p for p in folder.rglob("*") if p.is_file() and ".work" not in p.parts]
+        return {p: p.read_bytes() for p in files}
+
+    before, copy = published(), publish.shutil.copyfile
 
     def copy_until_full(source, target):
         if source.name == "best.csv":
@@ -178,7 +182,5 @@ def test_old_results_stay_whole_when_the_new_ones_cannot_be_copied(sweep, monkey
     monkeypatch.setattr(publish.shutil, "copyfile", copy_until_full)
     with pytest.raises(OSError, match=r"No space left on device: .*best\.csv"):
         sweep(dtype="bf16")
-    assert {p: p.read_bytes() for p in folder.glob("[!.]*/*")} | {
-        folder: manifest(folder)
-    } == before
+    assert published() == before
     assert set(measurements(folder)["dtype"]) == {"fp16"}

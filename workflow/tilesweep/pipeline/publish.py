@@ -61,7 +61,7 @@ def _fill(folder: Path, work: Workspace) -> None:
     for path in filter(Path.is_file, work.export.rglob("*")):
         if not (target := folder / path.relative_to(work.tables)).exists():
             target.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(path, target)
+            shutil.copyfile(path, target)
     for name in (*FILES, REPORT, MANIFEST):
         if not same_file(work.tables / name, folder / name):
             with replacing(folder / name) as temporary:
