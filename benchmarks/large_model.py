@@ -40,9 +40,7 @@ def main() -> bool:
         minutes, sweep = (time.monotonic() - start) / 60, tilesweep.load(folder / "results/a2")
         tried, compiled = tried_by_problem(sweep), sweep.manifest["work"]["compiled"]
         verified = int((sweep.best["verified"] == 1).sum())
-        print(
-            f"{len(tried)} problems tried {tried.min()} to {tried.max()} kernels, {tried.sum()} in all."
-        )
+        print(f"{len(tried)} problems tried {tried.sum()} kernels, at most {tried.max()} each.")
         sampled_s = cpu_seconds(lambda: tune(folder, *ONE_LAYER, "max_age=0", "name=auto"))
         full_s = cpu_seconds(lambda: tune(folder, *ONE_LAYER, "verify=full", "name=full"))
     print(f"One layer: {sampled_s:.0f} CPU-seconds with samples, {full_s:.0f} with verify=full.")
