@@ -39,6 +39,20 @@ class Constraint:
 
 
 @dataclass(frozen=True)
+class Struct:
+    """What a host fills in for a kernel with run-time axes. Its fields have 32 bits each."""
+
+    name: str
+    """Of its C++ type."""
+    header: str
+    """Where an operator gets that type from."""
+    fields: tuple[str, ...]
+    """As C++ names its members, in their order."""
+    fill: Callable[[Mapping[str, int], Problem, Chip], Sequence[int]]
+    """Takes a tile, and returns a value for each of `fields`."""
+
+
+@dataclass(frozen=True)
 class Space:
     axes: Mapping[str, Sequence[int]]
     pruning: tuple[Constraint, ...] = ()
@@ -113,6 +127,18 @@ class Family:
     """Large tables that each core's scalar unit fills in before the first tile."""
     pads: tuple[str, ...] = ()
     """Which of "a" and "b" the vector cores first rewrite in the NZ format."""
+    more_kinds: tuple[Kind, ...] = ()
+    """Of other ops than `op`."""
+    runtime_axes: tuple[str, ...] = ()
+    """Kernels that differ only in these share a source, and get them as arguments."""
+    struct: Struct | None = None
+    """With one, the arguments are its fields instead."""
+    heuristic: Callable[[Problem, Chip], dict[str, int]] | None = None
+    """The baseline for each problem, in place of `default_tile`."""
+    problem_constraints: tuple[Constraint, ...] = ()
+    """Their functions take the chip and the problem, in place of the target."""
+    as_tile: Callable[[Mapping[str, Ints], Problem], dict[str, Ints]] | None = None
+    """Translates its own axes into those that the cost model reads."""
 
     @property
     def prefix(self) -> str:
@@ -125,7 +151,13 @@ class Family:
             for dtype in self.dtypes
             for out_dtype in self.op.outputs(dtype)
             for layout in self.layouts
-        ]
+        ] + list(self.more_kinds)
+
+    def arguments(self, tile: Mapping[str, int], problem: Problem, chip: Chip) -> tuple[int, ...]:
+        """Return what a launch gets after its shape."""
+        if self.struct:
+            return tuple(map(int, self.struct.fill(tile, problem, chip)))
+        return tuple(tile[axis] for axis in self.runtime_axes)
 
     def default_for(self, kind: Kind) -> dict[str, int]:
         """Return the default tile, with K scaled so that it has as many bytes in any dtype."""

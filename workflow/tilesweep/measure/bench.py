@@ -1,6 +1,7 @@
 """One problem set up on a device, on which kernels are verified and then timed."""
 
 import functools
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -40,10 +41,12 @@ class Bench:
             )
         return self._references[sampled]
 
-    def measure(self, library: str, name: str, *, sampled: bool) -> Measurement:
+    def measure(
+        self, library: str, name: str, arguments: Sequence[int] = (), *, sampled: bool
+    ) -> Measurement:
         """Raises KernelError if the kernel fails. The bench may then be spoilt."""
         device, problem = self._device, self.problem
-        kernel = LoadedKernel(library, name, problem.shape, problem.groups)
+        kernel = LoadedKernel(library, name, problem.shape, problem.groups, arguments)
         if (reason := kernel.refusal()) is not None:
             return Measurement(Status.REFUSED, reason)
         operands, own = [*self._inputs.values(), self._output], {}

@@ -40,11 +40,11 @@ class ClockWorker(Worker):
         self._operands.append(device.allocate(self._problem.output_bytes, writable=True))
         return Measurement(Status.OK)
 
-    def measure(self, library: str, name: str, sampled: bool) -> Measurement:
+    def measure(self, library: str, name: str, arguments: list[int], sampled: bool) -> Measurement:
         device, problem = self._device, self._problem
         assert device
         assert problem
-        kernel = LoadedKernel(library, name, problem.shape, problem.groups)
+        kernel = LoadedKernel(library, name, problem.shape, problem.groups, arguments)
         if (reason := kernel.refusal()) is not None:
             return Measurement(Status.REFUSED, reason)
         size = kernel.workspace_bytes(device.cores)

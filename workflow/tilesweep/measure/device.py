@@ -46,7 +46,14 @@ class Call(ctypes.Structure):
 class LoadedKernel:
     """The four functions that an emitted source exports, for one shape."""
 
-    def __init__(self, library: str, name: str, shape: Shape, groups: Sequence[int] = ()) -> None:
+    def __init__(
+        self,
+        library: str,
+        name: str,
+        shape: Shape,
+        groups: Sequence[int] = (),
+        arguments: Sequence[int] = (),
+    ) -> None:
         functions = _open_library(library)
         self._refusal = functions[f"{name}_refusal"]
         self._refusal.restype = c_char_p
@@ -55,7 +62,7 @@ class LoadedKernel:
         self._table = functions[f"{name}_table"]
         self._table.restype = c_uint64
         self._launch = ctypes.cast(functions[f"{name}_launch"], c_void_p)
-        sizes = (*astuple(shape), len(groups), *groups)
+        sizes = (*astuple(shape), len(groups), *groups, *arguments)
         self._shape = (c_int64 * len(sizes))(*sizes)
 
     def refusal(self) -> str | None:

@@ -8,7 +8,7 @@ import selectors
 import signal
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, Self
@@ -107,19 +107,21 @@ class Supervisor:
         problem: Problem,
         library: Path,
         name: str,
+        arguments: Sequence[int] = (),
         *,
         sampled: bool = False,
         limit_s: float | None = None,
     ) -> Measurement:
-        """`sampled` checks only a sample of the result."""
+        """The kernel finds `arguments` after its shape. `sampled` checks only a sample."""
         self.before_each()
         limit_s = limit_s or self._timeout_s or time_limit_s(problem)
+        kernel = {"library": str(library), "name": name, "arguments": list(arguments)}
         suspect_worker = self._has_run_kernels
-        result = self._attempt(problem, library, name, sampled, limit_s)
+        result = self._attempt(problem, kernel, sampled, limit_s)
         # An earlier kernel may have passed its checks and still damaged the process, so a failure
         # counts only in a new one. A timeout is too dear to repeat, and the next run retries it.
         if suspect_worker and result.status not in (*_HARMLESS, Status.TIMEOUT):
-            result = self._attempt(problem, library, name, sampled, limit_s)
+            result = self._attempt(problem, kernel, sampled, limit_s)
         if result.status not in _HARMLESS:
             logger.warning("%s on %s: %s: %s", name, problem, result.status, result.detail)
             self.failures += 1
@@ -127,7 +129,7 @@ class Supervisor:
         return replace(result, detail=without_folders(detail), host=node_name(), card=self.card)
 
     def _attempt(
-        self, problem: Problem, library: Path, name: str, sampled: bool, limit_s: float
+        self, problem: Problem, kernel: dict[str, Any], sampled: bool, limit_s: float
     ) -> Measurement:
         if self._worker is None:
             self.start()
@@ -138,8 +140,7 @@ class Supervisor:
                 return replace(prepared, detail=f"while making the inputs: {prepared.detail}")
             self._prepared = problem, sampled
         self._has_run_kernels = True
-        request = {"library": str(library), "name": name, "sampled": sampled}
-        return self._ask("measure", request, limit_s)
+        return self._ask("measure", kernel | {"sampled": sampled}, limit_s)
 
     def _ask(self, step: str, arguments: dict[str, Any], limit_s: float) -> Measurement:
         worker = self._worker

@@ -48,9 +48,9 @@ class Worker:
         self._bench.reference(sampled=sampled)
         return Measurement(Status.OK)
 
-    def measure(self, library: str, name: str, sampled: bool) -> Measurement:
+    def measure(self, library: str, name: str, arguments: list[int], sampled: bool) -> Measurement:
         assert self._bench
-        return self._bench.measure(library, name, sampled=sampled)
+        return self._bench.measure(library, name, arguments, sampled=sampled)
 
     def answer(self, request: dict[str, Any]) -> Measurement:
         steps: dict[str, Any] = {
