@@ -22,13 +22,20 @@ class DType(StrEnum):
 
 
 class Layout(StrEnum):
-    """The storage of A, then of B: row-major, column-major or NZ. The output is row-major."""
+    """The storage of A, then of B. The output is row-major.
+
+    `r` is row-major, `c` column-major, `z` the NZ format, and its mirror image `s` the NZ format of
+    the transposed matrix.
+    """
 
     RR = "rr"
     RC = "rc"
     CR = "cr"
     CC = "cc"
     RZ = "rz"
+    RS = "rs"
+    CZ = "cz"
+    CS = "cs"
 
     @property
     def a_row_major(self) -> bool:
@@ -39,9 +46,18 @@ class Layout(StrEnum):
         return self[1] == "r"
 
     @property
+    def b_transposed(self) -> bool:
+        """Whether B is stored as n x k, in either format."""
+        return self[1] in "cs"
+
+    @property
+    def b_nz(self) -> bool:
+        return self[1] in "zs"
+
+    @property
     def names(self) -> tuple[str, str]:
         """CATLASS's names for the layouts of A and B."""
-        names = {"r": "RowMajor", "c": "ColumnMajor", "z": "zN"}
+        names = {"r": "RowMajor", "c": "ColumnMajor", "z": "zN", "s": "nZ"}
         return names[self[0]], names[self[1]]
 
 
@@ -57,15 +73,45 @@ class Op(StrEnum):
     QUANT = "quant"
     """The product is scaled per column (channel) and per row (token)."""
     GELU = "gelu"
+    EINSUM = "einsum"
+    """The batch is the middle axis of A and of the output, which is m x batch x n."""
+    BIAS = "bias"
+    """Each product gets its own fp32 bias, one value a column."""
+    ACCUMULATE = "accumulate"
+    """The product is added to what the fp32 output holds."""
+    DEQUANT = "dequant"
+    """Each product has its own fp32 scales, one a column."""
+    DEQUANT_ASYMM = "dequant_asymm"
+    """As `dequant`, with an int32 bias that is added before the scales apply."""
+    DEQUANT_TOKEN = "dequant_token"
+    """One fp32 scale a column and one a row, which all products of a batch share."""
+
+    @property
+    def dequantises(self) -> bool:
+        """Whether vector cores scale an int32 product to a 16-bit float, as in `quant`."""
+        return self in (Op.QUANT, Op.DEQUANT, Op.DEQUANT_ASYMM, Op.DEQUANT_TOKEN)
+
+    @property
+    def has_bias(self) -> bool:
+        return self in (Op.BIAS, Op.DEQUANT_ASYMM)
+
+    @property
+    def has_token_scales(self) -> bool:
+        return self in (Op.QUANT, Op.DEQUANT_TOKEN)
+
+    @property
+    def inputs(self) -> int:
+        """Count the operands before the output: A, B, bias, channels' scales, tokens' scales."""
+        return 2 + self.has_bias + self.dequantises + self.has_token_scales
 
     @property
     def usual_dtype(self) -> DType:
-        return DType.INT8 if self is Op.QUANT else DType.FP16
+        return DType.INT8 if self.dequantises else DType.FP16
 
     @property
     def usual_layout(self) -> Layout:
-        unusual = {Op.GROUPED_M: Layout.RC, Op.GROUPED_K: Layout.CR, Op.QUANT: Layout.RC}
-        return unusual.get(self, Layout.RR)
+        unusual = {Op.GROUPED_M: Layout.RC, Op.GROUPED_K: Layout.CR}
+        return unusual.get(self, Layout.RC if self.dequantises else Layout.RR)
 
     @property
     def grouped_axis(self) -> str | None:
@@ -73,8 +119,10 @@ class Op(StrEnum):
 
     def outputs(self, dtype: DType) -> tuple[DType, ...]:
         """Return the result's possible types for inputs of this type, the usual one first."""
-        if self is Op.QUANT:
+        if self.dequantises:
             return DType.FP16, DType.BF16
+        if self is Op.ACCUMULATE:
+            return (DType.FP32,)
         return (DType.INT32 if dtype is DType.INT8 else dtype,)
 
 

@@ -11,7 +11,7 @@ EMULATOR_ID = -1
 DTYPES = ("u8", "int8", "int32", "fp16", "bf16", "fp32")
 LAYOUTS = ("row", "column", "nZ", "zN", "zZ", "nN", "padding_row_major", "padding_column_major")
 
-_LAYOUT_OF_LETTER = {"r": "row", "c": "column", "z": "zN"}
+_LAYOUT_OF_LETTER = {"r": "row", "c": "column", "z": "zN", "s": "nZ"}
 # C is what the cube cores write. With an epilogue, that is the accumulator.
 _BLOCK_OUTPUT = {Op.QUANT: DType.INT32, Op.GELU: DType.FP32}
 

@@ -22,6 +22,7 @@ _ORDERS = (
     dict.fromkeys(("r", "row", "rowmajor", "n"), "r")
     | dict.fromkeys(("c", "col", "column", "colmajor", "columnmajor", "t"), "c")
     | dict.fromkeys(("z", "nz", "zn", "fractalnz"), "z")
+    | {"s": "s"}
 )
 
 
@@ -90,7 +91,7 @@ def _layout(row: Row) -> Layout | None:
         return None
     both = "".join(min(found, default="r") for found in orders.values())
     if both not in list(Layout):
-        raise Skip("tilesweep has the NZ format only for B, with a row-major A")
+        raise Skip("tilesweep has the NZ format only for B")
     return Layout(both)
 
 
