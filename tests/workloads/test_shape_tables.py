@@ -78,7 +78,8 @@ def test_skipped_rows_are_counted(read):
     assert workload.skipped == {
         "tilesweep has no fp8": 2,
         "tilesweep has no product of fp16 and int8": 1,
-        "the op 'conv' is none of gemm, grouped_m, grouped_k, quant, gelu": 1,
+        "the op 'conv' is none of gemm, grouped_m, grouped_k, quant, gelu, einsum, bias, "
+        "accumulate, dequant, dequant_asymm, dequant_token": 1,
         "the count is 0": 1,
         "a remark or a total": 2,
     }

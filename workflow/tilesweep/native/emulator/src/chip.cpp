@@ -19,6 +19,7 @@ Chip ParseChip(const std::string& table) {
   Chip chip;
 #define EMU_READ(field) read(#field, chip.field)
   EMU_READ(name);
+  EMU_READ(core_version);
   EMU_READ(cube_cores);
   EMU_READ(memory_bytes);
   EMU_READ(l2_bytes);

@@ -9,7 +9,7 @@ namespace emu {
 struct Chip {
   std::string name;
   uint64_t cube_cores, memory_bytes, l2_bytes, l1_bytes, l0a_bytes, l0b_bytes, l0c_bytes;
-  uint64_t ub_bytes, burst_bytes;
+  uint64_t ub_bytes, burst_bytes, core_version;
   double clock_mhz, launch_us, mixed_launch_us;
   double hbm_bytes_per_cycle, l2_read_bytes_per_cycle, l2_write_bytes_per_cycle;
   double port_bytes_per_cycle, l0a_bytes_per_cycle, l0b_bytes_per_cycle;
@@ -18,6 +18,9 @@ struct Chip {
   double instruction_cycles, transfer_latency_cycles, cube_latency_cycles;
   double transfer_start_cycles, request_cycles, read_straddle_cycles, write_straddle_cycles;
   double hbm_latency_cycles, miss_cycles, miss_bytes_per_cycle, issue_cycles, scalar_miss_cycles;
+
+  // From AscendC's page on the copy into it.
+  uint64_t BiasTableBytes() const { return core_version == 3510 ? 4096 : 1024; }
 };
 
 // Parses space-separated key=value pairs. Throws a Fault if one is missing.

@@ -111,6 +111,10 @@ double Core::FinishCycle() const {
 void Core::CheckFinished() const {
   if (!kernel_.Done()) throw Deadlock();
   pairing_.Check();
+  if (registers.atomic_add.on) {
+    throw Hazard("misuse at ", registers.atomic_add.site,
+                 ": the kernel ends with atomic add on, which would reach the next kernel");
+  }
   if (unit_flags_.AnyFull()) {
     throw Hazard("missing synchronisation at ", last_unit_flip_,
                  ": the kernel ends with unit flags set, which would block the next kernel");

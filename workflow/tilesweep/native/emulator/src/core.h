@@ -24,7 +24,7 @@ namespace emu {
 
 using Operation =
     std::variant<SetFlag, WaitFlag, Barrier, SetCrossCoreFlag, CopyNd2Nz, CopyIn, CopyOut,
-                 LoadFractals, Mmad, Fixpipe, Elementwise, Broadcast, TransposeBlocks>;
+                 LoadFractals, LoadBias, Mmad, Fixpipe, Elementwise, Broadcast, TransposeBlocks>;
 
 // What all cores of a launch share.
 struct Uncore {

@@ -1,5 +1,6 @@
-// The instructions that fill L0A and L0B, and multiply them.
+// The instructions that fill L0A, L0B and the bias table, and multiply them.
 #include <cstring>
+#include <vector>
 
 #include "arithmetic.h"
 #include "data_path.h"
@@ -52,6 +53,21 @@ void DataPath::Run(const LoadFractals& load, const Actor& actor) {
   }
 }
 
+void DataPath::Run(const LoadBias& load, const Actor& actor) {
+  CheckAligned(actor, load.src, kBlockBytes);
+  CheckAligned(actor, load.dst, kAccumulatorRowBytes);
+  const uint64_t width = BytesOf(load.input);
+  const uint8_t* src = l1_.Access(actor, Mode::kRead, load.src, 0, load.count * width);
+  uint8_t* dst = bias_table_.Access(actor, Mode::kWrite, load.dst, 0, BytesOf(load));
+  if (width == sizeof(float)) {
+    std::memcpy(dst, src, BytesOf(load));
+  } else {
+    std::vector<float> values(load.count);
+    LoadAs(load.input, src, load.count, values.data());
+    StoreAs(Element::kFloat, values.data(), load.count, dst);
+  }
+}
+
 void DataPath::Run(const Mmad& mmad, const Actor& actor) {
   CheckAligned(actor, mmad.a, kFractalBytes);
   CheckAligned(actor, mmad.b, kFractalBytes);
@@ -60,6 +76,15 @@ void DataPath::Run(const Mmad& mmad, const Actor& actor) {
   const uint8_t* a = l0a_.Access(actor, Mode::kRead, mmad.a, 0, LayoutOfA(mmad).bytes);
   const uint8_t* b = l0b_.Access(actor, Mode::kRead, mmad.b, 0, k * n * kFractalBytes);
   uint8_t* c = l0c_.Access(actor, Mode::kWrite, mmad.c, 0, m * n * kAccumulatorFractalBytes);
+  if (mmad.biased) {
+    CheckAligned(actor, mmad.bias, kAccumulatorRowBytes);
+    const uint8_t* bias =
+        bias_table_.Access(actor, Mode::kRead, mmad.bias, 0, n * kAccumulatorRowBytes);
+    for (uint64_t row = 0; row < n * m * kSide; ++row) {
+      std::memcpy(c + row * kAccumulatorRowBytes, bias + row / (m * kSide) * kAccumulatorRowBytes,
+                  kAccumulatorRowBytes);
+    }
+  }
   Multiply(mmad, c, a, b);
 }
 

@@ -24,7 +24,8 @@ class DataPath {
         l0a_(Buffer::kL0A, chip.l0a_bytes, kFractalBytes),
         l0b_(Buffer::kL0B, chip.l0b_bytes, kFractalBytes),
         l0c_(Buffer::kL0C, chip.l0c_bytes, kAccumulatorFractalBytes),
-        ub_(Buffer::kUb, chip.ub_bytes, kBlockBytes) {}
+        ub_(Buffer::kUb, chip.ub_bytes, kBlockBytes),
+        bias_table_(Buffer::kBiasTable, chip.BiasTableBytes(), kAccumulatorRowBytes) {}
 
   // In transfers.cpp.
   void Run(const CopyNd2Nz& copy, const Actor& actor);
@@ -34,6 +35,7 @@ class DataPath {
 
   // In cube_unit.cpp.
   void Run(const LoadFractals& load, const Actor& actor);
+  void Run(const LoadBias& load, const Actor& actor);
   void Run(const Mmad& mmad, const Actor& actor);
 
   // In vector_unit.cpp.
@@ -44,7 +46,7 @@ class DataPath {
  private:
   const Chip& chip_;
   GlobalMemory& memory_;
-  LocalBuffer l1_, l0a_, l0b_, l0c_, ub_;
+  LocalBuffer l1_, l0a_, l0b_, l0c_, ub_, bias_table_;
 };
 
 }  // namespace emu

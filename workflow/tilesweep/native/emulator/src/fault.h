@@ -28,7 +28,8 @@ inline std::ostream& operator<<(std::ostream& out, Pipe pipe) {
 }
 
 inline std::ostream& operator<<(std::ostream& out, Buffer buffer) {
-  static const char* const kNames[] = {"L1", "L0A", "L0B", "L0C", "UB", "another buffer"};
+  static const char* const kNames[] = {
+      "L1", "L0A", "L0B", "L0C", "UB", "the bias table", "another buffer"};
   return out << kNames[static_cast<int>(buffer)];
 }
 

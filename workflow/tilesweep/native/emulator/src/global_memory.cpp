@@ -58,7 +58,7 @@ Extent GlobalMemory::Locate(Site site, Mode mode, const Rows& rows) {
     throw Hazard("out of range at ", site, ": ", mode, " of bytes ", begin, " to ", end,
                  " of a global buffer that has ", allocation->region_bytes);
   }
-  if (mode == Mode::kWrite && !allocation->writable) {
+  if (mode != Mode::kRead && !allocation->writable) {
     throw Hazard("out of range at ", site, ": write to an input");
   }
   return {allocation->storage.get(), allocation->region_bytes, static_cast<uint64_t>(begin), rows};
@@ -136,7 +136,8 @@ void GlobalMemory::CheckAndRecord(Allocation& allocation, const Actor& actor, Mo
     const bool in_line = Index(visit.core) == Index(actor.core) && visit.pipe == actor.pipe &&
                          actor.pipe != Pipe::kMte3;
     const bool ordered = in_line || actor.Follows(visit.core, visit.pipe, visit.tick);
-    const bool conflict = visit.end > begin && (mode == Mode::kWrite || visit.mode == Mode::kWrite);
+    // Reads may come in any order, and so may atomic adds.
+    const bool conflict = visit.end > begin && (mode == Mode::kWrite || visit.mode != mode);
     if (conflict && !ordered) {
       throw Hazard("missing synchronisation at ", actor.site, ": ", actor.core, "'s ", mode,
                    " of global byte ", std::max(begin, at->first), " can overlap ", visit.core,
@@ -144,7 +145,7 @@ void GlobalMemory::CheckAndRecord(Allocation& allocation, const Actor& actor, Mo
     }
     // Whatever would race with a visit that this one covers and follows, races with this one too.
     const bool superseded = ordered && at->first >= begin && visit.end <= end &&
-                            (mode == Mode::kWrite || visit.mode == Mode::kRead);
+                            (mode == Mode::kWrite || visit.mode == mode);
     at = superseded ? visits.erase(at) : std::next(at);
   }
   visits.emplace(begin, Visit{end, mode, actor.core, actor.pipe, actor.tick, actor.site});

@@ -58,11 +58,16 @@ void Issue(const CopyIn& copy, Site site) {
 }
 
 void Issue(const CopyOut& copy, Site site) {
+  if (CoreRegisters().atomic_add.on) Unsupported("atomic add from UB", site);
   if (CheckRows(copy.rows, copy.row_bytes, site)) IssueOn(Pipe::kMte3, copy, site);
 }
 
 void Issue(const LoadFractals& load, Site site) {
   if (load.outer && load.inner) IssueOn(Pipe::kMte1, load, site);
+}
+
+void Issue(const LoadBias& load, Site site) {
+  if (load.count) IssueOn(Pipe::kMte1, load, site);
 }
 
 void Issue(const Mmad& mmad, Site site) {
@@ -72,7 +77,13 @@ void Issue(const Mmad& mmad, Site site) {
 
 void Issue(const Fixpipe& fixpipe, Site site) {
   CheckUnitFlag(fixpipe.unit_flag, site);
-  if (fixpipe.rows && fixpipe.columns) IssueOn(Pipe::kFix, fixpipe, site);
+  const auto& atomic_add = CoreRegisters().atomic_add;
+  if (atomic_add.on && atomic_add.type != fixpipe.output) {
+    Unsupported("atomic add of another type than the output's", site);
+  }
+  Fixpipe store = fixpipe;
+  store.add = atomic_add.on;
+  if (store.rows && store.columns) IssueOn(Pipe::kFix, store, site);
 }
 
 void Issue(const Elementwise& operation, Site site) {

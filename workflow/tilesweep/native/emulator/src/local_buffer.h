@@ -1,4 +1,4 @@
-// One of a core's buffers (L1, L0A, L0B, L0C or UB), with a record of who last touched each part.
+// One of a core's buffers, such as L1 or UB, with a record of who last touched each part.
 #pragma once
 
 #include <array>

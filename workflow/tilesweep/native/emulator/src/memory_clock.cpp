@@ -33,13 +33,17 @@ Timing MemoryClock::Read(const Extent& extent, double start) {
   return {end, std::max(end, in_l2) + chip_.transfer_latency_cycles};
 }
 
-Timing MemoryClock::Write(const Extent& extent, double start, double source_cycles) {
+Timing MemoryClock::Write(const Extent& extent, double start, double source_cycles, bool add) {
   const Traffic traffic = Touch(extent);
   const double requests =
       traffic.requests * chip_.request_cycles + traffic.straddles * chip_.write_straddle_cycles;
   double end =
       std::max(start + chip_.transfer_start_cycles + std::max(source_cycles, requests),
                Serve(l2_write_free_, start, traffic.bytes, chip_.l2_write_bytes_per_cycle));
+  // An atomic add first fetches the sectors that L2 lacks.
+  if (add && traffic.missed_bytes) {
+    end = std::max(end, Serve(hbm_free_, start, traffic.missed_bytes, chip_.hbm_bytes_per_cycle));
+  }
   // Results stay in L2 while it has room. After that, each new sector pushes one out to HBM.
   if (filled_bytes_ > chip_.l2_bytes) {
     end = std::max(end, Serve(hbm_free_, start, traffic.missed_bytes, chip_.hbm_bytes_per_cycle));

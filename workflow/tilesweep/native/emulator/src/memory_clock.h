@@ -24,7 +24,7 @@ class MemoryClock {
 
   Timing Read(const Extent& extent, double start);
   // `source_cycles` is how long the data takes to leave its buffer.
-  Timing Write(const Extent& extent, double start, double source_cycles);
+  Timing Write(const Extent& extent, double start, double source_cycles, bool add = false);
 
  private:
   struct Sector {

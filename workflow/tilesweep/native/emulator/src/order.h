@@ -37,10 +37,11 @@ inline void Learn(ChipClock& known, const ChipClock& news) {
   for (size_t core = 0; core < news.size(); ++core) Learn(known[core], news[core]);
 }
 
-enum class Mode { kRead, kWrite };
+// Only global memory has kAdd, an atomic add.
+enum class Mode { kRead, kWrite, kAdd };
 
 inline std::ostream& operator<<(std::ostream& out, Mode mode) {
-  return out << (mode == Mode::kRead ? "read" : "write");
+  return out << (mode == Mode::kRead ? "read" : mode == Mode::kWrite ? "write" : "atomic add");
 }
 
 // The instruction that is running.

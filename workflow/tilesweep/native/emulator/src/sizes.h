@@ -8,7 +8,7 @@
 
 namespace emu {
 
-constexpr uint64_t kAccumulatorFractalBytes = 1024;
+constexpr uint64_t kAccumulatorFractalBytes = 1024, kAccumulatorRowBytes = 64;
 constexpr uint64_t kBlocksPerRepeat = 8, kRepeatBytes = kBlocksPerRepeat * kBlockBytes;
 
 inline Rows GlobalRows(const CopyNd2Nz& copy, uint64_t matrix) {
@@ -36,5 +36,7 @@ constexpr uint64_t FractalsPerSquare(const LoadFractals& load) {
 constexpr uint64_t BytesOf(const LoadFractals& load) {
   return load.outer * load.inner * FractalsPerSquare(load) * kFractalBytes;
 }
+
+constexpr uint64_t BytesOf(const LoadBias& load) { return load.count * sizeof(float); }
 
 }  // namespace emu

@@ -31,13 +31,20 @@ Timing InstructionClock::Time(const CopyOut& copy, Site site, double start) {
 Timing InstructionClock::Time(const Fixpipe& fixpipe, Site site, double start) {
   const Extent extent = memory_.Locate(site, Mode::kWrite, GlobalRows(fixpipe));
   const double elements = fixpipe.rows * Fractals(fixpipe.columns) * kSide;
-  return memory_clock_.Write(extent, start, elements / chip_.fixpipe_elements_per_cycle);
+  return memory_clock_.Write(extent, start, elements / chip_.fixpipe_elements_per_cycle,
+                             fixpipe.add);
 }
 
 Timing InstructionClock::Time(const LoadFractals& load, Site, double start) const {
   const bool to_a = load.dst.buffer == Buffer::kL0A;
   const double rate = to_a ? chip_.l0a_bytes_per_cycle : chip_.l0b_bytes_per_cycle;
   const double end = start + chip_.instruction_cycles + BytesOf(load) / rate;
+  return {end, end};
+}
+
+// The rate is not published, so it is taken to be that into L0B.
+Timing InstructionClock::Time(const LoadBias& load, Site, double start) const {
+  const double end = start + chip_.instruction_cycles + BytesOf(load) / chip_.l0b_bytes_per_cycle;
   return {end, end};
 }
 

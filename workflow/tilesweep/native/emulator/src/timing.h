@@ -21,6 +21,7 @@ class InstructionClock {
   Timing Time(const Fixpipe& fixpipe, Site site, double start);
 
   Timing Time(const LoadFractals& load, Site, double start) const;
+  Timing Time(const LoadBias& load, Site, double start) const;
   Timing Time(const Mmad& mmad, Site, double start) const;
   Timing Time(const Elementwise& operation, Site, double start) const;
   Timing Time(const Broadcast& broadcast, Site, double start) const;

@@ -28,6 +28,10 @@ void Trace::Describe(const LoadFractals& load, Site site) {
   out_ << "LoadData to " << load.dst.buffer << '\t' << site << "\tbytes=" << BytesOf(load);
 }
 
+void Trace::Describe(const LoadBias& load, Site site) {
+  out_ << "DataCopy to the bias table\t" << site << "\tbytes=" << BytesOf(load);
+}
+
 void Trace::Describe(const Mmad& mmad, Site site) {
   out_ << "Mmad\t" << site << "\tm=" << mmad.m << "\tn=" << mmad.n << "\tk=" << mmad.k;
 }

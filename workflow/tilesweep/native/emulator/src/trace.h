@@ -37,6 +37,7 @@ class Trace {
   void Describe(const CopyOut& copy, Site site);
   void Describe(const Fixpipe& fixpipe, Site site);
   void Describe(const LoadFractals& load, Site site);
+  void Describe(const LoadBias& load, Site site);
   void Describe(const Mmad& mmad, Site site);
   void Describe(const Elementwise& operation, Site site);
   void Describe(const Broadcast& broadcast, Site site);

@@ -12,6 +12,28 @@ uint64_t WholeBlocks(uint64_t bytes) {
   return (bytes + kBlockBytes - 1) / kBlockBytes * kBlockBytes;
 }
 
+// Adds `count` stored elements to those at `dst`. With `keep_marks`, what another core of a sampled
+// launch left out stays marked, since its share of the sum is missing.
+void AddTo(Element type, const uint8_t* src, uint64_t count, uint8_t* dst, bool keep_marks) {
+  const uint64_t width = BytesOf(type);
+  for (uint64_t i = 0; i < count; ++i, src += width, dst += width) {
+    if (keep_marks && uint64_t(std::count(dst, dst + width, kNotComputed)) == width) continue;
+    if (type == Element::kInt32) {
+      uint32_t old, sum;
+      std::memcpy(&old, dst, width);
+      std::memcpy(&sum, src, width);
+      sum += old;
+      std::memcpy(dst, &sum, width);
+    } else {
+      float old, sum;
+      LoadAs(type, dst, 1, &old);
+      LoadAs(type, src, 1, &sum);
+      sum += old;
+      StoreAs(type, &sum, 1, dst);
+    }
+  }
+}
+
 }  // namespace
 
 // Cuts each row into 32-byte blocks, pads the last with zeros, and stacks them in columns.
@@ -75,7 +97,8 @@ void DataPath::Run(const Fixpipe& fixpipe, const Actor& actor) {
   if (rows.count > 1 && rows.stride < rows.bytes) {
     throw Hazard("misuse at ", actor.site, ": Fixpipe's rows overlap, as dstStride is below nSize");
   }
-  memory_.Access(actor, Mode::kWrite, rows);
+  memory_.Access(actor, fixpipe.add ? Mode::kAdd : Mode::kWrite, rows);
+  const bool keep_marks = fixpipe.add && !memory_.IsComputed(actor.site, rows);
   for (uint64_t column = 0; column < fixpipe.columns; column += kSide) {
     const uint8_t* src =
         l0c_.Access(actor, Mode::kRead, fixpipe.src, column / kSide * fixpipe.src_column_stride,
@@ -86,8 +109,11 @@ void DataPath::Run(const Fixpipe& fixpipe, const Actor& actor) {
       if (fixpipe.relu) {
         for (float& value : values) value = std::max(value, 0.0f);
       }
-      StoreAs(fixpipe.output, values, std::min(kSide, fixpipe.columns - column),
-              static_cast<uint8_t*>(fixpipe.dst) + row * rows.stride + column * element_bytes);
+      const uint64_t count = std::min(kSide, fixpipe.columns - column);
+      auto* dst = static_cast<uint8_t*>(fixpipe.dst) + row * rows.stride + column * element_bytes;
+      uint8_t addends[kRowBytes];
+      StoreAs(fixpipe.output, values, count, fixpipe.add ? addends : dst);
+      if (fixpipe.add) AddTo(fixpipe.output, addends, count, dst, keep_marks);
     }
   }
 }

@@ -1,4 +1,4 @@
-// Copies between global memory and L1 or UB.
+// Copies between global memory and L1 or UB, and from L1 to the bias table.
 #pragma once
 
 #include "ascendc/tensor.h"
@@ -70,6 +70,34 @@ void DataCopy(const GlobalTensor<T>& dst, const LocalTensor<T>& src, const DataC
                           bytes + params.srcStride * emu::kBlockBytes},
              site);
 }
+
+// From L1 to the bias table. The length counts the source, in 64 bytes, or in 32 on the 950.
+template <class T, class U>
+void DataCopy(const LocalTensor<T>& dst, const LocalTensor<U>& src, const DataCopyParams& params,
+              emu::Site site = emu::Site::Here()) {
+  constexpr bool k950 = __NPU_ARCH__ == 3510;
+  constexpr bool kWidens = std::is_same_v<T, float> &&
+                           (std::is_same_v<U, half> || (k950 && std::is_same_v<U, bfloat16_t>));
+  static_assert(kWidens || (std::is_same_v<T, U> && sizeof(T) == 4),
+                "The bias table takes float, int32_t, half as float, and on the 950 bf16 as float");
+  if (dst.Place().buffer != emu::Buffer::kBiasTable || params.blockCount > 1) {
+    emu::Unsupported("DataCopy within a core, except of one block into the bias table", site);
+  }
+  if (k950 && !kWidens && params.blockLen % 2) {
+    emu::Misuse("DataCopy into the bias table takes an even blockLen", site);
+  }
+  const uint64_t bytes = uint64_t{params.blockCount} * params.blockLen * (k950 ? 32 : 64);
+  emu::Issue(emu::LoadBias{dst.Place(), src.Place(), ElementOf<U>(), bytes / sizeof(U)}, site);
+}
+
+// Later stores to global memory add to what is there. The emulator has this for those from L0C.
+template <class T>
+void SetAtomicAdd(emu::Site site = emu::Site::Here()) {
+  emu::CoreRegisters().atomic_add = {true, ElementOf<T>(), site};
+}
+
+inline void DisableDmaAtomic() { emu::CoreRegisters().atomic_add.on = false; }
+inline void SetAtomicNone() { DisableDmaAtomic(); }
 
 // The length counts bytes. A gap counts bytes in global memory, and blocks in UB.
 struct DataCopyExtParams {

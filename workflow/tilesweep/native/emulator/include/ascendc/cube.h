@@ -29,22 +29,39 @@ template <class T>
 using Accumulator = std::conditional_t<std::is_same_v<T, int8_t>, int32_t, float>;
 
 template <class T>
-void Mmad(const LocalTensor<Accumulator<T>>& c, const LocalTensor<T>& a, const LocalTensor<T>& b,
-          const MmadParams& params, emu::Site site = emu::Site::Here()) {
+emu::Mmad DescribeMmad(const LocalTensor<Accumulator<T>>& c, const LocalTensor<T>& a,
+                       const LocalTensor<T>& b, const MmadParams& params, emu::Site site) {
   static_assert(!std::is_same_v<T, int32_t>, "Mmad doesn't multiply int32_t");
   if (params.m > 4095 || params.n > 4095 || params.k > 4095) {
     emu::Misuse("Mmad takes m, n and k up to 4095", site);
   }
-  if (params.cmatrixSource) emu::Unsupported("Mmad with a bias", site);
   using Order = emu::Mmad::Order;
   constexpr bool k950 = __NPU_ARCH__ == 3510;
   const Order order = params.m == 1 && !(k950 && params.disableGemv) ? Order::kVector
                       : k950                                         ? Order::kAlongM
                       : params.kDirectionAlign                       ? Order::kAlongPaddedK
                                                                      : Order::kAlongK;
-  emu::Issue(emu::Mmad{c.Place(), a.Place(), b.Place(), ElementOf<T>(), params.m, params.n,
-                       params.k, order, !params.cmatrixInitVal, params.unitFlag},
-             site);
+  return {c.Place(), a.Place(), b.Place(), ElementOf<T>(),         params.m,
+          params.n,  params.k,  order,     !params.cmatrixInitVal, params.unitFlag};
+}
+
+template <class T>
+void Mmad(const LocalTensor<Accumulator<T>>& c, const LocalTensor<T>& a, const LocalTensor<T>& b,
+          const MmadParams& params, emu::Site site = emu::Site::Here()) {
+  if (params.cmatrixSource) emu::Unsupported("Mmad with a bias that is not an argument", site);
+  emu::Issue(DescribeMmad(c, a, b, params, site), site);
+}
+
+// As in AscendC, cmatrixSource is ignored, and cmatrixInitVal starts C at zero even with a bias.
+template <class T>
+void Mmad(const LocalTensor<Accumulator<T>>& c, const LocalTensor<T>& a, const LocalTensor<T>& b,
+          const LocalTensor<Accumulator<T>>& bias, const MmadParams& params,
+          emu::Site site = emu::Site::Here()) {
+  if (bias.Place().buffer == emu::Buffer::kL0C) emu::Unsupported("Mmad with a bias in L0C", site);
+  emu::Mmad mmad = DescribeMmad(c, a, b, params, site);
+  mmad.biased = !params.cmatrixInitVal;
+  mmad.bias = bias.Place();
+  emu::Issue(mmad, site);
 }
 
 inline void SetHF32Mode(bool on, emu::Site site = emu::Site::Here()) {

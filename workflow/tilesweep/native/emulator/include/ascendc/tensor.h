@@ -22,6 +22,8 @@ constexpr emu::Buffer BufferAt(TPosition position) {
       return emu::Buffer::kL0A;
     case TPosition::B2:
       return emu::Buffer::kL0B;
+    case TPosition::C2:
+      return emu::Buffer::kBiasTable;
     case TPosition::CO1:
       return emu::Buffer::kL0C;
     case TPosition::VECIN:

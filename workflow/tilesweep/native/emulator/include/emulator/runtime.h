@@ -9,7 +9,7 @@
 namespace emu {
 
 enum class Pipe : uint8_t { kMte2, kMte1, kM, kFix, kV, kMte3 };
-enum class Buffer : uint8_t { kL1, kL0A, kL0B, kL0C, kUb, kOther };
+enum class Buffer : uint8_t { kL1, kL0A, kL0B, kL0C, kUb, kBiasTable, kOther };
 enum class Element : uint8_t { kHalf, kBfloat16, kFloat, kInt8, kInt32 };
 
 constexpr uint64_t BytesOf(Element type) {
@@ -96,6 +96,13 @@ struct LoadFractals {
   uint8_t transposed_bytes;  // The elements' size, or 0 not to transpose.
 };
 
+// From L1 to the bias table, where each element has 32 bits.
+struct LoadBias {
+  Local dst, src;
+  Element input;
+  uint64_t count;
+};
+
 struct Mmad {
   enum class Order : uint8_t { kAlongK, kAlongPaddedK, kAlongM, kVector };
 
@@ -105,6 +112,8 @@ struct Mmad {
   Order a_order;  // How A's fractals follow each other.
   bool accumulate;
   uint8_t unit_flag;
+  bool biased = false;  // What it accumulates onto is `bias` in every row.
+  Local bias{};
 };
 
 struct Fixpipe {
@@ -114,6 +123,7 @@ struct Fixpipe {
   uint64_t rows, columns, dst_row_stride, src_column_stride;
   bool relu;
   uint8_t unit_flag;
+  bool add = false;  // To what global memory holds. The runtime sets it, from `Registers`.
 };
 
 // An operand in UB: the steps from block to block within a repeat, and from repeat to repeat.
@@ -150,6 +160,11 @@ struct Registers {
   void* tpipe = nullptr;
   uint32_t feature_map_rows[2] = {};  // Left, then right.
   uint16_t nz2nd_matrices = 0;
+  struct {
+    bool on = false;
+    Element type{};
+    Site site{};
+  } atomic_add;
 };
 
 EMU_API void Issue(const SetFlag& operation, Site site);
@@ -160,6 +175,7 @@ EMU_API void Issue(const CopyNd2Nz& operation, Site site);
 EMU_API void Issue(const CopyIn& operation, Site site);
 EMU_API void Issue(const CopyOut& operation, Site site);
 EMU_API void Issue(const LoadFractals& operation, Site site);
+EMU_API void Issue(const LoadBias& operation, Site site);
 EMU_API void Issue(const Mmad& operation, Site site);
 EMU_API void Issue(const Fixpipe& operation, Site site);
 EMU_API void Issue(const Elementwise& operation, Site site);
