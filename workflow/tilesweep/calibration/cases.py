@@ -11,6 +11,7 @@ from tilesweep.calibration import nearest
 from tilesweep.core.problem import MAX_DIMENSION, MAX_GROUPS, Kind, Layout, Op, Problem, Shape
 from tilesweep.core.settings import MAX_AXIS_VALUE
 from tilesweep.families.candidates import parse_kernel
+from tilesweep.families.enumeration import broken_on
 from tilesweep.families.family import Family, Schedule
 from tilesweep.families.registry import Families
 from tilesweep.families.tiling import WIDE
@@ -100,7 +101,11 @@ class _Reader:
             chip=chip,
             family=family,
             problem=problem,
-            tile=self._tile(family, problem),
+            tile=(
+                self._own_tile(family, problem, chip)
+                if family.as_tile
+                else self._tile(family, problem)
+            ),
             knows_chip="soc" in self.row or self.context.knows_chip,
             knows_kernel=not blind_spot and (bool(known) or set(L1_AXES) <= self.row.keys()),
             assumptions=tuple(dict.fromkeys(self.assumptions)),
@@ -174,17 +179,19 @@ class _Reader:
         )
 
     def _kind(self, family: Family) -> Kind:
-        layout, op = self._layout(family), family.op
+        layout = self._layout(family)
+        op = next((each for each in family.ops if each == self.row.get("op")), family.op)
         # Example 08 takes any list of shapes. With a row-major A, CATLASS's scripts divide M.
         if op is Op.GROUPED_K and self.row.get("op") != op and layout.a_row_major:
             op = Op.GROUPED_M
-        types = {"dtype": family.dtypes[0]}
+        dtypes = [kind.dtype for kind in family.kinds if kind.op is op] or family.dtypes
+        types = {"dtype": dtypes[0]}
         for column in ("dtype", "out_dtype"):
             if text := self.row.get(column):
                 types[column], exact = nearest.nearest_dtype(text)
                 if not exact:
                     self.assumptions.append(f"The type {text!r:.80} is taken as {types[column]}")
-        if types["dtype"] not in family.dtypes:
+        if types["dtype"] not in dtypes:
             self.assumptions.append(f"{family.name} has no {types['dtype']}, and is taken to")
         if "dtype" not in self.row:
             self.assumptions.append(f"No dtype is given, so it is taken as {types['dtype']}")
@@ -207,6 +214,16 @@ class _Reader:
         elif not both and not {"layout_a", "layout_b"} <= self.row.keys():
             self.assumptions.append(f"A layout is missing, so they are taken as {layout}")
         return layout
+
+    def _own_tile(self, family: Family, problem: Problem, chip: Chip) -> dict[str, int]:
+        """For a family whose axes are not the usual ones."""
+        given = {x: self._whole(x, 0, MAX_AXIS_VALUE) for x in family.wide.axes if x in self.row}
+        if missing := [axis for axis in family.wide.axes if axis not in given]:
+            self.assumptions.append(f"With no {', '.join(missing)}, the baseline's is taken")
+        tile = family.baseline_for(problem, chip) | given
+        if broken := broken_on(family, tile, problem, chip):
+            raise LookupError(f"the tile of {family.name} is illegal: {broken[0].rule}")
+        return tile
 
     def _tile(self, family: Family, problem: Problem) -> dict[str, int]:
         given = {

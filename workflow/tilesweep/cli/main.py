@@ -89,7 +89,8 @@ def space(
         print(note, file=sys.stderr)
     for each in selected:
         variant = each.variant
-        print(f"{len(each.tiles):>9,}  {variant.family} {variant.kind.storage}")
+        op = "" if variant.kind.op is each.family.op else f" {variant.kind.op}"
+        print(f"{len(each.tiles):>9,}  {variant.family}{op} {variant.kind.storage}")
     print(f"{sum(len(each.tiles) for each in selected):>9,}  legal kernels on {chip.name}")
     if out:
         from tilesweep.pipeline.enumerate import all_candidates

@@ -4,11 +4,19 @@ from dataclasses import dataclass
 
 from tilesweep.core.problem import Kind
 
+RUNTIME_MARK = "-"
+"""In a kernel's name, what comes before its run-time axes."""
+
+
+def source_name(kernel: str) -> str:
+    """Return the C identifier that names a kernel's source file, and starts each of its symbols."""
+    return kernel.partition(RUNTIME_MARK)[0]
+
 
 @dataclass(frozen=True)
 class Kernel:
     name: str
-    """Unique, and a C identifier: it names the source file and starts each exported symbol."""
+    """Unique. Kernels that differ only in run-time axes have the same `source_name`."""
     family: str
     kind: Kind
     axes: dict[str, int]

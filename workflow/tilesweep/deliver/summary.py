@@ -11,6 +11,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from tilesweep.core.kernel import RUNTIME_MARK
 from tilesweep.core.problem import Kind, Shape
 from tilesweep.core.status import Source, Status
 from tilesweep.deliver.card_report import warnings_about
@@ -21,6 +22,11 @@ from tilesweep.store.manifest import EXPORT
 WHAT_TIMES_ARE = {
     Source.EMULATED: "Emulated times come from a simulated clock. They are not measurements.",
     Source.PREDICTED: "Predicted times (~) come from the cost model. Those kernels never ran.",
+}
+_USUAL_LEGEND = "A kernel is its family, its L1 tile (MxNxK) / its L0 K, and its swizzle."
+_LEGENDS = {
+    "pp_matmul": "pp_matmul has m0 x n0 x k0, a swizzle and blocks. Its default is vLLM's heuristic.",
+    "matmul_api": "matmul_api has cores over M x N, and TCubeTiling's fields. Its default is our own.",
 }
 STOPPED = "Stopped at time_limit: these are the best so far. The same command goes on from here."
 
@@ -38,7 +44,8 @@ def print_summary(console: Console, tables: Path, published: Path) -> None:
     if (against := shown[shown["vendor_speedup"].notna()]).size:
         console.print(_against_vendor(against))
     console.print(_winners(shown, f"Best kernels on {manifest['config']['soc']}"))
-    console.print("A kernel is its family, its L1 tile (MxNxK) / its L0 K, and its swizzle.")
+    for legend in dict.fromkeys(_LEGENDS.get(name, _USUAL_LEGEND) for name in shown["family"]):
+        console.print(legend)
     for source, meaning in WHAT_TIMES_ARE.items():
         if (best["source"] == source).any():
             console.print(meaning, style="yellow")
@@ -163,7 +170,7 @@ def _winners(best: pd.DataFrame, title: str) -> Table:
 def describe_kernel(row: dict[Any, Any]) -> str:
     if pd.isna(row["kernel"]):
         return f"none worked ({row['status']})"
-    tile = row["kernel"].rpartition("xRowMajor_")[2]
+    tile = re.split("xRowMajor[_-]", row["kernel"])[-1].replace(RUNTIME_MARK, " ")
     # L0's M and N are those of L1.
     tile = re.sub(r"^(\d+x\d+x)(\d+)_\1", r"\1\2/", tile).replace("_swizzle", " sw")
     return f"{row['family']}\n{tile.replace('_', ' ')}"

@@ -7,9 +7,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tilesweep.core.kernel import Kernel
-from tilesweep.core.problem import Kind
+from tilesweep.core.kernel import RUNTIME_MARK, Kernel
+from tilesweep.core.problem import Kind, Problem
 from tilesweep.families.family import Family, Ints
+from tilesweep.hardware.chip import Chip
 
 # After the family and the tensors, a name has each axis behind its separator.
 _NAME_PARTS = {
@@ -22,13 +23,26 @@ _NAME_PARTS = {
     "swizzle_offset": "_swizzle",
     "swizzle_direction": "x",
 }
+_STRUCT_NAME_PARTS = {
+    "m0": "_",
+    "swizzle_count": "_swizzle",
+    "block_dim": "_blocks",
+    "cores_m": "_cores",
+    "base_m": "_base",
+    "step_m": "_step",
+    "depth_a1": "_depth",
+    "iterate_order": "_order",
+    "db_l0a": "_db",
+    **dict.fromkeys(("n0", "k0", "swizzle_direct", "cores_n", "base_n", "base_k"), "x"),
+    **dict.fromkeys(("step_n", "step_ka", "step_kb", "depth_b1", "db_l0b", "db_l0c"), "x"),
+}
 
 
 def candidate_table(family: Family, kind: Kind, tiles: Mapping[str, Ints]) -> pa.Table:
     """Return a row per tile, with the columns of candidates.parquet. Names follow msTuner's."""
     axes = {axis: pa.array(column.astype(np.int32)) for axis, column in tiles.items()}
     stem = _stem(family, kind)
-    parts = [_labels(_separator(axis), column) for axis, column in tiles.items()]
+    parts = [_labels(before, tiles[axis]) for axis, before in _separators(family).items()]
     names = pc.binary_join_element_wise(*map(_large_text, [stem, *parts, ""]))
     shared = {"family": family.name} | vars(kind)
     repeated = {column: pa.repeat(str(value), len(names)) for column, value in shared.items()}
@@ -47,15 +61,21 @@ def default_kernel(family: Family, kind: Kind) -> Kernel:
     return kernel_of(family, kind, family.default_for(kind))
 
 
+def baseline_kernel(family: Family, problem: Problem, chip: Chip) -> Kernel:
+    """Return the heuristic's choice if the family has one, and else its default tile."""
+    return kernel_of(family, problem.kind, family.baseline_for(problem, chip))
+
+
 def parse_kernel(name: str, families: Iterable[Family]) -> Kernel | None:
     """Return the kernel of this name, whether or not its tile is legal."""
     for family in families:
         for kind in family.kinds if name.startswith(family.prefix) else ():
             if not name.startswith(stem := _stem(family, kind)):
                 continue
-            pattern = "".join(f"{_separator(axis)}([0-9]{{1,5}})" for axis in family.wide.axes)
+            separators = _separators(family)
+            pattern = "".join(f"{before}([0-9]{{1,5}})" for before in separators.values())
             if values := re.fullmatch(pattern, name.removeprefix(stem)):
-                tile = dict(zip(family.wide.axes, map(int, values.groups()), strict=True))
+                tile = dict(zip(separators, map(int, values.groups()), strict=True))
                 return Kernel(name, family.name, kind, tile)
     return None
 
@@ -63,11 +83,19 @@ def parse_kernel(name: str, families: Iterable[Family]) -> Kernel | None:
 def _stem(family: Family, kind: Kind) -> str:
     a_layout, b_layout = kind.layout.names
     tensors = f"{kind.dtype}x{a_layout}_{kind.dtype}x{b_layout}_{kind.out_dtype}xRowMajor"
-    return f"{family.prefix}_{tensors}"
+    op = "" if kind.op is family.op else f"_{kind.op}"
+    return f"{family.prefix}{op}_{tensors}"
 
 
-def _separator(axis: str) -> str:
-    return _NAME_PARTS.get(axis, f"_{axis}")
+def _separators(family: Family) -> dict[str, str]:
+    """Return what goes before each axis in a name, in their order there."""
+    known = _NAME_PARTS | (_STRUCT_NAME_PARTS if family.struct else {})
+    runtime = [axis for axis in family.wide.axes if axis in family.runtime_axes]
+    axes = [axis for axis in family.wide.axes if axis not in runtime] + runtime
+    separators = {axis: known.get(axis, f"_{axis}") for axis in axes}
+    for first in runtime[:1]:
+        separators[first] = RUNTIME_MARK + separators[first].removeprefix("_")
+    return separators
 
 
 def _one_candidate(family: Family, kind: Kind, tile: Mapping[str, int]) -> pa.Table:

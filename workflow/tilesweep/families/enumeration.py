@@ -7,7 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from tilesweep.core.errors import UserError
-from tilesweep.families.family import Constraint, Family, Ints, Space, Target
+from tilesweep.core.problem import Problem
+from tilesweep.families.family import Bools, Constraint, Family, Ints, Space, Target
+from tilesweep.hardware.chip import Chip
 
 MAX_TILES = 5_000_000
 _MAX_COMBINATIONS_AT_ONCE = 100_000_000
@@ -66,6 +68,26 @@ def broken_constraints(family: Family, tile: Mapping[str, int], target: Target) 
         for constraint in family.constraints
         if not constraint.holds(target, *(np.array(tile[axis]) for axis in constraint.axes))
     ]
+
+
+def broken_on(
+    family: Family, tile: Mapping[str, int], problem: Problem, chip: Chip
+) -> list[Constraint]:
+    """Say why a tile is illegal, by itself or else for this problem."""
+    target = Target(chip, problem.kind.dtype, problem.kind.out_dtype)
+    return broken_constraints(family, tile, target) or [
+        constraint
+        for constraint in family.problem_constraints
+        if not np.all(constraint.holds(chip, problem, *(np.array([tile[x]]) for x in constraint.axes)))
+    ]
+
+
+def suit(family: Family, tiles: Mapping[str, Ints], problem: Problem, chip: Chip) -> Bools:
+    """Say which of a family's legal tiles are legal for this problem too."""
+    keep = np.ones(len(next(iter(tiles.values()))), dtype=bool)
+    for constraint in family.problem_constraints:
+        keep &= constraint.holds(chip, problem, *(tiles[axis] for axis in constraint.axes))
+    return keep
 
 
 def _next_axis(remaining: Sequence[str], waiting: Sequence[Constraint]) -> str:

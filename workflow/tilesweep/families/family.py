@@ -145,6 +145,10 @@ class Family:
         return self.kernel_prefix or self.name
 
     @property
+    def ops(self) -> list[Op]:
+        return list(dict.fromkeys([self.op, *(kind.op for kind in self.more_kinds)]))
+
+    @property
     def kinds(self) -> list[Kind]:
         return [
             Kind(self.op, dtype, out_dtype, layout)
@@ -164,6 +168,15 @@ class Family:
         tile = {axis: self.default_tile[axis] for axis in self.wide.axes}
         depths = {k: tile[k] * self.dtypes[0].bytes for k in ("l1_k", "l0_k") if k in tile}
         return tile | {k: size // kind.dtype.bytes for k, size in depths.items()}
+
+    def baseline_for(self, problem: Problem, chip: Chip) -> dict[str, int]:
+        if not self.heuristic:
+            return self.default_for(problem.kind)
+        chosen = self.heuristic(problem, chip)
+        return {axis: int(chosen[axis]) for axis in self.wide.axes}
+
+    def uses_vector_cores(self, op: Op) -> bool:
+        return self.mixed or op.dequantises
 
     def why_not(self, problem: Problem) -> str | None:
         """Say why no kernel of this family can run a problem of one of its kinds."""

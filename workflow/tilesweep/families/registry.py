@@ -11,7 +11,7 @@ import traceback
 from pathlib import Path
 
 from tilesweep.core.errors import UserError
-from tilesweep.core.problem import DType, Layout, Op
+from tilesweep.core.problem import DType, Kind, Layout, Op
 from tilesweep.core.settings import MAX_AXIS_VALUE
 from tilesweep.families.family import Constraint, Family, Space
 from tilesweep.hardware.chip import architectures
@@ -58,6 +58,9 @@ def _wrong_type_in(family: Family) -> str | None:
         ("dtypes", DType),
         ("layouts", Layout),
         ("constraints", Constraint),
+        ("problem_constraints", Constraint),
+        ("runtime_axes", str),
+        ("more_kinds", Kind),
     ):
         values = getattr(family, field)
         if not isinstance(values, tuple | list) or not all(isinstance(v, kind) for v in values):
@@ -94,7 +97,11 @@ def _fault_of(family: Family, others: Families) -> str | None:
         return f"the template {family.template} doesn't exist"
     if family.default_tile.keys() != axes.keys():
         return f"default_tile must give exactly the axes of wide: {', '.join(axes)}"
-    for constraint in family.constraints:
+    if unknown := set(family.runtime_axes) - axes.keys():
+        return f"runtime_axes has {min(unknown)}, which is not an axis"
+    if family.struct and not family.runtime_axes:
+        return "a struct is filled from run-time axes, so name them in runtime_axes"
+    for constraint in (*family.constraints, *family.problem_constraints):
         if unknown := set(constraint.axes) - axes.keys():
             return f"the constraint {constraint.name} reads {min(unknown)}, which is not an axis"
     return None

@@ -9,7 +9,7 @@ from jinja2 import meta
 
 from tilesweep.core.digest import digest
 from tilesweep.core.errors import UserError
-from tilesweep.core.kernel import Kernel
+from tilesweep.core.kernel import Kernel, source_name
 from tilesweep.core.problem import DType
 from tilesweep.families.family import Family
 
@@ -23,7 +23,10 @@ _ELEMENT_TYPES = {
 
 
 def render(family: Family, kernel: Kernel) -> str:
+    """The template sees no run-time axis, so kernels that differ only in those get one text."""
     kind = kernel.kind
+    fixed = {axis: size for axis, size in kernel.axes.items() if axis not in family.runtime_axes}
+    kernel = Kernel(source_name(kernel.name), kernel.family, kind, fixed)
     path = Path(family.template)
     try:
         return (

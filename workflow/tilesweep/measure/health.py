@@ -29,6 +29,13 @@ class Yardstick:
     """Its digest in the cache."""
     time_us: float
     """On the card that the sweep began with."""
+    arguments: tuple[int, ...] = ()
+
+    def run(self, supervisor: Supervisor, library: Path) -> Measurement:
+        limit_s = time_limit_s(self.problem)
+        return supervisor.measure(
+            self.problem, library, self.kernel, arguments=self.arguments, limit_s=limit_s
+        )
 
 
 @dataclass(frozen=True)
@@ -91,10 +98,7 @@ class Health:
         """Return the reference kernel's time or its failure, or None if there is no such kernel."""
         if not self.yardstick or not self.library:
             return None
-        problem = self.yardstick.problem
-        result = supervisor.measure(
-            problem, self.library, self.yardstick.kernel, limit_s=time_limit_s(problem)
-        )
+        result = self.yardstick.run(supervisor, self.library)
         if result.status is not Status.OK or not result.time_us:
             return result
         return Reading(node_name(), card.number, result.time_us)

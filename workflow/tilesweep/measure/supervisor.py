@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from tilesweep.cluster.slurm import node_name
+from tilesweep.core.kernel import source_name
 from tilesweep.core.paths import without_folders
 from tilesweep.core.problem import Problem
 from tilesweep.core.status import Status
@@ -115,7 +116,7 @@ class Supervisor:
         """The kernel finds `arguments` after its shape. `sampled` checks only a sample."""
         self.before_each()
         limit_s = limit_s or self._timeout_s or time_limit_s(problem)
-        kernel = {"library": str(library), "name": name, "arguments": list(arguments)}
+        kernel = {"library": str(library), "name": source_name(name), "arguments": list(arguments)}
         suspect_worker = self._has_run_kernels
         result = self._attempt(problem, kernel, sampled, limit_s)
         # An earlier kernel may have passed its checks and still damaged the process, so a failure

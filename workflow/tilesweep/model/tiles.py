@@ -16,6 +16,7 @@ FRACTAL_SIDE = 16
 L1_AXES = ("l1_m", "l1_n", "l1_k")
 # For a user's family that lacks one of these axes.
 _USUAL = tiling.tile(128, 256, 256, l0_k=64)
+_USUAL |= {"l1_stages": 2, "l0_stages": 2, "l0c_stages": 1, "a_reuse": 1, "b_reuse": 1}
 
 
 @dataclass(frozen=True)
@@ -38,8 +39,18 @@ class Tiling:
         return cls(used("l1_m", shape.m), used("l1_n", shape.n), k, slice_k)
 
 
+def translated(kernels: pd.DataFrame, problem: Problem, family: Family) -> pd.DataFrame:
+    """Return kernels of one family by the axes that the model reads."""
+    if not family.as_tile:
+        return kernels
+    own = {name: kernels[name].to_numpy(np.int64) for name in family.wide.axes}
+    return pd.DataFrame(family.as_tile(own, problem), kernels.index)
+
+
 def unseen_axes(family: Family) -> str | None:
     """Say so if the model can't tell what tile a family's kernels have."""
+    if family.as_tile:
+        return None
     if missing := [name for name in L1_AXES if name not in family.wide.axes]:
         taken = ", ".join(f"{name}={_USUAL[name]}" for name in missing)
         return f"{family.name} has other axes than the model reads, so it takes {taken}"

@@ -2,7 +2,7 @@
 
     HBM -> L2 --MTE2--> L1 --MTE1--> L0A, L0B --cube--> L0C --Fixpipe--> L2 --> vector cores
 
-L1 and L0 each have two stages, so a step takes as long as the busier side, or half of a round trip.
+With two stages in L1 and L0, a step takes as long as the busier side, or half of a round trip.
 """
 
 import functools
@@ -67,7 +67,7 @@ def _multiply(work: Work, chip: Chip, busy: dict[str, Floats]) -> tuple[Floats, 
     scalar = issued * chip.issue_cycles
     for name, cycles in (("mte1", load), ("cube", cube), ("scalar", scalar)):
         busy[name] = work.share.blocks * cycles
-    period = _most(load, cube + small * waits, scalar, (load + cube + waits) / 2)
+    period = _most(load, cube + small * waits, scalar, (load + cube + waits) / work.l0_stages)
     return period, np.maximum(load + cube + waits - period, 0) / work.slices
 
 
@@ -88,6 +88,8 @@ def _store(
     waits = (1 - work.overlaps_store) * (chip.transfer_latency_cycles + chip.cube_latency_cycles)
     # MTE1 works ahead meanwhile, so time that the cube unit would have idled is free.
     slack = 2 * (multiply - work.cube_cycles) / np.maximum(work.slices, 2)
+    # With a second stage in L0C, a store has all of the next block's time.
+    slack += (work.l0c_stages - 1) * multiply
     return last, np.maximum(own + waits - 2 * hidden - slack, 0)
 
 
@@ -128,7 +130,7 @@ def _stream(
     ahead = 2 * (multiply - busy["mte1"] / blocks) / work.slices
     held = consume + (chip.transfer_latency_cycles - ahead) * work.steps
     # Two stages take turns, once there are two steps to overlap.
-    turns = np.maximum(1 - 1 / (blocks * work.steps), 0) / 2
+    turns = np.maximum(1 - 1 / (blocks * work.steps), 0) / work.l1_stages
 
     delay = chip.hbm_latency_cycles * work.steps
 

@@ -12,12 +12,13 @@ import numpy as np
 import pandas as pd
 
 from tilesweep.core.problem import DType, Layout, Op, Problem
-from tilesweep.families.family import Family, Schedule
+from tilesweep.families.family import Family, Ints, Schedule
 from tilesweep.families.tiling import ACCUMULATOR_BYTES
 from tilesweep.hardware.chip import Chip
+from tilesweep.model.rectangles import rectangle_share
 from tilesweep.model.reuse import Reuse, reuse_of
 from tilesweep.model.schedule import Share, Swizzle, busiest_share, pieces_of, tile_rows
-from tilesweep.model.tiles import FRACTAL_SIDE, Floats, Tiling, axis, padded
+from tilesweep.model.tiles import FRACTAL_SIDE, Floats, Tiling, axis, padded, translated
 from tilesweep.model.traffic import Lines, Traffic, strided, whole_bursts
 
 # How often the epilogue's vector instructions pass over a tile's sums.
@@ -54,6 +55,9 @@ class Work:
     """What the epilogue's vector instructions pass over."""
     result_bytes: Floats
     """What the epilogue stores."""
+    l1_stages: Floats
+    l0_stages: Floats
+    l0c_stages: Floats
 
     # Of the whole launch.
     overlaps_store: Floats
@@ -71,25 +75,47 @@ class Work:
 
 
 def count_work(kernels: pd.DataFrame, problem: Problem, chip: Chip, family: Family) -> Work:
+    kernels = translated(kernels, problem, family)
+    if not family.as_tile or "cores" not in kernels or "core_m" in kernels:
+        return _count(kernels, problem, chip, family)
+    cores = np.clip(kernels["cores"].to_numpy(), 1, chip.cube_cores)
+    parts = [
+        _count(kernels[cores == count], problem, replace(chip, cube_cores=int(count)), family)
+        for count in np.unique(cores)
+    ]
+    return joined(parts, np.argsort(np.argsort(cores, kind="stable")))
+
+
+def _count(kernels: pd.DataFrame, problem: Problem, chip: Chip, family: Family) -> Work:
     shape, kind, size = problem.shape, problem.kind, problem.kind.dtype.bytes
     tile, ones = Tiling.of(kernels, problem), np.ones(len(kernels))
     offset = np.maximum(axis(kernels, "swizzle_offset"), 1)
     swizzle = Swizzle(offset, axis(kernels, "swizzle_direction") == 0)
-    share = busiest_share(problem, tile, swizzle, family.schedule, chip.cube_cores)
+    # Without a translation, a user's axis of one of these names may mean anything.
+    design = kernels if family.as_tile else kernels[[]]
+    if "core_m" in design:
+        sides = axis(design, "core_m"), axis(design, "core_n")
+        share, reuses = rectangle_share(problem, tile, *sides, swizzle, chip)
+    else:
+        share = busiest_share(problem, tile, swizzle, family.schedule, chip.cube_cores)
+        reuses = reuse_of(problem, tile, swizzle, share, chip, shuffles_k=family.shuffles_k)
     steps, slices, last_depth = _steps(problem, tile, share.depth)
     depth_bytes = np.ceil(share.depth * size / _FRACTAL_ROW_BYTES) * _FRACTAL_ROW_BYTES
     whole_m, whole_n = _in_fractals(share.m, tile.m), _in_fractals(share.n, tile.n)
 
     loads = _loads(problem, tile, share, steps, chip)
-    reuses = reuse_of(problem, tile, swizzle, share, chip, shuffles_k=family.shuffles_k)
     a_bytes, b_bytes = (shape.batch * side * shape.k * size for side in (shape.m, shape.n))
     a = Operand(loads[0], reuses[0], a_bytes * np.ceil(shape.n / tile.n), whole_m * depth_bytes)
     b = Operand(loads[1], reuses[1], b_bytes * tile_rows(problem, tile.m), whole_n * depth_bytes)
     if kind.layout is Layout.RZ:
         b = replace(b, traffic=whole_bursts(b.l0_bytes, chip.burst_bytes))
 
+    if "a_reuse" in design:
+        a, b = _kept_in_l1(a, axis(design, "a_reuse")), _kept_in_l1(b, axis(design, "b_reuse"))
+
     # The vector cores take sums from global memory, not from L0C.
-    keeps_sums = kind.op in _VECTOR_PASSES or family.schedule is Schedule.SPLIT_K
+    passes = _VECTOR_PASSES.get(Op.QUANT if kind.op.dequantises else kind.op, 0)
+    keeps_sums = passes > 0 or family.schedule is Schedule.SPLIT_K
     stored = ACCUMULATOR_BYTES if keeps_sums else kind.out_dtype.bytes
     outputs = problem.output_bytes / kind.out_dtype.bytes
     # GELU keeps all of its sums. Dequantising reuses a few tiles of them, which stay in L2.
@@ -108,10 +134,13 @@ def count_work(kernels: pd.DataFrame, problem: Problem, chip: Chip, family: Fami
         slices=slices,
         l0_loads=_l0_loads(whole_m, depth_bytes, slices, chip),
         cube_cycles=share.area * depth_bytes / size / chip.macs_per_cycle(kind.dtype),
-        vector_bytes=share.area * ACCUMULATOR_BYTES * _VECTOR_PASSES.get(kind.op, 0),
+        vector_bytes=share.area * ACCUMULATOR_BYTES * passes,
         result_bytes=share.area * kind.out_dtype.bytes,
+        l1_stages=axis(design, "l1_stages"),
+        l0_stages=axis(design, "l0_stages"),
+        l0c_stages=axis(design, "l0c_stages"),
         overlaps_store=ones * has_unit_flag,
-        mixed=ones * family.mixed,
+        mixed=ones * family.uses_vector_cores(kind.op),
         scalar_bytes=ones * (family.stack_bytes + _BYTES_PER_LISTED_GROUP * len(problem.groups)),
         written_bytes=ones * outputs * stored,
         spilled_bytes=ones * written * max(1 - chip.l2_bytes / (problem.read_bytes + written), 0),
@@ -119,12 +148,12 @@ def count_work(kernels: pd.DataFrame, problem: Problem, chip: Chip, family: Fami
     )
 
 
-def joined(parts: Sequence[Work]) -> Work:
-    """Put the work of several problems end to end."""
+def joined(parts: Sequence[Work], order: Ints | slice = slice(None)) -> Work:
+    """Put the work of several problems end to end, and take its kernels in `order`."""
 
     def join(each: Sequence[Any]) -> Any:
         if isinstance(each[0], np.ndarray):
-            return np.concatenate(each)
+            return np.concatenate(each)[order]
         return type(each[0])(*(join([vars(x)[name] for x in each]) for name in vars(each[0])))
 
     whole: Work = join(parts)
@@ -172,6 +201,13 @@ def _after_padding(operand: Operand, problem: Problem, chip: Chip) -> Operand:
         traffic=whole_bursts(operand.l0_bytes, chip.burst_bytes),
         reuse=replace(reuse, cold=lost * reuse.cold, hbm_bytes=lost * reuse.hbm_bytes),
     )
+
+
+def _kept_in_l1(operand: Operand, uses: Floats) -> Operand:
+    """One load serves so many blocks. What misses L2 is no less for that."""
+    traffic = Traffic(*(count / uses for count in vars(operand.traffic).values()))
+    reuse = replace(operand.reuse, cold=np.minimum(operand.reuse.cold * uses, 1))
+    return Operand(traffic, reuse, operand.l2_bytes / uses, operand.l0_bytes)
 
 
 def _in_fractals(mean: Floats, tile: Floats) -> Floats:

@@ -1,6 +1,6 @@
 """Stage: join all rounds into the tables, and write the manifest."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
@@ -10,11 +10,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from tilesweep.core.kernel import Kernel, source_name
 from tilesweep.core.status import Source, Status
 from tilesweep.deliver.card_report import report_on_cards
 from tilesweep.deliver.verdicts import add_verdicts, apply_full_checks, apply_second_looks, eligible
 from tilesweep.deliver.winners import pick_winners
-from tilesweep.families.candidates import default_kernel, kernel_table
+from tilesweep.families.candidates import kernel_table
 from tilesweep.measure.measurement import Measurement
 from tilesweep.measure.second_look import Look, vendor_kernel
 from tilesweep.pipeline.devices import why_no_aclnn
@@ -43,14 +44,15 @@ def write_results(work: Workspace, row_files: Sequence[Path], *, stopped: bool) 
     _withdraw_flagged(work, sweep, rows, description["cards"]["timed"])
     apply_full_checks(rows, finals.checks)
     rows = apply_second_looks(rows, finals.looks)
-    baselines_us, oldest_ms = _baselines_us(rows, sweep), rows["measured_ms"].min()
+    baselines = sweep.baselines()
+    baselines_us, oldest_ms = _baselines_us(rows, baselines), rows["measured_ms"].min()
     rows = rows[~rows["reference"]]
     done = _work_done(rows, sweep.invocation)
     # An emulated time is the same on any day, and so is the table.
     dates = pd.to_datetime(rows["measured_ms"].where(rows["device"] == "npu"), unit="ms", utc=True)
     rows = rows.drop(columns=["compiled_by", "measured_by"]).assign(measured_at=dates.dt.floor("s"))
 
-    kernels = _kernels(work, sweep, list(rows["kernel"].unique()))
+    kernels = _kernels(work, sweep, list(rows["kernel"].unique()), baselines.values())
     rows = rows.join(kernels, on="kernel").join(_problem_columns(sweep), on="problem")
     best = pick_winners(eligible(rows, finals.checks), baselines_us)
     best = _with_usages(add_verdicts(best, finals.looks, sweep.problems), sweep)
@@ -61,7 +63,7 @@ def write_results(work: Workspace, row_files: Sequence[Path], *, stopped: bool) 
         work.tables,
         tables.to_table(rows, tables.measurements_schema(axes)),
         tables.to_table(best, tables.best_schema(axes)),
-        sources=filter(Path.exists, map(work.source, kernels.index)),
+        sources=filter(Path.exists, set(map(work.source, kernels.index))),
         work=done,
         description=description
         | {"stopped": stopped, "oldest_measurement": oldest and oldest.isoformat()},
@@ -122,12 +124,14 @@ def _description(work: Workspace, sweep: Sweep) -> dict[str, Any]:
     }
 
 
-def _kernels(work: Workspace, sweep: Sweep, names: list[str]) -> pd.DataFrame:
-    """An earlier sweep's winner need not be among the candidates."""
+def _kernels(work: Workspace, sweep: Sweep, names: list[str], baselines: Iterable[Kernel]) -> pd.DataFrame:
+    """An earlier sweep's winner, or a heuristic's choice, need not be among the candidates."""
     listed = pq.read_table(work.candidates, filters=[("kernel", "in", names)])
-    winners = [kernel_table(sweep.family(x.kernel.family), x.kernel) for x in sweep.rechecks]
-    table = pa.concat_tables([listed, *winners], promote_options="permissive")
-    kernels: pd.DataFrame = table.to_pandas().drop_duplicates("kernel").set_index("kernel")
+    outside = set(names) - set(listed["kernel"].to_pylist())
+    others = {k.name: k for k in (*baselines, *(x.kernel for x in sweep.rechecks))}
+    added = [kernel_table(sweep.family(k.family), k) for n, k in others.items() if n in outside]
+    table = pa.concat_tables([listed, *added], promote_options="permissive")
+    kernels: pd.DataFrame = table.to_pandas().set_index("kernel")
     return kernels
 
 
@@ -137,17 +141,19 @@ def _problem_columns(sweep: Sweep) -> pd.DataFrame:
     )
 
 
-def _baselines_us(rows: pd.DataFrame, sweep: Sweep) -> "pd.Series[float]":
-    """Return each problem's time with the best of its families' default tiles."""
-    defaults = [
-        default_kernel(sweep.family(variant.family), variant.kind).name
-        for variant in sweep.selection.variants
-    ]
-    return rows[rows["kernel"].isin(defaults)].groupby("problem")["time_us"].min()
+def _baselines_us(
+    rows: pd.DataFrame, baselines: Mapping[tuple[int, str], Kernel]
+) -> "pd.Series[float]":
+    """Return each problem's time with the best of its families' baselines."""
+    pairs = [(problem, kernel.name) for (problem, _), kernel in baselines.items()]
+    rows = rows[rows["kernel"].isin({name for _, name in pairs})]
+    own = rows.set_index(["problem", "kernel"]).index.isin(pairs)
+    return rows[own].groupby("problem")["time_us"].min()
 
 
 def _work_done(rows: pd.DataFrame, invocation: str) -> Work:
-    built = rows[["kernel", "compiled_by"]].dropna()
+    built = rows[["kernel", "compiled_by"]].dropna().drop_duplicates()
+    built["kernel"] = built["kernel"].map(source_name)
     compiled = built.loc[built["compiled_by"] == invocation, "kernel"].nunique()
     measured = int((rows["measured_by"] == invocation).sum())
     return Work(

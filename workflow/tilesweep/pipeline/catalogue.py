@@ -7,8 +7,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tilesweep.core.kernel import Kernel
 from tilesweep.core.problem import Problem
-from tilesweep.families.candidates import default_kernel, kernel_table
+from tilesweep.families.candidates import kernel_table
+from tilesweep.families.enumeration import suit
 from tilesweep.model.predict import predict_us
 from tilesweep.pipeline.sweep import Sweep
 from tilesweep.store.tables import axes_of
@@ -20,22 +22,33 @@ PICK = ["predicted_us", "reference"]
 class Catalogue:
     """A kernel goes by its row number here, because moving a million names about takes seconds.
 
-    `default` marks default tiles. Those and earlier winners that the space lacks are added, and
-    marked as `reference`.
+    Baselines and earlier winners that the space lacks are added, and marked as `reference`. Among
+    a problem's kernels, `default` marks its baselines.
     """
 
     def __init__(self, candidates: pa.Table, sweep: Sweep) -> None:
         self._sweep = sweep
-        table = _with_outsiders(candidates, sweep)
+        baselines = sweep.baselines()
+        wanted = {k.name: k for k in (*baselines.values(), *(x.kernel for x in sweep.rechecks))}
+        table = _with_outsiders(candidates, wanted, sweep)
         self._names = table["kernel"]
-        self.kernels: pd.DataFrame = table.drop_columns("kernel").to_pandas(
-            strings_to_categorical=True
-        )
-        self.axes = axes_of(self.kernels.columns.drop(["default", "reference"]))
-        keys = ["family", "dtype", "out_dtype", "layout"]
-        self._by_variant = dict(list(self.kernels.groupby(keys, sort=False, observed=True)))
-        number_of = self.numbers([each.kernel.name for each in sweep.rechecks])
+        self.axes = axes_of(table.drop_columns("reference").column_names)
+        self.kernels = _frame(table.drop_columns("kernel"), self.axes)
+        number_of = self.numbers(list(wanted))
         self.winners = {each.problem: number_of[each.kernel.name] for each in sweep.rechecks}
+        self._baselines = {
+            (sweep.problems[index], family): number_of[kernel.name]
+            for (index, family), kernel in baselines.items()
+        }
+        self.kernels["default"] = self.kernels.index.isin(self._baselines.values())
+        self.guests = {
+            number
+            for (_, family), number in self._baselines.items()
+            if sweep.family(family).heuristic and sweep.selection.space == "wide"
+        }
+        """Heuristics' choices. Each competes on its own problem, so that none beats the winner."""
+        keys = ["family", "op", "dtype", "out_dtype", "layout"]
+        self._by_variant = dict(list(self.kernels.groupby(keys, sort=False, observed=True)))
 
     def numbers(self, names: list[str]) -> dict[str, int]:
         return _numbers(self._names, names)
@@ -46,9 +59,21 @@ class Catalogue:
 
     def families(self, problem: Problem) -> dict[str, pd.DataFrame]:
         """Return the kernels of each family that serves a problem."""
-        kind = problem.kind.dtype, problem.kind.out_dtype, problem.kind.layout
         serving = self._sweep.selection.serving(problem)
-        return {each.family: self._by_variant[each.family, *kind] for each in serving}
+        return {each.family: self._of_family(each.family, problem) for each in serving}
+
+    def _of_family(self, name: str, problem: Problem) -> pd.DataFrame:
+        family = self._sweep.family(name)
+        kernels = self._by_variant[name, *vars(problem.kind).values()]
+        if family.heuristic:
+            baseline = self._baselines[problem, name]
+            is_own = kernels.index == baseline
+            outside = kernels["reference"] & ~(is_own & (baseline in self.guests))
+            kernels = kernels.assign(default=is_own, reference=outside)
+        if family.problem_constraints:
+            tiles = {axis: kernels[axis].to_numpy(np.int64) for axis in family.wide.axes}
+            kernels = kernels[suit(family, tiles, problem, self._sweep.chip) | kernels["default"]]
+        return kernels
 
     def serving(self, problem: Problem, only: Collection[str] | None = None) -> pd.DataFrame:
         """Return a problem's kernels, with their `predicted_us`."""
@@ -70,16 +95,19 @@ def predicted(kernels: pd.DataFrame, problem: Problem, sweep: Sweep) -> pd.DataF
     return kernels.assign(predicted_us=predict_us(kernels, problem, sweep.chip, family).round(3))
 
 
-def _with_outsiders(candidates: pa.Table, sweep: Sweep) -> pa.Table:
-    defaults = [default_kernel(sweep.family(v.family), v.kind) for v in sweep.selection.variants]
-    wanted = {k.name: k for k in (*defaults, *(each.kernel for each in sweep.rechecks))}
+def _frame(table: pa.Table, axes: list[str]) -> pd.DataFrame:
+    """An axis that some family lacks becomes a float. A short one holds any value, in less room."""
+    short = [pa.field(f.name, pa.float32()) if f.name in axes else f for f in table.schema]
+    frame: pd.DataFrame = table.cast(pa.schema(short)).to_pandas(strings_to_categorical=True)
+    return frame
+
+
+def _with_outsiders(candidates: pa.Table, wanted: dict[str, Kernel], sweep: Sweep) -> pa.Table:
     inside = _numbers(candidates["kernel"], list(wanted))
     outside = [
         kernel_table(sweep.family(k.family), k) for n, k in wanted.items() if n not in inside
     ]
     table = pa.concat_tables([candidates, *outside], promote_options="permissive")
-    names = pa.array([kernel.name for kernel in defaults], table["kernel"].type)
-    table = table.append_column("default", pc.is_in(table["kernel"], names))
     return table.append_column("reference", [np.arange(len(table)) >= len(candidates)])
 
 

@@ -9,12 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tilesweep.core.errors import UserError
-from tilesweep.core.kernel import Kernel
+from tilesweep.core.kernel import Kernel, source_name
 from tilesweep.core.problem import Problem
 from tilesweep.core.status import Source
 from tilesweep.families.render import render
 from tilesweep.hardware.chip import Chip
 from tilesweep.measure.clock import ClockSupervisor
+from tilesweep.measure.measurement import Measurement
 from tilesweep.measure.perfetto import write_events
 from tilesweep.pipeline.sweep import Sweep
 from tilesweep.store.cache import Cache
@@ -54,7 +55,7 @@ def time_builds(
     with ClockSupervisor(emulator_of(sweep), cache, chip or sweep.chip, sweep.timeout_s) as clock:
         for index, (kernel, build) in enumerate(zip(kernels, builds, strict=True)):
             if build.library and kernel.kind == problem.kind:
-                result = clock.measure(problem, cache.library_path(build.library), kernel.name)
+                result = _run(clock, sweep, kernel, cache.library_path(build.library), problem)
                 times_us[index] = result.time_us or np.nan
         return times_us, clock.cpu_seconds()
 
@@ -79,7 +80,7 @@ def write_trace(
         # One more than is kept, which shows whether any was left out.
         trace = listing, limit + 1
         with ClockSupervisor(emulator_of(sweep), cache, chip, sweep.timeout_s, trace) as clock:
-            result = clock.measure(problem, cache.library_path(build.library), kernel.name)
+            result = _run(clock, sweep, kernel, cache.library_path(build.library), problem)
         if result.time_us is None:
             raise UserError(f"{kernel.name} can't run {problem}: {result.status}: {result.detail}")
         lines = listing.read_text().splitlines()
@@ -89,11 +90,18 @@ def write_trace(
         "kernel": kernel.name,
         "problem": str(problem),
     }
-    if sweep.family(kernel.family).mixed:
+    if sweep.family(kernel.family).uses_vector_cores(problem.kind.op):
         chip = replace(chip, launch_us=chip.launch_us + chip.mixed_launch_us)
     with replacing(path) as temporary, temporary.open("w") as file:
         write_events(file, lines[:limit], chip, about | asdict(traced))
     return traced
+
+
+def _run(
+    clock: ClockSupervisor, sweep: Sweep, kernel: Kernel, library: Path, problem: Problem
+) -> Measurement:
+    arguments = sweep.family(kernel.family).arguments(kernel.axes, problem, sweep.chip)
+    return clock.measure(problem, library, kernel.name, arguments)
 
 
 def emulator_of(sweep: Sweep) -> Runtime:
@@ -116,9 +124,10 @@ def compile_kernels(sweep: Sweep, kernels: Sequence[Kernel]) -> list[Build]:
                 reason = sweep.obstacles.get(name, "it is not among the selected families")
                 raise UserError(f"{name} can't be built: {reason}.")
             family = sweep.family(name)
-            sources = {Path(folder, f"{k.name}.cpp"): k for k in kernels if k.family == name}
+            own = [kernel for kernel in kernels if kernel.family == name]
+            sources = {Path(folder, f"{source_name(kernel.name)}.cpp"): kernel for kernel in own}
             for source, kernel in sources.items():
                 source.write_bytes(render(family, kernel).encode())
             built = build_kernels(list(sources), sweep.toolchains[name], link, cache)
             builds |= {source.stem: build for source, build in built.items()}
-    return [builds[kernel.name] for kernel in kernels]
+    return [builds[source_name(kernel.name)] for kernel in kernels]

@@ -21,13 +21,13 @@ def compile_shard(work: Workspace, round_: int, index: int) -> None:
     builds: dict[str, Build] = {}
     for family, toolchain in sweep.toolchains.items():
         link = [work.cached_library(cache, device.acl)] if isinstance(device, Runtime) else []
-        sources = [work.source(kernel.name) for kernel in shard.kernels if kernel.family == family]
-        built = build_kernels(sources, toolchain, link, cache)
-        builds |= {source.stem: build for source, build in built.items()}
+        sources = {k.name: work.source(k.name) for k in shard.kernels if k.family == family}
+        built = build_kernels(list(dict.fromkeys(sources.values())), toolchain, link, cache)
+        builds |= {name: built[source] for name, source in sources.items()}
 
     if not all(build.lasting for build in builds.values()):
         work.retry_marker.touch()
-    cached = sum(build.cached for build in builds.values())
-    logger.info("%d kernels compiled, %d cached", len(builds) - cached, cached)
+    cached = {build.key: build.cached for build in builds.values()}.values()
+    logger.info("%d kernels compiled, %d cached", len(cached) - sum(cached), sum(cached))
     obstacles = {k.name: sweep.obstacles[k.family] for k in shard.kernels if k.name not in builds}
     save(work.shard_file("built", round_, index), Built(sweep.invocation, builds, obstacles))

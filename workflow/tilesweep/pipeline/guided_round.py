@@ -39,7 +39,9 @@ class _Planner:
     def __init__(self, catalogue: Catalogue, sweep: Sweep, number: int, rows: pd.DataFrame) -> None:
         self._catalogue, self._sweep, self._number = catalogue, sweep, number
         self.goes_on = False
-        self._features = Features(catalogue.axes, has_prior=sweep.prior == "model")
+        self._features = Features.of(
+            catalogue.axes, sweep.selection.families.values(), has_prior=sweep.prior == "model"
+        )
 
         number_of = catalogue.numbers(list(rows["kernel"].unique()))
         rows = rows.set_axis(pd.Index([number_of[name] for name in rows["kernel"]], dtype=np.int64))
@@ -114,7 +116,7 @@ class _Planner:
             predicted_us=rows["predicted_us"].to_numpy(),
             time_us=rows["time_us"].where(rows["status"] == Status.OK).to_numpy(),
         )
-        tried = tried[~tried["reference"]]
+        tried = tried[~tried["reference"] | tried.index.isin(self._catalogue.guests)]
         by_problem = dict(list(tried.groupby("problem")))
         return [
             self._features.history(by_problem.get(index, tried.iloc[:0]), problem)

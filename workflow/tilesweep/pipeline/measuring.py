@@ -86,7 +86,9 @@ class Measuring:
         # A timeout_s that suits samples would fail every winner.
         limit_s = max(self.sweep.timeout_s or 0, time_limit_s(tested)) if in_full else None
         try:
-            return supervisor.measure(tested, library, name, sampled=sampled, limit_s=limit_s)
+            return supervisor.measure(
+                tested, library, name, arguments=build.arguments, sampled=sampled, limit_s=limit_s
+            )
         except CardError:
             self._losses[trial] += 1
             self._log.add_loss(trial)

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
 
+from tilesweep.core.kernel import source_name
 from tilesweep.pipeline.catalogue import PICK, Catalogue, predicted
 from tilesweep.pipeline.guided_round import guided_round
 from tilesweep.pipeline.rows import all_row_files, read_rows
@@ -48,8 +49,11 @@ def plan(work: Workspace, round_: int) -> None:
     if sweep.has_time_limit:
         # Earlier winners go first, or the later problems would have nothing to be compared by.
         trials = trials.sort_values("fresh", ascending=False, kind="stable")
-    trials["kernel"], numbers = pd.factorize(trials.index)
-    _write(work, round_, catalogue.named(numbers), trials, sweep, last=last)
+    kernels = catalogue.named(trials.index.unique())
+    by_source = np.argsort(pd.factorize(kernels["kernel"].map(source_name))[0], kind="stable")
+    kernels = kernels.iloc[by_source]
+    trials["kernel"] = kernels.index.get_indexer(trials.index)
+    _write(work, round_, kernels, trials, sweep, last=last)
 
 
 def _exhaustive(catalogue: Catalogue, sweep: Sweep, round_: int) -> tuple[list[pd.DataFrame], bool]:

@@ -11,8 +11,7 @@ from tilesweep.core.problem import Kind, Problem, Shape
 from tilesweep.core.settings import MAX_AXIS_VALUE
 from tilesweep.core.status import Status
 from tilesweep.families.candidates import kernel_of
-from tilesweep.families.enumeration import broken_constraints
-from tilesweep.families.family import Target
+from tilesweep.families.enumeration import broken_on
 from tilesweep.families.registry import Families
 from tilesweep.hardware.chip import Chip
 from tilesweep.pipeline.sweep import Recheck
@@ -71,5 +70,5 @@ def _kernel(row: dict[Any, Any], problem: Problem, families: Families, chip: Chi
     if not all(isinstance(v, int | float) and 0 <= v <= MAX_AXIS_VALUE for v in values.values()):
         return f"the axes of {family.name} have changed"
     tile = {axis: int(row[axis]) for axis in values}
-    broken = broken_constraints(family, tile, Target(chip, kind.dtype, kind.out_dtype))
+    broken = broken_on(family, tile, problem, chip)
     return broken[0].rule if broken else family.why_not(problem) or kernel_of(family, kind, tile)

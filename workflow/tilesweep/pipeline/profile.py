@@ -10,6 +10,7 @@ from typing import Any
 from tilesweep.core.status import Source, Status
 from tilesweep.measure.measurement import Measurement
 from tilesweep.measure.supervisor import Supervisor
+from tilesweep.pipeline.binding import bound
 from tilesweep.pipeline.measuring import Measuring
 from tilesweep.pipeline.sweep import Built, Sweep, Trial, Trials
 from tilesweep.pipeline.workspace import Workspace
@@ -89,6 +90,7 @@ def _results(
     measure: bool,
 ) -> Iterator[tuple[Trial, Row]]:
     measuring = Measuring(work, sweep)
+    build_of = {t: bound(builds[t.kernel], t.kernel, t.problem, sweep) for t in trials}
 
     def row(
         trial: Trial, result: Measurement, key: str, kept: Entry | None, *, is_new: bool
@@ -98,15 +100,14 @@ def _results(
             "measured_by": sweep.invocation if is_new else "cache",
             "measured_ms": kept and kept.written_ns // 10**6,
             "key": key if sweep.npu else None,
+            "arguments": " ".join(map(str, build_of[trial].arguments)) or None,
         }
         return vars(result) | measuring.labels | origin | {"tflops": tflops}
 
     missing = []
     for (problem, fresh), group in itertools.groupby(trials, lambda t: (t.problem, t.fresh)):
         # A result that was checked in full will do for a sample.
-        keys = {
-            t: (measuring.key_of(problem, builds[t.kernel]), builds[t.kernel].key) for t in group
-        }
+        keys = {t: (measuring.key_of(problem, build_of[t]), build_of[t].key) for t in group}
         entries = measuring.recall(
             "measurements", problem, set().union(*keys.values()), fresh=fresh
         )
@@ -121,11 +122,11 @@ def _results(
                 missing.append(trial)
 
     def perform(supervisor: Supervisor, trial: Trial) -> Measurement:
-        return measuring.measure(supervisor, trial.problem, trial.kernel, builds[trial.kernel])
+        return measuring.measure(supervisor, trial.problem, trial.kernel, build_of[trial])
 
     for number, result in measuring.runner().each(perform, missing) if missing and measure else ():
         trial, kept = missing[number], None
-        key = measuring.key_of(trial.problem, builds[trial.kernel])
+        key = measuring.key_of(trial.problem, build_of[trial])
         if result.lasting or result.status is Status.OK:
             kept = measuring.keep(
                 "measurements", trial.problem, key, result.to_record(), lasting=result.lasting

@@ -13,6 +13,7 @@ from tilesweep.store.tables import OUTCOME
 _KEY = ("problem", "round", "kernel", "reference")
 _COLUMNS = OUTCOME | {
     "verified": pa.float64(),
+    "arguments": pa.string(),
     "problem": pa.int64(),
     "kernel": pa.string(),
     "reference": pa.bool_(),

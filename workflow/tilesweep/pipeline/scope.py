@@ -9,6 +9,7 @@ from tilesweep.core.errors import UserError
 from tilesweep.core.part import Part
 from tilesweep.core.problem import Problem
 from tilesweep.core.settings import Settings
+from tilesweep.families.enumeration import broken_on
 from tilesweep.families.family import Family
 from tilesweep.families.registry import all_families
 from tilesweep.families.render import template_digest
@@ -33,13 +34,17 @@ class Scope:
     """Where the sweep is not what the user is likely to expect."""
     workload: Workload | None
     """The whole sweep's, also in a part."""
+    chip: Chip
     share: Share | None = None
 
     @property
     def pairs(self) -> int:
         """Of problem and kernel."""
-        tiles = {each.variant: len(each.tiles) for each in self.selected}
-        return sum(tiles[v] for problem in self.counts for v in self.selection.serving(problem))
+        return sum(map(self.kernels_for, self.counts))
+
+    def kernels_for(self, problem: Problem) -> int:
+        serving = self.selection.serving(problem)
+        return sum(each.count_for(problem, self.chip) for each in self.selected if each.variant in serving)
 
     @property
     def identity(self) -> str:
@@ -78,7 +83,8 @@ def find_scope(settings: Settings, chip: Chip) -> Scope:
     notes = list(dict.fromkeys(_notes(settings, selection, counts, chip)))
     if workload:
         notes = [*workload.notes, *skipped_lines(workload.skipped), *notes]
-    whole = Scope(counts, selection, selected, notes, workload)
+    whole = Scope(counts, selection, selected, notes, workload, chip)
+    _check_each_has_a_kernel(whole)
     if not settings.part:
         return whole
     # A part has all of the whole's kernels, so that parts have the same candidates and columns.
@@ -86,6 +92,20 @@ def find_scope(settings: Settings, chip: Chip) -> Scope:
     positions = share_of(Part.parse(settings.part), problems)
     own = Counter({problems[index]: counts[problems[index]] for index in positions})
     return replace(whole, counts=own, share=Share(whole.identity, positions))
+
+
+def _check_each_has_a_kernel(scope: Scope) -> None:
+    if not any(each.family.problem_constraints for each in scope.selected):
+        return
+    for problem in scope.counts:
+        if not scope.kernels_for(problem):
+            first = next(x for x in scope.selected if x.variant in scope.selection.serving(problem))
+            tile = {axis: int(column[0]) for axis, column in first.tiles.columns.items()}
+            broken = broken_on(first.family, tile, problem, scope.chip)[0]
+            raise UserError(
+                f"space has no tile of {first.family.name} that is legal for {problem}. "
+                f"The first breaks {broken.name}: {broken.rule}."
+            )
 
 
 def _workload(settings: Settings) -> Workload | None:
@@ -122,5 +142,6 @@ def _why_unused(family: Family, problems: Collection[Problem], chip: Chip) -> st
     reasons = [family.why_not(problem) for problem in problems if problem.kind in family.kinds]
     if not reasons:
         dtypes, layouts = ",".join(family.dtypes), ",".join(family.layouts)
-        return f"it has only op={family.op} dtype={dtypes} layout={layouts}"
+        others = f", and the ops {', '.join(family.ops[1:])}" * bool(family.more_kinds)
+        return f"it has only op={family.op} dtype={dtypes} layout={layouts}{others}"
     return str(reasons[0]) if all(reasons) else "this space has no legal tile of it"

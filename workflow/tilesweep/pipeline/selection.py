@@ -17,6 +17,7 @@ _KEYS = ("dtype", "out_dtype", "layout")
 
 Request = dict[str, str]
 """Values for some of `_KEYS`."""
+Offer = tuple[Family, Kind]
 
 
 def select(settings: Settings, chip: Chip) -> Selection:
@@ -26,14 +27,16 @@ def select(settings: Settings, chip: Chip) -> Selection:
     given = {key: values for key in _KEYS if (values := getattr(settings, key))}
     requests = [dict(zip(given, pick, strict=True)) for pick in itertools.product(*given.values())]
 
+    usual = {_usual_op(family, settings) for family in families}
+    ops = dict.fromkeys(
+        op for family in families for op in family.ops if op in (settings.op or usual)
+    )
+    scopes = [[offer for offer in _offers(families, settings) if offer[1].op is op] for op in ops]
     # With neither shapes nor an op, a dtype or layout picks among the ops.
-    ops = dict.fromkeys(family.op for family in families)
-    scopes = [[family for family in families if family.op is op] for op in ops]
-    for scope in scopes if settings.op or settings.shapes else [families]:
-        offered = [kind for family in scope for kind in _offered_by(family, settings)]
+    for scope in scopes if settings.op or settings.shapes else [[*itertools.chain(*scopes)]]:
         for request in requests:
-            if not any(_meets(kind, request) for kind in offered):
-                raise _unsupported(request, offered)
+            if not any(_meets(kind, request) for _, kind in scope):
+                raise _unsupported(request, [kind for _, kind in scope])
 
     variants = [
         Variant(family.name, kind)
@@ -50,23 +53,38 @@ def select_for(kinds: Sequence[Kind], settings: Settings, chip: Chip) -> Selecti
     families = _select_families(
         settings.model_copy(update={"op": None}), all_families(*folders), chip
     )
+    offers = _offers(families, settings)
     variants = [
         Variant(family.name, kind)
         for kind in kinds
-        for family in families
-        if kind in _offered_by(family, settings)
+        for family, _ in _wanted([offer for offer in offers if offer[1] == kind], settings)
     ]
     return Selection(folders, variants, settings.space, settings.kernels)
 
 
-def _choose_kinds(
-    families: Sequence[Family], request: Request, settings: Settings
-) -> list[tuple[Family, Kind]]:
+def _usual_op(family: Family, settings: Settings) -> Op:
+    """The sweep with no problems of its own reaches a family with a struct by another op."""
+    showcase = not (settings.families or settings.shapes) and settings.space == "wide"
+    return family.more_kinds[0].op if family.struct and family.more_kinds and showcase else family.op
+
+
+def _wanted(offers: list[Offer], settings: Settings) -> list[Offer]:
+    """A struct tunes an operator that exists, so it doesn't compete with compiled tiles unasked."""
+    if settings.families:
+        return offers
+    plain = [offer for offer in offers if not offer[0].struct]
+    named = set(settings.space) if isinstance(settings.space, dict) else set()
+    if named.difference(*(family.wide.axes for family, _ in plain)):
+        return [offer for offer in offers if named & offer[0].wide.axes.keys()] or plain
+    return plain or offers
+
+
+def _choose_kinds(offers: list[Offer], request: Request, settings: Settings) -> list[Offer]:
     """Give each family of one op the most usual of its kinds that meet the request."""
+    offers = _wanted([offer for offer in offers if _meets(offer[1], request)], settings)
     choices = [
-        (family, min(kinds, key=lambda kind: _oddness(kind, request)))
-        for family in families
-        if (kinds := [kind for kind in _offered_by(family, settings) if _meets(kind, request)])
+        min(own, key=lambda offer: _oddness(offer[1], request))
+        for _, own in itertools.groupby(offers, lambda offer: offer[0].name)
     ]
     # A family that lacks the usual kind brings problems of its own, which a user who gave the
     # problems and named no family didn't ask for.
@@ -87,11 +105,14 @@ def _meets(kind: Kind, request: Request) -> bool:
     return all(getattr(kind, key) == value for key, value in request.items())
 
 
-def _offered_by(family: Family, settings: Settings) -> list[Kind]:
+def _offers(families: Sequence[Family], settings: Settings) -> list[Offer]:
     if settings.space == "mstuner":
-        assert family.mstuner
-        return [Kind.of(family.op, family.mstuner.dtype, family.mstuner.layout)]
-    return family.kinds
+        return [
+            (family, Kind.of(family.op, family.mstuner.dtype, family.mstuner.layout))
+            for family in families
+            if family.mstuner
+        ]
+    return [(family, kind) for family in families for kind in family.kinds]
 
 
 def _unsupported(request: Request, offered: Sequence[Kind]) -> UserError:
@@ -111,10 +132,10 @@ def _select_families(settings: Settings, known: Families, chip: Chip) -> list[Fa
 
     ops = settings.op or ([Op.GEMM] if settings.shapes and not settings.families else [])
     for op in ops:
-        if not any(family.op is op for family in families):
-            offered = ", ".join(dict.fromkeys(family.op for family in families))
+        if not any(op in family.ops for family in families):
+            offered = ", ".join(dict.fromkeys(op for family in families for op in family.ops))
             raise UserError(f"No selected family on {chip.arch} has op={op}. They have: {offered}.")
-    families = [family for family in families if not ops or family.op in ops]
+    families = [family for family in families if not ops or set(family.ops) & set(ops)]
 
     if settings.space == "mstuner":
         for family in families:

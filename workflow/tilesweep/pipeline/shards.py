@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from tilesweep.core.kernel import Kernel
+from tilesweep.core.kernel import Kernel, source_name
 from tilesweep.core.problem import Kind
 from tilesweep.measure.limits import host_bytes, setup_seconds, usual_seconds, usual_seconds_on_card
 from tilesweep.measure.second_look import PASSES
@@ -34,9 +34,12 @@ _TRIALS_OVER_SETUP = 4
 
 
 def cut_kernels(kernels: pd.DataFrame, sweep: Sweep) -> Iterator[tuple[KernelShard, Kernels]]:
+    """Those that share a source must be neighbours. They go to one job, which compiles it once."""
     each_s, family_s = _COMPILE_SECONDS_ON_CARD if sweep.npu else _COMPILE_SECONDS
-    seconds = each_s + family_s * ~kernels["family"].duplicated().to_numpy()
-    seconds = np.where(kernels["family"].isin(sweep.toolchains), seconds, 0.002)
+    starts = np.flatnonzero(~kernels["kernel"].map(source_name).duplicated())
+    ends, families = np.append(starts[1:], len(kernels)), kernels["family"].iloc[starts]
+    seconds = each_s + family_s * ~families.duplicated().to_numpy()
+    seconds = np.where(families.isin(sweep.toolchains), seconds, 0.002)
     axes = axes_of(kernels.columns.drop(["reference", "default"]))
     for span in cut(seconds, sweep.placement.compilers):
         listed = [
@@ -46,7 +49,7 @@ def cut_kernels(kernels: pd.DataFrame, sweep: Sweep) -> Iterator[tuple[KernelSha
                 Kind.from_row(row),
                 {axis: int(row[axis]) for axis in axes if pd.notna(row[axis])},
             )
-            for row in kernels.iloc[span].to_dict("records")
+            for row in kernels.iloc[starts[span][0] : ends[span][-1]].to_dict("records")
         ]
         yield KernelShard(len(listed), float(seconds[span].sum())), Kernels(listed)
 

@@ -5,6 +5,7 @@ import pandas as pd
 from tilesweep.core.status import Status
 from tilesweep.deliver.export.cover import choose_kernels
 from tilesweep.measure.second_look import near_ties, vendor_kernel
+from tilesweep.pipeline.binding import bound
 from tilesweep.pipeline.rows import all_row_files, read_rows
 from tilesweep.pipeline.shards import cut_finals
 from tilesweep.pipeline.sweep import Built, CardSetup, Finalists, Kernels, Shortlist, Sweep
@@ -25,20 +26,23 @@ def shortlist(work: Workspace) -> None:
     rows = rows[(rows["status"] == Status.OK) & ~rows["reference"]]
     exported = _exported(rows, sweep)
 
-    def built(names: list[str]) -> dict[str, Build]:
-        return {name: builds[name] for name in names}
+    def built(names: list[str], problem: int) -> dict[str, Build]:
+        return {name: bound(builds[name], name, problem, sweep) for name in names}
 
     finalists = {}
     for index, timed in rows.groupby("problem"):
         assert isinstance(index, int)
         ranking = list(timed[["time_us", "kernel", "spread"]].itertuples(False, None))
-        contenders = built(near_ties(ranking)[: None if sweep.npu else 1])
+        contenders = built(near_ties(ranking)[: None if sweep.npu else 1], index)
         name = vendor_kernel(sweep.problems[index])
         vendor = {name: aclnn} if name and aclnn and aclnn.library else {}
         if sweep.sampled[index]:
             others = timed[~timed["kernel"].isin(contenders)].sort_values(["time_us", "kernel"])
             next_best = others.groupby(others["kernel"].map(families)).head(_STAND_INS)
-            spares = built([exported[index]]), built(list(next_best["kernel"]))
+            # Each family with a struct exports its own best tiling too.
+            leaders = timed.sort_values(["time_us", "kernel"]).groupby(timed["kernel"].map(families))
+            tilings = [x for f, x in leaders["kernel"].first().items() if sweep.family(str(f)).struct]
+            spares = built([exported[index], *tilings], index), built(list(next_best["kernel"]), index)
             finalists[index] = Finalists(contenders, vendor, *spares)
         elif len(contenders | vendor) > 1:
             finalists[index] = Finalists(contenders, vendor, {}, {})

@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 from tilesweep.core.errors import UserError, suggest
 from tilesweep.core.kernel import Kernel
-from tilesweep.core.problem import Kind
+from tilesweep.core.problem import Kind, Problem
 from tilesweep.core.settings import SpaceSetting
-from tilesweep.families.enumeration import Tiles, broken_constraints, enumerate_tiles
+from tilesweep.families.enumeration import Tiles, broken_constraints, enumerate_tiles, suit
 from tilesweep.families.family import Family, Space, Target
 from tilesweep.families.registry import all_families
 from tilesweep.hardware.chip import Chip
@@ -21,6 +21,11 @@ class Selected:
     variant: Variant
     family: Family
     tiles: Tiles
+
+    def count_for(self, problem: Problem, chip: Chip) -> int:
+        if not self.family.problem_constraints:
+            return len(self.tiles)
+        return int(suit(self.family, self.tiles.columns, problem, chip).sum())
 
 
 def enumerate_selection(selection: Selection, chip: Chip) -> list[Selected]:

@@ -1,16 +1,16 @@
 """The pairs of kernel and problem that a kernel's name, or a tile, and some settings stand for."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tilesweep.core.errors import UserError
 from tilesweep.core.kernel import Kernel
 from tilesweep.core.paths import users_path
 from tilesweep.core.problem import Kind, Problem
 from tilesweep.core.settings import Settings
-from tilesweep.families.candidates import kernel_of, parse_kernel
-from tilesweep.families.enumeration import broken_constraints
-from tilesweep.families.family import Family, Target
+from tilesweep.families.candidates import baseline_kernel, kernel_of, parse_kernel
+from tilesweep.families.enumeration import broken_on
+from tilesweep.families.family import Family
 from tilesweep.families.registry import all_families
 from tilesweep.families.tiling import WIDE
 from tilesweep.hardware.chip import Chip
@@ -32,10 +32,10 @@ class Subject:
 
     def faults(self, chip: Chip) -> list[str]:
         """Say why the kernel can't run the problem. The list is empty if it can."""
-        family, kind, tile = self.family, self.kernel.kind, self.kernel.axes
+        family, tile = self.family, self.kernel.axes
         if chip.arch not in family.archs:
             return [f"{family.name} is for arch={family.archs[0]}"]
-        rules = broken_constraints(family, tile, Target(chip, kind.dtype, kind.out_dtype))
+        rules = broken_on(family, tile, self.problem, chip)
         faults = [
             f"{each.name}: {each.rule} ({', '.join(f'{x}={tile[x]}' for x in each.axes)})"
             for each in rules
@@ -45,7 +45,7 @@ class Subject:
 
 
 def find_subjects(text: str | None, settings: Settings, chip: Chip) -> list[Subject]:
-    """With no `text`, take default tiles. With no `families`, take one family for each problem."""
+    """With no `text`, take the baselines. With no `families`, take one family for each problem."""
     if not settings.shapes:
         raise UserError("Name the problem, as in shapes=256x512x1024.")
     known = all_families(*map(users_path, settings.family_dir or ()))
@@ -68,7 +68,13 @@ def find_subjects(text: str | None, settings: Settings, chip: Chip) -> list[Subj
             # One that needs no library can be traced anywhere.
             plainest = min(able, key=lambda each: each.family.library is not None)
             subjects += able if settings.families else [plainest]
-    return subjects
+    return subjects if text else [_with_baseline(each, chip) for each in subjects]
+
+
+def _with_baseline(subject: Subject, chip: Chip) -> Subject:
+    if subject.family.why_not(subject.problem):
+        return subject
+    return replace(subject, kernel=baseline_kernel(subject.family, subject.problem, chip))
 
 
 def _named(name: str, settings: Settings, families: list[Family]) -> Kernel:

@@ -130,6 +130,22 @@ class Sweep:
     def has_finals(self) -> bool:
         return bool(self.npu) or any(self.sampled)
 
+    def baselines(self) -> dict[tuple[int, str], Kernel]:
+        """By problem and family: the default tile, or the heuristic's choice."""
+        # Imported late, since it brings Arrow.
+        from tilesweep.families.candidates import baseline_kernel
+
+        found: dict[tuple[int, str], Kernel] = {}
+        known: dict[object, Kernel] = {}
+        for index, problem in enumerate(self.problems):
+            for variant in self.selection.serving(problem):
+                family = self.family(variant.family)
+                key = variant, problem if family.heuristic else None
+                if key not in known:
+                    known[key] = baseline_kernel(family, problem, self.chip)
+                found[index, family.name] = known[key]
+        return found
+
     def family(self, name: str) -> Family:
         return all_families(*self.selection.folders)[name]
 

@@ -5,6 +5,7 @@ import itertools
 from dataclasses import dataclass
 from pathlib import Path
 
+from tilesweep.core.kernel import source_name
 from tilesweep.core.errors import UserError
 from tilesweep.measure.health import CardLog
 from tilesweep.pipeline.sweep import Plan, Probe, Shortlist, Sweep
@@ -95,7 +96,7 @@ class Workspace:
         return self.root / "logs"
 
     def source(self, kernel: str) -> Path:
-        return self.sources / f"{kernel}.cpp"
+        return self.sources / f"{source_name(kernel)}.cpp"
 
     def plan_file(self, round_: Index) -> Path:
         return self.root / f"round{round_}" / "plan.json"

@@ -8,11 +8,10 @@ from pathlib import Path
 
 from tilesweep.core.problem import Problem, Shape
 from tilesweep.core.status import Source, Status
-from tilesweep.families.candidates import default_kernel
+from tilesweep.families.candidates import baseline_kernel
 from tilesweep.families.family import Family
 from tilesweep.families.render import render
 from tilesweep.measure.health import Yardstick
-from tilesweep.measure.limits import time_limit_s
 from tilesweep.measure.measurement import CardError, NodeError
 from tilesweep.measure.supervisor import Supervisor
 from tilesweep.pipeline.runner import Runner
@@ -34,13 +33,16 @@ def find_yardstick(
     """Take the first of the sweep's default tiles that is right on some card, if any is."""
     side = _SIDE if runner.labels["source"] is Source.MEASURED else _EMULATED_SIDE
     for family, problem in itertools.islice(_choices(sweep, side), _MOST_TRIES):
-        default = default_kernel(family, problem.kind)
+        default = baseline_kernel(family, problem, sweep.chip)
         # Under another name, or the cache would have the default tile before any shard built it.
         kernel = replace(default, name=f"reference_{default.name}")
         write_bytes(source := work.source(kernel.name), render(family, kernel).encode())
         build = build_kernels([source], sweep.toolchains[family.name], link, runner.cache)[source]
-        if build.library and (time_us := _time_us(runner, problem, build.library, kernel.name)):
-            return Yardstick(problem, kernel.name, build.library, time_us)
+        if build.library:
+            arguments = family.arguments(kernel.axes, problem, sweep.chip)
+            untimed = Yardstick(problem, kernel.name, build.library, 0, arguments)
+            if time_us := _time_us(runner, untimed):
+                return replace(untimed, time_us=time_us)
     return None
 
 
@@ -57,12 +59,11 @@ def _choices(sweep: Sweep, side: int) -> Iterator[tuple[Family, Problem]]:
             yield family, able[0]
 
 
-def _time_us(runner: Runner, problem: Problem, library: str, kernel: str) -> float | None:
+def _time_us(runner: Runner, yardstick: Yardstick) -> float | None:
     def run(supervisor: Supervisor, _: None) -> float | None:
-        path = runner.cache.library_path(library)
-        result = supervisor.measure(problem, path, kernel, limit_s=time_limit_s(problem))
+        result = yardstick.run(supervisor, runner.cache.library_path(yardstick.library))
         if result.status is not Status.OK:
-            raise CardError(f"{kernel} gave {result.status}")
+            raise CardError(f"{yardstick.kernel} gave {result.status}")
         return result.time_us
 
     try:

@@ -1,13 +1,14 @@
 """How kernels and problems look to the guided search."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from tilesweep.core.problem import Problem
-from tilesweep.model.tiles import Tiling
+from tilesweep.core.problem import Problem, Shape
+from tilesweep.families.family import Family
+from tilesweep.model.tiles import Tiling, translated
 from tilesweep.search.candidates import Candidates, History, Points
 
 _SWIZZLE = ["swizzle_offset", "swizzle_direction"]
@@ -20,9 +21,24 @@ class Features:
     axes: Sequence[str]
     """Those of all the sweep's families."""
     has_prior: bool
+    translating: Sequence[Family] = ()
+    """The families that are described by their `as_tile`, and not by their own axes."""
+
+    @classmethod
+    def of(cls, axes: Sequence[str], families: Collection[Family], *, has_prior: bool) -> "Features":
+        translating = [family for family in families if family.as_tile]
+        direct = {axis for family in families if not family.as_tile for axis in family.wide.axes}
+        hidden = {axis for family in translating for axis in family.wide.axes} - direct
+        seen = [axis for axis in axes if axis not in hidden]
+        for family in translating:
+            default = pd.DataFrame([family.default_tile])
+            seen += list(translated(default, Problem(family.kinds[0], Shape(1, 1, 1, 1)), family))
+        return cls(list(dict.fromkeys(seen)), has_prior, translating)
 
     def candidates(self, kernels: pd.DataFrame, problem: Problem) -> Candidates:
         """Describe kernels by what the problem uses, so that those that run alike are twins."""
+        if self.translating:
+            kernels = self._translated(kernels, problem)
         tile, shape = Tiling.of(kernels, problem), problem.shape
         # An axis that a kernel's family lacks is 0.
         axes = {axis: kernels[axis].to_numpy(np.float64, na_value=0) for axis in self.axes}
@@ -39,6 +55,14 @@ class Features:
         table = pd.DataFrame({"family": kernels["family"].array, **axes}, kernels.index, copy=False)
         prior = kernels["predicted_us"].to_numpy(np.float64) if self.has_prior else None
         return Candidates.of(table, prior, as_built)
+
+    def _translated(self, kernels: pd.DataFrame, problem: Problem) -> pd.DataFrame:
+        table = kernels.reindex(columns=list(self.axes)).astype(np.float64)
+        for family in self.translating:
+            if (own := (kernels["family"] == family.name).to_numpy()).any():
+                view = translated(kernels[own], problem, family).reindex(columns=table.columns)
+                table.loc[own] = view.to_numpy(np.float64)
+        return table.assign(family=kernels["family"], predicted_us=kernels["predicted_us"])
 
     def history(self, tried: pd.DataFrame, problem: Problem) -> History:
         """These also have `time_us`, which is NaN for a failure."""

@@ -46,13 +46,14 @@ _DATE = {"measured_at": pa.timestamp("ms", "UTC")}
 # Columns go after those of earlier releases, for scripts that count them.
 _VERIFIED = {"verified": pa.float64()}
 _WORKLOAD = {"label": pa.string(), "profile_us": pa.float64(), "profile_speedup": pa.float64()}
+_ARGUMENTS = {"arguments": pa.string()}
 _ENVIRONMENT = ("tilesweep", "compiler", "cann", "driver")
 _FORMULA = r'(^|[;\t\r\n])([\s"]*[=+\-@])'
 
 
 def axes_of(columns: Iterable[str]) -> list[str]:
     """Pick out the columns that are a family's axes."""
-    fixed = _KERNEL | _PROBLEM | OUTCOME | _WINNER | _DATE | _VERIFIED | _WORKLOAD
+    fixed = _KERNEL | _PROBLEM | OUTCOME | _WINNER | _DATE | _VERIFIED | _WORKLOAD | _ARGUMENTS
     return [column for column in columns if column not in fixed]
 
 
@@ -61,12 +62,12 @@ def candidates_schema(axes: Iterable[str]) -> pa.Schema:
 
 
 def measurements_schema(axes: Iterable[str]) -> pa.Schema:
-    rest = pa.schema(_PROBLEM | OUTCOME | _DATE | _VERIFIED)
+    rest = pa.schema(_PROBLEM | OUTCOME | _DATE | _VERIFIED | _ARGUMENTS)
     return pa.unify_schemas([candidates_schema(axes), rest])
 
 
 def best_schema(axes: Iterable[str]) -> pa.Schema:
-    rest = pa.schema(_PROBLEM | OUTCOME | _WINNER | _DATE | _VERIFIED | _WORKLOAD)
+    rest = pa.schema(_PROBLEM | OUTCOME | _WINNER | _DATE | _VERIFIED | _WORKLOAD | _ARGUMENTS)
     return pa.unify_schemas([candidates_schema(axes), rest])
 
 
@@ -75,7 +76,7 @@ def history_schema() -> pa.Schema:
     sweep = pa.schema({"sweep": pa.string(), "swept_at": pa.timestamp("ms", "UTC")})
     winner = pa.schema(_KERNEL | _PROBLEM | OUTCOME | _WINNER | _DATE)
     environment = pa.schema(dict.fromkeys(_ENVIRONMENT, pa.string()))
-    return pa.unify_schemas([sweep, winner, environment, pa.schema(_VERIFIED | _WORKLOAD)])
+    return pa.unify_schemas([sweep, winner, environment, pa.schema(_VERIFIED | _WORKLOAD | _ARGUMENTS)])
 
 
 def to_table(frame: pd.DataFrame, schema: pa.Schema) -> pa.Table:

@@ -26,6 +26,8 @@ class Build:
     error: str = ""
     lasting: bool = True
     cached: bool = False
+    arguments: tuple[int, ...] = ()
+    """Once it is bound to a problem, what a kernel with run-time axes is launched with."""
 
 
 def build_kernels(

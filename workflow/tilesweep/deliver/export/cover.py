@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from tilesweep.core.kernel import source_name
 from tilesweep.deliver.export.cover_exact import solve_exactly
 from tilesweep.deliver.export.cover_search import Costs, search
 
@@ -32,12 +33,20 @@ def choose_kernels(
 def find_cover(
     rows: pd.DataFrame, counts: Counts, tolerance: float, shape_tolerance: float | None
 ) -> Cover:
-    """`rows` has `problem`, `kernel` and `time_us`. Their order doesn't matter."""
+    """`rows` has `problem`, `kernel` and `time_us`. Their order doesn't matter.
+
+    Kernels that share a source count as one, so each problem keeps its best run-time axes.
+    """
     rows = rows[["problem", "kernel", "time_us"]].dropna().drop_duplicates(["problem", "kernel"])
     if rows.empty:
         return Cover({}, exact=True)
-    problem, problems = pd.factorize(rows["problem"], sort=True)
     kernel, names = pd.factorize(rows["kernel"].astype(str), sort=True)
+    source, sources = pd.factorize(names.map(source_name), sort=True)
+    rows = rows.assign(kernel=kernel, source=source[kernel])
+    if len(sources) < len(names):
+        rows = rows.sort_values(["time_us", "kernel"]).drop_duplicates(["problem", "source"])
+    problem, problems = pd.factorize(rows["problem"], sort=True)
+    kernel, source = rows["kernel"].to_numpy(), rows["source"].to_numpy()
     times_us = rows["time_us"].to_numpy(float)
     best_us = pd.Series(times_us).groupby(problem).min().to_numpy()
     calls = np.array([counts[each] for each in problems], float)
@@ -47,13 +56,13 @@ def find_cover(
     usable = lost_us <= allowance_us
     if shape_tolerance is not None:
         usable &= times_us - best_us[problem] <= shape_tolerance * best_us[problem] * _ROUNDING
-    order = np.lexsort((kernel, times_us, problem))
+    order = np.lexsort((source, times_us, problem))
     order = order[usable[order]]
     shares = lost_us[order] / (allowance_us or 1)
-    costs = Costs(problem[order], kernel[order], shares, len(problems), len(names))
+    costs = Costs(problem[order], source[order], shares, len(problems), len(sources))
 
     found = search(costs)
     proven = solve_exactly(costs, found)
-    picks = costs.kernel[costs.assign(found if proven is None else proven)]
+    picks = kernel[order][costs.assign(found if proven is None else proven)]
     kernels = dict(zip(problems.tolist(), names[picks].tolist(), strict=True))
     return Cover(kernels, exact=proven is not None)

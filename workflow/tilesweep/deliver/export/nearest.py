@@ -33,6 +33,8 @@ _PORTED = {
 
 def limit_of(name: str) -> Limit:
     family = all_families().get(name)
+    if family and family.struct:
+        return Limit.TUNED_ONLY
     if family and (family.refusal, family.caution) == (Family.refusal, Family.caution):
         return Limit.NONE
     return _PORTED.get(name, Limit.TUNED_ONLY)

@@ -22,7 +22,7 @@ class Paste:
 def paste_for(kernel: Kernel, arch: str) -> Paste | None:
     """Users' own families have no example. Our own kernel's tiles fit the plainest one."""
     families = all_families()
-    if (own := families.get(kernel.family)) is None:
+    if (own := families.get(kernel.family)) is None or own.struct:
         return None
     plainest = "43_ascend950_basic_matmul" if arch == "950" else "00_basic_matmul"
     for family in (own, families[plainest]):

@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from tilesweep.core.errors import UserError
-from tilesweep.core.kernel import Kernel
+from tilesweep.core.kernel import Kernel, source_name
 from tilesweep.core.problem import Kind
 from tilesweep.deliver.export.choice import Row
 from tilesweep.families.registry import all_families
@@ -42,18 +42,29 @@ def tile_in(row: Row) -> dict[str, int]:
 
 def gather_sources(folder: Path, sources: Path, picks: Iterable[Row]) -> list[KernelSource]:
     checksums = read_source_checksums(folder)
-    by_name = {row["kernel"]: row for row in picks}
+    by_name = {source_name(str(row["kernel"])): row for row in picks}
     kernels = [_kernel(folder, by_name[name]) for name in sorted(by_name)]
     return [_source(each, sources, checksums.get(f"sources/{each.name}.cpp")) for each in kernels]
 
 
 def _kernel(folder: Path, row: Row) -> Kernel:
-    for name in (row["kernel"], row["family"]):
+    for name, pattern in ((row["kernel"], r"\w+(-\w+)?"), (row["family"], r"\w+")):
         # These become file names, symbols and targets.
-        if not re.fullmatch(r"\w+", str(name), re.ASCII):
+        if not re.fullmatch(pattern, str(name), re.ASCII):
             raise UserError(f"{folder} is damaged: {name!r} can't name a kernel or a family.")
     tile = tile_in({key: value for key, value in row.items() if key != "problem"})
-    return Kernel(row["kernel"], row["family"], Kind.from_row(row), tile)
+    if (name := source_name(row["kernel"])) != row["kernel"]:
+        # Each problem has its own values of the run-time axes.
+        family = all_families().get(row["family"])
+        tile = {a: size for a, size in tile.items() if family and a not in family.runtime_axes}
+    return Kernel(name, row["family"], Kind.from_row(row), tile)
+
+
+def arguments_in(row: Row) -> list[int]:
+    text = "" if pd.isna(row["arguments"]) else row["arguments"]
+    if not re.fullmatch(r"(-?[0-9]{1,18}( |$))*", text):
+        raise UserError(f"The results are damaged: the arguments of {row['kernel']} are {text!r}.")
+    return [int(word) for word in text.split()]
 
 
 def _source(kernel: Kernel, sources: Path, checksum: str | None) -> KernelSource:

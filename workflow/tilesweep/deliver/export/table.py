@@ -7,12 +7,13 @@ from typing import Any
 import pandas as pd
 
 from tilesweep import __version__
+from tilesweep.core.kernel import source_name
 from tilesweep.core.problem import Kind, Shape
 from tilesweep.core.status import Source
 from tilesweep.deliver.export.choice import Choice, Row, Tolerances, vendor_won, why_declined
 from tilesweep.deliver.export.nearest import limit_of
 from tilesweep.deliver.export.paste import paste_for
-from tilesweep.deliver.export.sources import KernelSource
+from tilesweep.deliver.export.sources import KernelSource, arguments_in, tile_in
 from tilesweep.hardware.chip import Chip
 from tilesweep.store.tables import PROBLEM_COLUMNS
 
@@ -71,7 +72,9 @@ def _problem(winner: Row, pick: Row | None, vendor: bool) -> Row:
     return {column: known[column] for column in PROBLEM_COLUMNS} | {
         "count": 1 if known["count"] is None else int(known["count"]),
         "label": known["label"] or None,
-        "kernel": pick and pick["kernel"],
+        "kernel": pick and source_name(pick["kernel"]),
+        "tile": pick and tile_in({k: v for k, v in pick.items() if k != "problem"}),
+        "arguments": arguments_in(pick) if pick else [],
         "declined": None if pick else reason,
         "vendor_won": vendor,
         "source": known["source"],

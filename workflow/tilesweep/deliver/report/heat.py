@@ -16,7 +16,7 @@ MOST_CELLS = 150_000
 """In all maps together."""
 _MOST_IN_A_MAP = 5_000
 _FASTEST = 7
-_USUAL_AXES = ("l1_m", "l1_n")
+_TILE_AXES = (("l1_m", "l1_n"), ("base_m", "base_n"))
 
 
 def heat_maps(trials: pd.DataFrame, entries: Sequence[Entry]) -> dict[str, Any]:
@@ -76,8 +76,8 @@ def _by_axes(trials: pd.DataFrame, entries: Sequence[Entry]) -> dict[tuple[str, 
             str(a) for a, has in present.get(entry.index, {}).items() if has
         ]
         if axes:
-            usual = set(_USUAL_AXES) <= set(axes)
-            problems[_USUAL_AXES if usual else tuple(axes[:2])].append(entry.index)
+            tiles = (pair for pair in _TILE_AXES if set(pair) <= set(axes))
+            problems[next(tiles, tuple(axes[:2]))].append(entry.index)
     return problems
 
 
