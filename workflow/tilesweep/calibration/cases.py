@@ -204,6 +204,8 @@ class _Reader:
         both = self.row.get("layout", "").lower()
         if both and both not in list(Layout):
             raise LookupError(f"the layout {both!r:.80} is not one of {', '.join(Layout)}")
+        if both in family.layouts and not {"layout_a", "layout_b"} & self.row.keys():
+            return Layout(both)
         a, b = (
             nearest.layout_letter(self.row.get(column, letter))
             for column, letter in zip(("layout_a", "layout_b"), both or usual, strict=True)

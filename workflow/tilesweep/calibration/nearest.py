@@ -23,7 +23,7 @@ _DTYPES_OF_WIDTH = {r"[ht]f32": DType.FP32, r".*(fp|float|int|hif)8(\D.*)?": DTy
 _LAYOUTS = {
     r"r|(padding.?)?row(.?major)?|nd": "r",
     r"c|(padding.?)?col(umn)?(.?major)?": "c",
-    r"zn|(fractal.)?nz": "z",
+    r"[zs]|zn|(fractal.)?nz": "z",
 }
 
 PLAIN = "plain"

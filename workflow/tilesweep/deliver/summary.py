@@ -25,8 +25,8 @@ WHAT_TIMES_ARE = {
 }
 _USUAL_LEGEND = "A kernel is its family, its L1 tile (MxNxK) / its L0 K, and its swizzle."
 _LEGENDS = {
-    "pp_matmul": "pp_matmul has m0 x n0 x k0, a swizzle and blocks. Its default is vLLM's heuristic.",
-    "matmul_api": "matmul_api has cores over M x N, and TCubeTiling's fields. Its default is our own.",
+    "pp_matmul": "A pp_matmul tiling starts with m0 x n0 x k0. Its default is vLLM's heuristic.",
+    "matmul_api": "A matmul_api tiling has M, N and K in that order. Its default is not CANN's.",
 }
 STOPPED = "Stopped at time_limit: these are the best so far. The same command goes on from here."
 

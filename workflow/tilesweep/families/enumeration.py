@@ -78,7 +78,9 @@ def broken_on(
     return broken_constraints(family, tile, target) or [
         constraint
         for constraint in family.problem_constraints
-        if not np.all(constraint.holds(chip, problem, *(np.array([tile[x]]) for x in constraint.axes)))
+        if not np.all(
+            constraint.holds(chip, problem, *(np.array([tile[x]]) for x in constraint.axes))
+        )
     ]
 
 

@@ -27,12 +27,15 @@ def render(family: Family, kernel: Kernel) -> str:
     kind = kernel.kind
     fixed = {axis: size for axis, size in kernel.axes.items() if axis not in family.runtime_axes}
     kernel = Kernel(source_name(kernel.name), kernel.family, kind, fixed)
+    axes = () if family.struct else family.runtime_axes
+    places = {axis: f"shape[5 + shape[4] + {index}]" for index, axis in enumerate(axes)}
     path = Path(family.template)
     try:
         return (
             _environment(path.parent)
             .get_template(path.name)
             .render(
+                {"runtime": places},
                 family=family,
                 kernel=kernel,
                 layout=kind.layout,

@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tilesweep.core.problem import DType, Layout, Op, Problem
-from tilesweep.families.family import Family, Ints, Schedule
+from tilesweep.core.problem import DType, Op, Problem
+from tilesweep.families.family import Family, Schedule
 from tilesweep.families.tiling import ACCUMULATOR_BYTES
 from tilesweep.hardware.chip import Chip
 from tilesweep.model.rectangles import rectangle_share
 from tilesweep.model.reuse import Reuse, reuse_of
-from tilesweep.model.schedule import Share, Swizzle, busiest_share, pieces_of, tile_rows
+from tilesweep.model.schedule import Ints, Share, Swizzle, busiest_share, pieces_of, tile_rows
 from tilesweep.model.tiles import FRACTAL_SIDE, Floats, Tiling, axis, padded, translated
 from tilesweep.model.traffic import Lines, Traffic, strided, whole_bursts
 
@@ -107,7 +107,7 @@ def _count(kernels: pd.DataFrame, problem: Problem, chip: Chip, family: Family) 
     a_bytes, b_bytes = (shape.batch * side * shape.k * size for side in (shape.m, shape.n))
     a = Operand(loads[0], reuses[0], a_bytes * np.ceil(shape.n / tile.n), whole_m * depth_bytes)
     b = Operand(loads[1], reuses[1], b_bytes * tile_rows(problem, tile.m), whole_n * depth_bytes)
-    if kind.layout is Layout.RZ:
+    if kind.layout.b_nz:
         b = replace(b, traffic=whole_bursts(b.l0_bytes, chip.burst_bytes))
 
     if "a_reuse" in design:

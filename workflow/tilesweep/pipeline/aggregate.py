@@ -124,7 +124,9 @@ def _description(work: Workspace, sweep: Sweep) -> dict[str, Any]:
     }
 
 
-def _kernels(work: Workspace, sweep: Sweep, names: list[str], baselines: Iterable[Kernel]) -> pd.DataFrame:
+def _kernels(
+    work: Workspace, sweep: Sweep, names: list[str], baselines: Iterable[Kernel]
+) -> pd.DataFrame:
     """An earlier sweep's winner, or a heuristic's choice, need not be among the candidates."""
     listed = pq.read_table(work.candidates, filters=[("kernel", "in", names)])
     outside = set(names) - set(listed["kernel"].to_pylist())

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import replace
 
 from tilesweep.core.errors import UserError
-from tilesweep.core.problem import Kind, Layout, Op, Problem, Shape
+from tilesweep.core.problem import Kind, Op, Problem, Shape
 from tilesweep.core.settings import Settings
 from tilesweep.families.registry import all_families
 from tilesweep.pipeline.sweep import Selection
@@ -50,7 +50,7 @@ def _problem(kind: Kind, shape: Shape, settings: Settings) -> Problem:
 
 def _default_problems(kind: Kind, settings: Settings, selection: Selection) -> list[Problem]:
     """Return a few small problems that reach every selected family of a kind."""
-    if kind.op is not Op.GEMM or kind.layout is Layout.RZ:
+    if kind.op is not Op.GEMM or kind.layout.b_nz:
         shape, axis = MSTUNER_SHAPE, kind.op.grouped_axis
         if axis and isinstance(settings.groups, list):
             shape = replace(shape, **{axis: sum(settings.groups)})

@@ -44,7 +44,9 @@ class Scope:
 
     def kernels_for(self, problem: Problem) -> int:
         serving = self.selection.serving(problem)
-        return sum(each.count_for(problem, self.chip) for each in self.selected if each.variant in serving)
+        return sum(
+            each.count_for(problem, self.chip) for each in self.selected if each.variant in serving
+        )
 
     @property
     def identity(self) -> str:

@@ -65,7 +65,9 @@ def select_for(kinds: Sequence[Kind], settings: Settings, chip: Chip) -> Selecti
 def _usual_op(family: Family, settings: Settings) -> Op:
     """The sweep with no problems of its own reaches a family with a struct by another op."""
     showcase = not (settings.families or settings.shapes) and settings.space == "wide"
-    return family.more_kinds[0].op if family.struct and family.more_kinds and showcase else family.op
+    return (
+        family.more_kinds[0].op if family.struct and family.more_kinds and showcase else family.op
+    )
 
 
 def _wanted(offers: list[Offer], settings: Settings) -> list[Offer]:

@@ -40,9 +40,16 @@ def shortlist(work: Workspace) -> None:
             others = timed[~timed["kernel"].isin(contenders)].sort_values(["time_us", "kernel"])
             next_best = others.groupby(others["kernel"].map(families)).head(_STAND_INS)
             # Each family with a struct exports its own best tiling too.
-            leaders = timed.sort_values(["time_us", "kernel"]).groupby(timed["kernel"].map(families))
-            tilings = [x for f, x in leaders["kernel"].first().items() if sweep.family(str(f)).struct]
-            spares = built([exported[index], *tilings], index), built(list(next_best["kernel"]), index)
+            leaders = timed.sort_values(["time_us", "kernel"]).groupby(
+                timed["kernel"].map(families)
+            )
+            tilings = [
+                x for f, x in leaders["kernel"].first().items() if sweep.family(str(f)).struct
+            ]
+            spares = (
+                built([exported[index], *tilings], index),
+                built(list(next_best["kernel"]), index),
+            )
             finalists[index] = Finalists(contenders, vendor, *spares)
         elif len(contenders | vendor) > 1:
             finalists[index] = Finalists(contenders, vendor, {}, {})

@@ -5,8 +5,8 @@ import itertools
 from dataclasses import dataclass
 from pathlib import Path
 
-from tilesweep.core.kernel import source_name
 from tilesweep.core.errors import UserError
+from tilesweep.core.kernel import source_name
 from tilesweep.measure.health import CardLog
 from tilesweep.pipeline.sweep import Plan, Probe, Shortlist, Sweep
 from tilesweep.store.cache import Cache

@@ -25,14 +25,17 @@ class Features:
     """The families that are described by their `as_tile`, and not by their own axes."""
 
     @classmethod
-    def of(cls, axes: Sequence[str], families: Collection[Family], *, has_prior: bool) -> "Features":
+    def of(
+        cls, axes: Sequence[str], families: Collection[Family], *, has_prior: bool
+    ) -> "Features":
         translating = [family for family in families if family.as_tile]
         direct = {axis for family in families if not family.as_tile for axis in family.wide.axes}
         hidden = {axis for family in translating for axis in family.wide.axes} - direct
         seen = [axis for axis in axes if axis not in hidden]
         for family in translating:
             default = pd.DataFrame([family.default_tile])
-            seen += list(translated(default, Problem(family.kinds[0], Shape(1, 1, 1, 1)), family))
+            view = translated(default, Problem(family.kinds[0], Shape(1, 1, 1, 1)), family)
+            seen += list(view.columns)
         return cls(list(dict.fromkeys(seen)), has_prior, translating)
 
     def candidates(self, kernels: pd.DataFrame, problem: Problem) -> Candidates:

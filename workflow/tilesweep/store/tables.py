@@ -76,7 +76,9 @@ def history_schema() -> pa.Schema:
     sweep = pa.schema({"sweep": pa.string(), "swept_at": pa.timestamp("ms", "UTC")})
     winner = pa.schema(_KERNEL | _PROBLEM | OUTCOME | _WINNER | _DATE)
     environment = pa.schema(dict.fromkeys(_ENVIRONMENT, pa.string()))
-    return pa.unify_schemas([sweep, winner, environment, pa.schema(_VERIFIED | _WORKLOAD | _ARGUMENTS)])
+    return pa.unify_schemas(
+        [sweep, winner, environment, pa.schema(_VERIFIED | _WORKLOAD | _ARGUMENTS)]
+    )
 
 
 def to_table(frame: pd.DataFrame, schema: pa.Schema) -> pa.Table:
