@@ -51,7 +51,8 @@ class Sheet:
 
     def with_column(self, name: str, by_line: dict[int, str]) -> "Sheet":
         """Add a column at the end, or replace the one of that name."""
-        at = self.columns.index(name) if name in self.columns else len(self.header)
+        column = _column(name)
+        at = self.columns.index(column) if column in self.columns else len(self.header)
 
         def put(cells: list[str], value: str) -> list[str]:
             return [*cells[:at], value, *cells[at + 1 :]]
@@ -70,8 +71,8 @@ class Sheet:
         write_bytes(path, (self.preamble + text.getvalue()).encode(self.encoding, _KEEP_BYTES))
 
 
-def read_sheet(path: Path) -> Sheet:
-    """Read a table that has the columns m, n and k."""
+def read_sheet(path: Path, needed: Sequence[str] = _NEEDED) -> Sheet:
+    """Read a table that has the `needed` columns."""
     try:
         content = path.read_bytes()
         encoding = _encoding(content)
@@ -80,7 +81,7 @@ def read_sheet(path: Path) -> Sheet:
         raise UserError(f"Can't read {path}: {error.strerror}.") from None
     except UnicodeError:
         raise UserError(f"{path} is not text. Save it as CSV UTF-8.") from None
-    start, delimiter = _find_header(path, lines)
+    start, delimiter = _find_header(path, lines, needed)
     rows: list[tuple[int, list[str]]] = []
     for line, cells in numbered_rows(lines[start:], delimiter, start, f"{path}, line"):
         try:
@@ -99,12 +100,13 @@ def _encoding(content: bytes) -> str:
     return "utf-8-sig" if content.startswith(codecs.BOM_UTF8) else "utf-8"
 
 
-def _find_header(path: Path, lines: Sequence[str]) -> tuple[int, str]:
+def _find_header(path: Path, lines: Sequence[str], needed: Sequence[str]) -> tuple[int, str]:
     for index, line in enumerate(lines[:20]):
         for delimiter in DELIMITERS:
-            if set(_NEEDED) <= set(map(_column, line.replace('"', "").split(delimiter))):
+            if set(needed) <= set(map(_column, line.replace('"', "").split(delimiter))):
                 return index, delimiter
-    raise UserError(f"{path} has no header that names the columns m, n and k. Is it a CSV?")
+    names = " and ".join(filter(None, [", ".join(needed[:-1]), needed[-1]]))
+    raise UserError(f"{path} has no header that names the columns {names}. Is it a CSV?")
 
 
 def _column(cell: str) -> str:

@@ -263,6 +263,50 @@ def reproduce(
             raise typer.Exit(int(reproduce(folder, config, _share(tolerance), cores, profile)))
 
 
+tiling = typer.Typer(
+    help="Compute or check a run-time tiling struct.", no_args_is_help=True, rich_markup_mode=None
+)
+app.add_typer(tiling, name="tiling")
+
+
+@tiling.command("pp_matmul")
+def tiling_pp_matmul(
+    arguments: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[IN.csv] [KEY=VALUE]...",
+            help="A table with m, n and k, or shapes=BxMxNxK. The keys are op, dtype, out_dtype, "
+            "layout, arch, soc, and MatMulInfo's members, such as trans_b or mm_type.",
+        ),
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="OUT.csv", help="The table, with the struct's fields.")
+    ] = None,
+) -> None:
+    """Fill PpMatmulTilingData as the heuristic of vLLM's Ascend back end does."""
+    from tilesweep.cli.tiling_pp_matmul import compute_tilings
+
+    compute_tilings(arguments or [], out)
+
+
+@tiling.command("matmul")
+def tiling_matmul(
+    arguments: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[FILE | HEX] [KEY=VALUE]...",
+            help="TCubeTiling's fields, such as baseM=128, and keys such as dtype, trans_b, "
+            "format_b, bias_dtype, template, tail, arch and soc.",
+        ),
+    ] = None,
+) -> None:
+    """Check a TCubeTiling. The exit status is 1 if it is illegal, and 2 if it can't be judged."""
+    from tilesweep.cli.tiling_matmul import check_tilings
+
+    with _status_2_on_errors():
+        raise typer.Exit(int(not check_tilings(arguments or [])))
+
+
 def _share(percent: float) -> float:
     if not 0 <= percent <= 1000:
         raise UserError(f"Bad --tolerance {percent}: give a percentage, such as 2.")

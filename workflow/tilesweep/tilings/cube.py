@@ -33,6 +33,10 @@ class Template(StrEnum):
     SPECIAL_BASIC_BLOCK = "special_basic_block"
     IBSHARE = "ibshare"
 
+    @property
+    def is_basic(self) -> bool:
+        return self in (Template.BASIC_BLOCK, Template.SPECIAL_BASIC_BLOCK)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Usage:
@@ -48,15 +52,28 @@ class Usage:
     nz_b: bool = False
     template: Template = Template.NORM
     intrinsics_check: bool = False
+    mixed: bool = False
+    """Vector cores call the object, so `usedCoreNum` counts them."""
+    split_k: bool = False
+    vector_a: bool = False
+    """A has the VECTOR format, for a product of one row."""
+    in_global_memory: bool = True
+    """Both A and B are."""
+    shares_a: bool = False
+    shares_b: bool = False
+    """The operand's `MatmulType` has IBSHARE."""
+    intra_block: bool = False
+    mx: bool = False
+    """A and B have a scale for every 32 elements along K."""
 
     @classmethod
     def of(cls, dtype: DType, layout: Layout, template: Template, bias_bytes: int = 4) -> "Usage":
         return cls(
             input_bits=8 * dtype.bytes,
             bias_bytes=bias_bytes,
-            trans_a=layout[0] == "c",
-            trans_b=layout[1] == "c",
-            nz_b=layout[1] == "z",
+            trans_a=not layout.a_row_major,
+            trans_b=layout.b_transposed,
+            nz_b=layout.b_nz,
             template=template,
         )
 

@@ -48,6 +48,7 @@ def fits(
     fields: tuple[str, ...],
     needed_bytes: Callable[[Tiling, Usage], Values],
     capacity_bytes: Callable[[Chip], int],
+    applies: Callable[[Usage, Chip], bool] = lambda _usage, _chip: True,
 ) -> Rule:
     # The page writes "<". The code checks "<=", and the page's own advice fills L0B exactly.
     return Rule(
@@ -56,6 +57,7 @@ def fits(
         fields,
         lambda t, usage, chip: needed_bytes(t, usage) <= capacity_bytes(chip),
         lambda t, usage, chip: f"{needed_bytes(t, usage)} bytes of {capacity_bytes(chip)}",
+        applies,
     )
 
 
@@ -126,14 +128,23 @@ def _base_k_multiple(usage: Usage) -> int:
     return usage.c0 if usage.trans_b and not usage.trans_a else 16
 
 
-def _nz(side: str, outer: str, inner: str, is_nz: Callable[[Usage, Chip], bool]) -> Rule:
+def _nz(side: str, outer: str, k: str) -> Rule:
+    def multiples(usage: Usage) -> tuple[int, int]:
+        # TCubeTiling's page asks for C0 along K, and the usage page along the contiguous axis.
+        k_is_contiguous = not usage.trans_a if side == "A" else usage.trans_b
+        return (16, usage.c0) if k_is_contiguous else (max(16, usage.c0), max(16, usage.c0))
+
+    def holds(t: Tiling, usage: Usage, _: Chip) -> Values:
+        outer_multiple, k_multiple = multiples(usage)
+        return (t[outer] % outer_multiple == 0) & (t[k] % k_multiple == 0)
+
     return Rule(
         f"nz_{side.lower()}_{'single_core' if outer.startswith('single') else 'original'}",
-        f"With {side} in NZ, {outer} must be a multiple of 16, and {inner} of C0",
-        (outer, inner),
-        lambda t, usage, _: (t[outer] % 16 == 0) & (t[inner] % usage.c0 == 0),
-        lambda _t, usage, _: f"C0 is {usage.c0}",
-        is_nz,
+        f"With {side} in NZ, {outer} and {k} must be whole fractals",
+        (outer, k),
+        holds,
+        lambda _t, usage, _: "they must be multiples of {} and {}".format(*multiples(usage)),
+        lambda usage, _: usage.nz_a if side == "A" else usage.nz_b,
     )
 
 
@@ -149,18 +160,19 @@ def _short_rows(side: str, field: str, is_row: Callable[[Usage], bool]) -> Rule:
     )
 
 
-def _is_mdl(usage: Usage, _: Chip) -> bool:
+def is_mdl(usage: Usage, _: Chip) -> bool:
     return usage.template is Template.MDL
 
 
-def _mdl_step(axis: str, k: str) -> Rule:
-    step, step_k = f"step{axis}", f"step{k}"
+def _mdl_step(axis: str, step_k: str) -> Rule:
+    # The page compares with Ka and Kb, which may be mere strides. This is the code's check.
+    step = f"step{axis}"
     return Rule(
         f"mdl_step_{axis.lower()}",
-        f"With MDL, {step} must be 1 unless {step_k} * baseK covers {k}",
-        (step, step_k, "baseK", k),
-        lambda t, *_: (t[step] == 1) | (t[step_k] * t["baseK"] >= t[k]),
-        applies=_is_mdl,
+        f"With MDL, {step} must be 1 unless {step_k} * baseK covers singleCoreK",
+        (step, step_k, "baseK", "singleCoreK"),
+        lambda t, *_: (t[step] == 1) | (t[step_k] * t["baseK"] >= t["singleCoreK"]),
+        applies=is_mdl,
     )
 
 
@@ -174,8 +186,12 @@ def _k_loads_nest(t: Tiling, *_: object) -> Values:
     return (a % b == 0) | (b % a == 0)
 
 
-def _blocks(t: Tiling) -> Values:
+def core_blocks(t: Tiling) -> Values:
     return cdiv(t["M"], t["singleCoreM"]) * cdiv(t["N"], t["singleCoreN"])
+
+
+def _cores(usage: Usage, chip: Chip) -> int:
+    return chip.cube_cores * (2 if usage.mixed else 1)
 
 
 RANGES = (
@@ -191,26 +207,34 @@ RULES = (
         "cores",
         "usedCoreNum must be at most the chip's number of cores",
         ("usedCoreNum",),
-        lambda t, _, chip: t["usedCoreNum"] <= chip.cube_cores,
-        lambda _t, _, chip: f"{chip.name} has {chip.cube_cores}",
+        lambda t, usage, chip: t["usedCoreNum"] <= _cores(usage, chip),
+        lambda _t, usage, chip: (
+            f"{chip.name} has {_cores(usage, chip)} {'vector' if usage.mixed else 'cube'} cores"
+        ),
     ),
     Rule(
         "core_blocks",
         "usedCoreNum must be the number of single-core blocks in M x N",
         ("usedCoreNum", "M", "N", "singleCoreM", "singleCoreN"),
-        lambda t, *_: t["usedCoreNum"] == _blocks(t),
-        lambda t, *_: f"there are {_blocks(t)}",
+        lambda t, *_: t["usedCoreNum"] == core_blocks(t),
+        lambda t, *_: f"there are {core_blocks(t)}",
+        lambda usage, _: not usage.split_k,
     ),
     _within("M"),
     _within("N"),
     Rule(
         "single_core_k",
-        "singleCoreK must be all of K, which is the smaller of Ka and Kb",
+        "singleCoreK must be at most Ka and Kb",
         ("singleCoreK", "Ka", "Kb"),
-        lambda t, *_: (
-            (t["singleCoreK"] == t["Ka"]) & (t["Ka"] <= t["Kb"])
-            | (t["singleCoreK"] == t["Kb"]) & (t["Kb"] <= t["Ka"])
-        ),
+        lambda t, *_: (t["singleCoreK"] <= t["Ka"]) & (t["singleCoreK"] <= t["Kb"]),
+    ),
+    # Where Ka and Kb differ they are strides, and the struct doesn't say what K is.
+    Rule(
+        "whole_k",
+        "singleCoreK must be all of K, unless the kernel splits K",
+        ("singleCoreK", "Ka", "Kb"),
+        lambda t, *_: (t["singleCoreK"] >= t["Ka"]) | (t["Ka"] != t["Kb"]),
+        applies=lambda usage, _: not usage.split_k,
     ),
     _base_aligned("M"),
     _base_aligned("N"),
@@ -247,23 +271,23 @@ RULES = (
         l1_bytes,
         lambda chip: chip.l1_bytes,
     ),
-    _nz("A", "M", "Ka", lambda usage, _: usage.nz_a),
-    _nz("A", "singleCoreM", "singleCoreK", lambda usage, _: usage.nz_a),
-    _nz("B", "N", "Kb", lambda usage, _: usage.nz_b),
-    _nz("B", "singleCoreN", "singleCoreK", lambda usage, _: usage.nz_b),
+    _nz("A", "M", "Ka"),
+    _nz("A", "singleCoreM", "singleCoreK"),
+    _nz("B", "N", "Kb"),
+    _nz("B", "singleCoreN", "singleCoreK"),
     _short_rows("A", "Ka", lambda usage: not usage.nz_a and not usage.trans_a),
     _short_rows("A", "M", lambda usage: not usage.nz_a and usage.trans_a),
     _short_rows("B", "N", lambda usage: not usage.nz_b and not usage.trans_b),
     _short_rows("B", "Kb", lambda usage: not usage.nz_b and usage.trans_b),
-    _mdl_step("M", "Ka"),
-    _mdl_step("N", "Kb"),
+    _mdl_step("M", "stepKa"),
+    _mdl_step("N", "stepKb"),
     Rule(
         "mdl_k_loads",
         "With MDL, one operand's number of loads along K must divide the other's",
         ("singleCoreK", "baseK", "stepKa", "stepKb"),
         _k_loads_nest,
         lambda t, *_: "A takes {} and B takes {}".format(*_k_loads(t)),
-        _is_mdl,
+        is_mdl,
     ),
 )
 

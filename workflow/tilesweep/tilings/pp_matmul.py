@@ -12,6 +12,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from tilesweep.core.errors import UserError
+from tilesweep.core.problem import Op
 
 FIELDS = (
     *("opShape.batchSize", "opShape.m", "opShape.k", "opShape.n"),
@@ -53,6 +54,17 @@ class TensorType(IntEnum):
 class Format(IntEnum):
     ND = 0
     NZ = 1
+
+
+TYPE_OF_OP = {
+    Op.GEMM: (MatmulType.DEFAULT, QuantMode.PER_CHANNEL_SYMM),
+    Op.EINSUM: (MatmulType.EINSUM, QuantMode.PER_CHANNEL_SYMM),
+    Op.BIAS: (MatmulType.BIAS, QuantMode.PER_CHANNEL_SYMM),
+    Op.ACCUMULATE: (MatmulType.ACCUMULATE, QuantMode.PER_CHANNEL_SYMM),
+    Op.DEQUANT: (MatmulType.DEQUANT, QuantMode.PER_CHANNEL_SYMM),
+    Op.DEQUANT_ASYMM: (MatmulType.DEQUANT, QuantMode.PER_CHANNEL_ASYMM),
+    Op.DEQUANT_TOKEN: (MatmulType.DEQUANT, QuantMode.PER_TOKEN_SYMM),
+}
 
 
 @dataclass(frozen=True, kw_only=True)
