@@ -24,6 +24,19 @@ def runs_here(m, nearest=False, step=1, **of_b):
 
 assert runs_here(96) and runs_here(101, nearest=True) and not runs_here(101)
 assert not (runs_here(96, step=2) or runs_here(96, format=29) or runs_here(96, requires_grad=True))
+
+def takes(of_a, of_b, transposed=False):
+    a, b = (torch.randn(size, torch.float16, "npu") for size in (of_a, of_b))
+    a = a.transpose(-1, -2) if transposed else a
+    torch.fallbacks.clear()
+    ours = example.matmul(a, b)
+    here = not torch.fallbacks
+    torch.testing.assert_close(ours, torch.matmul(a, b), rtol=0.002, atol=0.002)
+    return here
+
+assert takes((4, 24, 160), (160, 80)) and takes((96, 1, 160), (160, 80))
+assert takes((1, 2, 32, 64), (1, 2, 64, 48))
+assert not (takes((4, 160, 24), (160, 80), transposed=True) or takes((2, 32, 64), (1, 64, 48)))
 """
 
 
