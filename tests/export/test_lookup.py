@@ -73,6 +73,12 @@ def test_a_predicted_pick_has_no_time(tilesweep, copied):
     assert "(predicted: it never ran)" in tilesweep("best", "96x80x160", "layout=rr")[1]
 
 
+def test_best_marks_a_winner_that_was_checked_by_a_sample(tilesweep, copied):
+    edit(copied, "best", {1: {"verified": 0.1}})
+    assert "only a sample" in tilesweep("best", "96x80x160", "layout=rc")[1]
+    assert "only a sample" not in tilesweep("best", "96x80x160", "layout=rr")[1]
+
+
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
@@ -89,7 +95,7 @@ def test_a_predicted_pick_has_no_time(tilesweep, copied):
         (["96x80x160", "dtpye=fp16"], "Did you mean 'dtype'?"),
         (["results/a2", "96,80,160"], "shapes as MxNxK"),
         (["results/a2", "name=a2"], "leave them out"),
-        (["arch=950", "96x80x160"], "results/950 is not a folder"),
+        (["arch=950", "96x80x160"], "results/950 is not a folder. Name one of: results/a2."),
     ],
 )
 def test_misses_and_bad_input_say_what_to_do(tilesweep, copied, arguments, words):

@@ -63,8 +63,22 @@ def _parse(arguments: Sequence[str]) -> tuple[Path, list[str], dict[str, Any]]:
         raise UserError(f"Bad argument '{folders[1]}': give one folder, and shapes as MxNxK.")
     if folders and keys.keys() & {"name", "arch"}:
         raise UserError("name and arch pick a folder in results/, so leave them out with DIR.")
-    folder = folders[0] if folders else Path("results", settings.name or settings.arch.lower())
+    folder = folders[0] if folders else _in_results(settings.name or settings.arch.lower())
     return folder, shapes, {key: keys[key] for key in _FILTERS if key in keys}
+
+
+def _in_results(name: str) -> Path:
+    from tilesweep.store.manifest import MANIFEST
+    from tilesweep.workloads.grid import listed
+
+    folder = Path("results", name)
+    if folder.is_dir():
+        return folder
+    sweeps = sorted(str(manifest.parent) for manifest in folder.parent.glob(f"*/{MANIFEST}"))
+    advice = (
+        f"Name one of: {listed(sweeps)}" if sweeps else "Run a sweep, or name the folder of one"
+    )
+    raise UserError(f"{folder} is not a folder. {advice}.")
 
 
 def _has_pick(match: "Match") -> bool:
@@ -88,6 +102,8 @@ def _describe(shape: str, match: "Match") -> Iterator[str]:
         yield f"  time    {match.time_us:,.2f} us ({what}){whose}{speedup}"
     elif row["predicted_us"] is not None:
         yield f"  time    ~{row['predicted_us']:,.2f} us (predicted: it never ran){whose}"
+    if match.status == "ok" and row["verified"] is not None and row["verified"] < 1:
+        yield "  check   only a sample of its output was verified, so an export declines it"
     if row["vendor_us"] is not None:
         verdict = "keep aclnn" if match.vendor_won else "the kernel beats it"
         yield f"  aclnn   {row['vendor_us']:,.2f} us ({what}): {verdict}"
