@@ -36,7 +36,7 @@ LINEAR = task("8,24;40,24>8,40")
         (LINEAR, "8x40x24 fp16 rc", None),
         (task("24,8;24,40>8,40", "MatMulV3"), "8x40x24 fp16 cr", None),
         (task("24,8;40,24>8,40", "MatMul"), "8x40x24 fp16 cc", None),
-        (task("8,24;24,24>8,24"), "8x24x24 fp16 rc", "square operand"),
+        (task("8,24;24,24>8,24"), "8x24x24 fp16 rc", "so rc is assumed. layout= can pick rr."),
         (task("2,3,8,24;2,3,24,40>2,3,8,40", "BatchMatMulV2"), "6x8x40x24 fp16 rr", None),
         (task("3,8,24;24,40>3,8,40", "BatchMatMul"), "24x40x24 fp16 rr", "shares one B"),
         (task("8,24;3,24,40>3,8,40", "BatchMatMul"), "3x8x40x24 fp16 rr", "broadcast"),

@@ -93,6 +93,11 @@ def test_settings_fill_in_only_what_the_file_leaves_out(read):
     assert "layout" not in notes
 
 
+def test_a_key_that_is_assumed_in_several_ways_is_named_once(read):
+    (note,) = read("m,n,k,dtype\n1,2,3,fp16\n4,5,6,bf16").notes
+    assert note.endswith("op=gemm, out_dtype=fp16 or bf16, layout=rr.")
+
+
 def test_equal_problems_merge(read):
     workload = read("m,n,k,count,name,profile_us\n1,2,3,3,a,10\n1,2,3,1,b,30\n1,2,3,5,a")
     assert list(workload.usages.values()) == [Usage(9, "a, b", 15.0)]

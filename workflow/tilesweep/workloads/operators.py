@@ -86,9 +86,9 @@ def _choose(
     # A lone B is likely to be a Linear's weight.
     first = (Layout.RR, Layout.RC) if b.batch else (Layout.RC, Layout.RR)
     layout = next(each for each in (*first, Layout.CR, Layout.CC) if each in fitting)
+    others = " or ".join(each for each in fitting if each is not layout)
     tally.note(
-        f"A square operand hides its transpose: of {', '.join(fitting)}, {layout} is assumed. "
-        "layout= picks another."
+        f"A square operand hides its transpose, so {layout} is assumed. layout= can pick {others}."
     )
     return {layout: fitting[layout]}
 

@@ -67,7 +67,7 @@ class Tally:
         self.settings = settings
         self.skipped: Counter[str] = Counter()
         self._notes: dict[str, None] = {}
-        self._assumed: dict[str, None] = {}
+        self._assumed: dict[str, dict[str, None]] = {}
         self._overridden: dict[str, None] = {}
         self._sums: dict[tuple[Kind, Shape, int], _Sum] = {}
         self._sums_of: dict[Call, list[_Sum]] = {}
@@ -91,7 +91,7 @@ class Tally:
         self._notes.update(dict.fromkeys(sentences))
 
     def assume(self, key: str, value: object) -> None:
-        self._assumed[f"{key}={value}"] = None
+        self._assumed.setdefault(key, {})[str(value)] = None
 
     def workload(self, kind: str, name: str) -> Workload:
         if self.is_empty:
@@ -99,7 +99,8 @@ class Tally:
             raise UserError(f"{name} gives no problem.{reasons or ' It has no rows.'}")
         notes = list(self._notes)
         if self._assumed:
-            notes.append(f"Assumed where the workload doesn't say: {listed(self._assumed, 20)}.")
+            assumed = (f"{key}={' or '.join(values)}" for key, values in self._assumed.items())
+            notes.append(f"Assumed where the workload doesn't say: {listed(assumed, 20)}.")
         notes += [
             f"{key}= is not applied where the workload gives its own." for key in self._overridden
         ]
