@@ -76,6 +76,7 @@ def test_a_winner_is_explained_and_traced_by_its_name(tilesweep, sweep, cache_di
     ("arguments", "words"),
     [
         ("128x256x256", "Name the problem"),
+        ("128x256x256 workload=config.json", "not workload="),
         ("128x256 shapes=64x64x64", "neither a kernel's name"),
         ("32x32x32 64x64x64 shapes=64x64x64", "Name one kernel"),
         (f"{kernel(tile(32, 32, 64, 32)).name} shapes=64x64x64 dtype=bf16", "has dtype=fp16"),

@@ -36,6 +36,11 @@ def explain_kernel(
     if len(names) > 1:
         raise UserError(f"Name one kernel, not {len(names)}. A key is written KEY=VALUE.")
     settings = load_settings(gather_config(configfiles, [x for x in arguments if "=" in x]))
+    if settings.workload and not settings.shapes:
+        raise UserError(
+            "explain takes shapes=, with dtype= and layout=, and not workload=. "
+            "'tilesweep workload FILE' lists the problems to choose from."
+        )
     arch = find_chip(settings.arch).arch
     chip = find_chip(arch, settings.soc, calibration_for(settings.calibration, arch))
     subjects = find_subjects(names[0] if names else None, settings, chip)
