@@ -3,12 +3,13 @@
 from pydantic import TypeAdapter
 
 from tilesweep.core.digest import digest
+from tilesweep.core.status import Status
 from tilesweep.measure.measurement import Measurement
 from tilesweep.measure.second_look import Look, interleave, vendor_kernel
 from tilesweep.measure.supervisor import Supervisor
 from tilesweep.pipeline.full_checks import check_in_full, survivors
 from tilesweep.pipeline.measuring import Measuring
-from tilesweep.pipeline.sweep import Finals
+from tilesweep.pipeline.sweep import Finalists, Finals
 from tilesweep.pipeline.workspace import Workspace
 from tilesweep.store.files import save
 from tilesweep.toolchain.batches import Build
@@ -19,17 +20,41 @@ _LOOKS = TypeAdapter(dict[str, Look])
 def confirm(work: Workspace, shard: int) -> None:
     shortlist = work.shortlist()
     first = sum(earlier.trials for earlier in shortlist.shards[:shard])
-    finalists = list(shortlist.finalists.items())[first : first + shortlist.shards[shard].trials]
-    measuring = Measuring(work, work.sweep())
-    sampled = {index: each for index, each in finalists if measuring.sweep.sampled[index]}
+    own = list(shortlist.finalists.items())[first : first + shortlist.shards[shard].trials]
+    measuring, finalists, finals = Measuring(work, work.sweep()), dict(own), Finals({}, {})
+    while finalists:
+        heat = _run_heat(work, measuring, finalists)
+        for index, checks in heat.checks.items():
+            finals.checks.setdefault(index, {}).update(checks)
+        for index, looks in heat.looks.items():
+            finals.looks.setdefault(index, {}).update(looks)
+        finalists = _next_heat(finalists, heat)
+    save(work.finals_file(shard), finals)
+
+
+def _run_heat(work: Workspace, measuring: Measuring, finalists: dict[int, Finalists]) -> Finals:
+    sampled = {index: each for index, each in finalists.items() if measuring.sweep.sampled[index]}
     checks = check_in_full(work, measuring, sampled)
     contenders = {
         index: left | each.vendor
-        for index, each in finalists
+        for index, each in finalists.items()
         if measuring.sweep.npu
         and len((left := survivors(each, checks.get(index, {}))) | each.vendor) > 1
     }
-    save(work.finals_file(shard), Finals(checks, _take_looks(work, measuring, contenders)))
+    return Finals(checks, _take_looks(work, measuring, contenders))
+
+
+def _next_heat(finalists: dict[int, Finalists], heat: Finals) -> dict[int, Finalists]:
+    """Stand-ins take over where all that passed in full then failed their second look."""
+    waiting = {}
+    for index in (index for index in heat.checks if index in heat.looks):
+        each, checks = finalists[index], heat.checks[index]
+        failed = {name for name, look in heat.looks[index].items() if look.failure}
+        failed |= {name for name, check in checks.items() if check.status is not Status.OK}
+        stand_ins = {name: build for name, build in each.stand_ins.items() if name not in failed}
+        if stand_ins and failed.issuperset(survivors(each, checks)):
+            waiting[index] = Finalists({}, each.vendor, {}, stand_ins)
+    return waiting
 
 
 def _take_looks(

@@ -1,0 +1,61 @@
+"""Sweeps on cards that check samples. Here every problem counts as large."""
+
+import pytest
+
+from support import best, measurements, summary
+from tilesweep.core.status import Status
+from tilesweep.measure.measurement import Measurement
+from tilesweep.measure.second_look import Look
+from tilesweep.pipeline import confirm, emit, resolve
+
+END = "AscendC::PipeBarrier<PIPE_ALL>();"
+
+
+@pytest.fixture(autouse=True)
+def _all_are_large(monkeypatch):
+    monkeypatch.setattr(resolve, "is_large", lambda _: True)
+
+
+def test_the_winner_is_checked_in_full_and_then_timed_against_the_vendor(machine):
+    folder = machine.sweep()
+    rows, winner = measurements(folder).sort_values("time_us"), best(folder).iloc[0]
+    assert list(rows["status"]) == ["ok", "ok"]
+    assert rows["verified"].iloc[0] == winner["verified"] == 1
+    assert 1 / 256 <= rows["verified"].iloc[1] < 1 / 128
+    assert winner["confirmed_us"] == winner["time_us"] < winner["vendor_us"]
+    assert "Export: 1 kernel for 1 problem" in summary(folder)
+
+
+@pytest.mark.parametrize("status", [Status.WRONG_RESULT, Status.TIMEOUT])
+def test_a_winner_that_fails_its_second_look_gives_way_to_the_next(machine, monkeypatch, status):
+    fastest, other = measurements(machine.sweep(name="first")).sort_values("time_us")["kernel"]
+    interleave = confirm.interleave
+
+    def spoilt(measure, names):
+        looks = interleave(measure, names)
+        return looks | {fastest: Look(failure=Measurement(status))} if fastest in looks else looks
+
+    monkeypatch.setattr(confirm, "interleave", spoilt)
+    winner = best(machine.sweep(max_age=0)).iloc[0]
+    assert list(winner[["kernel", "verified"]]) == [other, 1]
+    assert winner["vendor_us"] > 0
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ("mmad.k = depth;", "mmad.k = depth - (AscendC::GetBlockIdx() == 7);", "sampled elements"),
+        (END, END + "c[m * n * 2] = 0;", "guard band of the output"),
+    ],
+)
+def test_a_sample_catches_a_fault_of_any_core(machine, monkeypatch, old, new, words):
+    render = emit.render
+
+    def spoilt(family, kernel):
+        text = render(family, kernel)
+        return text.replace(old, new) if kernel.axes["l1_m"] == 16 else text
+
+    monkeypatch.setattr(emit, "render", spoilt)
+    row = measurements(machine.sweep()).set_index("l1_m").loc[16]
+    assert words in row["detail"]
+    assert not row["detail"].startswith("in a full check")
