@@ -74,3 +74,13 @@ def test_a_kernel_that_the_export_shares_is_checked_in_full_on_each_problem(swee
     assert list(rows.loc[rows["kernel"] == source.stem, "verified"]) == [1, 1]
     assert (rows["verified"] == 1).sum() == 3
     assert json.loads((folder / "manifest.json").read_text())["config"]["export_tolerance"] == 0.9
+
+
+def test_a_cached_failure_in_full_outranks_a_cached_sample(sweep, monkeypatch):
+    slowest = measurements(sweep()).sort_values("time_us")["kernel"].iloc[-1]
+    wrap_compiler(monkeypatch, SPOIL.format(tiles=[slowest]))
+    statuses = [
+        measurements(sweep(name=name, verify=verify)).set_index("kernel")["status"][slowest]
+        for name, verify in (("sampled", "auto"), ("whole", "full"), ("again", "auto"))
+    ]
+    assert statuses == ["ok", "wrong_result", "wrong_result"]

@@ -111,7 +111,9 @@ def _results(
             "measurements", problem, set().union(*keys.values()), fresh=fresh
         )
         for trial, either in keys.items():
-            if key := next(filter(entries.__contains__, either), None):
+            if found := [key for key in either if key in entries]:
+                # A failure in either outranks a pass.
+                key = min(found, key=lambda each: entries[each].record["status"] == Status.OK)
                 entry = entries[key]
                 # A time limit leaves this run's own results to be found here.
                 is_new = entry.written_ns > sweep.started_ns and not measure
