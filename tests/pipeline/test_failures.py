@@ -5,6 +5,7 @@ import pytest
 
 from support import best, measurements, work_done, wrap_compiler
 from tilesweep.core.errors import UserError
+from tilesweep.pipeline import deliver
 
 START = "AscendC::InitSocState();"
 FAULTS = {
@@ -53,3 +54,19 @@ def test_when_no_kernel_works_the_sweep_fails_and_still_has_its_tables(
     assert list(measurements(folder)["status"]) == [status] * 6
     assert list(best(folder)["status"]) == [status]
     assert best(folder)[["time_us", "speedup"]].isna().all(axis=None)
+
+
+@pytest.mark.parametrize("writer", ["write_export", "write_report"])
+def test_the_tables_are_published_even_if_what_is_made_from_them_fails(sweep, monkeypatch, writer):
+    folder = sweep(shapes="16x16x16")
+    with monkeypatch.context() as patch:
+        patch.setattr(deliver, writer, lambda *_: 1 / 0)
+        with pytest.raises(UserError, match=r"The tables are in .*ZeroDivisionError"):
+            sweep()
+    assert list(best(folder)["m"]) == [96]
+    assert not (folder / "report.html").exists()
+    assert (folder / "export/dispatch.json").exists() == (writer == "write_report")
+
+    sweep()
+    assert (folder / "report.html").exists()
+    assert '"m": 96' in (folder / "export/dispatch.json").read_text()

@@ -1,14 +1,34 @@
 """Stage: make the report and the export from the tables."""
 
+import logging
 import shutil
 
+from tilesweep.core.errors import UserError, explain
 from tilesweep.deliver.export import write_export
 from tilesweep.deliver.report import write_report
+from tilesweep.pipeline.publish import put_in_place
 from tilesweep.pipeline.workspace import Workspace
+
+logger = logging.getLogger(__name__)
 
 
 def deliver(work: Workspace) -> None:
     """The report comes last, so the export is whole if that is there."""
     shutil.rmtree(work.export, ignore_errors=True)
-    write_export(work.tables, work.sources, work.export)
-    write_report(work.tables, work.report)
+    missing = "export and the report"
+    try:
+        write_export(work.tables, work.sources, work.export)
+        missing = "report"
+        write_report(work.tables, work.report)
+    except Exception as error:  # Whatever it is, it must not withhold hours of measurements.
+        if missing != "report":
+            shutil.rmtree(work.export, ignore_errors=True)
+        put_in_place(work)
+        if isinstance(error, UserError | OSError):
+            cause = explain(error)
+        else:
+            logger.exception("While making the %s:", missing)
+            cause = f"{type(error).__name__}: {error}"
+        raise UserError(
+            f"The tables are in {work.published}, without the {missing}: {cause}"
+        ) from error

@@ -13,6 +13,15 @@ _FOLDERS = ("sources", "logs", EXPORT)
 
 
 def publish(work: Workspace) -> None:
+    put_in_place(work)
+    for other in work.root.parent.iterdir():
+        if other.is_dir() and other != work.root:
+            shutil.rmtree(other, ignore_errors=True)
+    work.sweep_file.unlink(missing_ok=True)
+    check_all_worked(work.tables)
+
+
+def put_in_place(work: Workspace) -> None:
     """Publish everything if the results are new, and otherwise only what is missing or damaged."""
     for log in work.logs.glob("*.log"):
         text = log.read_text(errors="replace")
@@ -22,11 +31,6 @@ def publish(work: Workspace) -> None:
         _fill(work.published, work)
     else:
         _replace(work)
-    for other in work.root.parent.iterdir():
-        if other.is_dir() and other != work.root:
-            shutil.rmtree(other, ignore_errors=True)
-    work.sweep_file.unlink(missing_ok=True)
-    check_all_worked(work.tables)
 
 
 def _replace(work: Workspace) -> None:
@@ -39,7 +43,8 @@ def _replace(work: Workspace) -> None:
         _fill(staged, work)
         # Should we be killed from here on, no manifest vouches for a mix of old and new files.
         (work.published / MANIFEST).unlink(missing_ok=True)
-        for name in (*_FOLDERS, *FILES, REPORT, MANIFEST):
+        (work.published / REPORT).unlink(missing_ok=True)
+        for name in (*_FOLDERS, *_files(work)):
             if name in _FOLDERS and (work.published / name).exists():
                 (work.published / name).rename(retired / name)
             (staged / name).replace(work.published / name)
@@ -62,7 +67,12 @@ def _fill(folder: Path, work: Workspace) -> None:
         if not (target := folder / path.relative_to(work.tables)).exists():
             target.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(path, target)
-    for name in (*FILES, REPORT, MANIFEST):
+    for name in _files(work):
         if not same_file(work.tables / name, folder / name):
             with replacing(folder / name) as temporary:
                 shutil.copyfile(work.tables / name, temporary)
+
+
+def _files(work: Workspace) -> list[str]:
+    """There is no report if making it failed."""
+    return [*FILES, *[REPORT] * work.report.exists(), MANIFEST]
