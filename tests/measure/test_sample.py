@@ -29,7 +29,7 @@ PROBLEMS = [
     problem(1, 100, 40, layout="rz"),
     problem(60, 40, 33, op="grouped_m", groups=(21, 0, 38, 1)),
     problem(33, 17, 40, op="grouped_k", groups=(10, 30)),
-    problem(40, 50, 64, op="quant", dtype="int8"),
+    problem(40, 50, 64, batch=2, op="quant", dtype="int8"),
     problem(40, 50, 64, dtype="int8"),
     problem(40, 50, 16, op="gelu"),
 ]

@@ -31,7 +31,8 @@ def make_sample(problem: Problem, operands: Operands, seed: int) -> Reference:
         pairs.append((a[:, picked], b[:, :, columns]))
         rows.append(first + np.add.outer(np.arange(count) * height, picked).ravel())
         first += count * height
-    scales = [each[at] for each, at in zip(operands.scales, (columns, rows[0]), strict=False)]
+    # Only `quant` has scales. It has one pair, whose matrices share them.
+    scales = [each[at] for each, at in zip(operands.scales, (columns, picked), strict=False)]
     expected = answer(problem, Operands({}, pairs, scales))
     return Reference(problem, np.concatenate(rows).tolist(), columns.tolist(), expected)
 
