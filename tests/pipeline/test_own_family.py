@@ -90,6 +90,7 @@ def test_a_surprise_gets_a_note(folder, config, note):
         ("py", 'name="one_stage"', 'name="one stage"', "only letters, digits and _"),
         ("py", 'name="one_stage"', 'name="1_stage"', "must be a C identifier"),
         ("py", '"depth"', '"k"', "k is already a column"),
+        ("py", '"depth"', '"key"', "key is already a column"),
         ("py", '".cpp.j2"', '".j2"', "doesn't exist"),
         ("py", '"side": 128, ', "", "default_tile must give exactly"),
         ("py", '"side": 128', '"side": 256', "default tile of one_stage breaks fits"),

@@ -14,6 +14,7 @@ from tilesweep.pipeline.sweep import Selection, Variant
 
 # Beside the published columns: those that stages add, and the variables of templates.
 _RESERVED = {"problem", "default", "reference", "element", "out_element"}
+_RESERVED |= {"key", "measured_ms"}
 
 
 @dataclass(frozen=True)
