@@ -9,7 +9,7 @@ import direct
 from support import ROOT, SMALL_SWEEP, assert_same_tables, best, manifest, measurements, work_done
 from tilesweep.core.errors import UserError
 from tilesweep.measure.supervisor import Supervisor
-from tilesweep.pipeline import plan, publish
+from tilesweep.pipeline import plan, publish, resolve
 from tilesweep.pipeline.stop import publish_so_far
 from tilesweep.pipeline.workspace import Workspace
 
@@ -155,6 +155,18 @@ def test_at_a_time_limit_every_problem_has_its_best_so_far(sweep, stopped_after,
     finished = sweep(**limited)
     assert (manifest(finished)["stopped"], work_done(finished)[2:]) == (False, (7, 5))
     assert_same_tables(finished, sweep(name="unlimited", shapes=TWO_SHAPES))
+
+
+def test_a_winner_that_a_time_limit_left_sampled_is_not_exported(sweep, stopped_after, monkeypatch):
+    monkeypatch.setattr(resolve, "is_large", lambda _: True)
+    # The six kernels and the default tile, but no full check.
+    publish_so_far(work := stopped_after(7, time_limit="1h"))
+    assert best(work.published)["verified"].item() < 1
+    assert not list(work.published.glob("export/kernels/*"))
+
+    finished = sweep(time_limit="1h")
+    assert best(finished)["verified"].item() == 1
+    assert len(list(finished.glob("export/kernels/*"))) == 1
 
 
 def test_a_time_limit_with_nothing_timed_keeps_the_old_results(sweep, stopped_after):
