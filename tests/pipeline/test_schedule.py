@@ -169,6 +169,19 @@ def test_a_winner_that_a_time_limit_left_sampled_is_not_exported(sweep, stopped_
     assert len(list(finished.glob("export/kernels/*"))) == 1
 
 
+def test_a_time_limit_exports_the_leader_of_the_rounds_so_far(sweep, stopped_after, monkeypatch):
+    monkeypatch.setattr(resolve, "is_large", lambda _: True)
+    monkeypatch.setattr(plan, "_TIERS", (2, 4))
+    # The first round's two kernels and the default tile, its leader in full, and one more sample.
+    publish_so_far(work := stopped_after(5, time_limit="1h"))
+    timed = measurements(work.published).dropna(subset="time_us")
+    assert (len(timed), (timed["verified"] == 1).sum()) == (3, 1)
+    winner = best(work.published).iloc[0]
+    assert winner["verified"] == 1
+    assert [path.stem for path in work.published.glob("export/kernels/*")] == [winner["kernel"]]
+    assert_same_tables(sweep(time_limit="1h"), sweep(name="unlimited"))
+
+
 def test_a_time_limit_with_nothing_timed_keeps_the_old_results(sweep, stopped_after):
     before = manifest(sweep())
     work = stopped_after(1, seed=1)

@@ -16,7 +16,7 @@ from tilesweep.core.status import Source, Status
 from tilesweep.deliver.card_report import warnings_about
 from tilesweep.deliver.export import describe_export
 from tilesweep.deliver.workload_summary import heaviest, notes_on_workload
-from tilesweep.store.manifest import EXPORT
+from tilesweep.store.manifest import EXPORT, REPORT
 
 WHAT_TIMES_ARE = {
     Source.EMULATED: "Emulated times come from a simulated clock. They are not measurements.",
@@ -45,15 +45,17 @@ def print_summary(console: Console, tables: Path, published: Path) -> None:
     if (best["device"] == "npu").any():
         for note in _notes_on_cards(best, manifest):
             console.print(note)
-    for note in notes_on_workload(best, workload) if workload else ():
+    for note in notes_on_workload(best, manifest) if workload else ():
         console.print(note)
     _print_rows(console, rows)
     for line in notes_on_unbuilt(manifest["not_built"]):
         console.print(line)
     for warning in _warnings(best, manifest):
         console.print(warning, style="yellow")
-    console.print(f"Export: {describe_export(tables / EXPORT)}.")
-    console.print(f"Files: {published}/ has report.html, export/, best.csv and the Parquet tables")
+    if (tables / EXPORT).exists():
+        console.print(f"Export: {describe_export(tables / EXPORT)}.")
+    made = [name for name in (REPORT, f"{EXPORT}/", "best.csv") if (tables / name).exists()]
+    console.print(f"Files: {published}/ has {', '.join(made)} and the Parquet tables")
 
 
 def _warnings(best: pd.DataFrame, manifest: dict[str, Any]) -> Iterator[str]:

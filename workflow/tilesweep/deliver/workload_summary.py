@@ -18,17 +18,19 @@ def heaviest(best: pd.DataFrame) -> pd.DataFrame:
     return best[total_us.rank(method="first", ascending=False, na_option="top") <= _MOST_ROWS]
 
 
-def notes_on_workload(best: pd.DataFrame, workload: dict[str, Any]) -> Iterator[str]:
+def notes_on_workload(best: pd.DataFrame, manifest: dict[str, Any]) -> Iterator[str]:
     if hidden := len(best) - len(heaviest(best)):
         yield f"The table leaves out the {hidden:,} problems that take least time."
     timed = best[best["status"] == Status.OK]
     if len(timed):
         of = "" if len(timed) == len(best) else f" ({len(timed):,} of {len(best):,} problems)"
         total_ms = (timed["count"] * timed["time_us"]).sum() / 1000
-        line = f"Workload{of}: {total_ms:,.3f} ms {timed['source'].iloc[0]}"
+        part = manifest["config"].get("part")
+        what = f"Part {part} of the workload" if part else "Workload"
+        line = f"{what}{of}: {total_ms:,.3f} ms {timed['source'].iloc[0]}"
         for column, rival in (("speedup", "the default tiles"), ("profile_speedup", "the profile")):
             if timed[column].notna().all():
                 theirs_ms = (timed["count"] * timed["time_us"] * timed[column]).sum() / 1000
                 line += f", {theirs_ms / total_ms:.2f}x vs {rival}"
         yield f"{line}."
-    yield from skipped_lines(Counter(workload["skipped"]))
+    yield from skipped_lines(Counter(manifest["workload"]["skipped"]))

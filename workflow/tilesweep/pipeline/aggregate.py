@@ -18,6 +18,7 @@ from tilesweep.families.candidates import default_kernel, kernel_table
 from tilesweep.measure.measurement import Measurement
 from tilesweep.measure.second_look import Look, vendor_kernel
 from tilesweep.pipeline.devices import why_no_aclnn
+from tilesweep.pipeline.early_checks import checks_so_far
 from tilesweep.pipeline.measuring import Measuring
 from tilesweep.pipeline.previous import as_row
 from tilesweep.pipeline.rows import all_row_files, read_rows
@@ -41,6 +42,12 @@ def write_results(work: Workspace, row_files: Sequence[Path], *, stopped: bool) 
     description = _description(work, sweep)
     rows = read_rows(row_files)
     _withdraw_flagged(work, sweep, rows, description["cards"]["timed"])
+    if stopped:
+        early = checks_so_far(work, sweep, rows)
+        apply_full_checks(rows, early)
+        for problem, checks in early.items():
+            if any(check.status is Status.OK for check in checks.values()):
+                finals.checks.setdefault(problem, {})
     apply_full_checks(rows, finals.checks)
     rows = apply_second_looks(rows, finals.looks)
     baselines_us, oldest_ms = _baselines_us(rows, sweep), rows["measured_ms"].min()

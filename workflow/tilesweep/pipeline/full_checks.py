@@ -19,7 +19,9 @@ _JOURNAL = "full-checks"
 def check_in_full(
     work: Workspace, measuring: Measuring, finalists: dict[int, Finalists]
 ) -> dict[int, Checks]:
-    known = {index: _recall(measuring, index, each) for index, each in finalists.items()}
+    known = {
+        index: recall_checks(measuring, index, _builds(each)) for index, each in finalists.items()
+    }
 
     def check(supervisor: Supervisor, index: int) -> Checks:
         def run(name: str) -> Measurement:
@@ -68,7 +70,7 @@ def _builds(finalists: Finalists) -> dict[str, Build]:
     return finalists.contenders | finalists.exported | finalists.stand_ins
 
 
-def _recall(measuring: Measuring, index: int, finalists: Finalists) -> Checks:
-    names = {build.key: name for name, build in _builds(finalists).items()}
+def recall_checks(measuring: Measuring, index: int, builds: dict[str, Build]) -> Checks:
+    names = {build.key: name for name, build in builds.items()}
     found = measuring.recall(_JOURNAL, index, list(names))
     return {names[key]: Measurement.from_record(entry.record) for key, entry in found.items()}

@@ -41,7 +41,9 @@ def _why_none(problem: Problem, selection: Selection, arch: str) -> str:
     names = [variant.family for variant in selection.variants if variant.kind == kind]
     if reasons := dict.fromkeys(str(families[name].why_not(problem)) for name in names):
         return f"no selected family can run this {kind.op} {kind.storage}: {'; '.join(reasons)}"
-    return f"no selected family of {arch} has {kind.op} {kind.storage}"
+    able = _able(problem, selection, arch)
+    others = f" ({', '.join(able)} {'have' if len(able) > 1 else 'has'})" * bool(able)
+    return f"no selected family of {arch} has {kind.op} {kind.storage}{others}"
 
 
 def _problem(kind: Kind, shape: Shape, settings: Settings) -> Problem:
@@ -68,12 +70,16 @@ def _default_problems(kind: Kind, settings: Settings, selection: Selection) -> l
 def _refused(problem: Problem, selection: Selection, arch: str) -> UserError:
     names = [variant.family for variant in selection.variants if variant.kind == problem.kind]
     reasons = dict.fromkeys(str(selection.families[name].why_not(problem)) for name in names)
-    able = [
-        name
-        for name, family in all_families(*selection.folders).items()
-        if arch in family.archs and problem.kind in family.kinds and family.why_not(problem) is None
-    ]
+    able = _able(problem, selection, arch)
     return UserError(
         f"No selected family can run {problem}: {'; '.join(reasons)}."
         + (f" These can: {', '.join(able)}." if able else "")
     )
+
+
+def _able(problem: Problem, selection: Selection, arch: str) -> list[str]:
+    return [
+        name
+        for name, family in all_families(*selection.folders).items()
+        if arch in family.archs and problem.kind in family.kinds and family.why_not(problem) is None
+    ]

@@ -23,7 +23,12 @@ logger = logging.getLogger(__name__)
 
 
 def profile(work: Workspace, round_: int, index: int) -> None:
-    rows = _rows(work, round_, index, measure=True)
+    rows, builds = _rows(work, round_, index, measure=True)
+    if (sweep := work.sweep()).has_time_limit and any(sweep.sampled):
+        # Imported late, since it brings pandas.
+        from tilesweep.pipeline.early_checks import check_leaders
+
+        check_leaders(work, round_, rows, builds)
     _write(work.shard_file("profiled", round_, index), rows)
     logger.info("%d rows", len(rows))
 
@@ -31,7 +36,7 @@ def profile(work: Workspace, round_: int, index: int) -> None:
 def salvage(work: Workspace, round_: int, index: int) -> Path:
     """Write what is known of a shard whose job has not finished, and return the file."""
     path = work.shard_file("salvaged", round_, index)
-    _write(path, _rows(work, round_, index, measure=False))
+    _write(path, _rows(work, round_, index, measure=False)[0])
     return path
 
 
@@ -39,7 +44,9 @@ def _write(path: Path, rows: list[Row]) -> None:
     write_bytes(path, "".join(json.dumps(row) + "\n" for row in rows).encode())
 
 
-def _rows(work: Workspace, round_: int, index: int, *, measure: bool) -> list[Row]:
+def _rows(
+    work: Workspace, round_: int, index: int, *, measure: bool
+) -> tuple[list[Row], dict[str, Build]]:
     sweep = work.sweep()
     trials = load(work.shard_file("trials", round_, index), Trials).trials
     builds: dict[str, Build] = {}
@@ -62,7 +69,7 @@ def _rows(work: Workspace, round_: int, index: int, *, measure: bool) -> list[Ro
         | outcomes.get(t.kernel, {})
         | results.get(t, {})
         for t in trials
-    ]
+    ], builds
 
 
 def _outcomes_of_building(built: Built, *, runs: bool) -> dict[str, Row]:
