@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from tilesweep.pipeline.binding import bound
 from tilesweep.pipeline.full_checks import Checks, check_in_full, recall_checks
 from tilesweep.pipeline.measuring import Measuring
 from tilesweep.pipeline.rows import all_row_files, read_rows
@@ -24,7 +25,7 @@ def check_leaders(
     leaders = ranked.sort_values("time_us", kind="stable").drop_duplicates("problem")
     leaders = leaders[leaders.index.get_level_values(0) == "own"]
     finalists = {
-        problem: Finalists({name: builds[name]}, {}, {}, {})
+        problem: Finalists({name: bound(builds[name], name, problem, sweep)}, {}, {}, {})
         for problem, name in zip(leaders["problem"], leaders["kernel"], strict=True)
     }
     if finalists:
@@ -40,7 +41,7 @@ def checks_so_far(work: Workspace, sweep: Sweep, rows: pd.DataFrame) -> dict[int
         builds |= load(path, Built).builds
     tried: dict[int, dict[str, Build]] = {}
     for problem, name in zip(rows["problem"], rows["kernel"], strict=True):
-        tried.setdefault(problem, {})[name] = builds[name]
+        tried.setdefault(problem, {})[name] = bound(builds[name], name, problem, sweep)
     measuring = Measuring(work, sweep)
     return {problem: recall_checks(measuring, problem, own) for problem, own in tried.items()}
 
