@@ -186,6 +186,11 @@ def _k_loads_nest(t: Tiling, *_: object) -> Values:
     return (a % b == 0) | (b % a == 0)
 
 
+def _k_steps_nest(t: Tiling, *_: object) -> Values:
+    (a, b), a_step, b_step = _k_loads(t), t["stepKa"], t["stepKb"]
+    return (a == 1) | (b == 1) | (a_step % b_step == 0) | (b_step % a_step == 0)
+
+
 def core_blocks(t: Tiling) -> Values:
     return cdiv(t["M"], t["singleCoreM"]) * cdiv(t["N"], t["singleCoreN"])
 
@@ -288,6 +293,14 @@ RULES = (
         _k_loads_nest,
         lambda t, *_: "A takes {} and B takes {}".format(*_k_loads(t)),
         is_mdl,
+    ),
+    # Not on the page. Without it, the loop of k_loop_mdl_base.h reads past the longer load.
+    Rule(
+        "mdl_k_steps",
+        "With MDL, one of stepKa and stepKb must divide the other, or cover singleCoreK",
+        ("singleCoreK", "baseK", "stepKa", "stepKb"),
+        _k_steps_nest,
+        applies=is_mdl,
     ),
 )
 
