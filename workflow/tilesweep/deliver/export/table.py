@@ -21,7 +21,7 @@ FORMAT_VERSION = 1
 
 Table = dict[str, Any]
 
-_NOTICES = {
+NOTICES = {
     Source.EMULATED: "EMULATED: these kernels were chosen by a simulated clock. No time here is a "
     "measurement. Tune on a card before you ship them.",
     Source.MEASURED: None,
@@ -41,11 +41,11 @@ def make_table(
     served = [each for each in problems if each["kernel"]]
     best_us = sum(each["count"] * each["best_us"] for each in served)
     lost_us = sum(each["count"] * each["best_us"] * each["loss"] for each in served)
-    source = next((each for each in _NOTICES if (best["source"] == each).any()), Source.PREDICTED)
+    source = next((each for each in NOTICES if (best["source"] == each).any()), Source.PREDICTED)
     return {
         "format_version": FORMAT_VERSION,
         "source": source,
-        "notice": _NOTICES[source],
+        "notice": NOTICES[source],
         "tilesweep": __version__,
         "arch": chip.arch,
         "soc": chip.name,
