@@ -1,5 +1,6 @@
 """Config keys from the command line."""
 
+import os
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -32,5 +33,6 @@ def gather_config(files: Iterable[Path], pairs: Iterable[str]) -> dict[str, Any]
 
 def files_and_keys(arguments: Sequence[str]) -> tuple[list[Path], dict[str, Any]]:
     """Tell KEY=VALUE pairs from files, which may well be called m=256.csv."""
-    pairs = [each for each in arguments if re.match(r"\w+=", each) and not Path(each).exists()]
+    # Unlike Path's, this test doesn't fail on a value that is too long for a file's name.
+    pairs = [each for each in arguments if re.match(r"\w+=", each) and not os.path.lexists(each)]
     return [Path(each) for each in arguments if each not in pairs], gather_config((), pairs)

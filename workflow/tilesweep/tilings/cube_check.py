@@ -21,6 +21,7 @@ _OF_THE_WHOLE = (
     *("core_blocks", "split_k_blocks", "whole_k", "basic_block_edge_m", "basic_block_edge_n"),
     *("mx_factor_ka", "mx_factor_kb", "mx_factor_m", "mx_factor_n"),
 )
+_OVERHANGS = ("single_core_m", "single_core_n")
 
 
 @dataclass(frozen=True)
@@ -41,14 +42,17 @@ def judge(subject: Subject) -> Verdict:
 
     faults = [*_type_faults(subject, tiling), *_template_faults(subject, tiling)]
     faults += [(rule.name, rule.explain(given, usage, chip)) for rule in wild]
-    faults += _broken(tiling, usage, chip)
+    faults += (each for each in _broken(tiling, usage, chip) if not _is_mended(each, subject))
     whose = ("In sub-block 0" if subject.second_calls else "At run time", "In sub-block 1")
     known = set(faults)
     for where, calls in zip(whose, (subject.calls, subject.second_calls), strict=True):
         if calls:
             later = (each for each in _call_faults(tiling, calls, chip) if each not in known)
             faults += [(name, f"{where}: {text}") for name, text in later]
-    return Verdict(faults, list(_refusals(subject, given)), list(_cautions(subject, tiling)))
+    cautions = list(_cautions(subject, tiling))
+    if any(name in _OVERHANGS for name, _ in faults) and not subject.calls.tail:
+        cautions.append("If the kernel shrinks the single-core shape with SetTail, give its tail.")
+    return Verdict(faults, list(_refusals(subject, given)), cautions)
 
 
 def _configured_single_core(subject: Subject) -> Fields:
@@ -56,6 +60,14 @@ def _configured_single_core(subject: Subject) -> Fields:
     if subject.usage.template is Template.SPECIAL_BASIC_BLOCK and shape and all(shape):
         return dict(zip(SINGLE_CORE, shape, strict=True))
     return {}
+
+
+def _is_mended(fault: Fault, subject: Subject) -> bool:
+    """AscendC's own tiler rounds a single-core size up past the matrix, and relies on SetTail."""
+    if fault[0] not in _OVERHANGS:
+        return False
+    tails = (calls.tail for calls in (subject.calls, subject.second_calls) if calls)
+    return all(tail and tail[_OVERHANGS.index(fault[0])] > 0 for tail in tails)
 
 
 def _broken(tiling: Fields, usage: Usage, chip: Chip) -> list[Fault]:
