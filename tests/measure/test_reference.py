@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 from support import problem
+from tilesweep.core.problem import Layout, Op
 from tilesweep.measure.measurement import KernelError
-from tilesweep.measure.operands import make_operands
+from tilesweep.measure.operands import make_operands, stored_bytes
 from tilesweep.measure.reference import make_reference
 
 DTYPES = {"fp16": np.float16, "bf16": ml_dtypes.bfloat16}
@@ -108,3 +109,91 @@ def test_nz_weights_are_padded_columns_of_32_bytes():
     ((first, second),), (b,) = nz.inputs["B"], plain.inputs["B"]
     assert (first == np.pad(b[:, :16], ((0, 11), (0, 0)))).all()
     assert (second == np.pad(b[:, 16:], ((0, 11), (0, 12)))).all()
+
+
+def test_transposed_nz_weights_are_the_nz_format_of_n_by_k():
+    plain, nz = (reference_for(problem(2, 5, 20, layout=layout), 0) for layout in ("rc", "rs"))
+    ((first, second),), (b,) = nz.inputs["B"], plain.inputs["B"]
+    assert (first == np.pad(b[:, :16], ((0, 11), (0, 0)))).all()
+    assert (second == np.pad(b[:, 16:], ((0, 11), (0, 12)))).all()
+    assert (nz.expected == plain.expected).all()
+
+
+@pytest.mark.parametrize(("layout", "a_axes"), [("rr", "mbk"), ("cr", "kbm")])
+def test_einsum_has_the_batch_in_the_middle_of_a_and_of_the_output(layout, a_axes):
+    reference = reference_for(problem(3, 5, 7, batch=2, op="einsum", layout=layout), 0)
+    a, b = (stored.astype(float) for stored in reference.inputs.values())
+    output = np.einsum(f"{a_axes},bkn->mbn", a, b)
+    assert reference.check(as_output(output, "fp16")) <= 0.51
+    with pytest.raises(KernelError):
+        reference.check(as_output(output.swapaxes(0, 1), "fp16"))
+    output[2, 0, 4] += 1
+    with pytest.raises(KernelError, match="matrix 0, row 2, column 4"):
+        reference.check(as_output(output, "fp16"))
+
+
+def across(vectors):
+    return vectors.reshape(-1, 1, 16)
+
+
+def down(vectors):
+    return vectors.reshape(-1, 16, 1)
+
+
+# Each op's formula, and then mistakes. They take the product, and the inputs after A and B.
+FORMULAS = {
+    "bias": [
+        lambda p, bias: p + across(bias),
+        lambda p, bias: p,
+        lambda p, bias: p + down(bias),
+        lambda p, bias: p + across(bias)[0],
+    ],
+    "dequant": [
+        lambda p, scales: p * across(scales),
+        lambda p, scales: p * down(scales),
+        lambda p, scales: p * across(scales)[0],
+    ],
+    "dequant_asymm": [
+        lambda p, bias, scales: (p + across(bias)) * across(scales),
+        lambda p, bias, scales: p * across(scales),
+        lambda p, bias, scales: (p + across(bias)[0]) * across(scales),
+    ],
+    "dequant_token": [
+        lambda p, channels, tokens: p * across(channels) * down(tokens),
+        lambda p, channels, tokens: p * down(channels) * across(tokens),
+        lambda p, channels, tokens: p * across(channels) / 128,
+    ],
+}
+
+
+@pytest.mark.parametrize("op", FORMULAS)
+def test_biases_and_scales_must_apply_as_the_op_says(op):
+    """bf16 and a long K give the widest tolerance."""
+    dtype = "bf16" if op == "bias" else "int8"
+    reference = reference_for(problem(16, 16, 16384, 2, dtype, op=op, out_dtype="bf16"), 0)
+    a, b, *vectors = (stored.astype(float) for stored in reference.inputs.values())
+    right, *mistakes = (as_output(each(a @ b, *vectors), "bf16") for each in FORMULAS[op])
+    assert reference.check(right) <= 0.51
+    for output in mistakes:
+        with pytest.raises(KernelError):
+            reference.check(output)
+
+
+def test_accumulate_must_add_once_and_in_fp32():
+    tested = problem(16, 16, 64, 2, op="accumulate")
+    operands = make_operands(tested, 0)
+    check = make_reference(tested, operands).check
+    a, b = (stored.astype(np.float32) for stored in operands.stored.values())
+    product, start = (a @ b).ravel(), operands.initial_output
+    assert check((start + product).view(np.uint8)) <= 0.51
+    for output in (product, start, start + 2 * product, start + product.astype(np.float16)):
+        with pytest.raises(KernelError):
+            check(output.view(np.uint8))
+
+
+@pytest.mark.parametrize("op", [op for op in Op if not op.grouped_axis])
+def test_the_inputs_sizes_are_known_without_making_them(op):
+    for layout in Layout:
+        tested = problem(5, 37, 19, 1 if op == "quant" else 2, op.usual_dtype, layout, op)
+        sizes = [stored.nbytes for stored in make_operands(tested, 0).stored.values()]
+        assert (stored_bytes(tested), len(sizes)) == (sizes, op.inputs)

@@ -32,6 +32,11 @@ PROBLEMS = [
     problem(40, 50, 64, batch=2, op="quant", dtype="int8"),
     problem(40, 50, 64, dtype="int8"),
     problem(40, 50, 16, op="gelu"),
+    problem(40, 50, 16, 3, op="einsum", layout="cs"),
+    problem(40, 50, 16, 2, op="bias"),
+    problem(40, 50, 16, 2, op="accumulate"),
+    problem(40, 50, 64, 2, op="dequant_asymm", dtype="int8"),
+    problem(40, 50, 64, 2, op="dequant_token", dtype="int8"),
 ]
 
 
@@ -59,10 +64,14 @@ def test_any_one_wrong_tile_of_the_smallest_size_is_caught(tested):
     assert card.check()[0] <= 0.51
     right, m = card.output.copy(), tested.shape.m
     heights = tested.groups if tested.kind.op == "grouped_m" else [m] * tested.output_matrices
+    in_memory = np.arange(len(right))
+    if tested.kind.op == "einsum":
+        in_memory = in_memory.reshape(m, -1).T.ravel()
     for first, height in zip(np.cumsum([0, *heights]), heights, strict=False):
         for row, column in itertools.product(range(0, height, 16), range(0, tested.shape.n, 16)):
             card.output = right.copy()
-            card.output[first + row : first + min(row + 16, height), column : column + 16] += 64
+            rows = in_memory[first + row : first + min(row + 16, height)]
+            card.output[rows, column : column + 16] += 64
             with pytest.raises(KernelError, match="sampled elements are wrong"):
                 card.check()
 

@@ -105,6 +105,8 @@ class Bench:
     def _run(self, call: Call, own: dict[str, Buffer]) -> None:
         for buffer in filter(None, (self._output, own.get("the workspace"))):
             self._device.fill(buffer, POISON)
+        if (initial := self._operands.initial_output) is not None:
+            self._device.upload(self._output, initial)
         self._device.run(call)
         for name, buffer in (self._inputs | {"the output": self._output} | own).items():
             if not self._device.guards_intact(buffer):

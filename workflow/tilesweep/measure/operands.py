@@ -1,6 +1,7 @@
 """A problem's seeded inputs, as values and as they lie on the device."""
 
 import importlib
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +13,7 @@ from tilesweep.core.problem import DType, Op, Problem
 # A larger operand repeats its values, which is ten times as fast as drawing them. The period is a
 # prime, so no mistake in a stride or in an address's high bits lands on the same value.
 _PERIOD = 16_777_259
+_BIAS = "the bias"
 
 
 @dataclass(frozen=True)
@@ -19,8 +21,11 @@ class Operands:
     stored: dict[str, NDArray[Any]]
     pairs: list[tuple[NDArray[Any], NDArray[Any]]]
     """Stacks of factors whose products, one after another, make the output."""
-    scales: list[NDArray[np.float64]]
-    """For `quant`: per channel, then per token."""
+    addends: list[NDArray[Any]]
+    """What is added to the products. Each broadcasts to batch x m x n."""
+    scales: list[NDArray[Any]]
+    """What multiplies them after that. Each broadcasts likewise."""
+    initial_output: NDArray[Any] | None = None
 
 
 def numpy_type(dtype: DType) -> np.dtype[Any]:
@@ -35,10 +40,10 @@ def make_operands(problem: Problem, seed: int) -> Operands:
     random = np.random.default_rng(seed)
 
     def matrices(count: int, rows: int, columns: int, order: str) -> tuple[NDArray[Any], ...]:
-        size = (count, columns, rows) if order == "c" else (count, rows, columns)
+        size = (count, columns, rows) if order in "cs" else (count, rows, columns)
         values = _draw(random, count * rows * columns, kind.dtype).reshape(size)
-        stored = _to_nz(values) if order == "z" else values
-        return stored, values.swapaxes(1, 2) if order == "c" else values
+        stored = _to_nz(values) if order in "zs" else values
+        return stored, values.swapaxes(1, 2) if order in "cs" else values
 
     # Each group of K has dense matrices of its own.
     depths = groups if kind.op is Op.GROUPED_K else (shape.k,)
@@ -47,19 +52,28 @@ def make_operands(problem: Problem, seed: int) -> Operands:
         *(matrices(shape.batch, shape.m, k, kind.layout[0]) for k in depths), strict=True
     )
     b_stored, b = zip(*(matrices(weights, k, shape.n, kind.layout[1]) for k in depths), strict=True)
+    if kind.op is Op.EINSUM:
+        a_stored = (a_stored[0].swapaxes(0, 1),)
     stored = {"A": _joined(a_stored), "B": _joined(b_stored)}
     pairs = list(zip(a, b, strict=True))
     if kind.op is Op.GROUPED_M:
         shares = np.split(a[0], np.cumsum(groups)[:-1], axis=1)
         pairs = list(zip(shares, b[0][:, None], strict=True))
 
-    scales = []
-    if kind.op is Op.QUANT:
-        for name, length in (("the channels' scales", shape.n), ("the tokens' scales", shape.m)):
-            # About 1 / 128, which gives the output the range that it has with other dtypes.
-            stored[name] = ((0.5 + random.random(length)) / 128).astype(numpy_type(kind.out_dtype))
-            scales.append(stored[name].astype(np.float64))
-    return Operands(stored, pairs, scales)
+    addends, scales, initial = [], [], None
+    for name, (size, dtype) in _vectors(problem).items():
+        if name == _BIAS:
+            values = _draw(random, math.prod(size), dtype)
+        else:
+            # About 1 / 128 for each factor, which gives the output the range of other dtypes'.
+            divisor = 128 if kind.op.has_token_scales else 128 * 128
+            values = ((0.5 + random.random(math.prod(size))) / divisor).astype(numpy_type(dtype))
+        stored[name] = values
+        (addends if name == _BIAS else scales).append(values.reshape(size))
+    if kind.op is Op.ACCUMULATE:
+        initial = _draw(random, problem.output_elements, kind.out_dtype)
+        addends.append(initial.reshape(shape.batch, shape.m, shape.n))
+    return Operands(stored, pairs, addends, scales, initial)
 
 
 def stored_bytes(problem: Problem) -> list[int]:
@@ -68,6 +82,8 @@ def stored_bytes(problem: Problem) -> list[int]:
     weights = len(problem.groups) if kind.op is Op.GROUPED_M else shape.batch
 
     def size(rows: int, columns: int, order: str) -> int:
+        if order == "s":
+            return size(columns, rows, "z")
         row_bytes = columns * kind.dtype.bytes
         if order == "z":
             return (rows + -rows % 16) * (row_bytes + -row_bytes % 32)
@@ -75,8 +91,22 @@ def stored_bytes(problem: Problem) -> list[int]:
 
     a = shape.batch * size(shape.m, shape.k, kind.layout[0])
     b = weights * size(shape.k, shape.n, kind.layout[1])
-    scales = (shape.n, shape.m) if kind.op is Op.QUANT else ()
-    return [a, b, *(length * kind.out_dtype.bytes for length in scales)]
+    return [a, b, *(math.prod(each) * dtype.bytes for each, dtype in _vectors(problem).values())]
+
+
+def _vectors(problem: Problem) -> dict[str, tuple[tuple[int, int, int], DType]]:
+    """Return the inputs after A and B, each with its size along batch, m and n, and its type."""
+    op, shape = problem.kind.op, problem.shape
+    scale_type = problem.kind.out_dtype if op is Op.QUANT else DType.FP32
+    vectors = {}
+    if op.has_bias:
+        vectors[_BIAS] = (shape.batch, 1, shape.n), DType.INT32 if op.dequantises else DType.FP32
+    if op.dequantises:
+        count = 1 if op.has_token_scales else shape.batch
+        vectors["the channels' scales"] = (count, 1, shape.n), scale_type
+    if op.has_token_scales:
+        vectors["the tokens' scales"] = (1, shape.m, 1), scale_type
+    return vectors
 
 
 def _draw(random: np.random.Generator, count: int, dtype: DType) -> NDArray[Any]:
@@ -84,6 +114,9 @@ def _draw(random: np.random.Generator, count: int, dtype: DType) -> NDArray[Any]
     drawn = values[:_PERIOD]
     if dtype is DType.INT8:
         drawn[:] = random.integers(-128, 128, drawn.size, np.int8)
+    elif dtype is DType.INT32:
+        # A bias, as large as one product of int8.
+        drawn[:] = random.integers(-(128**2), 128**2, drawn.size, np.int32)
     else:
         drawn[:] = 2 * random.random(drawn.size, np.float32) - 1
     for start in range(_PERIOD, count, _PERIOD):

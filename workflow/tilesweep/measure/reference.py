@@ -32,7 +32,7 @@ class Reference:
 
     problem: Problem
     rows: Sequence[int]
-    """Counted through all of the output's matrices."""
+    """Counted through all of the output's matrices, as they lie in memory."""
     columns: Sequence[int]
     expected: Floats
     """Flat."""
@@ -64,6 +64,8 @@ class Reference:
         first = int(wrong.argmax())
         down, across = divmod(first, len(self.columns))
         matrix, row = divmod(self.rows[down], self.problem.shape.m)
+        if self.problem.kind.op is Op.EINSUM:
+            row, matrix = divmod(self.rows[down], self.problem.shape.batch)
         sampled = "sampled " * (among < self.problem.output_elements)
         detail = (
             f"{wrong.sum()} of {among} {sampled}elements are wrong; the first, at matrix {matrix}, "
@@ -95,15 +97,18 @@ def answer(problem: Problem, operands: Operands) -> Floats:
     result = np.empty(ends[-1], "float64" if problem.kind.out_dtype is DType.INT32 else "float32")
     for (a, b), size, flat in zip(operands.pairs, sizes, np.split(result, ends[:-1]), strict=True):
         (count, m, n), k, products = size, a.shape[2], flat.reshape(size)
+        if problem.kind.op is Op.EINSUM:
+            products = flat.reshape(m, count, n).swapaxes(0, 1)
         side = _MULTIPLIED // max(k, 2048)
         stacks = _pieces(count, _MULTIPLIED // max(m * k, k * n, m * n, 1))
         for stack, columns in itertools.product(stacks, _pieces(n, side)):
             right = b[stack, :, columns].astype(np.float64)
             for rows in _pieces(m, side):
                 block = a[stack, rows].astype(np.float64) @ right
-                if problem.kind.op is Op.QUANT:
-                    per_channel, per_token = operands.scales
-                    block = block * per_channel[columns] * per_token[rows, None]
+                for addend in operands.addends:
+                    block += np.broadcast_to(addend, size)[stack, rows, columns]
+                for scale in operands.scales:
+                    block *= np.broadcast_to(scale, size)[stack, rows, columns].astype(np.float64)
                 products[stack, rows, columns] = (
                     _gelu(block) if problem.kind.op is Op.GELU else block
                 )

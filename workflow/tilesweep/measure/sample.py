@@ -7,7 +7,7 @@ times smaller than the problem, and a sixteenth of the output leaves the device.
 import numpy as np
 from numpy.typing import NDArray
 
-from tilesweep.core.problem import Problem
+from tilesweep.core.problem import Op, Problem
 from tilesweep.measure.device import Buffer, Device
 from tilesweep.measure.operands import Operands, numpy_type
 from tilesweep.measure.reference import Reference, answer, is_filled_with
@@ -29,11 +29,18 @@ def make_sample(problem: Problem, operands: Operands, seed: int) -> Reference:
         count, height, _ = a.shape
         picked = _one_in_each_fractal(height, random)
         pairs.append((a[:, picked], b[:, :, columns]))
-        rows.append(first + np.add.outer(np.arange(count) * height, picked).ravel())
+        if problem.kind.op is Op.EINSUM:
+            rows.append(np.add.outer(picked * count, np.arange(count)).ravel())
+        else:
+            rows.append(first + np.add.outer(np.arange(count) * height, picked).ravel())
         first += count * height
-    # Only `quant` has scales. It has one pair, whose matrices share them.
-    scales = [each[at] for each, at in zip(operands.scales, (columns, picked), strict=False)]
-    expected = answer(problem, Operands({}, pairs, scales))
+    # An op that has these has no groups.
+    size = (problem.shape.batch, problem.shape.m, problem.shape.n)
+    addends, scales = (
+        [np.broadcast_to(term, size)[:, picked[:, None], columns] for term in terms]
+        for terms in (operands.addends, operands.scales)
+    )
+    expected = answer(problem, Operands({}, pairs, addends, scales))
     return Reference(problem, np.concatenate(rows).tolist(), columns.tolist(), expected)
 
 
