@@ -60,7 +60,9 @@ def make_operands(problem: Problem, seed: int) -> Operands:
         shares = np.split(a[0], np.cumsum(groups)[:-1], axis=1)
         pairs = list(zip(shares, b[0][:, None], strict=True))
 
-    addends, scales, initial = [], [], None
+    addends: list[NDArray[Any]] = []
+    scales: list[NDArray[Any]] = []
+    initial = None
     for name, (size, dtype) in _vectors(problem).items():
         if name == _BIAS:
             values = _draw(random, math.prod(size), dtype)
