@@ -36,7 +36,11 @@ PARTS = {
 }
 
 
-@pytest.fixture(params=all_families().values(), ids=all_families())
+# Those with a struct have other axes, and tests of their own.
+FAMILIES = {name: family for name, family in all_families().items() if not family.struct}
+
+
+@pytest.fixture(params=FAMILIES.values(), ids=FAMILIES)
 def family(request):
     return request.param
 
