@@ -42,7 +42,7 @@ class GlobalTensor {
  public:
   using PrimType = T;
 
-  void SetGlobalBuffer(T* address) { address_ = address; }
+  void SetGlobalBuffer(T* address, uint64_t /*elements*/ = 0) { address_ = address; }
   T* GetPhyAddr() const { return address_; }
   // Only a hint, which the emulator's L2 doesn't follow.
   void SetL2CacheHint(CacheMode) {}
