@@ -8,7 +8,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from support import shared_file
-from tilesweep.tilings.pp_matmul import FIELDS, Choice, MatmulInfo, MatmulType, fill, heuristic
+from tilesweep.core.problem import Problem, Shape
+from tilesweep.families.registry import all_families
+from tilesweep.hardware.chip import find_chip
+from tilesweep.tilings.pp_matmul import (
+    FIELDS,
+    Choice,
+    MatmulInfo,
+    MatmulType,
+    fill,
+    heuristic,
+    pack,
+)
 
 L2_BYTES = 192 << 20
 
@@ -143,3 +154,14 @@ def test_a_bad_table_is_named_and_nothing_is_written(tilesweep, table, cause):
     assert status == 1
     assert cause in text
     assert not Path("out.csv").exists()
+
+
+def test_the_command_gives_the_baseline_of_the_family_for_each_of_its_kinds(tilesweep):
+    family, chip = all_families()["pp_matmul"], find_chip("a3")
+    kinds = [",".join(vars(kind).values()) for kind in family.kinds]
+    table = "".join(f"{kind},3,40,700,900\n" for kind in kinds)
+    rows, _ = extended(tilesweep, f"op,dtype,out_dtype,layout,batch,m,n,k\n{table}", "arch=a3")
+    for kind, row in zip(family.kinds, rows, strict=True):
+        problem = Problem(kind, Shape(3, 40, 700, 900))
+        values = family.arguments(family.heuristic(problem, chip), problem, chip)
+        assert row["packed_hex"] == pack(values).hex(), kind

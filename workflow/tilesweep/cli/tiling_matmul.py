@@ -80,6 +80,8 @@ def _read(path: Path) -> dict[str, Record]:
             return {str(path): {"packed_hex": head.hex()}}
         with open_text(path) as text:
             start = text.read(_HEAD_BYTES)
+            if not start.strip():
+                raise UserError(f"{path} is empty.")
             if _HEX.fullmatch(start):
                 return {str(path): {"packed_hex": start}}
             text.seek(0)

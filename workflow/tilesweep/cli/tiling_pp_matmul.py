@@ -138,6 +138,8 @@ def _info(inputs: Inputs) -> MatmulInfo:
         raise ValueError(f"op={op} takes dtype=int8, and gives out_dtype=fp16 or bf16")
     is_int8 = inputs.flag("is_int8", dtype is None)
     dtype_a = inputs.choice("dtype_a", _TYPES, dtype or TensorType.FP16)
+    # Upstream's enum has no fp32, so the sum counts as of the inputs' type, as in the family.
+    sums = {"fp32": dtype_a} if mm_type is MatmulType.ACCUMULATE else {}
     layout = inputs.layout(op.usual_layout)
     return MatmulInfo(
         batch=inputs.whole("batch", 1, UINT32_MAX, 1),
@@ -146,7 +148,7 @@ def _info(inputs: Inputs) -> MatmulInfo:
         n=inputs.whole("n", 1, UINT32_MAX),
         dtype_a=dtype_a,
         dtype_b=inputs.choice("dtype_b", _TYPES, dtype_a),
-        dtype_c=inputs.choice("dtype_c", _TYPES, dtype_a),
+        dtype_c=inputs.choice("dtype_c", _TYPES | sums, dtype_a),
         format_a=_member(inputs, "format_a", Format.ND),
         format_b=_member(inputs, "format_b", Format(layout.b_nz)),
         format_c=_member(inputs, "format_c", Format.ND),

@@ -57,8 +57,10 @@ def subject_of(record: Inputs, overrides: Inputs) -> Subject:
     second = replace(
         usage, trans_a=inputs.flag("second_trans_a"), trans_b=inputs.flag("second_trans_b")
     )
+    if not (tiling := _fields(record) | _fields(overrides)):
+        raise ValueError("No field of TCubeTiling is given, such as baseM")
     return Subject(
-        tiling=_fields(record) | _fields(overrides),
+        tiling=tiling,
         chip=chip,
         dtype=dtype,
         bias_dtype=bias_dtype,
