@@ -47,6 +47,7 @@ bench: .venv/has-bench
 	$(BIN)/python benchmarks/report.py
 	$(BIN)/python benchmarks/utilisation.py
 	$(BIN)/python benchmarks/large_model.py
+	$(BIN)/python benchmarks/tilings.py
 	$(BIN)/python benchmarks/accuracy.py
 	$(BIN)/python benchmarks/consistency.py
 	$(BIN)/python benchmarks/guided.py

@@ -10,6 +10,7 @@ from tilesweep import __version__
 from tilesweep.core.errors import UserError
 from tilesweep.core.problem import DType, Kind, Layout, Op, Problem, Shape
 from tilesweep.deliver.export.choice import Row
+from tilesweep.deliver.export.sources import arguments_in
 from tilesweep.deliver.export.table import NOTICES, Table
 from tilesweep.deliver.export.text import render_template
 from tilesweep.families.family import Family, Struct
@@ -95,7 +96,8 @@ def _why_left_out(row: Row) -> str | None:
 def _tiling(family: Family, struct: Struct, row: Row, chip: Chip) -> Row:
     tile = {axis: int(row[axis]) for axis in family.wide.axes}
     problem = Problem(Kind.from_row(row), Shape(*(int(row[size]) for size in _SIZES)))
-    values = family.arguments(tile, problem, chip)
+    # Those that were verified, whatever a later release would fill in.
+    values = arguments_in(row) or family.arguments(tile, problem, chip)
     if len(values) != len(struct.fields) or not all(-(2**31) <= x < 2**32 for x in values):
         raise UserError(f"The struct of {family.name} must get a 32-bit value for each field.")
     packed = b"".join(value.to_bytes(4, "little", signed=value < 0) for value in values)

@@ -7,10 +7,12 @@ from pathlib import Path
 from tilesweep.core.problem import MAX_GROUPS, DType, Layout, Op
 from tilesweep.deliver.export.build import build_context, chip_table, emulator_files, units_of
 from tilesweep.deliver.export.choice import Tolerances, choose
+from tilesweep.deliver.export.leaders import tiling_leaders
 from tilesweep.deliver.export.nearest import Limit
 from tilesweep.deliver.export.sources import KernelSource, gather_sources
 from tilesweep.deliver.export.table import Table, make_table
 from tilesweep.deliver.export.text import render_template
+from tilesweep.deliver.export.tilings import tiling_files
 from tilesweep.hardware.chip import Chip, find_chip
 from tilesweep.store.manifest import Manifest, read_manifest
 from tilesweep.store.results import read_table
@@ -35,17 +37,20 @@ def write_export(
     manifest = read_manifest(folder)
     config, tolerances = manifest["config"], tolerances or Tolerances.of(manifest)
     chip = find_chip(config.get("arch") or "a2", config.get("soc"))
-    best = read_table(folder, "best.parquet")
-    choice = choose(best, read_table(folder, "measurements.parquet"), tolerances)
+    best, rows = (read_table(folder, f"{name}.parquet") for name in ("best", "measurements"))
+    choice = choose(best, rows, tolerances)
     kernels = gather_sources(folder, sources, choice.picks.values())
     table = make_table(best, choice, kernels, chip, tolerances)
-    for name, content in _files(table, kernels, chip, manifest).items():
+    files = _files(table, kernels, chip, manifest)
+    for name, content in (files | tiling_files(tiling_leaders(best, rows, chip), chip)).items():
         (out / name).parent.mkdir(parents=True, exist_ok=True)
         (out / name).write_bytes(content)
 
 
 def describe_export(out: Path) -> str:
-    return _summary(json.loads((out / TABLE).read_bytes()))
+    headers = [f"tilings/{path.name}" for path in sorted(out.glob("tilings/*.h"))]
+    tilings = f"; tilings for your own operator in {' and '.join(headers)}" * bool(headers)
+    return _summary(json.loads((out / TABLE).read_bytes())) + tilings
 
 
 def _summary(table: Table) -> str:
