@@ -123,6 +123,12 @@ def test_the_heuristics_tilings_are_legal(kind, shape):
         assert broken_on(FAMILY, FAMILY.heuristic(tested, chip), tested, chip) == []
 
 
+def test_the_heuristic_can_split_nz_columns_once_its_sizes_wrap():
+    tested = of_op("dequant", 2555, 31, 848_070, layout="rz")
+    (rule,) = broken_on(FAMILY, FAMILY.heuristic(tested, CHIP), tested, CHIP)
+    assert rule.name == "whole_nz_columns"
+
+
 @pytest.mark.parametrize(
     ("tested", "tile"),
     [
@@ -270,7 +276,7 @@ def test_wide_has_all_cores_and_a_few_less(arch, blocks):
     kind = KINDS[0]
     tiles = enumerate_tiles(FAMILY, FAMILY.wide, Target(find_chip(arch), kind.dtype, kind.dtype))
     assert np.unique(tiles.columns["block_dim"]).tolist() == blocks
-    assert 30_000 < len(tiles) < 55_000
+    assert 40_000 < len(tiles) < 55_000
 
 
 @pytest.mark.parametrize(

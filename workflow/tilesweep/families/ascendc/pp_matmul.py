@@ -13,26 +13,14 @@ from tilesweep.tilings import pp_matmul
 from tilesweep.tilings.pp_matmul import (
     L1_SCALE_BYTES,
     L1_STAGE_BYTES,
+    TYPE_OF_OP,
     Choice,
     Format,
     MatmulInfo,
-    MatmulType,
-    QuantMode,
     TensorType,
 )
 
 _FLOATS = (DType.FP16, DType.BF16)
-_TYPES = {
-    Op.GEMM: MatmulType.DEFAULT,
-    Op.EINSUM: MatmulType.EINSUM,
-    Op.BIAS: MatmulType.BIAS,
-    Op.ACCUMULATE: MatmulType.ACCUMULATE,
-}
-_QUANT_MODES = {
-    Op.DEQUANT: QuantMode.PER_CHANNEL_SYMM,
-    Op.DEQUANT_ASYMM: QuantMode.PER_CHANNEL_ASYMM,
-    Op.DEQUANT_TOKEN: QuantMode.PER_TOKEN_SYMM,
-}
 _BIAS_TABLE_BYTES = 1024
 _L0_STAGE_BYTES = 32768
 
@@ -41,6 +29,7 @@ def matmul_info(problem: Problem) -> MatmulInfo:
     """Upstream's enum lacks int8 and fp32. They count as fp16, and as the inputs' type."""
     kind, shape = problem.kind, problem.shape
     dtype = TensorType(kind.dtype is DType.BF16)
+    mm_type, quant_mode = TYPE_OF_OP[kind.op]
     return MatmulInfo(
         batch=shape.batch,
         m=shape.m,
@@ -50,13 +39,13 @@ def matmul_info(problem: Problem) -> MatmulInfo:
         dtype_b=dtype,
         dtype_c=TensorType(DType.BF16 in (kind.dtype, kind.out_dtype)),
         format_b=Format(kind.layout.b_nz),
-        mm_type=MatmulType.DEQUANT if kind.op.dequantises else _TYPES[kind.op],
+        mm_type=mm_type,
         trans_a=not kind.layout.a_row_major,
         trans_b=kind.layout.b_transposed,
         bias=kind.op.has_bias,
         is_int8=kind.dtype is DType.INT8,
         in_dtype_bytes=kind.dtype.bytes,
-        quant_mode=_QUANT_MODES.get(kind.op, QuantMode.PER_CHANNEL_SYMM),
+        quant_mode=quant_mode,
     )
 
 
@@ -198,7 +187,7 @@ _WIDE = Space(
     {
         "m0": span(16, 1024),
         "n0": span(16, 1024),
-        "k0": (64, 128, 256, 512, 1024, 2048),
+        "k0": (64, 128, 256, 384, 512, 768, 1024, 2048),
         "swizzle_count": (1, 3, 5, 8),
         "swizzle_direct": (0, 1),
         "block_dim": span(1, 32, 1),
@@ -222,7 +211,8 @@ FAMILIES = (
         layouts=tuple(Layout),
         more_kinds=tuple(
             Kind(op, dtype, out_dtype, layout)
-            for op in (Op.EINSUM, Op.BIAS, Op.ACCUMULATE, *_QUANT_MODES)
+            for op in TYPE_OF_OP
+            if op is not Op.GEMM
             for dtype in ((DType.INT8,) if op.dequantises else _FLOATS)
             for out_dtype in op.outputs(dtype)
             for layout in Layout
