@@ -30,7 +30,7 @@ def tilings(folder, family):
         ({"shapes": "64x64x64", "space": {"l1_m": [64]}}, set()),
         ({"space": {"l1_m": [64]}}, set()),
         ({"shapes": "64x64x64", "space": {"m0": [64]}}, {"pp_matmul gemm"}),
-        ({"shapes": "64x64x64", "layout": "rs"}, {"pp_matmul gemm"}),
+        ({"shapes": "64x64x64", "layout": "rs"}, {"pp_matmul gemm", "matmul_api gemm"}),
         ({"shapes": "64x64x64", "families": "*"}, {"pp_matmul gemm", "matmul_api gemm"}),
         ({"families": "pp_matmul"}, {"pp_matmul gemm"}),
         ({"op": "bias"}, {"pp_matmul bias", "matmul_api bias"}),

@@ -38,7 +38,7 @@ def rectangle_share(
         leads = (1 + later / np.sqrt(sharers)) / (1 + later)
         return Reuse((1 + later) / blocks, leads, shape.batch * bytes_ * reads)
 
-    along_m = swizzle.bands_of_rows.astype(np.float64)
+    along_m = 1 - swizzle.bands_of_rows.astype(np.float64)
     return share, (
         reuse(shape.m, across, cores_n, along_m),
         reuse(shape.n, down, cores_m, 1 - along_m),

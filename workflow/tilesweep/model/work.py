@@ -94,8 +94,8 @@ def _count(kernels: pd.DataFrame, problem: Problem, chip: Chip, family: Family) 
     # Without a translation, a user's axis of one of these names may mean anything.
     design = kernels if family.as_tile else kernels[[]]
     if "core_m" in design:
-        sides = axis(design, "core_m"), axis(design, "core_n")
-        share, reuses = rectangle_share(problem, tile, *sides, swizzle, chip)
+        m, n = design[["core_m", "core_n"]].to_numpy(np.float64).T
+        share, reuses = rectangle_share(problem, tile, m, n, swizzle, chip)
     else:
         share = busiest_share(problem, tile, swizzle, family.schedule, chip.cube_cores)
         reuses = reuse_of(problem, tile, swizzle, share, chip, shuffles_k=family.shuffles_k)
