@@ -63,7 +63,6 @@ class Input {
     keeper_.HandOver(site);
   }
 
-  // As in the real object, this is one instruction.
   void LoadInto(const LocalTensor<half>& l0, emu::Site site) const {
     const uint64_t outers = CeilDiv(outer.Length(tile_), kSide);
     const uint64_t ks = CeilDiv(k.Length(k_tile_), kSide);
@@ -76,7 +75,16 @@ class Input {
     }
     const uint64_t skipped = (tile_ - first_) * outer.base * load.src_strides.outer +
                              (k_tile_ - first_k_) * k.base * load.src_strides.inner;
-    IssueLoad(load, skipped / kSide, site);
+    // The real object needs one instruction, except on A2 and A3 for a transposed B whose copy is
+    // wider than the tile. That takes one for each fractal of its shorter side.
+    const bool to_b = load.dst.buffer == emu::Buffer::kL0B, by_k = outers >= ks;
+    const bool in_runs = __NPU_ARCH__ == 2201 && to_b && k_major && height != outers;
+    const uint64_t runs = in_runs ? Least(outers, ks) : 1;
+    (by_k ? load.inner : load.outer) /= runs;
+    for (uint64_t run = 0; run < runs; ++run) {
+      IssueLoad(load, skipped / kSide + run * (by_k ? height : 1), site);
+      load.dst.offset += (by_k ? outers : 1) * emu::kFractalBytes;
+    }
   }
 
   void Forget(emu::Site site) {
