@@ -131,8 +131,11 @@ def wrap_compiler(patch, hook=""):
 def hook_kernels(patch, script, compiler_hook=""):
     """Have each kernel run a shell script as it starts on a problem, with $KERNEL and $M set."""
     call = (
-        'if (std::system(("KERNEL=%s M=" + std::to_string(shape[1]) + " sh -c \\"$KERNEL_HOOK\\"")'
-        '.c_str())) return "hook";\n'
+        'const int ended = std::system(("KERNEL=%s M=" + std::to_string(shape[1]) + '
+        '" sh -c \\"$KERNEL_HOOK\\"").c_str());\n'
+        # Slurm ends a job's processes one by one, and a kernel has no child to lose first.
+        "if (ended == SIGTERM || WEXITSTATUS(ended) == 128 + SIGTERM) std::raise(SIGTERM);\n"
+        'if (ended) return "hook";\n'
     )
     hook = (
         f"{compiler_hook}\n"
@@ -140,7 +143,7 @@ def hook_kernels(patch, script, compiler_hook=""):
         f"    head, marker, tail = source.read_text().rpartition('_refusal(')\n"
         f"    tail = tail.replace('{{\\n', '{{\\n' + {call!r} % source.stem, 1)\n"
         "    (unit.parent / source.name).write_text(INCLUDES + head + marker + tail)\n"
-    ).replace("INCLUDES", repr("#include <cstdlib>\n#include <string>\n"))
+    ).replace("INCLUDES", repr("#include <csignal>\n#include <cstdlib>\n#include <string>\n"))
     wrap_compiler(patch, hook)
     patch.setenv("KERNEL_HOOK", f"{script}\ntrue")
 

@@ -110,7 +110,7 @@ def test_a_lost_node_preemption_and_a_cancelled_job_change_no_table(cluster, use
 
 
 def test_a_guided_sweep_resumes_after_its_submitter_is_killed(cluster, user, stalls):
-    keys = ["search=guided", "budget=4"]
+    keys = ["search=guided", "budget=6", "min_gain=0"]
     on_cluster = ["--profile", "slurm", "device=emulator", "timeout_s=600", SHAPES, *keys]
     with user.running(*on_cluster) as process:
         wait_until(lambda: list(stalls.iterdir()), seconds=240)

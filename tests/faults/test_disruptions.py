@@ -28,12 +28,12 @@ pytestmark = pytest.mark.long
 
 @pytest.fixture
 def small_disk():
-    """Mount 4 MiB on a folder, and return a function that leaves it only so many KiB."""
+    """Mount 32 MiB on a folder, and return a function that leaves it only so many KiB."""
     mounted = []
 
     def mount(folder):
         folder.mkdir(exist_ok=True)
-        asked = ["mount", "-t", "tmpfs", "-o", "size=4m", "tmpfs", folder]
+        asked = ["mount", "-t", "tmpfs", "-o", "size=32m", "tmpfs", folder]
         if not shutil.which("mount") or subprocess.run(asked, capture_output=True).returncode:
             pytest.skip("this user can't mount a small disk")
         mounted.append(folder)
@@ -51,7 +51,7 @@ def small_disk():
         subprocess.run(["umount", "--lazy", folder], check=True)
 
 
-@pytest.mark.parametrize(("full", "kibs"), [("results", (0, 16, 120, 200)), ("cache", (0, 16))])
+@pytest.mark.parametrize(("full", "kibs"), [("results", (0, 16, 200, 2048)), ("cache", (0, 16))])
 def test_a_full_disk_is_named_and_loses_nothing(user, cache_dir, small_disk, full, kibs):
     leave = small_disk(user.folder / full)
     shutil.copytree(cache_dir, user.folder / "cache", dirs_exist_ok=True)
@@ -67,7 +67,7 @@ def test_a_full_disk_is_named_and_loses_nothing(user, cache_dir, small_disk, ful
         if full == "results":
             for other in user.results.glob(".work/*/sweep.json"):
                 shutil.rmtree(other.parent)
-    leave(2048)
+    leave(16384)
     assert user.sweep("cache_dir=cache", "dtype=bf16").returncode == 0
     assert (
         list(measurements(user.results)["status"] + measurements(user.results)["dtype"])

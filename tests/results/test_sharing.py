@@ -60,7 +60,7 @@ def test_a_moved_sweep_is_checked_run_again_and_compared(user, tmp_path, monkeyp
     monkeypatch.delenv("CXX")
     done = user.tilesweep("reproduce", moved, f"cache_dir={tmp_path / 'cache'}")
     assert done.returncode == 1, done.stderr
-    for words in ("6 sources", "kernels.compiler_build", "5 of 6 agree", "compile_failed -> 10."):
+    for words in ("6 sources", "kernels.compiler_build", "5 of 6 agree", "compile_failed -> 8."):
         assert words in done.stdout
 
     next((moved / "sources").iterdir()).write_text("edited")

@@ -1,5 +1,6 @@
 """Stage: make the report and the export from the tables."""
 
+import errno
 import logging
 import shutil
 
@@ -21,6 +22,9 @@ def deliver(work: Workspace) -> None:
         missing = "report"
         write_report(work.tables, work.report)
     except Exception as error:  # Whatever it is, it must not withhold hours of measurements.
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+            # The earlier results stay whole, and with more room the same command ends the job.
+            raise
         if missing != "report":
             shutil.rmtree(work.export, ignore_errors=True)
         put_in_place(work)
