@@ -6,6 +6,8 @@ import subprocess
 import pytest
 
 from support import kernel, source_of
+from tilesweep.core.kernel import source_name
+from tilesweep.families.candidates import default_kernel
 from tilesweep.families.registry import all_families
 from tilesweep.families.tiling import tile
 
@@ -71,17 +73,22 @@ def test_it_is_the_kernel_that_its_name_says(family):
     assert ("TILESWEEP_LAUNCH_MIXED(Entry" in code) == family.mixed
 
 
-def test_for_the_npu_it_launches_its_entry_and_exports_four_functions(family, lab, tmp_path):
+@pytest.mark.parametrize(
+    ("name", "op"), [(name, op) for name, family in all_families().items() for op in family.ops]
+)
+def test_for_the_npu_it_launches_its_entry_and_exports_four_functions(name, op, lab, tmp_path):
     """Runs the preprocessor with empty headers, as it would run without the emulator's macros."""
-    each = of_kind(family, family.kinds[0])
+    family = all_families()[name]
+    each = default_kernel(family, next(kind for kind in family.kinds if kind.op is op))
     source = source_of(each)
     for header in re.findall(r'#include ["<](.*)[">]', source):
         (tmp_path / header).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / header).touch()
     command = [*lab.compiler.command, "-E", "-P", f"-I{tmp_path}", "-x", "c++", "-"]
     code = subprocess.run(command, input=source, capture_output=True, text=True, check=True).stdout
-    exported = re.findall(rf'extern "C" .* {each.name}_(\w+)\(', code)
+    exported = re.findall(rf'extern "C" .* {source_name(each.name)}_(\w+)\(', code)
     assert exported == ["refusal", "workspace_bytes", "table", "launch"]
-    assert "Entry<<<cores, nullptr, stream>>>(" in code
-    assert f"__global__ {'__mix__(1, 2)' if family.mixed else '__cube__'} void Entry" in code
+    assert f"Entry<<<{'used_' * (name == 'matmul_api')}cores, nullptr, stream>>>(" in code
+    cores = "__mix__(1, 2)" if family.uses_vector_cores(op) else "__cube__"
+    assert f"__global__ {cores} void Entry" in code
     assert (code.count("{"), code.count("(")) == (code.count("}"), code.count(")"))

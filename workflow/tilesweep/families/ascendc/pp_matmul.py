@@ -64,6 +64,7 @@ def _as_tile(axes: Mapping[str, Ints], problem: Problem) -> dict[str, Ints]:
     rows = _up(np.minimum(axes["m0"], shape.m), 16 if layout.a_row_major else block)
     columns = _up(np.minimum(axes["n0"], shape.n), 16 if layout.b_transposed else block)
     slice_k = _L0_STAGE_BYTES // size // np.maximum(rows, columns) // block * block
+    tiles = shape.batch * -(-shape.m // axes["m0"]) * -(-shape.n // axes["n0"])
     return {
         "l1_m": axes["m0"],
         "l1_n": axes["n0"],
@@ -71,7 +72,7 @@ def _as_tile(axes: Mapping[str, Ints], problem: Problem) -> dict[str, Ints]:
         "l0_k": np.minimum(slice_k, axes["k0"]),
         "swizzle_offset": axes["swizzle_count"],
         "swizzle_direction": axes["swizzle_direct"],
-        "cores": axes["block_dim"],
+        "cores": np.minimum(axes["block_dim"], tiles),
     }
 
 
