@@ -151,5 +151,6 @@ def test_bad_input_writes_nothing(tilesweep, copied, tmp_path):
 
 
 def test_the_header_knows_every_bundled_familys_limits():
-    assert [name for name in all_families() if limit_of(name) is Limit.TUNED_ONLY] == []
+    tuned_only = [name for name in all_families() if limit_of(name) is Limit.TUNED_ONLY]
+    assert tuned_only == [name for name, family in all_families().items() if family.struct]
     assert limit_of("someones_own") is Limit.TUNED_ONLY

@@ -11,6 +11,9 @@ from tilesweep.core.errors import UserError
 DECLARATION = """
 from dataclasses import replace
 
+def is_busy(chip, problem, blocks):
+    return blocks * 32 <= problem.shape.m
+
 FAMILIES = [
     replace(
         FAMILIES[0],
@@ -19,7 +22,7 @@ FAMILIES = [
         runtime_axes=("blocks",),
         heuristic=lambda problem, chip: {"blocks": problem.shape.m // 32, "side": 32, "depth": 64},
         problem_constraints=(
-            Constraint("busy", "no block may idle", ("blocks",), lambda _, p, b: b * 32 <= p.shape.m),
+            Constraint("busy", "no block may idle", ("blocks",), is_busy),
         ),
     )
 ]

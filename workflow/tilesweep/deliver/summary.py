@@ -59,6 +59,10 @@ def print_summary(console: Console, tables: Path, published: Path) -> None:
         console.print(line)
     for warning in _warnings(best, manifest):
         console.print(warning, style="yellow")
+    _print_files(console, tables, published)
+
+
+def _print_files(console: Console, tables: Path, published: Path) -> None:
     if (tables / EXPORT).exists():
         console.print(f"Export: {describe_export(tables / EXPORT)}.")
     made = [name for name in (REPORT, f"{EXPORT}/", "best.csv") if (tables / name).exists()]

@@ -1,7 +1,7 @@
 """What the finals say about each winner: right or not, how fast, how clearly, and the vendor."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import pandas as pd
 
@@ -10,21 +10,26 @@ from tilesweep.core.status import Status
 from tilesweep.measure.measurement import Measurement
 from tilesweep.measure.second_look import Look, vendor_kernel
 
+T = TypeVar("T")
 Looks = dict[int, dict[str, Look]]
 Checks = dict[int, dict[str, Measurement]]
 
 
 def apply_full_checks(rows: pd.DataFrame, checks: Checks) -> None:
     """A row keeps its time, and takes the verdict of the full check."""
-    kernels = rows.groupby("problem")["kernel"]
-    for problem, by_kernel in checks.items():
-        own = kernels.get_group(problem)
-        for kernel, result in by_kernel.items():
-            row = own.index[own == kernel]
-            if result.status is Status.OK:
-                rows.loc[row, ["verified", "error"]] = result.verified, result.error
-            else:
-                _fail(rows, row, result, "in a full check")
+    found = _with_places(rows, checks)
+    passed = {row: result for row, result in found.items() if result.status is Status.OK}
+    for column in ("verified", "error"):
+        rows.loc[list(passed), column] = [getattr(result, column) for result in passed.values()]
+    _fail(rows, {row: found[row] for row in found if row not in passed}, "in a full check")
+
+
+def _with_places(rows: pd.DataFrame, results: dict[int, dict[str, T]]) -> dict[int, T]:
+    """Key results by the index of their rows, so that a million rows are changed at one go."""
+    names = {kernel for by_kernel in results.values() for kernel in by_kernel}
+    rows = rows.loc[rows["problem"].isin(results) & rows["kernel"].isin(names)]
+    pairs = zip(rows.index.tolist(), rows["problem"].tolist(), rows["kernel"].tolist(), strict=True)
+    return {row: results[at][kernel] for row, at, kernel in pairs if kernel in results[at]}
 
 
 def eligible(rows: pd.DataFrame, checks: Checks) -> pd.DataFrame:
@@ -35,23 +40,19 @@ def eligible(rows: pd.DataFrame, checks: Checks) -> pd.DataFrame:
 
 def apply_second_looks(rows: pd.DataFrame, looks: Looks) -> pd.DataFrame:
     """Add `confirmed_us`. A kernel that fails the second time has failed."""
-    rows = rows.assign(confirmed_us=float("nan"))
-    kernels = rows.groupby("problem")["kernel"]
-    for problem, by_kernel in looks.items():
-        own = kernels.get_group(problem)
-        for kernel, look in by_kernel.items():
-            row = own.index[own == kernel]
-            if look.failure is None:
-                rows.loc[row, "confirmed_us"] = look.median_us
-            else:
-                _fail(rows, row, look.failure, "on a second look")
+    found = _with_places(rows, looks)
+    times_us = {row: look.median_us for row, look in found.items() if look.failure is None}
+    rows = rows.assign(confirmed_us=pd.Series(times_us, dtype=float))
+    _fail(rows, {row: x.failure for row, x in found.items() if x.failure}, "on a second look")
     return rows
 
 
-def _fail(rows: pd.DataFrame, row: pd.Index, failure: Measurement, when: str) -> None:
-    rows.loc[row, "status"] = str(failure.status)
-    rows.loc[row, "detail"] = f"{when}: {failure.detail}"
-    rows.loc[row, ["time_us", "tflops", "spread", "samples", "error", "verified"]] = float("nan")
+def _fail(rows: pd.DataFrame, failures: dict[int, Measurement], when: str) -> None:
+    if failed := list(failures):
+        rows.loc[failed, "status"] = [str(each.status) for each in failures.values()]
+        rows.loc[failed, "detail"] = [f"{when}: {each.detail}" for each in failures.values()]
+        figures = ["time_us", "tflops", "spread", "samples", "error", "verified"]
+        rows.loc[failed, figures] = float("nan")
 
 
 def add_verdicts(best: pd.DataFrame, looks: Looks, problems: Sequence[Problem]) -> pd.DataFrame:

@@ -1,10 +1,13 @@
 """Stage: pick the kernels that run again, for a full check or for a second look on cards."""
 
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
 import pandas as pd
 
 from tilesweep.core.status import Status
 from tilesweep.deliver.export.cover import choose_kernels
-from tilesweep.measure.second_look import near_ties, vendor_kernel
+from tilesweep.measure.second_look import MOST_CONTENDERS, near_ties, vendor_kernel
 from tilesweep.pipeline.binding import bound
 from tilesweep.pipeline.rows import all_row_files, read_rows
 from tilesweep.pipeline.shards import cut_finals
@@ -16,6 +19,9 @@ from tilesweep.toolchain.batches import Build
 # Of each family, since a fault that a sample misses is likely to be in all of its tiles.
 _STAND_INS = 4
 
+Ranking = list[tuple[float, str, float]]
+"""Times, kernels and spreads."""
+
 
 def shortlist(work: Workspace) -> None:
     """Leave out a problem whose fastest kernel is proven, and has nothing to be compared with."""
@@ -26,30 +32,21 @@ def shortlist(work: Workspace) -> None:
     rows = rows[(rows["status"] == Status.OK) & ~rows["reference"]]
     exported = _exported(rows, sweep)
 
-    def built(names: list[str], problem: int) -> dict[str, Build]:
+    def built(names: Iterable[str], problem: int) -> dict[str, Build]:
         return {name: bound(builds[name], name, problem, sweep) for name in names}
 
     finalists = {}
-    for index, timed in rows.groupby("problem"):
-        assert isinstance(index, int)
-        ranking = list(timed[["time_us", "kernel", "spread"]].itertuples(False, None))
+    for index, ranking in _rankings(rows, families).items():
         contenders = built(near_ties(ranking)[: None if sweep.npu else 1], index)
         name = vendor_kernel(sweep.problems[index])
         vendor = {name: aclnn} if name and aclnn and aclnn.library else {}
         if sweep.sampled[index]:
-            others = timed[~timed["kernel"].isin(contenders)].sort_values(["time_us", "kernel"])
-            next_best = others.groupby(others["kernel"].map(families)).head(_STAND_INS)
+            names = [kernel for _, kernel, _ in ranking]
+            others = _first_of_each((x for x in names if x not in contenders), families, _STAND_INS)
             # Each family with a struct exports its own best tiling too.
-            leaders = timed.sort_values(["time_us", "kernel"]).groupby(
-                timed["kernel"].map(families)
-            )
-            tilings = [
-                x for f, x in leaders["kernel"].first().items() if sweep.family(str(f)).struct
-            ]
-            spares = (
-                built([exported[index], *tilings], index),
-                built(list(next_best["kernel"]), index),
-            )
+            leaders = _first_of_each(names, families, 1)
+            tilings = [each for each in leaders if sweep.family(families[each]).struct]
+            spares = built([exported[index], *tilings], index), built(others, index)
             finalists[index] = Finalists(contenders, vendor, *spares)
         elif len(contenders | vendor) > 1:
             finalists[index] = Finalists(contenders, vendor, {}, {})
@@ -58,7 +55,31 @@ def shortlist(work: Workspace) -> None:
     save(work.shortlist_file, Shortlist(finalists, cut_finals(finalists, sweep)))
 
 
-def _kernels(work: Workspace) -> tuple[dict[str, Build], "pd.Series[str]"]:
+def _rankings(rows: pd.DataFrame, families: dict[str, str]) -> dict[int, Ranking]:
+    """Return those of each family's rows that could be finalists, from the fastest."""
+    places = rows.groupby(["problem", rows["kernel"].map(families)])["time_us"].rank("min")
+    # A slower row is a near-tie if its own spread is wide.
+    of_problem = rows.groupby("problem")
+    reach = 1 + of_problem["spread"].transform("max")
+    is_near = rows["time_us"] <= of_problem["time_us"].transform("min") * reach
+    rows = rows[is_near | (places <= MOST_CONTENDERS + _STAND_INS)]
+    rankings: dict[int, Ranking] = {}
+    for row in rows.sort_values(["problem", "time_us", "kernel"]).to_dict("records"):
+        rankings.setdefault(row["problem"], []).append(
+            (row["time_us"], row["kernel"], row["spread"])
+        )
+    return rankings
+
+
+def _first_of_each(names: Iterable[str], families: dict[str, str], most: int) -> Iterator[str]:
+    seen: Counter[str] = Counter()
+    for name in names:
+        seen[families[name]] += 1
+        if seen[families[name]] <= most:
+            yield name
+
+
+def _kernels(work: Workspace) -> tuple[dict[str, Build], dict[str, str]]:
     """Return each kernel's build and its family."""
     builds: dict[str, Build] = {}
     families: dict[str, str] = {}
@@ -67,7 +88,7 @@ def _kernels(work: Workspace) -> tuple[dict[str, Build], "pd.Series[str]"]:
             builds |= load(work.shard_file("built", round_, shard), Built).builds
             listed = load(work.shard_file("kernels", round_, shard), Kernels).kernels
             families |= {kernel.name: kernel.family for kernel in listed}
-    return builds, pd.Series(families)
+    return builds, families
 
 
 def _exported(rows: pd.DataFrame, sweep: Sweep) -> dict[int, str]:

@@ -1,5 +1,7 @@
 """Each family's best tiling for each problem, whichever family won it."""
 
+import math
+
 import pandas as pd
 
 from tilesweep.core.problem import Kind, Problem, Shape
@@ -24,7 +26,7 @@ def tiling_leaders(best: pd.DataFrame, measurements: pd.DataFrame, chip: Chip) -
     of_problem = best[[*PROBLEM_COLUMNS, "count", "label", "baseline_us"]]
     leaders = of_problem.merge(leaders, on=PROBLEM_COLUMNS)
 
-    times_us = rows.set_index([*PROBLEM_COLUMNS, "kernel"])["time_us"].dropna()
+    times_us = rows.set_index([*PROBLEM_COLUMNS, "kernel"])["time_us"].dropna().to_dict()
     rivals = measurements.groupby(PROBLEM_COLUMNS)["family"].nunique()
 
     def heuristic_us(row: Row) -> float:
@@ -32,6 +34,7 @@ def tiling_leaders(best: pd.DataFrame, measurements: pd.DataFrame, chip: Chip) -
         problem = Problem(Kind.from_row(row), Shape(row["batch"], row["m"], row["n"], row["k"]))
         name = baseline_kernel(all_families()[row["family"]], problem, chip).name
         # Outside the space it has no row, and shows only as the baseline of a lone family.
-        return float(times_us.get((*key, name), row["baseline_us"] if rivals[key] == 1 else "nan"))
+        otherwise_us = row["baseline_us"] if rivals[key] == 1 else math.nan
+        return float(times_us[*key, name] if (*key, name) in times_us else otherwise_us)
 
     return leaders.assign(baseline_us=list(map(heuristic_us, leaders.to_dict("records"))))

@@ -61,7 +61,7 @@ def _kernel(folder: Path, row: Row) -> Kernel:
 
 
 def arguments_in(row: Row) -> list[int]:
-    text = "" if pd.isna(row["arguments"]) else str(row["arguments"])
+    text = row["arguments"] if isinstance(row["arguments"], str) else ""
     if not re.fullmatch(r"(-?[0-9]{1,18}( |$))*", text):
         raise UserError(f"The results are damaged: the arguments of {row['kernel']} are {text!r}.")
     return [int(word) for word in text.split()]

@@ -39,8 +39,8 @@ def notes_of(best: pd.DataFrame, trials: pd.DataFrame, manifest: Manifest) -> It
         partly := trials["verified"][(trials["status"] == Status.OK) & (trials["verified"] < 1)]
     ):
         yield (
-            f"In {counted(len(partly), 'trial')}, only part of the output was checked: "
-            f"at least {percent(partly.min())}."
+            f"In {counted(len(partly), 'trial')}, only a sample of the output was checked. "
+            f"The smallest was {percent(partly.min())} of it."
         )
     if slow := ((trials["status"] == Status.OK) & _doubted(trials, manifest)).sum():
         yield f"{counted(slow, 'trial')} ran on a card that was slow."

@@ -144,6 +144,8 @@ def as_tile(axes: Mapping[str, Ints], problem: Problem) -> dict[str, Ints]:
         "l1_n": t["baseN"],
         "l1_k": t["baseK"] * least(t["stepKa"], t["stepKb"]),
         "l0_k": t["baseK"],
+        # For the search, which would otherwise take these kernels for one.
+        **{f"{x}_k": least(t[f"stepK{x}"], k_tiles) * t["baseK"] for x in "ab"},
         "swizzle_offset": _choose(m_first, t["stepN"], t["stepM"]),
         "swizzle_direction": 1 - t["iterateOrder"],
         "cores": t["usedCoreNum"],
