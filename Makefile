@@ -1,7 +1,7 @@
 # make run                         tune the default problems
 # make run CONFIG='shapes=64x64x64'  pass config keys
 # make test                        lint, check types and run the tests
-# make test-long                   kill sweeps, fill disks, and run on a Slurm cluster
+# make test-long                   the slow tests: killed sweeps, full disks, a Slurm cluster
 # make cluster-start, cluster-stop four Slurm nodes on loopback
 # make bundle PLATFORM=aarch64 PYTHON_VERSION=3.11  pack an offline installer into dist/
 

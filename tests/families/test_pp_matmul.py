@@ -280,17 +280,18 @@ def test_wide_has_all_cores_and_a_few_less(arch, blocks):
 
 
 @pytest.mark.parametrize(
-    ("tested", "l0_k"),
+    ("tested", "l0_k", "cores"),
     [
-        (problem(500, 500, 999), 64),
-        (problem(20, 40, 999), 256),
-        (of_op("dequant", 500, 130, 999, layout="rr"), 192),
+        (problem(500, 500, 999), 64, 8),
+        (problem(5000, 500, 999), 64, 16),
+        (problem(20, 40, 999), 256, 1),
+        (of_op("dequant", 500, 130, 999, layout="rr"), 192, 4),
     ],
     ids=str,
 )
-def test_the_cost_model_gets_the_kernels_slices(tested, l0_k):
+def test_the_cost_model_gets_the_kernels_slices(tested, l0_k, cores):
     axes = {axis: np.array([value]) for axis, value in tiling(128, 256, 256, 5, 1, 16).items()}
     assert {name: x.item() for name, x in FAMILY.as_tile(axes, tested).items()} == {
         **{"l1_m": 128, "l1_n": 256, "l1_k": 256, "l0_k": l0_k},
-        **{"swizzle_offset": 5, "swizzle_direction": 1, "cores": 16},
+        **{"swizzle_offset": 5, "swizzle_direction": 1, "cores": cores},
     }

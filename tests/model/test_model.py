@@ -1,5 +1,6 @@
 """The cost model."""
 
+import functools
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +11,8 @@ from hypothesis import strategies as st
 
 from support import CHIP, kernel, problem
 from tilesweep.core.problem import Problem, Shape
-from tilesweep.families.family import Schedule
+from tilesweep.families.enumeration import enumerate_tiles
+from tilesweep.families.family import Schedule, Target
 from tilesweep.families.registry import all_families
 from tilesweep.families.tiling import tile
 from tilesweep.hardware.chip import find_chip
@@ -31,6 +33,13 @@ def predict(shape, *tiles, chip=CHIP, family=BASIC, **kind):
     return predict_us(pd.DataFrame(tiles), problem(*shape, **kind), chip, family)
 
 
+@functools.cache
+def tilings_of(name, dtype):
+    family = FAMILIES[name]
+    tiles = enumerate_tiles(family, family.wide, Target(CHIP, dtype, dtype))
+    return pd.DataFrame(tiles.columns).sample(300, random_state=0).to_dict("records")
+
+
 @settings(max_examples=150)
 @given(
     st.data(),
@@ -43,6 +52,8 @@ def test_no_kernel_beats_the_roofline_and_no_resource_outlasts_the_launch(data, 
     kind, chip = data.draw(st.sampled_from(family.kinds)), find_chip(family.archs[0])
     shape = Shape(data.draw(st.integers(1, 50)) if family.batched else 1, *mnk)
     groups = group_sizes(kind.op, shape, min(shape.k, 7), seed=1)
+    if family.struct:
+        axes = data.draw(st.sampled_from(tilings_of(name, kind.dtype)))
     found = explain_time(axes, Problem(kind, shape, groups), chip, family)
     running_us = (found.time_us - found.launch_us) * (1 + 1e-9)
     assert np.isfinite(running_us)

@@ -28,6 +28,7 @@ except UserError as error:
 """
 
 
+@pytest.mark.long
 def test_the_workflow_keeps_off_stdout_and_old_rows_dont_hide_its_failure(cache_dir, tmp_path):
     config = SMALL_SWEEP | {"device": "none", "cache_dir": str(cache_dir), "kernels": "_16x32x64_"}
     command = [sys.executable, "-c", SWEEP_TWICE, json.dumps(config)]

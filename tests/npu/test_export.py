@@ -63,6 +63,7 @@ def options(command):
     return [word for word in command if word.startswith("-") and not word.startswith("-I")]
 
 
+@pytest.mark.long
 def test_the_example_runs_on_a_build_with_the_sweeps_flags(machine, tmp_path):
     folder = machine.sweep(shapes="96x80x160,2x32x48x64,8x8x8")
     edit(folder, "best", {0: {"beats_vendor": True}, 1: {"beats_vendor": True}})

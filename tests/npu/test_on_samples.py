@@ -27,6 +27,7 @@ def test_the_winner_is_checked_in_full_and_then_timed_against_the_vendor(machine
 
 
 @pytest.mark.parametrize("status", [Status.WRONG_RESULT, Status.TIMEOUT])
+@pytest.mark.long
 def test_a_winner_that_fails_its_second_look_gives_way_to_the_next(machine, monkeypatch, status):
     fastest, other = measurements(machine.sweep(name="first")).sort_values("time_us")["kernel"]
     interleave = confirm.interleave

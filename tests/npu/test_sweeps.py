@@ -28,6 +28,7 @@ def only(table, *columns):
     return values
 
 
+@pytest.mark.long
 def test_snakemake_runs_a_sweep_on_the_free_card(machine, tmp_path):
     machine.occupy(0)
     machine.set_chip(find_chip("a2", "910B4"))
@@ -64,6 +65,7 @@ def test_snakemake_runs_a_sweep_on_the_free_card(machine, tmp_path):
     assert str(tmp_path) not in text
 
 
+@pytest.mark.long
 def test_each_timer_and_cache_mode_is_measured_and_cached_by_itself(machine):
     warm, cold = machine.sweep(l2_cache="warm", name="warm"), machine.sweep(name="cold")
     events = machine.sweep(timer="events", name="events")

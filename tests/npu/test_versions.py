@@ -87,6 +87,7 @@ def test_a_cann_before_8_2_is_refused(machine):
         find_cann()
 
 
+@pytest.mark.long
 def test_cann_8_2_runs_a_sweep_in_the_older_style(machine, monkeypatch):
     """Our own kernel stands in for one of CATLASS's, so that this needs no checkout."""
     machine.set_release("8.2.RC1")

@@ -37,6 +37,7 @@ def test_a_change_costs_only_what_it_touches(sweep, changes, work):
     assert len([path for path in (folder / ".work").iterdir() if path.is_dir()]) == 1
 
 
+@pytest.mark.long
 def test_a_header_a_flag_and_a_compiler_each_cost_only_their_kernels(sweep, tmp_path, monkeypatch):
     both = {"families": "ascendc_matmul,one_stage", "family_dir": str(tmp_path / "families")}
     space = SMALL_SWEEP["space"] | {"l1_m": [16], "l1_n": [32], "side": [32], "depth": [64]}
@@ -76,6 +77,7 @@ def test_new_results_replace_all_of_the_old(sweep):
 
 
 @pytest.mark.parametrize("damaged", ["*.so", "*.log"])
+@pytest.mark.long
 def test_a_damaged_cache_changes_no_result(sweep, cache_dir, damaged):
     first = measurements(sweep())
     for path in cache_dir.rglob(damaged):

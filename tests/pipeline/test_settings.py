@@ -151,7 +151,10 @@ def test_forms_that_mean_the_same_sweep(forms):
         ("shapes=4294967296x4294967296x1", "M is 4294967296"),
         ("shapes=2147483647x2147483647x2147483647x2147483647", "of device memory"),
         ("shapes=200000x200000x16", "74.5 GiB of device memory, but Ascend910B3 has 64.0 GiB"),
-        ("shapes=2x8x8x8 space=mstuner", "These can: 01_batched_matmul, ascendc_matmul."),
+        (
+            "shapes=2x8x8x8 space=mstuner",
+            "These can: 01_batched_matmul, ascendc_matmul, pp_matmul.",
+        ),
         ("shapes=8x8x8 families=06*without*", "this shape takes the padding_ab variant"),
         (
             "op=grouped_m shapes=9x8x8 groups=4,4",

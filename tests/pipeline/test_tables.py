@@ -17,8 +17,8 @@ MEASUREMENT += ["source", "time_us", "predicted_us", "spread", "samples", "tflop
 MEASUREMENT += ["host", "device", "soc", "card", "timer", "l2_cache", "clock_mhz"]
 BEST = [*MEASUREMENT, "count", "baseline_us", "speedup", "confirmed_us", "ties"]
 BEST += ["vendor_us", "vendor_speedup", "beats_vendor", "vendor_detail"]
-MEASUREMENT += ["measured_at", "verified"]
-BEST += ["measured_at", "verified", "label", "profile_us", "profile_speedup"]
+MEASUREMENT += ["measured_at", "verified", "arguments"]
+BEST += ["measured_at", "verified", "label", "profile_us", "profile_speedup", "arguments"]
 
 
 def test_columns_are_those_of_the_contract_and_the_docs(sweep):

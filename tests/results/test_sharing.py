@@ -70,6 +70,7 @@ def test_a_moved_sweep_is_checked_run_again_and_compared(user, tmp_path, monkeyp
     assert re.search(r"history\.parquet is missing, sources/\w+\.cpp has changed", output)
 
 
+@pytest.mark.long
 def test_reproducing_takes_no_measurement_from_the_cache(sweep, user, cache_dir):
     poor = {"l1_m": 48, "l1_n": 64, "l1_k": 64, "l0_k": 32, "swizzle_offset": 3}
     original = sweep(search="guided", budget=1, space=poor, previous=str(OLD))

@@ -79,6 +79,7 @@ def test_bad_input_stops_before_any_work(user, pair, words):
     assert not user.results.exists()
 
 
+@pytest.mark.long
 def test_when_no_kernel_works_the_exit_status_says_so(user, monkeypatch):
     hook = "for source in sources: source.write_text('#error spoilt')"
     wrap_compiler(monkeypatch, hook)
@@ -90,6 +91,7 @@ def test_when_no_kernel_works_the_exit_status_says_so(user, monkeypatch):
     assert len(measurements(user.results)) == 6
 
 
+@pytest.mark.long
 def test_jobs_do_not_outnumber_the_machines_cores(user, tmp_path, monkeypatch):
     log = tmp_path / "compilers.log"
     note = f"print(%d, file=open({str(log)!r}, 'a'), flush=True)"
@@ -109,6 +111,7 @@ def test_jobs_do_not_outnumber_the_machines_cores(user, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.long
 def test_a_stopped_sweep_keeps_the_old_results_and_resumes(user, tmp_path, monkeypatch, stop):
     stall, stalled = tmp_path / "stall", tmp_path / "stalled"
     hook = f"if sources and os.path.exists({str(stall)!r}): open({str(stalled)!r}, 'w')"
@@ -138,6 +141,7 @@ def test_a_stopped_sweep_keeps_the_old_results_and_resumes(user, tmp_path, monke
     assert list(measurements(user.results)["dtype"]) == ["bf16"] * 6
 
 
+@pytest.mark.long
 def test_the_wheel_carries_the_workflow(user, tmp_path):
     subprocess.run(
         [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path],

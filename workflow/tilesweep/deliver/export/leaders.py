@@ -26,7 +26,8 @@ def tiling_leaders(best: pd.DataFrame, measurements: pd.DataFrame, chip: Chip) -
     of_problem = best[[*PROBLEM_COLUMNS, "count", "label", "baseline_us"]]
     leaders = of_problem.merge(leaders, on=PROBLEM_COLUMNS)
 
-    times_us = rows.set_index([*PROBLEM_COLUMNS, "kernel"])["time_us"].dropna().to_dict()
+    timed = rows.set_index([*PROBLEM_COLUMNS, "kernel"])["time_us"].dropna()
+    times_us: dict[object, float] = dict(timed.items())
     rivals = measurements.groupby(PROBLEM_COLUMNS)["family"].nunique()
 
     def heuristic_us(row: Row) -> float:
@@ -35,6 +36,7 @@ def tiling_leaders(best: pd.DataFrame, measurements: pd.DataFrame, chip: Chip) -
         name = baseline_kernel(all_families()[row["family"]], problem, chip).name
         # Outside the space it has no row, and shows only as the baseline of a lone family.
         otherwise_us = row["baseline_us"] if rivals[key] == 1 else math.nan
-        return float(times_us[*key, name] if (*key, name) in times_us else otherwise_us)
+        time_us: float = times_us.get((*key, name), otherwise_us)
+        return time_us
 
     return leaders.assign(baseline_us=list(map(heuristic_us, leaders.to_dict("records"))))
