@@ -8,6 +8,7 @@ import pandas as pd
 
 from direct import run_stages
 from harness import report
+from tilesweep.core.problem import Shape
 
 # Qwen3-8B's QKV and down projections, as torch.nn.Linear stores them.
 PROJECTIONS = [f"{m}x{n}x{k}" for m in (1, 16, 128, 2048) for n, k in ((6144, 4096), (4096, 12288))]
@@ -25,12 +26,13 @@ def main() -> bool:
         shared = {"dtype": "bf16", "device": "emulator", "cache_dir": f"{name}/cache"}
         folders = [run_stages(shared | keys, Path(name, str(i))) for i, keys in enumerate(SWEEPS)]
         best = pd.concat(pd.read_parquet(folder / "best.parquet") for folder in folders)
-    print("| Family | Op | Batch x M x N x K | Heuristic (us) | Tuned (us) | Speed-up | Tiling |")
+    print("| Family | Op | Phase | Shape | Heuristic (us) | Tuned (us) | Speed-up | Tiling |")
     for row in best.to_dict("records"):
-        shape = " x ".join(str(row[size]) for size in ("batch", "m", "n", "k"))
+        shape = Shape(row["batch"], row["m"], row["n"], row["k"])
+        phase = "Decode" if shape.m <= 32 else "Prefill"
         times = f"{row['baseline_us']:,.1f} | {row['time_us']:,.1f} | {row['speedup']:.2f}"
         tiling = row["kernel"].partition("-")[2]
-        print(f"| `{row['family']}` | `{row['op']}` | {shape} | {times} | {tiling} |")
+        print(f"| `{row['family']}` | `{row['op']}` | {phase} | {shape} | {times} | {tiling} |")
     least = best["speedup"].min()
     return report("Least speed-up over the heuristic", least, "at least 1", least >= 1)
 

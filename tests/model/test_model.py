@@ -61,6 +61,11 @@ def test_no_kernel_beats_the_roofline_and_no_resource_outlasts_the_launch(data, 
     assert 0 <= min(found.busy_us.values()) <= max(found.busy_us.values()) <= running_us
 
 
+def test_stores_that_overlap_their_mmads_still_follow_each_other():
+    found = explain_time(tile(112, 240, 208, 208, 1), problem(449, 30233, 8), CHIP, BASIC)
+    assert found.busy_us["fixpipe"] <= found.time_us - found.launch_us
+
+
 def test_the_default_tile_comes_near_the_roofline_of_large_problems():
     for shape in ((6144, 6144, 6144), (1, 20480, 16384)):
         roofline_us = max(explain_time(DEFAULT, problem(*shape), CHIP, BASIC).roofline_us.values())

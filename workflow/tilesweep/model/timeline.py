@@ -90,7 +90,8 @@ def _store(
     slack = 2 * (multiply - work.cube_cycles) / np.maximum(work.slices, 2)
     # With a second stage in L0C, a store has all of the next block's time.
     slack += (work.l0c_stages - 1) * multiply
-    return last, np.maximum(own + waits - 2 * hidden - slack, 0)
+    # However well they overlap, stores follow each other.
+    return last, np.maximum(_most(own + waits - 2 * hidden - slack, own - multiply), 0)
 
 
 def _load(operand: Operand, work: Work, chip: Chip) -> tuple[Floats, Floats]:
