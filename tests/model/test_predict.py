@@ -172,6 +172,13 @@ def test_an_unknown_family_is_taken_as_the_nearest(given, cells, taken):
     assert f"There is no family {given!r}, so it is taken as {taken}" in case.assumptions
 
 
+def test_a_familys_other_op_has_its_own_usual_types_and_layout():
+    found = case_of(SHAPE | {"family": "pp_matmul", "op": "dequant"}, CONTEXT).problem
+    assert found == problem(256, 512, 1024, dtype="int8", layout="rc", op="dequant")
+    with pytest.raises(LookupError, match="matmul_api has no op 'einsum'"):
+        case_of(SHAPE | {"family": "matmul_api", "op": "einsum"}, CONTEXT)
+
+
 def test_a_kernels_name_gives_its_family_types_and_tile():
     named = kernel(tile(64, 96, 128, 32), "09_splitk_matmul", "bf16", "cr")
     case = case_of(SHAPE | {"description": named.name}, CONTEXT)

@@ -179,8 +179,11 @@ class _Reader:
         )
 
     def _kind(self, family: Family) -> Kind:
-        layout = self._layout(family)
-        op = next((each for each in family.ops if each == self.row.get("op")), family.op)
+        named = self.row.get("op", family.op).lower()
+        if family.more_kinds and named not in family.ops:
+            raise LookupError(f"{family.name} has no op {named!r:.80}")
+        op = next((each for each in family.ops if each == named), family.op)
+        layout = self._layout(family, op)
         # Example 08 takes any list of shapes. With a row-major A, CATLASS's scripts divide M.
         if op is Op.GROUPED_K and self.row.get("op") != op and layout.a_row_major:
             op = Op.GROUPED_M
@@ -199,8 +202,8 @@ class _Reader:
             op, types["dtype"], types.get("out_dtype", op.outputs(types["dtype"])[0]), layout
         )
 
-    def _layout(self, family: Family) -> Layout:
-        usual = family.op.usual_layout if len(family.layouts) > 1 else family.layouts[0]
+    def _layout(self, family: Family, op: Op) -> Layout:
+        usual = op.usual_layout if len(family.layouts) > 1 else family.layouts[0]
         both = self.row.get("layout", "").lower()
         if both and both not in list(Layout):
             raise LookupError(f"the layout {both!r:.80} is not one of {', '.join(Layout)}")
