@@ -238,6 +238,15 @@ FILES = {
 }
 
 
+def test_an_export_is_judged_for_the_kernel_that_it_was_tuned_on(check):
+    long_rows = LEGAL | dict.fromkeys(("Ka", "Kb", "singleCoreK"), 70000)
+    exported = {"family": "matmul_api", "tilings": [{"fields": long_rows}]}
+    Path("export.json").write_text(json.dumps(exported))
+    status, text = check("export.json")
+    assert (status, "template mdl" in text) == (0, True)
+    assert check("export.json", "intrinsics_check=false")[0] == 1
+
+
 @pytest.mark.parametrize("name", FILES)
 def test_each_kind_of_file_is_read_and_keys_win_over_it(check, name):
     Path(name).write_bytes(FILES[name](LEGAL | {"dbL0C": 2}))

@@ -24,6 +24,8 @@ Record = Mapping[Any, Any]
 
 _HEX = re.compile(r"\s*+(0x)?+[0-9a-f]{2}[0-9a-f\s]{14,}", re.IGNORECASE)
 _HEAD_BYTES = 1 << 16
+# How that family's kernel declares its object.
+_OF_MATMUL_API = {"template": "mdl", "intrinsics_check": "true"}
 
 
 def check_tilings(arguments: Sequence[str]) -> bool:
@@ -103,7 +105,8 @@ def _rows(document: Any, path: Path) -> Iterator[Record]:
     """Besides a map or a list of maps, take an export's tilings/matmul_api.json."""
     shared: Record = {}
     if isinstance(document, dict) and isinstance(document.get("tilings"), list):
-        shared, document = {"soc": document.get("soc")}, document["tilings"]
+        kernel = _OF_MATMUL_API if document.get("family") == "matmul_api" else {}
+        shared, document = {"soc": document.get("soc"), **kernel}, document["tilings"]
     for number, row in enumerate(document if isinstance(document, list) else [document], 1):
         if not isinstance(row, dict):
             raise UserError(f"{path}, row {number}: name its fields, as in {{baseM: 128}}.")
