@@ -5,8 +5,10 @@ import shutil
 import pytest
 
 from export.exports import Caller, build, table
-from support import ROOT, best, measurements, problem, work_done
+from support import CHIP, ROOT, best, measurements, problem, work_done
 from tilesweep.core.errors import UserError
+from tilesweep.pipeline.resolve import load_settings
+from tilesweep.pipeline.scope import find_scope
 
 DECLARATION = """
 from dataclasses import replace
@@ -41,6 +43,12 @@ def tune(sweep, tmp_path):
     )
     config = {"family_dir": str(folder), "families": "one_stage", "layout": "rc", "space": "wide"}
     return lambda **changes: sweep(**config | {"shapes": "128x128x64"} | changes)
+
+
+@pytest.fixture
+def amend(tune, tmp_path):
+    path = tmp_path / "families/one_stage.py"
+    return lambda old, new: path.write_text(path.read_text().replace(old, new))
 
 
 def test_kernels_share_a_compilation_but_not_a_measurement(tune):
@@ -88,3 +96,37 @@ def test_the_export_has_one_source_and_each_problems_own_arguments(tune):
     assert [each["arguments"] for each in exported["problems"]] == [[3], [5]]
     build(results / "export")
     assert Caller(results / "export").run(problem(160, 128, 64, layout="rc")).tuned == 1
+
+
+@pytest.mark.parametrize("search", ["exhaustive", "guided"])
+@pytest.mark.parametrize("blocks", [4, 5])
+def test_an_illegal_choice_of_the_heuristic_never_runs(tune, amend, search, blocks):
+    amend("problem.shape.m // 32,", f"{blocks},")
+    results = tune(shapes="96x128x64", search=search, min_gain=0)
+    assert set(measurements(results)["blocks"]) == {1, 2}
+    assert best(results)["baseline_us"].isna().all()
+
+
+def test_a_note_says_which_rule_the_heuristic_breaks():
+    settings = load_settings({"op": "dequant", "layout": "rz", "shapes": "2555x31x848070"})
+    (note,) = find_scope(settings, CHIP).notes
+    assert "has no baseline, since the heuristic's choice breaks whole_nz_columns" in note
+
+
+def test_outside_the_users_kernels_the_heuristic_is_only_the_baseline(tune):
+    results = tune(shapes="96x128x64", kernels="side32_depth64-blocks1")
+    assert list(measurements(results)["blocks"]) == [1]
+    assert best(results)["speedup"].item() < 1
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('// 32, "side": 32,', "// 32,", "heuristic of one_stage failed: KeyError: 'side'"),
+        ("<= problem.shape.m", "<= problem.m", "constraint busy of one_stage failed: Attribute"),
+    ],
+)
+def test_a_function_that_raises_is_named(tune, amend, old, new, message):
+    amend(old, new)
+    with pytest.raises(UserError, match=message):
+        tune()

@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 
 from export.exports import DECLINED, Caller, build
-from support import CHIP, best, measurements, problem, summary, work_done
+from support import CHIP, SMALL_SWEEP, best, measurements, problem, summary, work_done
+from tilesweep.core.errors import UserError
 from tilesweep.families.ascendc.pp_matmul import matmul_info
 from tilesweep.pipeline import resolve
 from tilesweep.pipeline.resolve import load_settings
@@ -34,6 +35,8 @@ def tilings(folder, family):
         ({"shapes": "64x64x64", "families": "*"}, {"pp_matmul gemm", "matmul_api gemm"}),
         ({"families": "pp_matmul"}, {"pp_matmul gemm"}),
         ({"op": "bias"}, {"pp_matmul bias", "matmul_api bias"}),
+        ({"op": "gemm,einsum", "space": {"l1_m": [64]}}, {"pp_matmul einsum"}),
+        ({"shapes": "64x64x64", "kernels": "pp_matmul_fp16"}, {"pp_matmul gemm"}),
         ({}, {"pp_matmul einsum", "pp_matmul bias", "matmul_api bias"}),
     ],
 )
@@ -41,6 +44,18 @@ def test_they_join_when_asked_or_when_no_other_family_can(config, expected):
     selection = select(load_settings(config), CHIP)
     chosen = [each for each in selection.variants if selection.families[each.family].struct]
     assert {f"{each.family} {each.kind.op}" for each in chosen} == expected
+
+
+@pytest.mark.parametrize(
+    ("config", "hint"),
+    [
+        ({"families": "pp_matmul", "dtype": "int8"}, "These ops have it: dequant, dequant_asymm"),
+        ({"op": "accumulate", "out_dtype": "fp16"}, "Their out_dtype is one of: fp32"),
+    ],
+)
+def test_a_type_that_the_op_lacks_is_refused_with_a_way_out(config, hint):
+    with pytest.raises(UserError, match=hint):
+        select(load_settings(config), CHIP)
 
 
 def test_each_family_exports_its_best_verified_tiling(sweep, monkeypatch):
@@ -64,6 +79,16 @@ def test_each_family_exports_its_best_verified_tiling(sweep, monkeypatch):
         words = list(map(int, fastest["arguments"].split()))
         assert exported["packed_hex"] == struct.pack(f"<{len(words)}i", *words).hex()
     assert "tilings/matmul_api.h and tilings/pp_matmul.h" in summary(folder)
+
+
+def test_a_tiling_that_its_heuristic_beats_is_left_out_also_beside_another_family(sweep):
+    slow = {axis: values[:1] for axis, values in PP_SPACE.items()}
+    space = SMALL_SWEEP["space"] | slow
+    folder = sweep(families="pp_matmul,ascendc_matmul", space=space)
+    exported = tilings(folder, "pp_matmul")
+    assert exported["tilings"] == []
+    assert exported["left_out"][0]["reason"] == "the heuristic's tiling is faster"
+    assert "tilings for your own operator" not in summary(folder)
 
 
 @pytest.mark.long

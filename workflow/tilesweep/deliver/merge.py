@@ -145,6 +145,7 @@ def _description(pieces: Sequence[_Piece], name: str) -> dict[str, Any]:
         "not_built": first["not_built"],
         "part": None,
         "previous_winners": [row for each in manifests for row in each["previous_winners"]],
+        "heuristics": [row for each in manifests for row in each.get("heuristics", ())],
         "cards": cards[0]
         | {key: [card for each in cards for card in each[key]] for key in ("timed", "set_aside")}
         | {"refused_nodes": {k: v for each in cards for k, v in each["refused_nodes"].items()}},

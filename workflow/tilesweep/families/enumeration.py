@@ -46,13 +46,8 @@ def enumerate_tiles(family: Family, space: Space, target: Target) -> Tiles:
         count = keep.size
         for constraint in [rule for rule in waiting if grid.keys() >= set(rule.axes)]:
             waiting.remove(constraint)
-            try:
+            with family.blamed(f"constraint {constraint.name}"):
                 keep &= constraint.holds(target, *(grid[name] for name in constraint.axes))
-            except Exception as error:  # It may be a user's.
-                raise UserError(
-                    f"The constraint {constraint.name} of {family.name} failed: "
-                    f"{type(error).__name__}: {error}"
-                ) from None
             before, count = count, int(np.count_nonzero(keep))
             removed[constraint] = (before - count) * math.prod(map(len, remaining.values()))
         _check_size(family, count, MAX_TILES)
@@ -75,12 +70,11 @@ def broken_on(
 ) -> list[Constraint]:
     """Say why a tile is illegal, by itself or else for this problem."""
     target = Target(chip, problem.kind.dtype, problem.kind.out_dtype)
+    tiles = {axis: np.array([value]) for axis, value in tile.items()}
     return broken_constraints(family, tile, target) or [
         constraint
         for constraint in family.problem_constraints
-        if not np.all(
-            constraint.holds(chip, problem, *(np.array([tile[x]]) for x in constraint.axes))
-        )
+        if not np.all(_holds_on(family, constraint, tiles, problem, chip))
     ]
 
 
@@ -88,8 +82,15 @@ def suit(family: Family, tiles: Mapping[str, Ints], problem: Problem, chip: Chip
     """Say which of a family's legal tiles are legal for this problem too."""
     keep = np.ones(len(next(iter(tiles.values()))), dtype=bool)
     for constraint in family.problem_constraints:
-        keep &= constraint.holds(chip, problem, *(tiles[axis] for axis in constraint.axes))
+        keep &= _holds_on(family, constraint, tiles, problem, chip)
     return keep
+
+
+def _holds_on(
+    family: Family, constraint: Constraint, tiles: Mapping[str, Ints], problem: Problem, chip: Chip
+) -> Bools:
+    with family.blamed(f"constraint {constraint.name}"):
+        return constraint.holds(chip, problem, *(tiles[axis] for axis in constraint.axes))
 
 
 def _next_axis(remaining: Sequence[str], waiting: Sequence[Constraint]) -> str:

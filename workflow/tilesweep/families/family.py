@@ -1,6 +1,7 @@
 """What a family declares."""
 
-from collections.abc import Callable, Mapping, Sequence
+import contextlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
@@ -172,8 +173,18 @@ class Family:
     def baseline_for(self, problem: Problem, chip: Chip) -> dict[str, int]:
         if not self.heuristic:
             return self.default_for(problem.kind)
-        chosen = self.heuristic(problem, chip)
-        return {axis: int(chosen[axis]) for axis in self.wide.axes}
+        with self.blamed("heuristic"):
+            chosen = self.heuristic(problem, chip)
+            return {axis: int(chosen[axis]) for axis in self.wide.axes}
+
+    @contextlib.contextmanager
+    def blamed(self, function: str) -> Iterator[None]:
+        """Name the family's function that raises, since it may be a user's."""
+        try:
+            yield
+        except Exception as error:
+            failure = error if isinstance(error, UserError) else f"{type(error).__name__}: {error}"
+            raise UserError(f"The {function} of {self.name} failed: {failure}") from None
 
     def uses_vector_cores(self, op: Op) -> bool:
         return self.mixed or op.dequantises
@@ -182,11 +193,8 @@ class Family:
         """Say why no kernel of this family can run a problem of one of its kinds."""
         if problem.shape.batch > 1 and not self.batched:
             return "it takes no batch"
-        try:
+        with self.blamed("refusal function"):
             reason = self.refusal(problem)
-        except Exception as error:  # It may be a user's.
-            failure = f"{type(error).__name__}: {error}"
-            raise UserError(f"The refusal function of {self.name} failed: {failure}") from None
         if not isinstance(reason, str | None):
             raise UserError(f"The refusal function of {self.name} must return a reason, or None.")
         return reason

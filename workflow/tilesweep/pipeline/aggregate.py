@@ -24,12 +24,14 @@ from tilesweep.pipeline.measuring import Measuring
 from tilesweep.pipeline.previous import as_row
 from tilesweep.pipeline.rows import all_row_files, read_rows
 from tilesweep.pipeline.run import Run
-from tilesweep.pipeline.sweep import CardSetup, Finals, Sweep
+from tilesweep.pipeline.sweep import CardSetup, Finals, Recheck, Sweep
 from tilesweep.pipeline.workspace import Workspace
 from tilesweep.store import tables
 from tilesweep.store.files import load
 from tilesweep.store.manifest import EXPORT, REPORT, Work
 from tilesweep.store.results import seal
+
+Baselines = Mapping[tuple[int, str], Kernel]
 
 
 def aggregate(work: Workspace) -> None:
@@ -52,7 +54,9 @@ def write_results(work: Workspace, row_files: Sequence[Path], *, stopped: bool) 
     apply_full_checks(rows, finals.checks)
     rows = apply_second_looks(rows, finals.looks)
     baselines = sweep.baselines()
-    baselines_us, oldest_ms = _baselines_us(rows, baselines), rows["measured_ms"].min()
+    of_baselines, oldest_ms = _rows_of(baselines, rows), rows["measured_ms"].min()
+    baselines_us = of_baselines.groupby("problem")["time_us"].min()
+    description["heuristics"] = _heuristics(of_baselines, baselines, sweep)
     rows = rows[~rows["reference"]]
     done = _work_done(rows, sweep.invocation)
     # An emulated time is the same on any day, and so is the table.
@@ -150,14 +154,20 @@ def _problem_columns(sweep: Sweep) -> pd.DataFrame:
     )
 
 
-def _baselines_us(
-    rows: pd.DataFrame, baselines: Mapping[tuple[int, str], Kernel]
-) -> "pd.Series[float]":
-    """Return each problem's time with the best of its families' baselines."""
+def _rows_of(baselines: Baselines, rows: pd.DataFrame) -> pd.DataFrame:
     pairs = [(problem, kernel.name) for (problem, _), kernel in baselines.items()]
     rows = rows[rows["kernel"].isin({name for _, name in pairs})]
-    own = rows.set_index(["problem", "kernel"]).index.isin(pairs)
-    return rows[own].groupby("problem")["time_us"].min()
+    return rows[rows.set_index(["problem", "kernel"]).index.isin(pairs)]
+
+
+def _heuristics(rows: pd.DataFrame, baselines: Baselines, sweep: Sweep) -> list[dict[str, Any]]:
+    """The export needs each struct's own baseline, which the tables have only if it competed."""
+    times_us = rows.set_index(["problem", "kernel"])["time_us"].dropna().to_dict()
+    return [
+        as_row(Recheck(index, kernel), sweep.problems) | {"time_us": times_us[index, kernel.name]}
+        for (index, family), kernel in baselines.items()
+        if sweep.family(family).struct and (index, kernel.name) in times_us
+    ]
 
 
 def _work_done(rows: pd.DataFrame, invocation: str) -> Work:

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from tilesweep.core.kernel import Kernel
 from tilesweep.core.problem import Problem
 from tilesweep.families.candidates import kernel_table
-from tilesweep.families.enumeration import suit
+from tilesweep.families.enumeration import broken_on, suit
 from tilesweep.model.predict import predict_us
 from tilesweep.pipeline.sweep import Sweep
 from tilesweep.store.tables import axes_of
@@ -28,7 +28,7 @@ class Catalogue:
 
     def __init__(self, candidates: pa.Table, sweep: Sweep) -> None:
         self._sweep = sweep
-        baselines = sweep.baselines()
+        baselines = {key: k for key, k in sweep.baselines().items() if _is_legal(k, key[0], sweep)}
         wanted = {k.name: k for k in (*baselines.values(), *(x.kernel for x in sweep.rechecks))}
         table = _with_outsiders(candidates, wanted, sweep)
         self._names = table["kernel"]
@@ -41,10 +41,11 @@ class Catalogue:
             for (index, family), kernel in baselines.items()
         }
         self.kernels["default"] = self.kernels.index.isin(self._baselines.values())
+        is_open = sweep.selection.space == "wide" and not sweep.selection.kernels
         self.guests = {
             number
             for (_, family), number in self._baselines.items()
-            if sweep.family(family).heuristic and sweep.selection.space == "wide"
+            if sweep.family(family).heuristic and is_open
         }
         """Heuristics' choices. Each competes on its own problem, so that none beats the winner."""
         keys = ["family", "op", "dtype", "out_dtype", "layout"]
@@ -60,19 +61,20 @@ class Catalogue:
     def families(self, problem: Problem) -> dict[str, pd.DataFrame]:
         """Return the kernels of each family that serves a problem."""
         serving = self._sweep.selection.serving(problem)
-        return {each.family: self._of_family(each.family, problem) for each in serving}
+        found = {each.family: self._of_family(each.family, problem) for each in serving}
+        return {family: kernels for family, kernels in found.items() if len(kernels)}
 
     def _of_family(self, name: str, problem: Problem) -> pd.DataFrame:
         family = self._sweep.family(name)
         kernels = self._by_variant[name, *vars(problem.kind).values()]
         if family.heuristic:
-            baseline = self._baselines[problem, name]
+            baseline = self._baselines.get((problem, name), -1)
             is_own = kernels.index == baseline
             outside = kernels["reference"] & ~(is_own & (baseline in self.guests))
             kernels = kernels.assign(default=is_own, reference=outside)
         if family.problem_constraints:
             tiles = {axis: kernels[axis].to_numpy(np.int64) for axis in family.wide.axes}
-            kernels = kernels[suit(family, tiles, problem, self._sweep.chip) | kernels["default"]]
+            kernels = kernels[suit(family, tiles, problem, self._sweep.chip)]
         return kernels
 
     def serving(self, problem: Problem, only: Collection[str] | None = None) -> pd.DataFrame:
@@ -93,6 +95,13 @@ def predicted(kernels: pd.DataFrame, problem: Problem, sweep: Sweep) -> pd.DataF
     """Add `predicted_us` to kernels of one family."""
     family = sweep.family(kernels["family"].iloc[0])
     return kernels.assign(predicted_us=predict_us(kernels, problem, sweep.chip, family).round(3))
+
+
+def _is_legal(baseline: Kernel, problem: int, sweep: Sweep) -> bool:
+    family = sweep.family(baseline.family)
+    return not (
+        family.heuristic and broken_on(family, baseline.axes, sweep.problems[problem], sweep.chip)
+    )
 
 
 def _frame(table: pa.Table, axes: list[str]) -> pd.DataFrame:

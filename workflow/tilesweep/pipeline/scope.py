@@ -134,8 +134,17 @@ def _notes(
         yield "groups is ignored, since no problem is grouped. Set op=grouped_m or op=grouped_k."
     for problem in problems:
         for variant in selection.serving(problem):
-            if caution := known[variant.family].caution(problem):
+            family = known[variant.family]
+            if caution := family.caution(problem) or _why_no_baseline(family, problem, chip):
                 yield f"{variant.family}: {caution}."
+
+
+def _why_no_baseline(family: Family, problem: Problem, chip: Chip) -> str | None:
+    if not family.heuristic:
+        return None
+    if broken := broken_on(family, family.baseline_for(problem, chip), problem, chip):
+        return f"{problem} has no baseline, since the heuristic's choice breaks {broken[0].name}"
+    return None
 
 
 def _why_unused(family: Family, problems: Collection[Problem], chip: Chip) -> str:

@@ -36,7 +36,7 @@ def select(settings: Settings, chip: Chip) -> Selection:
     for scope in scopes if settings.op or settings.shapes else [[*itertools.chain(*scopes)]]:
         for request in requests:
             if not any(_meets(kind, request) for _, kind in scope):
-                raise _unsupported(request, [kind for _, kind in scope])
+                raise _unsupported(request, [kind for _, kind in scope], families)
 
     variants = [
         Variant(family.name, kind)
@@ -76,9 +76,11 @@ def _wanted(offers: list[Offer], settings: Settings) -> list[Offer]:
         return offers
     plain = [offer for offer in offers if not offer[0].struct]
     named = set(settings.space) if isinstance(settings.space, dict) else set()
-    if named.difference(*(family.wide.axes for family, _ in plain)):
-        return [offer for offer in offers if named & offer[0].wide.axes.keys()] or plain
-    return plain or offers
+    theirs = named.difference(*(family.wide.axes for family, _ in plain))
+    if any(theirs & family.wide.axes.keys() for family, _ in offers):
+        return [offer for offer in offers if named & offer[0].wide.axes.keys()]
+    text = settings.kernels or ""
+    return [offer for offer in offers if not offer[0].struct or offer[0].prefix in text] or offers
 
 
 def _choose_kinds(offers: list[Offer], request: Request, settings: Settings) -> list[Offer]:
@@ -117,12 +119,17 @@ def _offers(families: Sequence[Family], settings: Settings) -> list[Offer]:
     return [(family, kind) for family in families for kind in family.kinds]
 
 
-def _unsupported(request: Request, offered: Sequence[Kind]) -> UserError:
+def _unsupported(request: Request, offered: Sequence[Kind], families: list[Family]) -> UserError:
     ops = {kind.op for kind in offered}
     asked = ({"op": min(ops)} if len(ops) == 1 else {}) | request
+    outputs = ", ".join(dict.fromkeys(kind.out_dtype for kind in offered))
+    able = (kind.op for family in families for kind in family.more_kinds if _meets(kind, request))
+    others = ", ".join(dict.fromkeys(able))
     return UserError(
         f"No selected family supports {' '.join(f'{k}={v}' for k, v in asked.items())} in this "
         f"space. They have: {', '.join(dict.fromkeys(kind.storage for kind in offered))}."
+        + f" Their out_dtype is one of: {outputs}." * ("out_dtype" in request)
+        + f" These ops have it: {others}." * bool(others)
     )
 
 

@@ -42,13 +42,17 @@ def write_export(
     kernels = gather_sources(folder, sources, choice.picks.values())
     table = make_table(best, choice, kernels, chip, tolerances)
     files = _files(table, kernels, chip, manifest)
-    for name, content in (files | tiling_files(tiling_leaders(best, rows, chip), chip)).items():
+    files |= tiling_files(tiling_leaders(best, rows, manifest), chip)
+    for name, content in files.items():
         (out / name).parent.mkdir(parents=True, exist_ok=True)
         (out / name).write_bytes(content)
 
 
 def describe_export(out: Path) -> str:
-    headers = [f"tilings/{path.name}" for path in sorted(out.glob("tilings/*.h"))]
+    filled = [
+        x for x in sorted(out.glob("tilings/*.json")) if json.loads(x.read_bytes())["tilings"]
+    ]
+    headers = [f"tilings/{path.stem}.h" for path in filled]
     tilings = f"; tilings for your own operator in {' and '.join(headers)}" * bool(headers)
     return _summary(json.loads((out / TABLE).read_bytes())) + tilings
 
