@@ -79,6 +79,7 @@ def test_each_family_exports_its_best_verified_tiling(sweep, monkeypatch):
         words = list(map(int, fastest["arguments"].split()))
         assert exported["packed_hex"] == struct.pack(f"<{len(words)}i", *words).hex()
     assert "tilings/matmul_api.h and tilings/pp_matmul.h" in summary(folder)
+    assert f"A {winner['family']} tiling " in (folder / "report.html").read_text()
 
 
 def test_a_tiling_that_its_heuristic_beats_is_left_out_also_beside_another_family(sweep):

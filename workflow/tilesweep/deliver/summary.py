@@ -24,7 +24,7 @@ WHAT_TIMES_ARE = {
     Source.PREDICTED: "Predicted times (~) come from the cost model. Those kernels never ran.",
 }
 _USUAL_LEGEND = "A kernel is its family, its L1 tile (MxNxK) / its L0 K, and its swizzle."
-_LEGENDS = {
+TILING_LEGENDS = {
     "pp_matmul": "A pp_matmul tiling starts with m0 x n0 x k0. Its default is vLLM's heuristic.",
     "matmul_api": "A matmul_api tiling has M, N and K in that order. Its default is not CANN's.",
 }
@@ -44,7 +44,9 @@ def print_summary(console: Console, tables: Path, published: Path) -> None:
     if (against := shown[shown["vendor_speedup"].notna()]).size:
         console.print(_against_vendor(against))
     console.print(_winners(shown, f"Best kernels on {manifest['config']['soc']}"))
-    for legend in dict.fromkeys(_LEGENDS.get(name, _USUAL_LEGEND) for name in shown["family"]):
+    for legend in dict.fromkeys(
+        TILING_LEGENDS.get(name, _USUAL_LEGEND) for name in shown["family"]
+    ):
         console.print(legend)
     for source, meaning in WHAT_TIMES_ARE.items():
         if (best["source"] == source).any():

@@ -8,7 +8,7 @@ from tilesweep.core.status import Source, Status
 from tilesweep.deliver.card_report import warnings_about
 from tilesweep.deliver.report.entries import Entry
 from tilesweep.deliver.report.wording import counted, percent
-from tilesweep.deliver.summary import STOPPED, notes_on_timing, notes_on_unbuilt
+from tilesweep.deliver.summary import STOPPED, TILING_LEGENDS, notes_on_timing, notes_on_unbuilt
 from tilesweep.store.manifest import Manifest
 
 _MOST_NAMES = 3
@@ -29,6 +29,7 @@ def warnings_of(entries: Sequence[Entry], manifest: Manifest) -> Iterator[str]:
 
 
 def notes_of(best: pd.DataFrame, trials: pd.DataFrame, manifest: Manifest) -> Iterator[str]:
+    yield from (text for name, text in TILING_LEGENDS.items() if (best["family"] == name).any())
     if (best["device"] == "npu").any():
         yield from notes_on_timing(best, manifest)
     for detail in best["vendor_detail"].dropna().unique()[:_MOST_NAMES]:
