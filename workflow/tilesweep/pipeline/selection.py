@@ -158,7 +158,8 @@ def _select_families(settings: Settings, known: Families, chip: Chip) -> list[Fa
 def _match(pattern: str, known: Families, chip: Chip) -> list[str]:
     of_arch = [name for name, family in known.items() if chip.arch in family.archs]
     if matches := fnmatch.filter(of_arch, pattern):
-        return matches
+        # A broad glob doesn't ask for a family with a struct.
+        return [name for name in matches if not known[name].struct] or matches
     elsewhere = fnmatch.filter(known, pattern)
     hint = (
         f"It needs arch={known[elsewhere[0]].archs[0]}." if elsewhere else suggest(pattern, of_arch)
