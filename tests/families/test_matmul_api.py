@@ -21,7 +21,8 @@ from tilesweep.families.render import render
 from tilesweep.hardware.chip import find_chip
 from tilesweep.measure.clock import ClockSupervisor
 from tilesweep.tilings.cube import FIELDS
-from tilesweep.tilings.cube_rules import RANGES, cdiv, rules_for
+from tilesweep.tilings.cube_rules import RANGES, rules_for
+from tilesweep.tilings.rounding import cdiv
 from tilesweep.toolchain.emulator import kernel_toolchain
 
 FAMILY = all_families()["matmul_api"]

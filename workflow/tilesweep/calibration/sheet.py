@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from tilesweep.core.errors import UserError
+from tilesweep.core.errors import UserError, and_joined
 from tilesweep.store.files import write_bytes
 from tilesweep.workloads.delimited import DELIMITERS, numbered_rows
 from tilesweep.workloads.grid import TOTALS, as_wide_as
@@ -105,7 +105,7 @@ def _find_header(path: Path, lines: Sequence[str], needed: Sequence[str]) -> tup
         for delimiter in DELIMITERS:
             if set(needed) <= set(map(_column, line.replace('"', "").split(delimiter))):
                 return index, delimiter
-    names = " and ".join(filter(None, [", ".join(needed[:-1]), needed[-1]]))
+    names = and_joined(needed)
     raise UserError(f"{path} has no header that names the columns {names}. Is it a CSV?")
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from tilesweep.cli.arguments import gather_config
-from tilesweep.core.errors import UserError
+from tilesweep.core.errors import UserError, and_joined
 from tilesweep.core.settings import Settings
 from tilesweep.hardware.chip import Chip, find_chip
 from tilesweep.hardware.constants import calibration_for
@@ -77,9 +77,10 @@ def _describe(subject: Subject, chip: Chip) -> Iterator[str]:
     yield f"Cores      {found.busy_cores} of {chip.cube_cores} at work. The busiest has {blocks}."
     burst = f"{chip.burst_bytes}-byte burst"
     if found.straddling:
-        yield f"Rows       of {_listed(found.straddling)} start inside a {burst} and cross its end."
+        matrices = and_joined(found.straddling)
+        yield f"Rows       of {matrices} start inside a {burst} and cross its end."
     if found.short_rows:
-        yield f"Rows       of {_listed(found.short_rows)} fill at most half of a {burst}."
+        yield f"Rows       of {and_joined(found.short_rows)} fill at most half of a {burst}."
 
     yield f"\n{'Resource':<22}{'Busy (us)':>11}{'Share':>7}"
     times_us = {_RESOURCES[name]: busy for name, busy in found.busy_us.items() if busy}
@@ -101,10 +102,6 @@ def _binding(found: Explanation) -> str:
 
 def _us(time_us: float) -> str:
     return f"{time_us:,.1f}" if time_us >= 1 else f"{time_us:.2f}"
-
-
-def _listed(names: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
 def _trace(subject: Subject, settings: Settings, path: Path) -> None:

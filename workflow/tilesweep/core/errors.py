@@ -2,15 +2,19 @@
 
 import difflib
 import errno
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 
 class UserError(Exception):
     """Bad input or a missing tool. It is shown as its message alone, with no traceback."""
 
 
+def is_full_disk(error: OSError) -> bool:
+    return error.errno in (errno.ENOSPC, errno.EDQUOT)
+
+
 def explain(error: UserError | OSError) -> str:
-    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+    if isinstance(error, OSError) and is_full_disk(error):
         where = f" that holds {error.filename}" if error.filename else ""
         return (
             f"The disk{where} is full. Free some space, as with 'tilesweep cache prune', "
@@ -24,3 +28,7 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     options = list(choices)
     nearest = difflib.get_close_matches(word.lower(), options, n=1)
     return f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {', '.join(options)}."
+
+
+def and_joined(names: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))

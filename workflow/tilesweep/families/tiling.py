@@ -8,8 +8,7 @@ import functools
 from collections.abc import Sequence
 
 from tilesweep.families.family import Bools, Constraint, Ints, Space, Target
-
-ACCUMULATOR_BYTES = 4
+from tilesweep.hardware.chip import ACCUMULATOR_BYTES
 
 
 def span(low: int, high: int, step: int = 16) -> range:

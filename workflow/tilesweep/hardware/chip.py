@@ -12,6 +12,8 @@ from tilesweep.core.errors import UserError, suggest
 from tilesweep.core.problem import DType
 from tilesweep.hardware.constants import Calibration, Constants, priors, shipped
 
+ACCUMULATOR_BYTES = 4
+
 _DATA = Path(__file__).parent
 
 

@@ -10,8 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tilesweep.families.tiling import ACCUMULATOR_BYTES
-from tilesweep.hardware.chip import Chip
+from tilesweep.hardware.chip import ACCUMULATOR_BYTES, Chip
 from tilesweep.model.tiles import FRACTAL_SIDE, Floats
 from tilesweep.model.work import Operand, Work
 

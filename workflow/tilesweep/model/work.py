@@ -13,8 +13,7 @@ import pandas as pd
 
 from tilesweep.core.problem import DType, Op, Problem
 from tilesweep.families.family import Family, Schedule
-from tilesweep.families.tiling import ACCUMULATOR_BYTES
-from tilesweep.hardware.chip import Chip
+from tilesweep.hardware.chip import ACCUMULATOR_BYTES, Chip
 from tilesweep.model.rectangles import rectangle_share
 from tilesweep.model.reuse import Reuse, reuse_of
 from tilesweep.model.schedule import Ints, Share, Swizzle, busiest_share, pieces_of, tile_rows

@@ -9,7 +9,8 @@ import pandas as pd
 
 from tilesweep.core.problem import Kind, Op
 from tilesweep.core.status import Source, Status
-from tilesweep.families.tiling import ACCUMULATOR_BYTES, WIDE
+from tilesweep.families.tiling import WIDE
+from tilesweep.hardware.chip import ACCUMULATOR_BYTES
 from tilesweep.mstuner.columns import COLUMNS, DURATION, EMULATOR_ID, tensors
 
 Case = dict[str, str]

@@ -1,10 +1,9 @@
 """Stage: make the report and the export from the tables."""
 
-import errno
 import logging
 import shutil
 
-from tilesweep.core.errors import UserError, explain
+from tilesweep.core.errors import UserError, explain, is_full_disk
 from tilesweep.deliver.export import write_export
 from tilesweep.deliver.report import write_report
 from tilesweep.pipeline.publish import put_in_place
@@ -22,7 +21,7 @@ def deliver(work: Workspace) -> None:
         missing = "report"
         write_report(work.tables, work.report)
     except Exception as error:  # Whatever it is, it must not withhold hours of measurements.
-        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        if isinstance(error, OSError) and is_full_disk(error):
             # The earlier results stay whole, and with more room the same command ends the job.
             raise
         if missing != "report":

@@ -9,17 +9,19 @@ from tilesweep.pipeline.binding import bound
 from tilesweep.pipeline.full_checks import Checks, check_in_full, recall_checks
 from tilesweep.pipeline.measuring import Measuring
 from tilesweep.pipeline.rows import all_row_files, read_rows
-from tilesweep.pipeline.sweep import Built, Finalists, Sweep
+from tilesweep.pipeline.sweep import Finalists, Sweep
 from tilesweep.pipeline.workspace import Workspace
-from tilesweep.store.files import load
 from tilesweep.toolchain.batches import Build
 
 
 def check_leaders(
-    work: Workspace, round_: int, rows: list[dict[str, Any]], builds: Mapping[str, Build]
+    work: Workspace,
+    sweep: Sweep,
+    round_: int,
+    rows: list[dict[str, Any]],
+    builds: Mapping[str, Build],
 ) -> None:
     """Check a shard's fastest kernel for each problem, if it beats those of earlier rounds."""
-    sweep = work.sweep()
     earlier = _sampled(read_rows(all_row_files(work, range(round_)), ["time_us"]), sweep)
     ranked = pd.concat([earlier, _sampled(pd.DataFrame(rows), sweep)], keys=["earlier", "own"])
     leaders = ranked.sort_values("time_us", kind="stable").drop_duplicates("problem")
@@ -36,9 +38,7 @@ def checks_so_far(work: Workspace, sweep: Sweep, rows: pd.DataFrame) -> dict[int
     """Return the full checks that the cache has for these rows."""
     if (rows := _sampled(rows, sweep)).empty:
         return {}
-    builds: dict[str, Build] = {}
-    for path in work.root.glob("round*/built/*.json.gz"):
-        builds |= load(path, Built).builds
+    builds = {name: build for each in work.built_so_far() for name, build in each.builds.items()}
     tried: dict[int, dict[str, Build]] = {}
     for problem, name in zip(rows["problem"], rows["kernel"], strict=True):
         tried.setdefault(problem, {})[name] = bound(builds[name], name, problem, sweep)

@@ -24,12 +24,13 @@ logger = logging.getLogger(__name__)
 
 
 def profile(work: Workspace, round_: int, index: int) -> None:
-    rows, builds = _rows(work, round_, index, measure=True)
-    if (sweep := work.sweep()).has_time_limit and any(sweep.sampled):
+    sweep = work.sweep()
+    rows, builds = _rows(work, sweep, round_, index, measure=True)
+    if sweep.has_time_limit and any(sweep.sampled):
         # Imported late, since it brings pandas.
         from tilesweep.pipeline.early_checks import check_leaders
 
-        check_leaders(work, round_, rows, builds)
+        check_leaders(work, sweep, round_, rows, builds)
     _write(work.shard_file("profiled", round_, index), rows)
     logger.info("%d rows", len(rows))
 
@@ -37,7 +38,7 @@ def profile(work: Workspace, round_: int, index: int) -> None:
 def salvage(work: Workspace, round_: int, index: int) -> Path:
     """Write what is known of a shard whose job has not finished, and return the file."""
     path = work.shard_file("salvaged", round_, index)
-    _write(path, _rows(work, round_, index, measure=False)[0])
+    _write(path, _rows(work, work.sweep(), round_, index, measure=False)[0])
     return path
 
 
@@ -46,9 +47,8 @@ def _write(path: Path, rows: list[Row]) -> None:
 
 
 def _rows(
-    work: Workspace, round_: int, index: int, *, measure: bool
+    work: Workspace, sweep: Sweep, round_: int, index: int, *, measure: bool
 ) -> tuple[list[Row], dict[str, Build]]:
-    sweep = work.sweep()
     trials = load(work.shard_file("trials", round_, index), Trials).trials
     builds: dict[str, Build] = {}
     outcomes: dict[str, Row] = {}

@@ -5,10 +5,10 @@ import time
 from datetime import datetime
 
 from tilesweep.core.errors import UserError
-from tilesweep.pipeline.sweep import Built, Sweep
+from tilesweep.pipeline.sweep import Sweep
 from tilesweep.pipeline.workspace import Workspace
 from tilesweep.store.cache import Cache
-from tilesweep.store.files import load, save, write_bytes
+from tilesweep.store.files import save, write_bytes
 from tilesweep.store.manifest import read_manifest
 
 # Whatever max_age says, an interrupted sweep keeps its own measurements for this long.
@@ -57,8 +57,8 @@ def _has_its_libraries(work: Workspace, cache: Cache) -> bool:
     """They may have been pruned or damaged since. This also keeps them from being pruned now."""
     try:
         libraries = set(work.probe().libraries) if work.probe_file.exists() else set()
-        for path in work.root.glob("round*/built/*.json.gz"):
-            libraries.update(filter(None, (x.library for x in load(path, Built).builds.values())))
+        for built in work.built_so_far():
+            libraries.update(filter(None, (x.library for x in built.builds.values())))
     except (OSError, EOFError, ValueError):
         return False
     return all(map(cache.has_library, libraries))

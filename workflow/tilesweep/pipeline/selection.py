@@ -31,7 +31,8 @@ def select(settings: Settings, chip: Chip) -> Selection:
     ops = dict.fromkeys(
         op for family in families for op in family.ops if op in (settings.op or usual)
     )
-    scopes = [[offer for offer in _offers(families, settings) if offer[1].op is op] for op in ops]
+    offers = _offers(families, settings)
+    scopes = [[offer for offer in offers if offer[1].op is op] for op in ops]
     # With neither shapes nor an op, a dtype or layout picks among the ops.
     for scope in scopes if settings.op or settings.shapes else [[*itertools.chain(*scopes)]]:
         for request in requests:

@@ -2,13 +2,14 @@
 
 import filecmp
 import itertools
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from tilesweep.core.errors import UserError
 from tilesweep.core.kernel import source_name
 from tilesweep.measure.health import CardLog
-from tilesweep.pipeline.sweep import Plan, Probe, Shortlist, Sweep
+from tilesweep.pipeline.sweep import Built, Plan, Probe, Shortlist, Sweep
 from tilesweep.store.cache import Cache
 from tilesweep.store.files import load
 from tilesweep.store.manifest import CANDIDATES, EXPORT, FILES, MANIFEST, REPORT
@@ -107,6 +108,10 @@ class Workspace:
 
     def sweep(self) -> Sweep:
         return load(self.sweep_file, Sweep)
+
+    def built_so_far(self) -> Iterator[Built]:
+        """Of the compile jobs that have finished, in any round."""
+        return (load(path, Built) for path in self.root.glob("round*/built/*.json.gz"))
 
     def probe(self) -> Probe:
         return load(self.probe_file, Probe)

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from tilesweep.hardware.chip import Chip
 from tilesweep.tilings.cube import FIELDS, Template, Usage
 from tilesweep.tilings.cube_modes import MODE_RULES, MX_BLOCK, MX_RESERVED_BITS
-from tilesweep.tilings.cube_rules import RANGES, RULES, cdiv
+from tilesweep.tilings.cube_rules import RANGES, RULES
 from tilesweep.tilings.cube_subject import ORIGINAL, SINGLE_CORE, Calls, Subject
+from tilesweep.tilings.rounding import cdiv
 
 Fault = tuple[str, str]
 """A rule's name, and how it is broken."""

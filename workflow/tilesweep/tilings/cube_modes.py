@@ -6,18 +6,10 @@ MxMatmul, and impl/adv_api/detail/matmul.
 
 from collections.abc import Callable
 
-from tilesweep.hardware.chip import Chip
+from tilesweep.hardware.chip import ACCUMULATOR_BYTES, Chip
 from tilesweep.tilings.cube import Template, Usage
-from tilesweep.tilings.cube_rules import (
-    ACCUMULATOR_BYTES,
-    Rule,
-    Tiling,
-    cdiv,
-    core_blocks,
-    fits,
-    is_mdl,
-    l1_bytes,
-)
+from tilesweep.tilings.cube_rules import Rule, Tiling, core_blocks, fits, is_mdl, l1_bytes
+from tilesweep.tilings.rounding import cdiv
 
 MX_BLOCK = 32
 """The elements along K that share a scale, which has one byte."""

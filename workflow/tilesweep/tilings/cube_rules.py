@@ -6,16 +6,14 @@ impl/adv_api/detail/matmul/param. A rule may assume that `RANGES` hold, so it ca
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
-from tilesweep.hardware.chip import Chip
+from tilesweep.hardware.chip import ACCUMULATOR_BYTES, Chip
 from tilesweep.tilings.cube import Template, Usage
+from tilesweep.tilings.rounding import Values, cdiv
 
-Values: TypeAlias = Any
-"""An integer, or an array with one for each of many tilings."""
 Tiling: TypeAlias = Mapping[str, Values]
 
-ACCUMULATOR_BYTES = 4
 MAX_ROW_ELEMENTS = 65535
 BIAS_TABLE_BYTES = {2201: 1024, 3510: 4096}
 """By core version."""
@@ -36,10 +34,6 @@ class Rule:
         values = ", ".join(f"{field}={tiling[field]}" for field in self.fields)
         found = f": {self.found(tiling, usage, chip)}" if self.found else ""
         return f"{self.text}. Here {values}{found}."
-
-
-def cdiv(size: Values, step: Values) -> Values:
-    return -(-size // step)
 
 
 def fits(

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from tilesweep.core.errors import UserError
 from tilesweep.core.problem import Op
+from tilesweep.tilings.rounding import cdiv, round_up
 
 FIELDS = (
     *("opShape.batchSize", "opShape.m", "opShape.k", "opShape.n"),
@@ -117,7 +118,7 @@ def fill(info: MatmulInfo, choice: Choice) -> tuple[int, ...]:
     core_loop = _core_loop(info, m0, n0)
     return (
         *(info.batch, info.m, info.k, info.n, m0, k0, n0),
-        *(_cdiv(info.m, m0), _cdiv(info.k, k0), _cdiv(info.n, n0), core_loop),
+        *(cdiv(info.m, m0), cdiv(info.k, k0), cdiv(info.n, n0), core_loop),
         *(swizzle_count, tiling_key(info, swizzle_direct), min(block_dim, core_loop)),
         *(swizzle_direct, 0, 0, int(info.quant_mode)),
     )
@@ -170,10 +171,10 @@ def _tiles(info: MatmulInfo, l0c_bytes: int) -> Iterator[tuple[int, int]]:
     """Yield each (m0, n0) in upstream's order, with the longer axis outermost."""
     long, short = max(info.m, info.n), min(info.m, info.n)
     # The logarithm is the natural one, although it is used as a power of 2.
-    short_multiple = 16 << math.ceil(math.log(_cdiv(short, 16)))
+    short_multiple = 16 << math.ceil(math.log(cdiv(short, 16)))
     sizes = [size for size in (16, 32, 64, 128, 256, 512) if size * info.in_dtype_bytes <= 512]
-    for outer in (size for size in sizes if size <= _up(long, 16)):
-        for inner in (size for size in sizes if size <= _up(short, short_multiple)):
+    for outer in (size for size in sizes if size <= round_up(long, 16)):
+        for inner in (size for size in sizes if size <= round_up(short, short_multiple)):
             m0, n0 = (inner, outer) if info.m < info.n else (outer, inner)
             if m0 * n0 * 4 <= l0c_bytes and not (info.is_int8 and n0 > 256):
                 yield m0, n0
@@ -181,7 +182,7 @@ def _tiles(info: MatmulInfo, l0c_bytes: int) -> Iterator[tuple[int, int]]:
 
 def _cost(info: MatmulInfo, tile: tuple[int, int], cores: int, l2_bytes: int) -> float:
     m0, n0 = tile
-    n_loop = _cdiv(info.n, n0)
+    n_loop = cdiv(info.n, n0)
     busy = min(_tile_count(info, m0, n0) & UINT32_MAX, cores)
     rows, columns = (m0, cores * n0) if busy < n_loop else (busy // n_loop * m0, info.n)
     # An operand that L2 can't hold lowers the cost. Its size wraps, and counts 2 bytes for int8.
@@ -191,13 +192,13 @@ def _cost(info: MatmulInfo, tile: tuple[int, int], cores: int, l2_bytes: int) ->
 
 def _spread_over_cores(info: MatmulInfo, n0: int, cores: int, l0c_bytes: int) -> tuple[int, int]:
     """Recut a single row of tiles, so that each core gets about as many columns."""
-    m0 = _up(info.m, 16)
+    m0 = round_up(info.m, 16)
     widest = l0c_bytes // (4 * m0)
     if info.is_int8 or info.mm_type == MatmulType.BIAS:
         widest = min(widest, 256)
-    share = _cdiv(info.n, cores)
+    share = cdiv(info.n, cores)
     _check_rounding("A core's share of n", share, widest)
-    width = _up(_cdiv(share, _cdiv(share, widest)), 16)
+    width = round_up(cdiv(share, cdiv(share, widest)), 16)
     return m0, width if m0 * width * 4 < l0c_bytes and m0 + width < 512 else n0
 
 
@@ -207,7 +208,7 @@ def _swizzle(info: MatmulInfo, m0: int, n0: int, block_dim: int) -> tuple[int, i
     lowest = _float32(_float32(m * k) + _float32(k * n))
     best, along_n = 1, False
     for count in range(1, block_dim + 1):
-        across = _cdiv(block_dim, count)
+        across = cdiv(block_dim, count)
         along_n = _float32(count * n0 + m) < _float32(across * m0 + n)
         cost = _float32(count * n0 + across * m0 if along_n else count * m0 + across * n0)
         if cost < lowest or (along_n and cost == lowest):
@@ -219,7 +220,7 @@ def _swizzle(info: MatmulInfo, m0: int, n0: int, block_dim: int) -> tuple[int, i
 def _depth(info: MatmulInfo, m0: int, n0: int) -> int:
     """Return the k0 that fills a stage of L1. It may be larger than k."""
     padded = info.is_int8 and (info.trans_a or not info.trans_b)
-    elements = _up(m0, 32) + _up(n0, 32) if padded else m0 + n0
+    elements = round_up(m0, 32) + round_up(n0, 32) if padded else m0 + n0
     if info.mm_type == MatmulType.BIAS:
         room_bytes = L1_STAGE_BYTES - 4 * n0
     else:
@@ -239,15 +240,7 @@ def _core_loop(info: MatmulInfo, m0: int, n0: int) -> int:
 
 
 def _tile_count(info: MatmulInfo, m0: int, n0: int) -> int:
-    return info.batch * _cdiv(info.m, m0) * _cdiv(info.n, n0)
-
-
-def _cdiv(size: int, step: int) -> int:
-    return -(-size // step)
-
-
-def _up(size: int, multiple: int) -> int:
-    return _cdiv(size, multiple) * multiple
+    return int(info.batch * cdiv(info.m, m0) * cdiv(info.n, n0))
 
 
 def _float32(value: float) -> float:

@@ -37,7 +37,8 @@ class KernelSource:
 
 
 def tile_in(row: Row) -> dict[str, int]:
-    return {axis: int(row[axis]) for axis in axes_of(row) if pd.notna(row[axis])}
+    axes = axes_of(column for column in row if column != "problem")
+    return {axis: int(row[axis]) for axis in axes if pd.notna(row[axis])}
 
 
 def gather_sources(folder: Path, sources: Path, picks: Iterable[Row]) -> list[KernelSource]:
@@ -52,7 +53,7 @@ def _kernel(folder: Path, row: Row) -> Kernel:
         # These become file names, symbols and targets.
         if not re.fullmatch(pattern, str(name), re.ASCII):
             raise UserError(f"{folder} is damaged: {name!r} can't name a kernel or a family.")
-    tile = tile_in({key: value for key, value in row.items() if key != "problem"})
+    tile = tile_in(row)
     if (name := source_name(row["kernel"])) != row["kernel"]:
         # Each problem has its own values of the run-time axes.
         family = all_families().get(row["family"])

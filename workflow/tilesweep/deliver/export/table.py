@@ -21,7 +21,7 @@ FORMAT_VERSION = 1
 
 Table = dict[str, Any]
 
-NOTICES = {
+_NOTICES = {
     Source.EMULATED: "EMULATED: these kernels were chosen by a simulated clock. No time here is a "
     "measurement. Tune on a card before you ship them.",
     Source.MEASURED: None,
@@ -41,14 +41,9 @@ def make_table(
     served = [each for each in problems if each["kernel"]]
     best_us = sum(each["count"] * each["best_us"] for each in served)
     lost_us = sum(each["count"] * each["best_us"] * each["loss"] for each in served)
-    source = next((each for each in NOTICES if (best["source"] == each).any()), Source.PREDICTED)
     return {
         "format_version": FORMAT_VERSION,
-        "source": source,
-        "notice": NOTICES[source],
-        "tilesweep": __version__,
-        "arch": chip.arch,
-        "soc": chip.name,
+        **origin_of(best, chip),
         "cover": {
             "method": "exact" if choice.exact else "search",
             "tolerance": tolerances.total,
@@ -58,6 +53,18 @@ def make_table(
         },
         "kernels": [_kernel(each, chip) for each in sources],
         "problems": problems,
+    }
+
+
+def origin_of(rows: pd.DataFrame, chip: Chip) -> Table:
+    """Say where the times of these rows come from, as each exported table does."""
+    source = next((each for each in _NOTICES if (rows["source"] == each).any()), Source.PREDICTED)
+    return {
+        "source": source,
+        "notice": _NOTICES[source],
+        "tilesweep": __version__,
+        "arch": chip.arch,
+        "soc": chip.name,
     }
 
 
@@ -73,7 +80,7 @@ def _problem(winner: Row, pick: Row | None, vendor: bool) -> Row:
         "count": 1 if known["count"] is None else int(known["count"]),
         "label": known["label"] or None,
         "kernel": pick and source_name(pick["kernel"]),
-        "tile": pick and tile_in({k: v for k, v in pick.items() if k != "problem"}),
+        "tile": pick and tile_in(pick),
         "arguments": arguments_in(pick) if pick else [],
         "declined": None if pick else reason,
         "vendor_won": vendor,

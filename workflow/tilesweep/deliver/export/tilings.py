@@ -6,12 +6,11 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from tilesweep import __version__
 from tilesweep.core.errors import UserError
 from tilesweep.core.problem import DType, Kind, Layout, Op, Problem, Shape
 from tilesweep.deliver.export.choice import Row
 from tilesweep.deliver.export.sources import arguments_in
-from tilesweep.deliver.export.table import NOTICES, Table
+from tilesweep.deliver.export.table import Table, origin_of
 from tilesweep.deliver.export.text import render_template
 from tilesweep.families.family import Family, Struct
 from tilesweep.families.registry import all_families
@@ -55,14 +54,9 @@ def _table(family: Family, struct: Struct, rows: pd.DataFrame, chip: Chip) -> Ta
             left_out.append(entry | {"reason": reason})
         else:
             tilings.append(entry | _tiling(family, struct, row, chip))
-    source = next(each for each in NOTICES if (rows["source"] == each).any())
     return {
         "format_version": FORMAT_VERSION,
-        "source": source,
-        "notice": NOTICES[source],
-        "tilesweep": __version__,
-        "arch": chip.arch,
-        "soc": chip.name,
+        **origin_of(rows, chip),
         "cube_cores": chip.cube_cores,
         "family": family.name,
         "struct": struct.name,

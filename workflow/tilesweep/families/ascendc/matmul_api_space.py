@@ -1,7 +1,7 @@
 """The `wide` space of `matmul_api`. Its rules leave out tilings that are legal but unpromising."""
 
 from tilesweep.families.family import Bools, Constraint, Ints, Space, Target
-from tilesweep.tilings.cube_rules import ACCUMULATOR_BYTES
+from tilesweep.hardware.chip import ACCUMULATOR_BYTES
 
 
 def _powers_of_two(low: int, high: int) -> tuple[int, ...]:

@@ -5,18 +5,10 @@ from dataclasses import replace
 
 from tilesweep.core.problem import DType, Layout, Problem
 from tilesweep.families.family import Bools, Constraint, Ints, Target
-from tilesweep.hardware.chip import Chip
+from tilesweep.hardware.chip import ACCUMULATOR_BYTES, Chip
 from tilesweep.tilings import cube
-from tilesweep.tilings.cube_rules import (
-    ACCUMULATOR_BYTES,
-    RANGES,
-    RULES,
-    Rule,
-    Tiling,
-    Values,
-    cdiv,
-    l1_bytes,
-)
+from tilesweep.tilings.cube_rules import RANGES, RULES, Rule, Tiling, l1_bytes
+from tilesweep.tilings.rounding import Values, cdiv
 
 AXIS_OF = {
     **{"baseM": "base_m", "baseN": "base_n", "baseK": "base_k"},

@@ -7,9 +7,10 @@ import numpy as np
 
 from tilesweep.core.problem import DType, Kind, Layout, Op, Problem
 from tilesweep.families.family import Bools, Constraint, Family, Ints, Space, Struct, Target
-from tilesweep.families.tiling import ACCUMULATOR_BYTES, span
-from tilesweep.hardware.chip import Chip
+from tilesweep.families.tiling import span
+from tilesweep.hardware.chip import ACCUMULATOR_BYTES, Chip
 from tilesweep.tilings import pp_matmul
+from tilesweep.tilings.cube_rules import BIAS_TABLE_BYTES
 from tilesweep.tilings.pp_matmul import (
     L1_SCALE_BYTES,
     L1_STAGE_BYTES,
@@ -19,9 +20,10 @@ from tilesweep.tilings.pp_matmul import (
     MatmulInfo,
     TensorType,
 )
+from tilesweep.tilings.rounding import cdiv, round_up
 
 _FLOATS = (DType.FP16, DType.BF16)
-_BIAS_TABLE_BYTES = 1024
+_BIAS_TABLE_BYTES = BIAS_TABLE_BYTES[2201]
 _L0_STAGE_BYTES = 32768
 
 
@@ -61,10 +63,10 @@ def _fill(tile: Mapping[str, int], problem: Problem, _: Chip) -> tuple[int, ...]
 def _as_tile(axes: Mapping[str, Ints], problem: Problem) -> dict[str, Ints]:
     shape, layout, size = problem.shape, problem.kind.layout, problem.kind.dtype.bytes
     block = 32 // size
-    rows = _up(np.minimum(axes["m0"], shape.m), 16 if layout.a_row_major else block)
-    columns = _up(np.minimum(axes["n0"], shape.n), 16 if layout.b_transposed else block)
+    rows = round_up(np.minimum(axes["m0"], shape.m), 16 if layout.a_row_major else block)
+    columns = round_up(np.minimum(axes["n0"], shape.n), 16 if layout.b_transposed else block)
     slice_k = _L0_STAGE_BYTES // size // np.maximum(rows, columns) // block * block
-    tiles = shape.batch * -(-shape.m // axes["m0"]) * -(-shape.n // axes["n0"])
+    tiles = shape.batch * cdiv(shape.m, axes["m0"]) * cdiv(shape.n, axes["n0"])
     return {
         "l1_m": axes["m0"],
         "l1_n": axes["n0"],
@@ -74,10 +76,6 @@ def _as_tile(axes: Mapping[str, Ints], problem: Problem) -> dict[str, Ints]:
         "swizzle_direction": axes["swizzle_direct"],
         "cores": np.minimum(axes["block_dim"], tiles),
     }
-
-
-def _up(size: Ints, multiple: int) -> Ints:
-    return -(-size // multiple) * multiple
 
 
 def _side(axis: str, most_for_int8: int) -> Constraint:
@@ -125,7 +123,7 @@ def _bias_fits_l1(_: Chip, problem: Problem, m0: Ints, n0: Ints, k0: Ints) -> Bo
 def _squares_fit_l1(_: Chip, problem: Problem, m0: Ints, n0: Ints, k0: Ints) -> Bools:
     kind = problem.kind
     transposes = not (kind.layout.a_row_major and kind.layout.b_transposed)
-    stage_bytes: Ints = (_up(m0, 32) + _up(n0, 32)) * k0
+    stage_bytes: Ints = (round_up(m0, 32) + round_up(n0, 32)) * k0
     fits: Bools = stage_bytes + L1_SCALE_BYTES <= L1_STAGE_BYTES
     return fits | (not (kind.dtype is DType.INT8 and transposes))
 

@@ -5,7 +5,8 @@ from dataclasses import replace
 from tilesweep.core.problem import DType, Layout, Op
 from tilesweep.families.catlass.common import example, mstuner_space
 from tilesweep.families.family import Bools, Constraint, Ints, Target
-from tilesweep.families.tiling import ACCUMULATOR_BYTES, cube_constraints, span
+from tilesweep.families.tiling import cube_constraints, span
+from tilesweep.hardware.chip import ACCUMULATOR_BYTES
 
 
 def _fits_ub(target: Target, m: Ints, n: Ints) -> Bools:
