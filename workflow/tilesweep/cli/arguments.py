@@ -8,7 +8,7 @@ from typing import Any
 
 import yaml
 
-from tilesweep.core.config_file import parse_yaml_value, read_config_file
+from tilesweep.core.config_file import parse_yaml, read_config_file
 from tilesweep.core.errors import UserError
 
 
@@ -25,9 +25,11 @@ def gather_config(files: Iterable[Path], pairs: Iterable[str]) -> dict[str, Any]
             raise UserError(f"{key}= has no value. Give one, or {key}=null for its default.")
         try:
             is_yaml = text.lstrip().startswith(("[", "{", "'", '"')) or text == "null"
-            config[key] = parse_yaml_value(text) if is_yaml else text
+            config[key] = parse_yaml(text, key) if is_yaml else text
         except yaml.YAMLError:
-            raise UserError(f"Bad {key} {text!r}: it is not a valid YAML list or map.") from None
+            raise UserError(
+                f"Bad {key} {text!r:.200}: it is not a valid YAML list or map."
+            ) from None
     return config
 
 

@@ -6,7 +6,7 @@ from typing import Any, TextIO
 
 import yaml
 
-from tilesweep.core.config_file import parse_yaml_value
+from tilesweep.core.config_file import parse_yaml
 from tilesweep.core.errors import UserError
 from tilesweep.workloads.cells import printable, quoted
 from tilesweep.workloads.columns import column_of
@@ -30,7 +30,7 @@ def read_document(file: TextIO, name: str) -> Any:
     if len(text) > limit:
         raise UserError(f"{name} is over the {limit >> 20} MiB that {kind} may have. Use CSV.")
     try:
-        return _parse_json(text) if is_json else parse_yaml_value(text)
+        return _parse_json(text) if is_json else parse_yaml(text, name)
     except json.JSONDecodeError as error:
         raise UserError(
             f"{name}, line {error.lineno}: not valid JSON: {error.msg}. "
