@@ -124,3 +124,19 @@ def test_entries_take_the_folders_permissions_and_not_the_umask(tmp_path, folder
     Cache(folder).journal("group").append("key", {})
     modes = {(path.is_dir(), stat.S_IMODE(path.stat().st_mode)) for path in folder.rglob("*")}
     assert modes == {(True, folder_mode), (False, file_mode)}
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [["prune", "--max-size", "0"], ["prune", "--older-than=1d"], ["verify", "--repair"]],
+)
+def test_files_that_no_sweep_wrote_are_left_alone(filled, arguments):
+    names = ["libraries/libmine.so", "libraries/.notes.tmp", "running/README"]
+    names += ["journals/training/run.log", "journals/measurements-10/2026-01-01.log"]
+    theirs = [filled[0] / "v1" / name for name in names]
+    for path in theirs:
+        path.parent.mkdir(exist_ok=True)
+        path.write_text("mine")
+        os.utime(path, (0, 0))
+    assert run(filled[0], *arguments)[0] == 0
+    assert [path.read_text() for path in theirs] == ["mine"] * len(names)

@@ -8,6 +8,7 @@ No two processes write to one file, so it works on NFS. Anything damaged is a mi
 """
 
 import contextlib
+import re
 import shutil
 import threading
 import time
@@ -21,6 +22,8 @@ from tilesweep.store.journal import Journal, mark_used, written_ns
 from tilesweep.store.sharing import make_folder, share
 
 FORMAT_FOLDER = "v1"
+WRITER_NAME = r"[0-9]{1,19}-[0-9a-f]{12}"
+"""The pattern of a journal's file, less its suffix, and of a running sweep's sign."""
 
 _HEARTBEAT_S = 60
 _SILENT_FOR_DEAD_S = 600
@@ -84,7 +87,7 @@ class Cache:
     def running_since_ns(self) -> list[int]:
         """Return the start of each sweep that is using it, and forget those that were killed."""
         starts = []
-        for sign in self._running.glob("*"):
+        for sign in (x for x in self._running.glob("*") if re.fullmatch(WRITER_NAME, x.name)):
             with contextlib.suppress(OSError):
                 if sign.stat().st_mtime > time.time() - _SILENT_FOR_DEAD_S:
                     starts.append(written_ns(sign))

@@ -1,6 +1,8 @@
 """Looking after a cache that sweeps may be using meanwhile: what it holds, damage, and pruning."""
 
 import contextlib
+import re
+import stat
 import time
 from collections import Counter
 from collections.abc import Iterator
@@ -8,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from tilesweep.core.digest import file_digest
-from tilesweep.store.cache import Cache
+from tilesweep.store.cache import WRITER_NAME, Cache
 from tilesweep.store.files import replacing
 from tilesweep.store.journal import parse_line
 from tilesweep.store.sharing import share
@@ -16,6 +18,7 @@ from tilesweep.store.sharing import share
 # Between the clocks of a file server and of the machine that started a sweep.
 _CLOCK_SKEW_S = 60
 _LITTER_AFTER_S = 86400
+_NAMES = {"libraries": r"[0-9a-f]{64}\.so", "litter": r"\.[0-9a-f]{32}\.tmp"}
 
 
 @dataclass(frozen=True)
@@ -36,15 +39,23 @@ class Outcome:
 
 
 def list_items(cache: Cache) -> list[Item]:
-    """Only files that a sweep would write. Whatever else is in the folder is left alone."""
-    found = [(path, "libraries") for path in cache.libraries.glob("*.so")]
-    found += [(path, "litter") for path in cache.libraries.glob(".*.tmp")]
-    found += [(path, path.parent.name.split("-")[0]) for path in cache.journals.glob("*/*.log")]
+    """List the plain files that have a name as sweeps give it. All others are left alone."""
+    found = [
+        (path, kind)
+        for path in cache.libraries.glob("*")
+        for kind, name in _NAMES.items()
+        if re.fullmatch(name, path.name)
+    ]
+    found += [
+        (path, path.parent.name.split("-")[0])
+        for path in cache.journals.glob("*/*.log")
+        if re.fullmatch(WRITER_NAME, path.stem)
+    ]
     items = []
     for path, kind in found:
         with contextlib.suppress(FileNotFoundError):
-            status = path.lstat()
-            items.append(Item(path, kind, status.st_size, status.st_mtime))
+            if stat.S_ISREG((status := path.lstat()).st_mode):
+                items.append(Item(path, kind, status.st_size, status.st_mtime))
     return items
 
 
