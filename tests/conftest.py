@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, settings
 
 from direct import run_stages
 from loopback_cluster import Cluster, why_unavailable
-from support import SMALL_SWEEP, Lab, wrap_compiler
+from support import ROOT, SMALL_SWEEP, Lab, wrap_compiler
 from tilesweep.cli.main import main
 from tilesweep.store.cache import Cache
 from tilesweep.toolchain.compiler import host_compiler
@@ -126,3 +126,13 @@ def tilesweep(tmp_path, monkeypatch, capsys):
         return (1, text + code) if isinstance(code, str) else (code, text)
 
     return run
+
+
+@pytest.fixture
+def released(tmp_path):
+    """A folder with the results/a2 and the cache that tilesweep 0.1.0 wrote.
+
+    To keep it small, it has no report, and only one of the cache's libraries.
+    """
+    shutil.unpack_archive(ROOT / "tests/results/release-0.1.0.tar.xz", tmp_path, filter="data")
+    return tmp_path

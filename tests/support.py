@@ -107,6 +107,14 @@ def assert_same_tables(ours, theirs, apart_from=()):
         assert (ours / name).read_text() == (theirs / name).read_text()
 
 
+def contents(folder):
+    """Return the bytes of each file in a folder, but for those in a sweep's own .work/."""
+    files = {path.relative_to(folder): path for path in folder.rglob("*") if path.is_file()}
+    return {
+        str(name): path.read_bytes() for name, path in files.items() if name.parts[0] != ".work"
+    }
+
+
 def summary(folder):
     console = Console(file=io.StringIO(), width=300, markup=False)
     print_summary(console, folder, folder)

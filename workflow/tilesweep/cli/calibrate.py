@@ -15,6 +15,7 @@ from tilesweep.calibration.counted import Counted
 from tilesweep.calibration.fit import fit
 from tilesweep.calibration.scores import Score, score
 from tilesweep.calibration.timings import Timing, read_timings
+from tilesweep.cli.outputs import check_spares_sweeps
 from tilesweep.cli.predict import context_of, only_keys, print_counts
 from tilesweep.cli.terminal import make_console
 from tilesweep.core.errors import UserError
@@ -35,6 +36,7 @@ def calibrate(
         raise UserError("Name a sweep's folder or a CSV, as in `tilesweep calibrate results/a2`.")
     if out.suffix.lower() not in (".yaml", ".yml") or out.is_dir():
         raise UserError(f"Bad --out {out}: name a YAML file, such as calibration.yaml.")
+    check_spares_sweeps(out)
     earlier = _earlier_calibration(out)
     timings = read_timings(paths, context)
     print_counts(Counter(x for each in timings.used for x in each.case.assumptions))

@@ -9,6 +9,7 @@ from typing import Any
 from tilesweep.cli.arguments import gather_config
 from tilesweep.cli.explain_ascend import describe_on_ascend, rank_on_ascend
 from tilesweep.cli.explain_gpu import describe_on_gpu, rank_on_gpu
+from tilesweep.cli.outputs import check_spares_sweeps
 from tilesweep.core.errors import UserError
 from tilesweep.core.settings import Settings
 from tilesweep.hardware.chip import Chip
@@ -62,6 +63,8 @@ def explain_kernel(
         raise UserError(f"--trace takes one kernel and one problem, and there are {len(subjects)}.")
     if trace and (trace.is_dir() or trace.suffix.lower() != ".json"):
         raise UserError(f"Bad --trace {trace}: name a JSON file, such as trace.json.")
+    if trace:
+        check_spares_sweeps(trace, "--trace")
 
     print("\n\n".join("\n".join(_describe(each, chip)) for each in subjects))
     legal = not any(each.faults(chip) for each in subjects)

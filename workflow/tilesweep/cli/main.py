@@ -16,6 +16,7 @@ from tilesweep.cli.cache import cache
 from tilesweep.cli.doctor import doctor
 from tilesweep.cli.export import export
 from tilesweep.cli.launch import check_cores, run_workflow
+from tilesweep.cli.outputs import check_spares_sweeps
 from tilesweep.cli.report import report
 from tilesweep.cli.workload import workload
 from tilesweep.core.errors import UserError, explain
@@ -102,6 +103,7 @@ def space(
 
         if out.suffix.lower() in (".csv", ".tsv", ".json", ".xlsx") or out.is_dir():
             raise UserError(f"Bad --out {out}: name a Parquet file, such as candidates.parquet.")
+        check_spares_sweeps(out)
         write_parquet(out, all_candidates(selected))
         print(f"Wrote {out}")
 

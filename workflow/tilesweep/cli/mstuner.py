@@ -11,6 +11,7 @@ import pandas as pd
 
 from tilesweep.cli.arguments import gather_config
 from tilesweep.cli.launch import UNFINISHED, check_cores, workflow_failed
+from tilesweep.cli.outputs import check_spares_sweeps
 from tilesweep.cluster.slurm import node_name
 from tilesweep.core.errors import UserError
 from tilesweep.core.status import Source
@@ -83,6 +84,7 @@ def with_cards_arch(keys: Mapping[str, Any]) -> Mapping[str, Any]:
 def _tune(flags: Flags, keys: Mapping[str, Any], cores: str, profile: str | None) -> None:
     translation = translate(flags, with_cards_arch(keys))
     if flags.output:
+        check_spares_sweeps(flags.output, "--output")
         prepare_output(flags.output)
         _log("INFO", f"Set profile output file {flags.output}")
     translation, sweep = fit_to_machine(translation)

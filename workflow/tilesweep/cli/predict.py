@@ -11,6 +11,7 @@ from tilesweep.calibration.cases import Case, Context, case_of
 from tilesweep.calibration.counted import Counted
 from tilesweep.calibration.nearest import nearest_chip
 from tilesweep.calibration.sheet import read_sheet
+from tilesweep.cli.outputs import check_spares_sweeps
 from tilesweep.core.errors import UserError
 from tilesweep.core.paths import users_path
 from tilesweep.core.settings import Settings, parse_settings
@@ -24,6 +25,7 @@ def predict(table: Path, out: Path, keys: Mapping[str, Any]) -> None:
     calibration, context = load_calibration(settings.calibration), context_of(settings)
     if out.is_dir() or out.suffix.lower() in (".parquet", ".xlsx", ".json"):
         raise UserError(f"Bad --out {out}: name a CSV file, such as predicted.csv.")
+    check_spares_sweeps(out)
     sheet = read_sheet(table)
     cases: dict[int, Case] = {}
     left_out: Counter[str] = Counter()

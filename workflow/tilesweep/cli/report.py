@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from tilesweep.cli.outputs import check_spares_sweeps
 from tilesweep.core.errors import UserError
 
 
@@ -17,6 +18,8 @@ def report(
     """Write a sweep's report, one HTML file that works offline."""
     from tilesweep.deliver.report import write_report
 
+    if out:
+        check_spares_sweeps(out)
     out = out or folder / "report.html"
     if out.suffix.lower() not in (".html", ".htm") or out.is_dir():
         raise UserError(f"Bad --out {out}: name an HTML file, such as report.html.")

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from tilesweep.calibration.sheet import read_sheet
 from tilesweep.cli.arguments import files_and_keys
+from tilesweep.cli.outputs import check_spares_sweeps
 from tilesweep.cli.tiling_inputs import Inputs, sentence, spellings
 from tilesweep.core.errors import UserError
 from tilesweep.core.problem import Op, Shape
@@ -77,6 +78,7 @@ def _shapes(keys: Mapping[str, Any]) -> list[Shape]:
 def _extend_table(table: Path, out: Path, defaults: Inputs) -> None:
     if out.is_dir() or out.suffix.lower() in (".parquet", ".xlsx", ".json"):
         raise UserError(f"Bad --out {out}: name a CSV file, such as tilings.csv.")
+    check_spares_sweeps(out)
     sheet = read_sheet(table)
     tilings, chips = {}, set()
     for line, record in sheet.records():

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from tilesweep.cli.arguments import gather_config
+from tilesweep.cli.outputs import check_spares_sweeps
 from tilesweep.core.errors import UserError
 from tilesweep.core.paths import users_path
 from tilesweep.core.problem import Problem
@@ -91,4 +92,5 @@ def _write(out: Path, rows: list[dict[str, Any]], inputs: list[Path]) -> None:
         raise UserError(f"Bad --out {out}: name a CSV file, such as problems.csv.")
     if out.exists() and any(map(out.samefile, inputs)):
         raise UserError(f"Bad --out {out}: that is the workload itself. Name another file.")
+    check_spares_sweeps(out)
     write_csv(out, pa.Table.from_pylist(rows))

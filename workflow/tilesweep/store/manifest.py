@@ -20,6 +20,10 @@ FILES = (
 """The manifest has their checksums. Older results lack the last three."""
 REPORT, EXPORT = "report.html", "export"
 """Made from those files. The manifest's `deliverables` says which of the two a folder has."""
+SWEEP_NAMES = (*FILES, MANIFEST, REPORT, EXPORT, "sources", "logs")
+"""All that a sweep publishes in its folder."""
+WORK = ".work"
+"""Beside those, the folder of the jobs' own files."""
 
 Manifest = dict[str, Any]
 
@@ -70,7 +74,7 @@ def checksums_of(manifest: Manifest) -> dict[str, str]:
 def not_a_sweep(folder: Path, missing: str) -> UserError:
     if not folder.is_dir():
         return UserError(f"{folder} is not a folder. Name a sweep's, such as results/a2.")
-    if (folder / ".work").is_dir():
+    if (folder / WORK).is_dir():
         return UserError(f"{folder} has no {missing}: its sweep has not finished.")
     return UserError(f"{folder} has no {missing}, so it is not a sweep's folder.")
 
