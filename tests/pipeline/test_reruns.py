@@ -107,15 +107,6 @@ def test_a_folder_that_is_not_a_sweep_is_left_alone(sweep, tmp_path):
     assert theirs.exists()
 
 
-def test_a_file_of_the_users_among_older_results_is_left_alone(sweep, tmp_path):
-    folder = shutil.copytree(ROOT / "tests/results/format-1", tmp_path / "out/a2")
-    (folder / "workload.csv").write_text("mine")
-    with pytest.raises(UserError, match=r"its workload\.csv would be replaced"):
-        sweep()
-    (folder / "workload.csv").unlink()
-    assert work_done(sweep()) == (6, 0, 6, 0)
-
-
 def test_a_sweep_replaces_one_that_has_lost_its_work_folder(sweep):
     shutil.rmtree(sweep() / ".work")
     assert work_done(sweep(seed=1)) == (0, 6, 6, 0)
@@ -139,10 +130,3 @@ def test_an_idle_run_restores_what_is_missing_and_keeps_edits_to_the_export(swee
     assert (folder / "export/tilesweep_dispatch.h").read_text() == header
     assert (folder / "export/Makefile").read_text() == "mine"
     assert "96x80x160" in (folder / "report.html").read_text()
-
-
-def test_an_export_folder_beside_older_results_is_not_replaced(sweep, tmp_path):
-    folder = shutil.copytree(ROOT / "tests/results/format-1", tmp_path / "out/a2")
-    (folder / "export").mkdir()
-    with pytest.raises(UserError, match="its export would be replaced"):
-        sweep()

@@ -10,7 +10,7 @@ import sys
 import pandas as pd
 import pytest
 
-from support import ROOT, manifest, measurements, wait_until, work_done, wrap_compiler
+from support import ROOT, contents, manifest, measurements, wait_until, work_done, wrap_compiler
 from tilesweep.pipeline.machine import usable_cores
 from tilesweep.store.results import damage_in
 from user import BIN
@@ -37,16 +37,21 @@ def test_a_sweep_then_idle_runs_then_a_change(user):
     assert "96x80x160" in idle.stdout
     assert modified(user.results) == before
 
-    (user.results / "best.csv").write_text("junk")
     source = next(name for name in before if name.startswith("sources/"))
-    (user.results / source).write_text("junk")
+    for name in ("best.csv", source):
+        (user.results / name).unlink()
     assert user.snakemake(*guided).returncode == 0
     changed = {name for name, time in modified(user.results).items() if time != before[name]}
     assert (changed, damage_in(user.results, manifest(user.results))) == ({"best.csv", source}, [])
 
     suggestion = shlex.split(idle.stdout.partition("Next:")[2])
-    assert user.tilesweep(*suggestion[1:]).returncode == 0
+    assert not (user.folder / "results/.earlier").exists()
+    first_results, changed = contents(user.results), user.tilesweep(*suggestion[1:])
+    assert changed.returncode == 0
     assert work_done(user.results) == (2, 4, 2, 4)
+    (kept,) = user.folder.glob("results/.earlier/*")
+    assert contents(kept) == first_results
+    assert changed.stdout.count(f"the earlier results, in results/.earlier/{kept.name}/") == 1
 
 
 def test_snakemake_takes_values_as_they_were_typed(user):
@@ -62,6 +67,36 @@ def test_a_dry_run_writes_no_results(user):
     assert done.returncode == 0, done.stderr
     assert "enumerate" in done.stdout
     assert not user.results.exists()
+
+
+@pytest.mark.long
+def test_commands_that_only_look_change_nothing(user):
+    def on_disk():
+        paths = [*user.folder.glob("results/**/*"), *user.folder.glob("new-cache")]
+        return {path: (path.stat().st_mtime_ns, path.stat().st_size) for path in paths}
+
+    assert user.snakemake("max_age=0").returncode == 0
+    before = on_disk()
+    for flags in (["--dag"], ["--rulegraph"], ["--lint"], ["-n"], ["--report", "jobs.html"]):
+        for pairs in ([], ["name=other", "cache_dir=new-cache"]):
+            done = user.snakemake("max_age=0", *pairs, flags=flags)
+            assert on_disk() == before, flags
+            if flags[0] in ("--dag", "--rulegraph"):
+                assert done.stdout.lstrip().startswith("digraph")
+
+
+def test_drawing_the_jobs_makes_no_folder(user):
+    assert "digraph" in user.snakemake("cache_dir=new-cache", flags=["--dag"]).stdout
+    assert {path.name for path in user.folder.iterdir()} <= {"sweep.json", ".snakemake"}
+
+
+@pytest.mark.long
+def test_forcing_every_job_loses_nothing(user):
+    assert user.snakemake().returncode == 0
+    (user.results / "export/Makefile").write_text("mine")
+    assert user.snakemake(flags=["--forceall"]).returncode == 0
+    assert (user.results / "export/Makefile").read_text() == "mine"
+    assert not (user.folder / "results/.earlier").exists()
 
 
 @pytest.mark.parametrize(

@@ -80,6 +80,12 @@ class Driver:
                 self._run = self._start_on_cluster() if self._on_cluster else self._start_here()
         return self._run if self._on_cluster else None
 
+    @property
+    def _runs_jobs(self) -> bool:
+        """If not, nothing is written. --dag, --lint, --report and their kin have no executor."""
+        workflow = self._workflow
+        return bool(workflow.executor_plugin) and not (workflow.dryrun or workflow.touch)
+
     def _start_here(self) -> Run:
         self._sweep = sweep = resolve(self._settings, self._root)
         self.needs.placement, self.needs.has_cards = sweep.placement, bool(sweep.rack)
@@ -87,7 +93,7 @@ class Driver:
         for resource, total in (machine_resources() | {"npu": cards}).items():
             if resource not in self._workflow.global_resources:
                 self._workflow.register_resource(resource, total)
-        if self._workflow.dryrun:
+        if not self._runs_jobs:
             return Run(self.published, 0)
         run = self._claim()
         prepare(self.work, sweep)
@@ -99,7 +105,7 @@ class Driver:
         jobs = self._workflow.resource_settings.nodes
         self.needs.placement = placement = on_cluster(settings, jobs, is_slurm=is_slurm)
         check_without_device(settings)
-        if self._workflow.dryrun:
+        if not self._runs_jobs:
             return Run(self.published, 0)
         if is_slurm:
             _check_paths_for_slurm(sys.executable, self._root, Path.cwd())
@@ -115,6 +121,7 @@ class Driver:
 
     def _claim(self) -> Run:
         cache = Cache(usable_cache_dir(self._settings.cache_dir))
+        self._terminal.watch(self.published)
         run = self._held.enter_context(claim(self.published, self._settings.part))
         self._held.enter_context(cache.in_use())
         self._held.enter_context(run.announced(to_this_machine=not self._on_cluster))

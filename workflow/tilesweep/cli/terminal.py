@@ -19,6 +19,7 @@ from tilesweep.core.status import Source
 from tilesweep.measure.cards import describe
 from tilesweep.pipeline.sweep import Sweep
 from tilesweep.pipeline.workspace import Workspace
+from tilesweep.store.earlier import earlier_sweeps
 
 _LAST_RULE = "all"
 _LOG_TAIL_LINES = 15
@@ -63,6 +64,8 @@ class Terminal:
         self._progress: StageProgress | None = None
         self._failures: dict[int, _Failure] = {}
         self._interrupted = False
+        self._published: Path | None = None
+        self._earlier: list[Path] = []
 
         output = workflow.output_settings
         logger = logging.getLogger("snakemake.logging")
@@ -74,6 +77,10 @@ class Terminal:
             for handler in logger.handlers:
                 if handler.name == "DefaultStreamHandler":
                     handler.addFilter(self._worth_showing)
+
+    def watch(self, published: Path) -> None:
+        """Note which sweeps were replaced before this run, so that it can name its own."""
+        self._published, self._earlier = published, earlier_sweeps(published)
 
     def announce(self, sweep: Sweep | None) -> None:
         if sweep is None:
@@ -103,10 +110,18 @@ class Terminal:
 
         self._console.print()
         print_summary(self._console, work.tables, work.published)
+        self._name_replaced()
+
+    def _name_replaced(self) -> None:
+        for folder in earlier_sweeps(self._published) if self._published else ():
+            if folder not in self._earlier:
+                self._earlier.append(folder)
+                self._console.print(f"Kept:  the earlier results, in {folder}/", soft_wrap=True)
 
     def end(self, work: Workspace | None, sweep: Sweep | None, *, succeeded: bool) -> None:
         self.stop()
         if self._interrupted:
+            self._name_replaced()
             print("tilesweep: interrupted. Run the same command to resume.", file=sys.stderr)
             return
         failures = {} if succeeded else {each.rule: each for each in self._failures.values()}
@@ -119,6 +134,7 @@ class Terminal:
             is_scheduled = any(map(self._given.get, ("max_age", "previous")))
             if succeeded and not is_scheduled and (sweep.device != "none" or sweep.share):
                 self._console.print(f"Next:  {next_command(sweep, self._given)}", soft_wrap=True)
+        self._name_replaced()
         for failure in failures.values():
             print(f"tilesweep: {failure}", file=sys.stderr)
 

@@ -5,11 +5,19 @@ from pathlib import Path
 
 from tilesweep.core.paths import without_folders
 from tilesweep.deliver.winners import check_all_worked
-from tilesweep.pipeline.workspace import Workspace, same_file
-from tilesweep.store.files import replacing, write_bytes
-from tilesweep.store.manifest import EXPORT, FILES, MANIFEST, REPORT, read_source_checksums
-
-_FOLDERS = ("sources", "logs", EXPORT)
+from tilesweep.pipeline.workspace import Workspace
+from tilesweep.store.earlier import has_results, swap_in
+from tilesweep.store.files import replacing, write_bytes, write_json
+from tilesweep.store.manifest import (
+    EXPORT,
+    FILES,
+    HISTORY,
+    MANIFEST,
+    REPORT,
+    read_manifest,
+    read_source_checksums,
+)
+from tilesweep.store.results import changed_files
 
 
 def publish(work: Workspace) -> None:
@@ -22,57 +30,64 @@ def publish(work: Workspace) -> None:
 
 
 def put_in_place(work: Workspace) -> None:
-    """Publish everything if the results are new, and otherwise only what is missing or damaged."""
+    """Publish the results, and write over no file: what they replace moves to .earlier/."""
     for log in work.logs.glob("*.log"):
         text = log.read_text(errors="replace")
         if (clean := without_folders(text)) != text:
             write_bytes(log, clean.encode())
-    if work.is_published:
-        _fill(work.published, work)
+    if work.is_published and not changed_files(work.published, read_manifest(work.published)):
+        _restore_missing(work)
     else:
-        _replace(work)
+        _publish_anew(work)
 
 
-def _replace(work: Workspace) -> None:
-    """Copy first, which may fail or take long. The old results are then only renamed over."""
-    staged, retired = work.root / "staged", work.root / "retired"
+def _publish_anew(work: Workspace) -> None:
+    """Copy first, which may fail or take long. The rest is renaming."""
+    staged = work.root / "staged"
+    shutil.rmtree(staged, ignore_errors=True)
     try:
-        for leftover in (staged, retired):
-            shutil.rmtree(leftover, ignore_errors=True)
-            leftover.mkdir()
-        _fill(staged, work)
-        # Should we be killed from here on, no manifest vouches for a mix of old and new files.
-        (work.published / MANIFEST).unlink(missing_ok=True)
-        (work.published / REPORT).unlink(missing_ok=True)
-        for name in (*_FOLDERS, *_files(work)):
-            if name in _FOLDERS and (work.published / name).exists():
-                (work.published / name).rename(retired / name)
-            (staged / name).replace(work.published / name)
+        for name in ("sources", "logs", EXPORT):
+            (staged / name).mkdir(parents=True)
+        for name, original in _originals(work).items():
+            _copy(original, staged / name)
+        if has_results(work.published):
+            swap_in(staged, work.published)
+        else:
+            for path in sorted(staged.iterdir(), key=lambda each: each.name == MANIFEST):
+                path.rename(work.published / path.name)
     finally:
-        for leftover in (staged, retired):
-            shutil.rmtree(leftover, ignore_errors=True)
+        shutil.rmtree(staged, ignore_errors=True)
 
 
-def _fill(folder: Path, work: Workspace) -> None:
-    logs = {f"logs/{log.name}" for log in work.logs.glob("*.log")}
-    for name in _FOLDERS:
-        (folder / name).mkdir(exist_ok=True)
-    for name in (*read_source_checksums(work.tables), *logs):
-        if not (folder / name).exists() or (
-            name not in logs and not same_file(work.root / name, folder / name)
-        ):
-            shutil.copyfile(work.root / name, folder / name)
-    # The export is there to be built and edited, so a file that is there stays as it is.
-    for path in filter(Path.is_file, work.export.rglob("*")):
-        if not (target := folder / path.relative_to(work.tables)).exists():
-            target.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(path, target)
-    for name in _files(work):
-        if not same_file(work.tables / name, folder / name):
-            with replacing(folder / name) as temporary:
-                shutil.copyfile(work.tables / name, temporary)
+def _restore_missing(work: Workspace) -> None:
+    """Add what the same results lack. The export is there to be edited, so edits stay."""
+    published, ours = read_manifest(work.published), read_manifest(work.tables)
+    # A run that found nothing new may still have done work, such as trying failures again.
+    news = ["work", "oldest_measurement"]
+    if not (work.published / HISTORY).exists():
+        news += ["created", "history_checksum"]
+    for name, original in _originals(work).items():
+        if not (work.published / name).exists():
+            _copy(original, work.published / name)
+    if (updated := published | {key: ours[key] for key in news}) != published:
+        write_json(work.published / MANIFEST, updated)
 
 
-def _files(work: Workspace) -> list[str]:
-    """There is no report if making it failed."""
-    return [*FILES, *[REPORT] * work.report.exists(), MANIFEST]
+def _copy(original: Path, target: Path) -> None:
+    """Copy a file. A source is one of thousands, and is not worth waiting for the disk."""
+    if target.parent.name == "sources":
+        target.parent.mkdir(exist_ok=True)
+        shutil.copyfile(original, target)
+        return
+    with replacing(target) as temporary:
+        shutil.copyfile(original, temporary)
+
+
+def _originals(work: Workspace) -> dict[str, Path]:
+    """Return each file to publish by its name there. A report or an export may have failed."""
+    own = [work.root / name for name in read_source_checksums(work.tables)]
+    own += work.logs.glob("*.log")
+    made = [*work.export.rglob("*"), *(work.tables / x for x in (*FILES, REPORT, MANIFEST))]
+    return {str(path.relative_to(work.root)): path for path in own} | {
+        str(path.relative_to(work.tables)): path for path in made if path.is_file()
+    }

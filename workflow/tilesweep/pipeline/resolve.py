@@ -1,6 +1,7 @@
 """From settings to a sweep. Everything that can be refused is refused here, before any work."""
 
 import contextlib
+import os
 import tempfile
 import time
 import uuid
@@ -70,7 +71,7 @@ def resolve(
     families = scope.selection.families
     families |= {each.kernel.family: known[each.kernel.family] for each in previous.rechecks}
     builders = find_builders(list(families.values()), settings, choice)
-    cache_dir = usable_cache_dir(settings.cache_dir)
+    cache_dir = _writable_cache_folder(settings.cache_dir)
     placement = cluster or on_this_machine(settings, len(rack.free) if rack else None)
 
     config = settings.model_dump(mode="json", exclude=set(PATH_KEYS))
@@ -173,15 +174,27 @@ def cache_folder(setting: str | None) -> Path:
 
 
 def usable_cache_dir(setting: str | None) -> Path:
+    """Make the cache's folder if there is none, and return it."""
     folder = cache_folder(setting)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
     except OSError as error:
-        raise UserError(
-            f"Can't write to the cache in {folder}: {error.strerror}. Set cache_dir to a folder."
-        ) from None
+        raise _unusable_cache(folder, str(error.strerror)) from None
     return folder
+
+
+def _writable_cache_folder(setting: str | None) -> Path:
+    """Return the cache's folder, checked without making it, since a dry run writes nothing."""
+    folder = cache_folder(setting)
+    nearest = next(filter(os.path.exists, (folder, *folder.parents)))
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        raise _unusable_cache(folder, f"{nearest} is not a folder that you may write in")
+    return folder
+
+
+def _unusable_cache(folder: Path, why: str) -> UserError:
+    return UserError(f"Can't write to the cache in {folder}: {why}. Set cache_dir to a folder.")
 
 
 def _code_digest(workflow: Path) -> str:

@@ -8,6 +8,7 @@ from tilesweep.core.errors import UserError
 from tilesweep.pipeline.sweep import Sweep
 from tilesweep.pipeline.workspace import Workspace
 from tilesweep.store.cache import Cache
+from tilesweep.store.earlier import check_can_swap
 from tilesweep.store.files import save, write_bytes
 from tilesweep.store.manifest import read_manifest
 
@@ -34,6 +35,8 @@ def prepare(work: Workspace, sweep: Sweep) -> None:
     elif work.retry_marker.exists() or not _has_its_libraries(work, Cache(sweep.cache_dir)):
         _discard(work, keep_attempt=True)
 
+    if not work.is_published:
+        check_can_swap(work.published)
     if not work.began_file.exists():
         write_bytes(work.began_file, str(time.time_ns()).encode())
     save(work.sweep_file, sweep)

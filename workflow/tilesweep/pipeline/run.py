@@ -13,9 +13,10 @@ from typing import IO
 
 from tilesweep.core.errors import UserError, explain
 from tilesweep.core.paths import without_folders
+from tilesweep.store.earlier import finish_swap, incoming_folder
 from tilesweep.store.files import write_bytes
 from tilesweep.store.journal import Journal
-from tilesweep.store.manifest import EXPORT, FILES, MANIFEST, REPORT, checksums_of, read_manifest
+from tilesweep.store.manifest import SWEEP_NAMES, WORK, read_manifest
 
 _RUN_VARIABLE = "TILESWEEP_RUN"
 """Tells a job which run started it."""
@@ -50,7 +51,7 @@ class Run:
 
     @property
     def folder(self) -> Path:
-        return self.published / ".work" / f"run-{self.serial}"
+        return self.published / WORK / f"run-{self.serial}"
 
     @property
     def request_file(self) -> Path:
@@ -85,10 +86,11 @@ def claim(published: Path, part: str | None = None) -> Iterator[Run]:
     """Keep other runs out. The system drops the lock with its process, so none needs unlocking."""
     with contextlib.ExitStack() as held:
         try:
+            _finish_killed_swap(published)
             _check_is_ours(published, part)
-            (published / ".work").mkdir(parents=True, exist_ok=True)
-            _lock(held.enter_context((published / ".work" / "lock").open("ab")), published)
-            for earlier in published.glob(".work/run-*"):
+            (published / WORK).mkdir(parents=True, exist_ok=True)
+            _lock(held.enter_context((published / WORK / "lock").open("ab")), published)
+            for earlier in published.glob(f"{WORK}/run-*"):
                 shutil.rmtree(earlier, ignore_errors=True)
             run = Run(published, max(time.time_ns(), _last_serial(published) + 1))
             _set_serial(published, run.serial)
@@ -103,41 +105,42 @@ def claim(published: Path, part: str | None = None) -> Iterator[Run]:
 
 def _last_serial(published: Path) -> int:
     try:
-        return int((published / ".work" / "serial").read_bytes())
+        return int((published / WORK / "serial").read_bytes())
     except (OSError, ValueError):
         return 0
 
 
 def _set_serial(published: Path, serial: int) -> None:
-    write_bytes(published / ".work" / "serial", str(serial).encode())
+    write_bytes(published / WORK / "serial", str(serial).encode())
+
+
+def _finish_killed_swap(published: Path) -> None:
+    """Finish publishing for a run that was killed in it. One that is alive holds a lock."""
+    if (incoming := incoming_folder(published)).is_dir():
+        with contextlib.ExitStack() as held:
+            for lock in (folder / WORK / "lock" for folder in (published, incoming)):
+                if lock.exists():
+                    _lock(held.enter_context(lock.open("ab")), published)
+            finish_swap(published)
 
 
 def _check_is_ours(published: Path, part: str | None) -> None:
-    """Publishing replaces these names, so they must not be someone else's files."""
+    """Refuse a folder that is not a sweep's, or that has another part of this sweep."""
     try:
-        manifest = read_manifest(published)
+        held = read_manifest(published)["config"].get("part")
     except UserError:
-        manifest = None
-    if manifest:
-        theirs = [name for name in FILES if name not in checksums_of(manifest)]
-        theirs += [
-            name for name in (REPORT, EXPORT) if name not in manifest.get("deliverables", ())
-        ]
-        held = manifest["config"].get("part")
-        if part and held and held != part:
+        theirs = [name for name in SWEEP_NAMES if (published / name).exists()]
+        if theirs and not (published / WORK).is_dir():
             raise UserError(
-                f"{published} holds part {held}, which part {part} would replace. "
-                "Give each part its own name, or none."
-            )
-    else:
-        names = [*FILES, MANIFEST, REPORT, EXPORT, "sources", "logs"]
-        theirs = [] if (published / ".work").is_dir() else names
-    for name in theirs:
-        if (published / name).exists():
-            raise UserError(
-                f"{published} has files that no sweep wrote, and its {name} would be replaced. "
-                "Give this sweep another name."
-            )
+                f"{published} has files that no sweep wrote, and its {theirs[0]} would be "
+                "replaced. Give this sweep another name."
+            ) from None
+        return
+    if part and held and held != part:
+        raise UserError(
+            f"{published} holds part {held}, which part {part} would replace. "
+            "Give each part its own name, or none."
+        )
 
 
 def _lock(file: IO[bytes], published: Path) -> None:

@@ -7,6 +7,7 @@ from tilesweep.pipeline.profile import salvage
 from tilesweep.pipeline.publish import publish
 from tilesweep.pipeline.rows import read_rows
 from tilesweep.pipeline.workspace import Workspace
+from tilesweep.store.earlier import finish_swap
 
 _NOTHING_TIMED = (
     "time_limit came before any kernel was timed, so there are no new results. "
@@ -18,6 +19,7 @@ def publish_so_far(work: Workspace | None) -> None:
     """Call this once the jobs have ended. It adds nothing that the next run would take for done."""
     if work is None:
         raise UserError(_NOTHING_TIMED)
+    finish_swap(work.published)
     if not all(path.exists() for path in work.aggregated):
         files = [
             path if path.exists() else salvage(work, round_, shard)

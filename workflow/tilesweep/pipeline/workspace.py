@@ -1,6 +1,5 @@
 """Where a sweep's intermediate files are: results/<name>/.work/<fingerprint>/."""
 
-import filecmp
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,7 +11,15 @@ from tilesweep.measure.health import CardLog
 from tilesweep.pipeline.sweep import Built, Plan, Probe, Shortlist, Sweep
 from tilesweep.store.cache import Cache
 from tilesweep.store.files import load
-from tilesweep.store.manifest import CANDIDATES, EXPORT, FILES, MANIFEST, REPORT
+from tilesweep.store.manifest import (
+    CANDIDATES,
+    EXPORT,
+    FILES,
+    MANIFEST,
+    REPORT,
+    WORK,
+    read_manifest,
+)
 
 Index = int | str
 """A round or a shard, or the wildcard that stands for one in a rule."""
@@ -28,7 +35,7 @@ class Workspace:
 
     @classmethod
     def named(cls, name: str, fingerprint: str, results: Path = Path("results")) -> "Workspace":
-        return cls(results / name / ".work" / fingerprint)
+        return cls(results / name / WORK / fingerprint)
 
     @property
     def published(self) -> Path:
@@ -36,7 +43,12 @@ class Workspace:
 
     @property
     def is_published(self) -> bool:
-        return same_file(self.tables / MANIFEST, self.published / MANIFEST)
+        """Whether results/<name>/ has these results, whichever run made them."""
+        try:
+            ours, theirs = read_manifest(self.tables), read_manifest(self.published)
+        except UserError:
+            return False
+        return all(ours[key] == theirs.get(key) for key in ("fingerprint", "checksums", "stopped"))
 
     @property
     def sweep_file(self) -> Path:
@@ -148,9 +160,3 @@ class Workspace:
                 "Run the same command again to rebuild it. All nodes must share cache_dir."
             )
         return cache.library_path(digest)
-
-
-def same_file(ours: Path, theirs: Path) -> bool:
-    # It remembers its answers by size and time, which two manifests can share.
-    filecmp.clear_cache()
-    return ours.exists() and theirs.exists() and filecmp.cmp(ours, theirs, shallow=False)

@@ -115,6 +115,15 @@ def damage_in(folder: Path, manifest: Manifest) -> list[str]:
     ]
 
 
+def changed_files(folder: Path, manifest: Manifest) -> list[str]:
+    """Name the tables and sources that are there, but not as the sweep wrote them."""
+    return [
+        name
+        for name, sha in (checksums_of(manifest) | read_source_checksums(folder)).items()
+        if (folder / name).exists() and file_digest(folder / name) != sha
+    ]
+
+
 def check_is_whole(folder: Path, manifest: Manifest) -> None:
     if damage := damage_in(folder, manifest):
         more = f", and {len(damage) - 5} more" if len(damage) > 5 else ""
