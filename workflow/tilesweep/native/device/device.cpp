@@ -16,8 +16,7 @@ static void emuReplayLaunches(bool) {}
 
 // A kernel's exported launch function, with its arguments.
 struct TsCall {
-  void (*launch)(const int64_t* shape, uint8_t* const* operands, uint8_t* workspace, uint32_t cores,
-                 void* stream, uint64_t sync_address);
+  TsLaunch launch;
   const int64_t* shape;
   uint8_t* const* operands;
   uint8_t* workspace;
