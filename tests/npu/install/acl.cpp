@@ -38,7 +38,8 @@ std::vector<int> Visible() {
 
 int Mhz() { return busy_us < kRampUs ? kIdleMhz : Setting("STANDIN_TOP_MHZ", kRatedMhz); }
 
-// Takes whatever the emulator has run since the last call for one kernel.
+}  // namespace
+
 void CatchUp() {
   float ms = 0;
   EMULATED(aclrtRecordEvent)(after, nullptr);
@@ -46,8 +47,6 @@ void CatchUp() {
   std::swap(before, after);
   if (ms > 0) RunFor(1000.0 * ms);
 }
-
-}  // namespace
 
 void Log(const char* word) {
   std::ofstream(File("log"), std::ios::app) << word << ' ' << getpid() << ' ' << logical_id << '\n';
@@ -61,7 +60,7 @@ void RunFor(double us) {
   us *= 1 + Setting("STANDIN_NOISE", 0) * std::normal_distribution<>()(random);
   const uint64_t start_ns = 1000 * now_us;
   const uint64_t end_ns = start_ns + 1000 * us + 0.5;
-  if (tracing) card_log.push_back({MSPTI_ACTIVITY_KIND_KERNEL, start_ns, end_ns});
+  TraceKernel(start_ns, end_ns);
   now_us += us;
   busy_us += us;
   copied = cold = false;
@@ -125,6 +124,7 @@ aclError aclrtSynchronizeStreamWithTimeout(aclrtStream stream, int32_t ms) {
 }
 
 aclError aclrtMemcpyAsync(void*, size_t, const void*, size_t bytes, aclrtMemcpyKind, aclrtStream) {
+  if (const double us = Setting("STANDIN_COPY_KERNEL_US", 0)) RunFor(us);
   copied = bytes >= 96 << 20;
   return ACL_SUCCESS;
 }

@@ -16,6 +16,7 @@ inline double Setting(const char* name, double otherwise) {
 void Log(const char* word);
 // Moves the card's clock on by one kernel, and gives MSPTI its record.
 void RunFor(double us);
-
-inline bool tracing;
-inline std::vector<msptiActivityKernel> card_log;
+// Takes whatever the emulator has run since the last call for one kernel.
+void CatchUp();
+// Puts a kernel in the card's log, if MSPTI is tracing.
+void TraceKernel(uint64_t start_ns, uint64_t end_ns);

@@ -3,19 +3,14 @@
 import contextlib
 import ctypes
 import time
-from ctypes import byref, c_double, c_int32, c_int64, c_uint32, c_uint64
+from ctypes import byref, c_int32, c_int64, c_uint32, c_uint64
 
-from tilesweep.core.status import Status
 from tilesweep.measure.device import Call, Device
-from tilesweep.measure.measurement import KernelError
+from tilesweep.measure.mspti import MsptiTimer
 
 _WARM_UP_LIMIT_S = 2.0
 _WARM_UP_LAUNCHES = 20
 _HELD_BACK_WARM_UP_S = 0.1
-# MSPTI reads the card's log on a thread, and drops what that has not passed on when it is disabled.
-# So each attempt waits longer before disabling it.
-_SETTLE_S = (0.0, 0.1, 1.5)
-_MOST_KERNELS_A_LAUNCH = 64
 
 
 class Clock:
@@ -65,9 +60,7 @@ class NpuDevice(Device):
             self._check(self._library.ts_flush_before_timing(c_uint64(flush_bytes)))
         self._clock = Clock(logical_id)
         self._held_back = False
-        self._mspti = ctypes.CDLL(mspti_library) if mspti_library else None
-        if self._mspti:
-            _check_mspti(self._mspti.ts_trace_open())
+        self._mspti = MsptiTimer(mspti_library, super().time) if mspti_library else None
 
     def clock(self) -> tuple[int | None, str]:
         mhz, rated = self._clock.current_mhz(), self._clock.rated_mhz
@@ -92,42 +85,12 @@ class NpuDevice(Device):
             self.run(call, _WARM_UP_LAUNCHES)
 
     def time(self, call: Call, count: int) -> list[float]:
-        if self._mspti is None:
-            return super().time(call, count)
-        for settle_s in _SETTLE_S:
-            kernels_us = self.trace(call, count, settle_s)
-            # One launch of aclnn may be several kernels.
-            each, left_over = divmod(len(kernels_us), count)
-            if each and not left_over:
-                return [sum(kernels_us[i * each : (i + 1) * each]) for i in range(count)]
-        raise KernelError(
-            Status.DEVICE_FAULT,
-            f"MSPTI gave {len(kernels_us)} records for {count} launches; "
-            "stop other profilers, or set timer=events",
-        )
-
-    def trace(self, call: Call, count: int, settle_s: float) -> list[float]:
-        """Launch so many times, and return the duration of each kernel that MSPTI saw."""
-        assert self._mspti
-        times_us, seen = (c_double * (count * _MOST_KERNELS_A_LAUNCH))(), c_uint32()
-        _check_mspti(self._mspti.ts_trace_begin())
-        super().time(call, count)
-        time.sleep(settle_s)
-        _check_mspti(self._mspti.ts_trace_end(times_us, len(times_us), byref(seen)))
-        return list(times_us)[: seen.value] if seen.value <= len(times_us) else []
+        return self._mspti.time(call, count) if self._mspti else super().time(call, count)
 
     def check_timer(self, call: Call) -> None:
-        """`call` is one kernel. MSPTI must see just that, and none of the flush."""
-        self.run(call)
+        """Time `call`, which is one kernel, and raise KernelError if the timer doesn't work."""
         if self._mspti:
-            for settle_s in _SETTLE_S:
-                if (seen := len(self.trace(call, 3, settle_s))) == 3:
-                    break
-            else:
-                raise KernelError(Status.DEVICE_FAULT, f"MSPTI gave {seen} records for 3 launches")
-        self.time(call, 1)
-
-
-def _check_mspti(result: int) -> None:
-    if result:
-        raise KernelError(Status.DEVICE_FAULT, f"MSPTI returned error {result}")
+            self.run(call)
+            self._mspti.check(call)
+        else:
+            super().check_timer(call)
