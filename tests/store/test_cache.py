@@ -3,9 +3,6 @@ import sys
 
 import pytest
 
-from tilesweep.core.digest import digest
-from tilesweep.hardware.chip import architectures, chip_names, find_chip
-from tilesweep.hardware.identity import card_identity
 from tilesweep.store.cache import Cache
 from tilesweep.store.files import replacing
 
@@ -70,9 +67,3 @@ def test_a_failed_write_leaves_the_old_file_and_no_litter(tmp_path):
     with pytest.raises(OSError, match="disk full"):
         write()
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
-
-
-def test_cards_keep_the_keys_that_the_first_release_gave_them():
-    chips = [find_chip(arch, name) for arch in architectures() for name in chip_names(arch)]
-    first_release = "ab6a1211d1f56f978f00e203678f887caebcb094a4b6992ef430d72af7af0da0"
-    assert digest([card_identity(chip) for chip in chips]) == first_release

@@ -1,14 +1,13 @@
 """Running kernels on the emulator or on cards, without a stage knowing which."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
 from tilesweep.core.digest import digest
 from tilesweep.core.problem import Problem
 from tilesweep.core.status import L2Cache, Source, Timer
-from tilesweep.hardware.identity import card_identity
 from tilesweep.hardware.processor import Processor
 from tilesweep.measure.health import Health
 from tilesweep.measure.measurement import METHOD, CardError
@@ -17,6 +16,7 @@ from tilesweep.measure.rack import Card
 from tilesweep.measure.session import Rig, Session
 from tilesweep.measure.supervisor import Supervisor
 from tilesweep.store.cache import Cache
+from tilesweep.store.keys import card_key, emulated_chip_key, problem_key
 from tilesweep.toolchain.emulator import Runtime
 
 Task = TypeVar("Task")
@@ -99,6 +99,5 @@ class Runner:
 
     def group(self, kind: str, problem: Problem) -> str:
         """Name the journal of a problem's results."""
-        # A calibration changes what the emulator gives, but not what a card does.
-        chip = card_identity(self.chip) if isinstance(self.device, Rig) else asdict(self.chip)
-        return f"{kind}-{digest(chip, self.method, self.seed, asdict(problem))[:32]}"
+        chip = (card_key if isinstance(self.device, Rig) else emulated_chip_key)(self.chip)
+        return f"{kind}-{digest(chip, self.method, self.seed, problem_key(problem))[:32]}"
