@@ -97,7 +97,7 @@ def test_merged_cells_hold_for_each_row_and_other_sheets_are_named(read):
         ('{"a":' * 5000, "is not valid JSON"),
         (FILES["xlsx"][:900], "as xlsx"),
         (FILES["parquet"][:900], "as Parquet"),
-        (gzip.compress(b"m,n,k"), "Unpack it"),
+        (gzip.compress(b"m,n,k", mtime=0), "Unpack it"),
         (b"\xd0\xcf\x11\xe0", "Save it as xlsx"),
     ],
     ids=lambda value: repr(value)[:20],

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pytest
 
 from support import ROOT, best
-from tilesweep.core.config_file import parse_yaml_value
+from tilesweep.core.config_file import parse_yaml
 from tilesweep.core.errors import UserError
 from tilesweep.store import tables
 from tilesweep.workloads.read import as_rows
@@ -22,7 +22,7 @@ quant,int8,bf16,rz,1,16,32,64,0,1, x ,
 """
 
 
-@pytest.mark.parametrize("parse", [json.loads, parse_yaml_value])
+@pytest.mark.parametrize("parse", [json.loads, lambda text: parse_yaml(text, "workload")])
 def test_rows_read_back_whatever_the_settings(read, parse):
     first = read(TABLE)
     keys = {"tokens": 7, "tp": 2, "ep": 2, "dtype": "fp32", "out_dtype": "fp32", "layout": "cc"}
