@@ -39,7 +39,7 @@ def main() -> bool:
         tune(folder, "workload=config.json", "tokens=1,16,128,2048")
         minutes, sweep = (time.monotonic() - start) / 60, tilesweep.load(folder / "results/a2")
         tried, compiled = tried_by_problem(sweep), sweep.manifest["work"]["compiled"]
-        verified = int((sweep.best["verified"] == 1).sum())
+        verified = int(sweep.best["final_check"].sum())
         print(f"{len(tried)} problems tried {tried.sum()} kernels, at most {tried.max()} each.")
         sampled_s = cpu_seconds(lambda: tune(folder, *ONE_LAYER, "max_age=0", "name=auto"))
         full_s = cpu_seconds(lambda: tune(folder, *ONE_LAYER, "verify=full", "name=full"))
@@ -49,7 +49,7 @@ def main() -> bool:
             report("Minutes", minutes, "at most 20", minutes <= 20),
             report("Fewest kernels tried", tried.min(), "at least 12", tried.min() >= 12),
             report("Kernels compiled", compiled, "at most 500", compiled <= 500),
-            report("Winners verified in full", verified, "20", verified == 20),
+            report("Winners that passed the final check", verified, "20", verified == 20),
             report("Full over sampled", full_s / sampled_s, "at least 2", full_s >= 2 * sampled_s),
         ]
     )

@@ -71,7 +71,7 @@ def write_sweep(
         folder,
         tables.to_table(rows, tables.measurements_schema(axes)),
         tables.to_table(best, tables.best_schema(axes)),
-        sources=(),
+        sources={},
         work=Work(0, 0, 0, 0),
         description=description | more,
     )

@@ -19,7 +19,7 @@ checkpoint shortlist:
 
 
 rule confirm:
-    """Check large problems' winners in full. On cards, time near-ties and the vendor's GEMM."""
+    """Check winners strictly. On cards, time near-ties and the vendor's GEMM."""
     input:
         shortlist=WORK.shortlist_file,
     output:

@@ -42,7 +42,7 @@ def write_sweep(folder, winners, template=None, outcome=None, **config):
         folder,
         tables.to_table(frame, tables.measurements_schema(axes)),
         tables.to_table(frame, tables.best_schema(axes)),
-        sources=(folder / "sources").iterdir(),
+        sources={f"sources/{path.name}": path for path in folder.glob("sources/*")},
         work=Work(0, 0, 0, 0),
         description={"config": config, "problems": [], "environment": {}},
     )

@@ -10,7 +10,7 @@ import pytest
 
 from direct import run_stages
 from export.exports import AWKWARD, OK, SPACE, Caller, build, export, make, python_picks, table
-from support import ascend_families, kernel, problem
+from support import ascend_families, kernel, manifest, problem
 from tilesweep.deliver.export.paste import paste_for
 from tilesweep.families.registry import all_families
 from tilesweep.workloads.groups import group_sizes
@@ -106,3 +106,18 @@ def test_the_nearest_kernel_is_one_that_its_family_would_take(mixture):
             family = families[answer.words]
             assert (family.why_not(wanted), family.caution(wanted)) == (None, None)
     assert {answer.tuned for answer in answers} == {-1, *range(len(exported["problems"]))}
+
+
+def test_the_build_refuses_another_catlass_unless_told_to_go_on(sweep, catlass, tmp_path):
+    checkout = tmp_path / "my catlass"
+    shutil.copytree(Path(catlass, "include"), checkout / "include")
+    folder = sweep(families="00*", catlass=catlass, space=SPACE)
+    version = manifest(folder)["environment"]["libraries"]["CATLASS"]["version"]
+    assert re.fullmatch(r"(near )?v1\.\d\.\d", version)
+    out, home = folder / "export", f"CATLASS_HOME={checkout}"
+    assert make(out, "--dry-run", home).returncode == 0
+    with (checkout / "include/catlass/catlass.hpp").open("a") as header:
+        header.write("// Another version.\n")
+    assert f"verified with CATLASS {version}" in make(out, home).stderr
+    assert not (out / "build").exists()
+    assert make(out, "--dry-run", home, "ALLOW_OTHER_HEADERS=1").returncode == 0

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tilesweep.deliver.export import cover
-from tilesweep.deliver.export.cover import choose_kernels, find_cover
+from tilesweep.deliver.export.cover import find_cover
 
 
 def frame(times):
@@ -66,13 +66,13 @@ def test_the_cover_is_the_smallest_and_then_the_fastest(times, counts, tolerance
     assert weighted(times, counts, found.kernels) == pytest.approx(total)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(cover, "solve_exactly", lambda *_: None)
-        searched = choose_kernels(frame(times), counts, *tolerances)
+        searched = find_cover(frame(times), counts, *tolerances).kernels
     assert is_within(times, counts, searched, *tolerances)
     assert len(set(searched.values())) <= size + 1
 
 
 def test_no_rows_need_no_kernels():
-    assert choose_kernels(frame({}), [], 0.02, None) == {}
+    assert find_cover(frame({}), [], 0.02, None).kernels == {}
 
 
 @pytest.mark.parametrize(("size", "exact"), [(12, True), (250, False)])

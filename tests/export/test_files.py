@@ -79,7 +79,7 @@ def test_the_second_looks_winner_counts_as_the_best(tilesweep, copied, tmp_path)
     rows = measurements(copied).query("m == 96 and layout == 'rr'")
     slowest = rows.loc[rows["time_us"].idxmax()].to_dict()
     assert slowest["kernel"] != best(copied)["kernel"][0]
-    edit(copied, "best", {0: slowest})
+    edit(copied, "best", {0: slowest | {"final_check": True}})
     tilesweep("export", str(copied), "--out=out", "--tolerance=0")
     assert table(tmp_path / "out")["problems"][0]["kernel"] == slowest["kernel"]
 
@@ -127,12 +127,15 @@ def test_an_imported_sweep_was_never_checked(tilesweep, tmp_path):
 
 
 def test_an_old_sweep_without_sources_has_them_emitted_again(tilesweep, tmp_path):
-    status, said = tilesweep("export", str(ROOT / "tests/results/format-1"), "--out=.")
+    old = str(ROOT / "tests/results/format-1")
+    status, said = tilesweep("export", old, "--out=.", "--shape-tolerance=none")
     assert (status, "1 kernel for 1 problem" in said) == (0, True)
     (kernel,) = table(tmp_path)["kernels"]
     assert kernel["emitted_again"]
     assert "emitted again" in (tmp_path / "README.md").read_text()
     assert f"{kernel['name']}_launch" in (tmp_path / kernel["file"]).read_text()
+    # Its winner is slower than the default tile, of which it has only the time.
+    assert "no kernels; 1 problem declined" in tilesweep("export", old, "--out=default")[1]
 
 
 def test_bad_input_writes_nothing(tilesweep, copied, tmp_path):

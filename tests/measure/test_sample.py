@@ -12,13 +12,14 @@ from support import CHIP, kernel, problem, source_of
 from tilesweep.core.status import Status
 from tilesweep.families.catlass.common import CATLASS
 from tilesweep.families.tiling import tile
-from tilesweep.measure import operands, reference
+from tilesweep.measure import reference
 from tilesweep.measure.device import Buffer
 from tilesweep.measure.limits import is_large
-from tilesweep.measure.measurement import KernelError, Measurement
-from tilesweep.measure.operands import make_operands, numpy_type
+from tilesweep.measure.measurement import KernelError
+from tilesweep.measure.operands import make_operands
 from tilesweep.measure.reference import make_reference
 from tilesweep.measure.sample import check_sample, make_sample
+from tilesweep.measure.values import numpy_type
 from tilesweep.toolchain.emulator import kernel_toolchain
 
 KERNEL = kernel()
@@ -107,7 +108,7 @@ def test_the_reference_is_the_same_in_small_pieces(tested, monkeypatch):
 
 
 def test_a_large_operand_repeats_but_none_of_its_rows_does(monkeypatch):
-    monkeypatch.setattr(operands, "_PERIOD", 1009)
+    monkeypatch.setattr("tilesweep.measure.random_values._PERIOD", 1009)
     (a,) = make_operands(problem(200, 1, 64), 0).stored["A"]
     assert (a.ravel()[1009:] == a.ravel()[:-1009]).all()
     assert len(np.unique(a, axis=0)) == 200
@@ -178,11 +179,3 @@ def test_cores_that_pass_data_on_never_spoil_a_sample(lab, catlass, family, test
     sampled, whole = run(lab, None, tested, chosen, toolchain)
     assert (sampled.status, sampled.time_us, whole.status) == (Status.OK, whole.time_us, Status.OK)
     assert 0 < sampled.verified < 0.01
-
-
-def test_a_record_from_before_samples_was_verified_in_full():
-    record = {"status": "ok", "time_us": 3.0, "error": 0.4}
-    assert Measurement.from_record(record).verified == 1
-    assert "verified" not in Measurement.from_record(record).to_record()
-    assert Measurement.from_record(record | {"verified": 0.004}).to_record()["verified"] == 0.004
-    assert Measurement.from_record({"status": "wrong_result", "error": 9.0}).verified is None

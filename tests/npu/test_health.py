@@ -72,7 +72,8 @@ def test_a_slow_card_is_flagged_and_its_times_stay_out_of_the_cache(machine, aft
     assert measurements(folder)["detail"].str.contains("slow on the reference kernel").all()
     assert "% slow on the reference kernel. Doubt its times." in summary(folder)
     (card,) = manifest(folder)["cards"]["timed"]
-    assert (card["card"], card["flagged"], card["readings"]) == (0, True, 4)
+    # Before and after the search, the final check and the second look.
+    assert (card["card"], card["flagged"], card["readings"]) == (0, True, 6)
     after_the_probe(lambda: machine.set(slowdown=1))
     machine.set(slowdown=1)
     again = machine.sweep(timer="events", name="again")

@@ -59,4 +59,20 @@ def test_a_sample_catches_a_fault_of_any_core(machine, monkeypatch, old, new, wo
     monkeypatch.setattr(emit, "render", spoilt)
     row = measurements(machine.sweep()).set_index("l1_m").loc[16]
     assert words in row["detail"]
-    assert not row["detail"].startswith("in a full check")
+    assert not row["detail"].startswith("in the final check")
+
+
+def test_every_kernel_on_a_card_is_checked_after_its_timed_launches(machine, monkeypatch):
+    """The slower of the two is no finalist, and goes wrong only once it has been timed."""
+    render, launch = emit.render, "  TILESWEEP_LAUNCH(Entry"
+    tire = "static int launches = 0; static const int64_t shallow[] = {1, 96, 80, 159, 0};"
+    tire += "if (++launches > 5) shape = shallow;"
+    slowest = measurements(machine.sweep(name="first")).sort_values("time_us")["kernel"].iloc[-1]
+
+    def spoilt(family, kernel):
+        return render(family, kernel).replace(launch, tire * (kernel.name == slowest) + launch)
+
+    monkeypatch.setattr(emit, "render", spoilt)
+    row = measurements(machine.sweep()).set_index("kernel").loc[slowest]
+    assert row["status"] == "wrong_result"
+    assert row["detail"].startswith("launched again")

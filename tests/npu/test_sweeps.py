@@ -143,8 +143,9 @@ def test_near_ties_are_timed_again_and_add_no_rows(machine):
 
 def test_a_kernel_that_is_wrong_on_the_second_look_stays_wrong(machine, monkeypatch):
     wrong = Look(failure=Measurement(Status.WRONG_RESULT, "1 element"))
+    verdicts = iter([wrong, Look([1.0])])
     with monkeypatch.context() as patch:
-        patch.setattr(confirm, "interleave", lambda _, names: {names[0]: wrong})
+        patch.setattr(confirm, "interleave", lambda _, names: {names[0]: next(verdicts)})
         first = machine.sweep(timer="events")
     again = machine.sweep(timer="events", name="again")
     for folder in (first, again):

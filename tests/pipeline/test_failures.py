@@ -35,7 +35,7 @@ def test_each_fault_costs_one_row_and_only_passing_ones_are_retried(sweep, monke
     assert list(rows["status"]) == [*(status for status, _ in FAULTS.values()), "ok"]
     assert list(rows["time_us"].notna()) == [False] * 5 + [True]
     assert (rows["detail"][:5] != "").all()
-    pd.testing.assert_series_equal(rows.iloc[5], healthy.iloc[5])
+    pd.testing.assert_series_equal(rows.iloc[5], healthy.assign(final_check=True).iloc[5])
     assert list(best(folder)["kernel"]) == [rows["kernel"][5]]
 
     assert work_done(sweep(timeout_s=3)) == (0, 6, 2, 3)

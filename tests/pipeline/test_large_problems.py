@@ -6,7 +6,7 @@ import pytest
 
 from support import assert_same_tables, best, measurements, summary, work_done, wrap_compiler
 from tilesweep.core.errors import UserError
-from tilesweep.pipeline import full_checks, resolve
+from tilesweep.pipeline import final_checks, resolve
 
 # Only the second core is wrong, and a sample on the emulator is of the first.
 SPOIL = """
@@ -31,7 +31,7 @@ def test_times_are_those_of_full_runs_and_only_the_winner_is_checked_in_full(swe
     assert "5 were checked by a sample" in summary(folder)
 
     with monkeypatch.context() as patch:
-        patch.setattr(full_checks.Measuring, "runner", None)
+        patch.setattr(final_checks.Measuring, "runner", None)
         assert_same_tables(sweep(name="again"), folder)
 
     whole = sweep(name="whole", verify="full")
@@ -52,7 +52,7 @@ def test_a_winner_that_fails_in_full_gives_way_to_the_next(sweep, monkeypatch):
     folder = sweep()
     rows = measurements(folder).set_index("kernel").loc[ranking]
     assert list(rows["status"]) == ["wrong_result"] * 2 + ["ok"] * 4
-    assert rows["detail"].iloc[0].startswith("in a full check: ")
+    assert rows["detail"].iloc[0].startswith("in the final check: ")
     assert list(best(folder)[["kernel", "verified"]].iloc[0]) == [ranking[2], 1]
     assert [path.stem for path in (folder / "export").rglob("ascendc_*.cpp")] == [ranking[2]]
     assert_same_tables(sweep(name="again"), folder)

@@ -145,7 +145,8 @@ def test_a_name_in_someones_table_never_reaches_a_source(tmp_path):
 def test_at_a_time_limit_every_problem_has_its_best_so_far(sweep, stopped_after, monkeypatch):
     monkeypatch.setattr(plan, "_TIERS", (2, 4))
     limited = {"shapes": TWO_SHAPES, "time_limit": "1h"}
-    publish_so_far(work := stopped_after(7, **limited))
+    # Each problem's first two kernels, its default tile and its final check, and one more kernel.
+    publish_so_far(work := stopped_after(9, **limited))
     rows = measurements(work.published)
     assert list(rows["status"].value_counts().items()) == [("ok", 5), ("not_run", 3)]
     assert set(rows["source"][rows["status"] == "not_run"]) == {"predicted"}

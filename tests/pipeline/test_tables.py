@@ -20,7 +20,8 @@ BEST += ["vendor_us", "vendor_speedup", "beats_vendor", "vendor_detail"]
 MEASUREMENT += ["measured_at", "verified", "arguments"]
 BEST += ["measured_at", "verified", "label", "profile_us", "profile_speedup", "arguments"]
 for columns in (MEASUREMENT, BEST):
-    columns += ["registers", "spill_bytes", "shared_bytes"]
+    columns += ["registers", "spill_bytes", "shared_bytes", "final_check"]
+BEST += ["shipped_kernel", "shipped_us", "declined"]
 
 
 def test_columns_are_those_of_the_contract_and_the_docs(sweep):

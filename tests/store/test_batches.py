@@ -77,9 +77,8 @@ def test_a_failure_of_the_machine_is_not_cached(lab, tmp_path, monkeypatch, trou
 
 def test_a_failure_can_be_tried_again_and_then_counts_no_more(lab, tmp_path, monkeypatch):
     (broken := tmp_path / "broken").touch()
-    wrap_compiler(
-        monkeypatch, f"if sources and os.path.exists({str(broken)!r}): sys.exit('error: x')"
-    )
+    spoil = "(unit.parent / sources[0].name).write_text('#error x')"
+    wrap_compiler(monkeypatch, f"if sources and os.path.exists({str(broken)!r}): {spoil}")
     toolchain, link = (
         kernel_toolchain(host_compiler(), CHIP),
         [lab.cache.library_path(lab.runtime.acl)],

@@ -9,7 +9,7 @@ DROPPED = (
     r"--expt-relaxed-constexpr|-gencode=arch=compute_(\w+),code=sm_\1|-Xptxas=-v"
     r"|--no-device-link|-cuda(dev)?rt=none"
 )
-KEPT = r"[^-].*|-[DILlO].*|-(c|o|E|shared|std=c\+\+17)"
+KEPT = r"[^-].*|-[DILlO].*|-(c|o|E|M[DTF]|shared|std=c\+\+17)"
 
 
 def main():

@@ -35,6 +35,8 @@ def compile_kernels(headers, words):
     flags += [f"-I{headers}", f"-I{headers}/cccl", f"-DSTANDIN_ARCH={arch}0"]
     flags += ["-include", Path(__file__).with_name("intrinsics.h")]
     unit, output = (words[words.index(flag) + 1] for flag in ("-c", "-o"))
+    if "-MF" in words:
+        flags += ["-MD", "-MF", words[words.index("-MF") + 1]]
     text = subprocess.check_output([*compiler, *flags, "-E", "-P", unit], text=True)
     text = ASM.sub(as_call, text)
     for pattern, replacement in REWRITES.items():

@@ -8,7 +8,7 @@ from pathlib import Path
 
 CORES = {"2201": 2201, "c220": 2201, "3510": 3510, "c310": 3510}
 DROPPED = r"-O\d|--asc-aicore-lang|--cce-fatobj-link|-Xhost-(start|end)|-fstack-protector-strong"
-KEPT = r"[^-].*|-[DILlW].*|-(c|o|s|fPIC|pthread|-?shared|std=c\+\+17|fvisibility=hidden)"
+KEPT = r"[^-].*|-[DILlW].*|-(c|o|s|M[DTF]|fPIC|pthread|-?shared|std=c\+\+17|fvisibility=hidden)"
 
 
 def main(host, emulator_flags):

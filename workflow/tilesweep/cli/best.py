@@ -92,6 +92,8 @@ def _has_pick(match: "Match") -> bool:
 
 
 def _describe(shape: str, match: "Match") -> Iterator[str]:
+    from tilesweep.deliver.shipping import is_slower_than_baseline, ships_its_winner
+
     row = match.row
     label = "".join(c if c.isprintable() else " " for c in row["label"] or "")
     title = match.problem + (f" ({label})" if label else "")
@@ -106,7 +108,7 @@ def _describe(shape: str, match: "Match") -> Iterator[str]:
             f"  uses    {row['registers']:.0f} registers, {row['shared_bytes']:,.0f} B of shared "
             f"memory, and spills {row['spill_bytes']:,.0f} B"
         )
-    what = _WHAT_A_TIME_IS.get(match.source, match.source)
+    what = _WHAT_A_TIME_IS.get(str(match.source), match.source)
     whose = "" if match.exact else ", for the tuned shape"
     if match.time_us is not None:
         speedup = f"; {row['speedup']:.2f}x the default tile's speed" if row["speedup"] else ""
@@ -115,6 +117,13 @@ def _describe(shape: str, match: "Match") -> Iterator[str]:
         yield f"  time    ~{row['predicted_us']:,.2f} us (predicted: it never ran){whose}"
     if match.status == "ok" and row["verified"] is not None and row["verified"] < 1:
         yield "  check   only a sample of its output was verified, so an export declines it"
+    if is_slower_than_baseline(row):
+        yield f"  slower  than its baseline, which takes {row['baseline_us']:,.2f} us"
+    if row["shipped_kernel"] is not None:
+        kernel = "this kernel" if ships_its_winner(row) else row["shipped_kernel"]
+        yield f"  ships   {kernel}, at {row['shipped_us']:,.2f} us ({what}){whose}"
+    elif row["declined"] is not None:
+        yield f"  ships   nothing: {row['declined']}"
     if row["vendor_us"] is not None:
         rival = rival_of([row["device"]])
         verdict = f"keep {rival}" if match.vendor_won else "the kernel beats it"

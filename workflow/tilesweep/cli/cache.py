@@ -18,6 +18,7 @@ _TITLES = {
     "libraries": "libraries",
     "kernels": "kernels",
     "measurements": "measurements",
+    "final": "final checks",
     "second": "second looks",
 }
 

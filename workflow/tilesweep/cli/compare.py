@@ -43,7 +43,8 @@ def print_environment(old: Path, new: Path) -> None:
 
 
 def print_winners(outcomes: list[Outcome], old: Path, new: Path) -> None:
-    edited = {Path(name).stem for name in changed_sources(old, new)}
+    # A kernel's name, or for one of the user's headers its family's.
+    edited = {Path(*Path(name).parts[1:3]).stem for name in changed_sources(old, new)}
     order = list(Verdict)
     for outcome in sorted(outcomes, key=lambda outcome: order.index(outcome.verdict)):
         if outcome.verdict is not Verdict.UNCHANGED:
@@ -65,7 +66,9 @@ def _details(outcome: Outcome, edited: set[str]) -> Iterator[str]:
     old, again, new = outcome.old, outcome.again, outcome.new
     assert old
     assert new
-    yield f"old winner  {old['kernel']}" + ", whose source has changed" * (old["kernel"] in edited)
+    yield f"old winner  {old['kernel']}" + ", whose source has changed" * bool(
+        {old["kernel"], old["family"]} & edited
+    )
     now = f" -> {_time(again, old)}" if again else ""
     yield f"            {_time(old)}{now}; noise {outcome.noise:.1%}"
     if pd.notna(new["kernel"]) and new["kernel"] != old["kernel"]:

@@ -1,5 +1,6 @@
 """`tilesweep export`: writes a stored sweep's export, perhaps with other tolerances."""
 
+import contextlib
 from pathlib import Path
 from typing import Annotated
 
@@ -12,11 +13,12 @@ def export(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A sweep's results.")],
     out: Annotated[Path, typer.Option(metavar="FOLDER", help="A new or empty folder.")],
     tolerance: Annotated[
-        float | None,
+        str | None,
         typer.Option(metavar="PERCENT", help="What the workload may lose. The sweep's by default."),
     ] = None,
     shape_tolerance: Annotated[
-        float | None, typer.Option(metavar="PERCENT", help="What any one shape may lose.")
+        str | None,
+        typer.Option(metavar="PERCENT", help="What any one shape may lose, or none for no limit."),
     ] = None,
 ) -> None:
     """Write the fewest kernels that serve a sweep, with their dispatch code and a Makefile."""
@@ -24,11 +26,14 @@ def export(
     from tilesweep.store.manifest import read_manifest
     from tilesweep.store.results import is_taken, new_folder
 
-    own = Tolerances.of(read_manifest(folder))
-    tolerances = Tolerances(
-        own.total if tolerance is None else _share("--tolerance", tolerance),
-        own.shape if shape_tolerance is None else _share("--shape-tolerance", shape_tolerance),
-    )
+    config = read_manifest(folder)["config"]
+    if tolerance is not None:
+        config["export_tolerance"] = _share("--tolerance", tolerance)
+    if shape_tolerance is not None:
+        is_limit = shape_tolerance.lower() != "none"
+        limit = _share("--shape-tolerance", shape_tolerance) if is_limit else "none"
+        config["export_shape_tolerance"] = limit
+    tolerances = Tolerances.of(config)
     if is_taken(out):
         raise UserError(f"{out} already exists. Name a new or empty folder with --out.")
     if out.is_dir():
@@ -40,7 +45,8 @@ def export(
     print(f"Wrote {out}: {describe_export(out)}. See its README.md.")
 
 
-def _share(option: str, percent: float) -> float:
-    if not 0 <= percent < 100:
-        raise UserError(f"Bad {option} {percent:g}: give a percentage below 100, such as 2.")
-    return percent / 100
+def _share(option: str, text: str) -> float:
+    with contextlib.suppress(ValueError):
+        if 0 <= (percent := float(text.removesuffix("%"))) < 100:
+            return percent / 100
+    raise UserError(f"Bad {option} {text}: give a percentage below 100, such as 2.")

@@ -290,7 +290,7 @@ def tiling_pp_matmul(
         Path | None, typer.Option(metavar="OUT.csv", help="The table, with the struct's fields.")
     ] = None,
 ) -> None:
-    """Fill PpMatmulTilingData as the heuristic of vLLM's Ascend back end does."""
+    """Fill PpMatmulTilingData by the heuristic that vLLM's Ascend back end has for einsum."""
     from tilesweep.cli.tiling_pp_matmul import compute_tilings
 
     compute_tilings(arguments or [], out)

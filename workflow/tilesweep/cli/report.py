@@ -18,11 +18,11 @@ def report(
     """Write a sweep's report, one HTML file that works offline."""
     from tilesweep.deliver.report import write_report
 
-    if out:
-        check_spares_sweeps(out)
-    out = out or folder / "report.html"
+    is_named, out = out is not None, out or folder / "report.html"
     if out.suffix.lower() not in (".html", ".htm") or out.is_dir():
         raise UserError(f"Bad --out {out}: name an HTML file, such as report.html.")
+    if is_named:
+        check_spares_sweeps(out)
     try:
         write_report(folder, out)
     except OSError as error:

@@ -20,3 +20,12 @@ class Kernel:
     family: str
     kind: Kind
     axes: dict[str, int]
+
+
+PLAIN_NAME = r"[A-Za-z0-9_+-][A-Za-z0-9_.+-]*"
+"""The pattern of a file or folder among a sweep's sources."""
+
+
+def headers_folder(family: str) -> str:
+    """Return where the copies of a user's headers are, from the folder of the sources."""
+    return f"include/{family}"

@@ -129,6 +129,10 @@ def _as_share(value: object) -> object:
     return share
 
 
+def _as_limit(value: object) -> object:
+    return "none" if str(value).lower() == "none" else _as_share(value)
+
+
 def _check_duration(text: str) -> str:
     seconds_in(text)
     return text
@@ -193,7 +197,9 @@ class Settings(BaseModel):
     timeout_s: Annotated[float, Field(gt=0, le=86400)] | None = None
     verify: Literal["auto", "full"] = "auto"
     export_tolerance: Share = 0.02
-    export_shape_tolerance: Share | None = None
+    export_shape_tolerance: (
+        Annotated[float | Literal["none"], BeforeValidator(_as_limit)] | None
+    ) = None
     catlass: Text | None = None
     cutlass: Text | None = None
     cache_dir: Text | None = None

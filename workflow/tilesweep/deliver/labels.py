@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from tilesweep.core.kernel import RUNTIME_MARK
+from tilesweep.core.problem import Kind, Problem, Shape
 from tilesweep.families.candidates import parse_kernel
 from tilesweep.families.registry import all_families
 
@@ -29,5 +30,9 @@ def legends_of(best: pd.DataFrame) -> list[str]:
     """Say how to read these rows' kernels."""
     known = all_families()
     legends = [known[name].legend for name in best["family"].unique() if name in known]
+    for row in best[best["family"].isin(known)].to_dict("records"):
+        if describe := known[row["family"]].baseline_legend:
+            shape = Shape(row["batch"], row["m"], row["n"], row["k"])
+            legends.append(describe(Problem(Kind.from_row(row), shape)) or "")
     has_l1_tile = "l1_m" in best and best["l1_m"].notna().any()
     return list(dict.fromkeys(filter(None, [_L1_LEGEND if has_l1_tile else None, *legends])))

@@ -29,7 +29,7 @@ class Match:
     kernel: str | None
     tile: dict[str, int]
     status: str
-    source: str
+    source: str | None
     time_us: float | None
     vendor_won: bool
     row: dict[str, Any]

@@ -15,6 +15,7 @@ from tilesweep.core.errors import UserError
 from tilesweep.core.part import Part
 from tilesweep.deliver.environment import changes_between
 from tilesweep.deliver.export import write_export
+from tilesweep.deliver.export.shipped import with_shipped
 from tilesweep.deliver.report import write_report
 from tilesweep.store import tables
 from tilesweep.store.manifest import (
@@ -50,15 +51,16 @@ def merge_parts(folders: Sequence[Path], out: Path) -> None:
     measurements, best = (_joined(pieces, name) for name in ("measurements", "best"))
     axes = tables.axes_of(best.column_names)
     work = sum((Counter(piece.manifest["work"]) for piece in pieces), Counter[str]())
+    description = _description(pieces, out.resolve().name)
     with new_folder(out) as staged:
-        _copy_files(pieces, staged)
+        sources = _copy_files(pieces, staged)
         seal(
             staged,
             measurements.select(tables.measurements_schema(axes).names),
-            best.select(tables.best_schema(axes).names),
-            sources=(staged / "sources").iterdir(),
+            with_shipped(best.select(tables.best_schema(axes).names), measurements, description),
+            sources={name: staged / name for name in sources},
             work=Work(**{key: work[key] for key in pieces[0].manifest["work"]}),
-            description=_description(pieces, out.resolve().name),
+            description=description,
         )
         write_export(staged, staged / "sources", staged / EXPORT)
         write_report(staged, staged / REPORT)
@@ -110,7 +112,8 @@ def _joined(pieces: Sequence[_Piece], name: str) -> pa.Table:
     return joined.take(np.argsort(np.concatenate(places), kind="stable"))
 
 
-def _copy_files(pieces: Sequence[_Piece], staged: Path) -> None:
+def _copy_files(pieces: Sequence[_Piece], staged: Path) -> list[str]:
+    """Copy the candidates, the sources and the logs. Return the sources' names."""
     for name in ("sources", "logs"):
         (staged / name).mkdir(parents=True)
     shutil.copyfile(pieces[0].folder / CANDIDATES, staged / CANDIDATES)
@@ -118,11 +121,13 @@ def _copy_files(pieces: Sequence[_Piece], staged: Path) -> None:
     for piece in pieces:
         for name, checksum in read_source_checksums(piece.folder).items():
             if name not in copied:
+                (staged / name).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(piece.folder / name, staged / name)
             if copied.setdefault(name, checksum) != checksum:
                 raise UserError(f"{piece.folder} has another {name} than an earlier part.")
         for log in piece.folder.glob("logs/*.log"):
             shutil.copyfile(log, staged / "logs" / f"part{piece.part.number}-{log.name}")
+    return list(copied)
 
 
 def _description(pieces: Sequence[_Piece], name: str) -> dict[str, Any]:
@@ -143,9 +148,15 @@ def _description(pieces: Sequence[_Piece], name: str) -> dict[str, Any]:
         "environment": first["environment"],
         "deliverables": [REPORT, EXPORT],
         "not_built": first["not_built"],
+        "left_out": {
+            family: reason
+            for family, reason in first.get("left_out", {}).items()
+            if all(family in each.get("left_out", {}) for each in manifests)
+        },
         "part": None,
         "previous_winners": [row for each in manifests for row in each["previous_winners"]],
         "heuristics": [row for each in manifests for row in each.get("heuristics", ())],
+        "baselines": [row for each in manifests for row in each.get("baselines", ())],
         "cards": cards[0]
         | {key: [card for each in cards for card in each[key]] for key in ("timed", "set_aside")}
         | {"refused_nodes": {k: v for each in cards for k, v in each["refused_nodes"].items()}},

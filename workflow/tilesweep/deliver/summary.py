@@ -18,6 +18,7 @@ from tilesweep.deliver.card_report import warnings_about
 from tilesweep.deliver.export import describe_export
 from tilesweep.deliver.labels import describe_kernel, legends_of
 from tilesweep.deliver.rivals import rival_of
+from tilesweep.deliver.shipping import is_slower_than_baseline, ships_its_winner
 from tilesweep.deliver.workload_summary import heaviest, notes_on_workload
 from tilesweep.store.manifest import EXPORT, REPORT
 
@@ -25,6 +26,7 @@ WHAT_TIMES_ARE = {
     Source.EMULATED: "Emulated times come from a simulated clock. They are not measurements.",
     Source.PREDICTED: "Predicted times (~) come from the cost model. Those kernels never ran.",
 }
+_MOST_FLAGGED = 8
 _RESOURCES = "Regs", "Shared\nKiB"
 STOPPED = "Stopped at time_limit: these are the best so far. The same command goes on from here."
 
@@ -34,7 +36,7 @@ def print_summary(console: Console, tables: Path, published: Path) -> None:
     best = pd.read_parquet(tables / "best.parquet")
     rows = pd.read_parquet(
         tables / "measurements.parquet",
-        columns=["kernel", "status", "detail", "verified", "spill_bytes"],
+        columns=["kernel", "family", "status", "detail", "verified", "spill_bytes"],
     )
 
     workload = manifest.get("workload")
@@ -53,13 +55,47 @@ def print_summary(console: Console, tables: Path, published: Path) -> None:
     for note in notes_on_workload(best, manifest) if workload else ():
         console.print(note)
     _print_rows(console, rows)
-    for line in _notes_on_builds(rows):
-        console.print(line)
-    for line in notes_on_unbuilt(manifest["not_built"]):
+    unbuilt = notes_on_unbuilt(manifest["not_built"])
+    for line in (*_notes_on_builds(rows), *unbuilt, *notes_on_left_out(manifest["left_out"])):
         console.print(line, soft_wrap="run: " in line)
     for warning in _warnings(best, manifest):
         console.print(warning, style="yellow")
+    _print_shipped(console, shown if (tables / EXPORT).exists() else shown.head(0), rows, manifest)
     _print_files(console, tables, published)
+
+
+def _print_shipped(
+    console: Console, best: pd.DataFrame, rows: pd.DataFrame, manifest: dict[str, Any]
+) -> None:
+    """Say which kernel the export has for each problem that has a winner, and its time."""
+    winners = best[best["status"] == Status.OK].to_dict("records")
+    others = [row for row in winners if not ships_its_winner(row)]
+    if others:
+        rows = rows[rows["kernel"].isin(best["shipped_kernel"])]
+        families = dict(zip(rows["kernel"], rows["family"], strict=True))
+        families |= {row["kernel"]: row["family"] for row in manifest["baselines"]}
+        console.print(_shipped(others, families))
+    if len(others) < len(winners):
+        which = "Each other" if others else "Each"
+        console.print(f"{which} winner above that ran is in the export, at its own time.")
+
+
+def _shipped(rows: list[dict[Any, Any]], families: dict[str, str]) -> Table:
+    title = "What the export has in place of a winner"
+    table = Table(title=title, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    table.add_column("Problem", overflow="fold")
+    table.add_column("Kernel", overflow="fold")
+    for heading in ("us", "vs\nwinner"):
+        table.add_column(heading, justify="right", no_wrap=True)
+    table.add_column("Source", no_wrap=True)
+    for row in rows:
+        if pd.isna(name := row["shipped_kernel"]):
+            table.add_row(_problem_cell(row), f"declined: {row['declined']}", "-", "-", "-")
+            continue
+        kernel = describe_kernel({"kernel": name, "family": families[name]})
+        figures = f"{row['shipped_us']:,.2f}", f"{row['time_us'] / row['shipped_us']:.2f}x"
+        table.add_row(_problem_cell(row), kernel, *figures, row["source"])
+    return table
 
 
 def _print_files(console: Console, tables: Path, published: Path) -> None:
@@ -73,8 +109,16 @@ def _warnings(best: pd.DataFrame, manifest: dict[str, Any]) -> Iterator[str]:
     yield from warnings_about(manifest.get("cards", {}))
     if manifest.get("stopped"):
         yield STOPPED
-    if unproven := (best["verified"] < 1).sum():
-        yield f"{unproven:,} of the winners had only a sample checked, and are not exported."
+    if unproven := ((best["status"] == Status.OK) & best["final_check"].isin([False])).sum():
+        yield f"{unproven:,} of the winners have not had the final check, and are not exported."
+    slower = list(filter(is_slower_than_baseline, best.to_dict("records")))
+    for row in slower[:_MOST_FLAGGED]:
+        yield (
+            f"{describe_problem(row)}: the winner is slower than its baseline, which takes "
+            f"{row['baseline_us']:,.2f} us. Widen space, or raise budget."
+        )
+    if len(slower) > _MOST_FLAGGED:
+        yield f"So are {len(slower) - _MOST_FLAGGED:,} more winners: see speedup in best.csv."
 
 
 def _print_rows(console: Console, rows: pd.DataFrame) -> None:
@@ -102,11 +146,20 @@ def _notes_on_builds(rows: pd.DataFrame) -> Iterator[str]:
         )
 
 
-def notes_on_unbuilt(reasons: dict[str, str]) -> Iterator[str]:
-    by_reason: dict[str, list[str]] = {}
+def notes_on_left_out(reasons: dict[str, str]) -> Iterator[str]:
+    for reason, families in _by_reason(reasons).items():
+        yield f"No row for {', '.join(families)}: {reason}."
+
+
+def _by_reason(reasons: dict[str, str]) -> dict[str, list[str]]:
+    families: dict[str, list[str]] = {}
     for family, reason in reasons.items():
-        by_reason.setdefault(reason, []).append(family)
-    for reason, families in by_reason.items():
+        families.setdefault(reason, []).append(family)
+    return families
+
+
+def notes_on_unbuilt(reasons: dict[str, str]) -> Iterator[str]:
+    for reason, families in _by_reason(reasons).items():
         others = f" and {len(families) - 1} other families" if len(families) > 2 else ""
         # A full stop would be pasted with a command.
         end = "" if "run: " in reason else "."
@@ -189,7 +242,8 @@ def _winners(best: pd.DataFrame, title: str) -> Table:
             figures = ["-", "-", "-"]
         if compiled_only:
             figures[1:] = _resources(row)
-        table.add_row(_problem_cell(row), describe_kernel(row), *figures, row["source"])
+        source = row["source"] if pd.notna(row["source"]) else "-"
+        table.add_row(_problem_cell(row), describe_kernel(row), *figures, source)
     return table
 
 

@@ -1,6 +1,6 @@
 """What the finals say about each winner: right or not, how fast, how clearly, and the vendor."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any, TypeVar
 
 import pandas as pd
@@ -14,13 +14,15 @@ Looks = dict[int, dict[str, Look]]
 Checks = dict[int, dict[str, Measurement]]
 
 
-def apply_full_checks(rows: pd.DataFrame, checks: Checks) -> None:
-    """A row keeps its time, and takes the verdict of the full check."""
+def apply_final_checks(rows: pd.DataFrame, checks: Checks) -> pd.DataFrame:
+    """Add `final_check`. A row keeps its time, and takes the verdict of that check."""
     found = _with_places(rows, checks)
     passed = {row: result for row, result in found.items() if result.status is Status.OK}
+    rows = rows.assign(final_check=rows.index.isin(list(passed)))
     for column in ("verified", "error"):
         rows.loc[list(passed), column] = [getattr(result, column) for result in passed.values()]
-    _fail(rows, {row: found[row] for row in found if row not in passed}, "in a full check")
+    _fail(rows, {row: found[row] for row in found if row not in passed}, "in the final check")
+    return rows
 
 
 def _with_places(rows: pd.DataFrame, results: dict[int, dict[str, T]]) -> dict[int, T]:
@@ -31,10 +33,15 @@ def _with_places(rows: pd.DataFrame, results: dict[int, dict[str, T]]) -> dict[i
     return {row: results[at][kernel] for row, at, kernel in pairs if kernel in results[at]}
 
 
-def eligible(rows: pd.DataFrame, checks: Checks) -> pd.DataFrame:
-    """Return the rows that may win. A sample does only where a time limit came before the check."""
-    unproven = (rows["verified"] < 1) & rows["problem"].isin(checks)
-    return rows[~unproven] if unproven.any() else rows
+def eligible(rows: pd.DataFrame, finished: Collection[int]) -> pd.DataFrame:
+    """Return the rows that may win, and those that failed.
+
+    A kernel with no final check may win only where a time limit came before any had passed one.
+    `finished` are the problems whose finals have run.
+    """
+    is_ok = rows["status"] == Status.OK
+    decided = {*finished, *rows.loc[is_ok & rows["final_check"], "problem"]}
+    return rows[~(is_ok & ~rows["final_check"] & rows["problem"].isin(decided))]
 
 
 def apply_second_looks(rows: pd.DataFrame, looks: Looks) -> pd.DataFrame:
@@ -52,6 +59,7 @@ def _fail(rows: pd.DataFrame, failures: dict[int, Measurement], when: str) -> No
         rows.loc[failed, "detail"] = [f"{when}: {each.detail}" for each in failures.values()]
         figures = ["time_us", "tflops", "spread", "samples", "error", "verified"]
         rows.loc[failed, figures] = float("nan")
+        rows.loc[failed, rows.columns.intersection(["final_check"])] = False
 
 
 def add_verdicts(

@@ -15,7 +15,7 @@ def pick_winners(measurements: pd.DataFrame, baselines_us: "pd.Series[float]") -
 
     It is the fastest `ok` row, and rows with a `confirmed_us` come first. Where nothing ran it is
     the model's pick. Where kernels ran and all failed, it names no kernel and has their most common
-    status.
+    status. Where all failed to compile, it has no `source` either.
     """
     order = [column for column in ("confirmed_us", "time_us", "kernel") if column in measurements]
     timed = measurements.loc[measurements["status"] == Status.OK, ["problem", *order]]
@@ -30,12 +30,14 @@ def pick_winners(measurements: pd.DataFrame, baselines_us: "pd.Series[float]") -
         if len(ran):
             commonest = ran[ran["status"] == ran["status"].mode()[0]]
             rows.append(commonest[["problem", *PROBLEM_COLUMNS, "status", "source"]].head(1))
+        elif len(built := tried[tried["status"] == Status.NOT_RUN]):
+            rows.append(built.sort_values(["predicted_us", "kernel"]).head(1))
+        elif len(failed := tried[tried["status"] == Status.COMPILE_FAILED]):
+            rows.append(failed[["problem", *PROBLEM_COLUMNS, "status"]].head(1))
         else:
-            built = tried[tried["status"] == Status.NOT_RUN]
-            failed = tried[tried["status"] == Status.COMPILE_FAILED]
-            pool = next(pool for pool in (built, failed, tried) if len(pool))
-            rows.append(pool.sort_values(["predicted_us", "kernel"]).head(1))
+            rows.append(tried.sort_values(["predicted_us", "kernel"]).head(1))
     best = pd.concat(rows).sort_values("problem", ignore_index=True)
+    best = best.reindex(columns=measurements.columns)
     best["baseline_us"] = best["problem"].map(baselines_us).where(best["status"] == Status.OK)
     best["speedup"] = best["baseline_us"] / best["time_us"]
     return best

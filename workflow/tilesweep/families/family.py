@@ -186,6 +186,8 @@ class Family:
     """Pairs of one of its archs and a dtype that it doesn't have there."""
     source_refuses: bool = False
     """Its source's refusal has all of its rules for shapes, so an export can ask that alone."""
+    baseline_legend: Callable[[Problem], str | None] | None = None
+    """Gives a sentence on whose baseline it has for a problem, where there is one to say."""
 
     @property
     def prefix(self) -> str:

@@ -1,7 +1,9 @@
 """One problem set up on a device, on which kernels are verified and then timed."""
 
+import contextlib
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,40 +12,57 @@ from numpy.typing import NDArray
 from tilesweep.core.problem import Problem
 from tilesweep.core.status import Status
 from tilesweep.measure.device import Buffer, Call, Device, LoadedKernel
-from tilesweep.measure.measurement import KernelError, Measurement
-from tilesweep.measure.operands import make_operands
+from tilesweep.measure.limits import is_large
+from tilesweep.measure.measurement import KernelError, Measurement, Rigour
+from tilesweep.measure.operands import Operands, make_operands
 from tilesweep.measure.reference import POISON, Reference, make_reference
 from tilesweep.measure.sample import check_sample, make_sample
 from tilesweep.measure.timing import time_until_stable
 
 _COMPARE_BYTES = 1 << 20
+_OUTPUT, _WORKSPACE, _TABLE = "the output", "the workspace", "the table"
+# Unlike the poison, it is a finite and positive number in every type.
+_RUBBISH = 0x3C
+
+
+@dataclass(frozen=True)
+class _Check:
+    """One launch whose output is compared."""
+
+    exact: bool
+    sampled: bool
+    workspace_byte: int | None
+    """What fills the workspace first. With None it stays as the last launch left it."""
 
 
 class Bench:
     def __init__(self, device: Device, problem: Problem, seed: int) -> None:
         self.problem = problem
         self._device, self._seed = device, seed
-        self._operands = make_operands(problem, seed)
-        self._inputs = {name: self._upload(array) for name, array in self._operands.stored.items()}
-        self._output = device.allocate(problem.output_bytes, writable=True)
-        self._references: dict[bool, Reference] = {}
+        self._operands = functools.cache(lambda exact: make_operands(problem, seed, exact=exact))
+        self._references: dict[tuple[bool, bool], Reference] = {}
+        self._loaded: Operands = self._operands(False)
+        # With the workspace and the table of the kernel that is running, if it has them.
+        self._buffers = {name: self._upload(array) for name, array in self._loaded.stored.items()}
+        self._buffers[_OUTPUT] = device.allocate(problem.output_bytes, writable=True)
 
     def close(self) -> None:
-        for buffer in (*self._inputs.values(), self._output):
+        for buffer in self._buffers.values():
             self._device.free(buffer)
 
-    def reference(self, *, sampled: bool) -> Reference:
-        if sampled not in self._references:
-            truncating = self._device.truncates_sums
-            self._references[sampled] = (
-                make_sample(self.problem, self._operands, self._seed, truncating=truncating)
-                if sampled
-                else make_reference(self.problem, self._operands, truncating=truncating)
-            )
-        return self._references[sampled]
+    def prepare(self, rigour: Rigour, *, sampled: bool) -> None:
+        """Work out the answers now, so that they don't count against a kernel's time limit."""
+        for check in self._checks(rigour, sampled):
+            self._reference(check)
 
     def measure(
-        self, library: str, name: str, arguments: Sequence[int] = (), *, sampled: bool
+        self,
+        library: str,
+        name: str,
+        arguments: Sequence[int] = (),
+        *,
+        sampled: bool,
+        rigour: Rigour = Rigour.ONCE,
     ) -> Measurement:
         """Raises KernelError if the kernel fails. The bench may then be spoilt."""
         device, problem = self._device, self.problem
@@ -51,21 +70,27 @@ class Bench:
         kernel = LoadedKernel(library, name, problem.shape, problem.groups, arguments)
         if (reason := kernel.refusal()) is not None:
             return Measurement(Status.REFUSED, reason)
-        operands, own = [*self._inputs.values(), self._output], {}
         if size := kernel.workspace_bytes(device.cores):
-            own["the workspace"] = device.allocate(size, writable=True)
+            self._buffers[_WORKSPACE] = device.allocate(size, writable=True)
         if (table := kernel.table()).size:
-            own["the table"] = self._upload(table)
-            operands.append(own["the table"])
+            self._buffers[_TABLE] = self._upload(table)
 
-        call = kernel.call(operands, own.get("the workspace"))
-        error, compared = self._check_sample(call, own) if sampled else self._check_all(call, own)
+        first, *later = self._checks(rigour, sampled)
+        call = self._call(kernel)
+        error, compared = self._check(call, first)
         device.warm_up(call)
         timing = time_until_stable(functools.partial(device.time, call))
         mhz, doubt = device.clock()
+        if later:
+            with _saying("launched again, on inputs whose sums are exact"):
+                self._check(call, later[0])
+        if rigour is Rigour.FINAL:
+            self._move_buffers(self._loaded.stored | {_TABLE: table})
+            with _saying("launched again, on other buffers"):
+                self._check(self._call(kernel), later[1])
 
-        for buffer in own.values():
-            device.free(buffer)
+        for own in self._buffers.keys() & {_WORKSPACE, _TABLE}:
+            device.free(self._buffers.pop(own))
         return Measurement(
             Status.OK,
             doubt,
@@ -77,40 +102,88 @@ class Bench:
             verified=float(f"{compared / problem.output_elements:.3g}"),
         )
 
+    def _checks(self, rigour: Rigour, sampled: bool) -> list[_Check]:
+        checks = [_Check(exact=False, sampled=sampled, workspace_byte=POISON)]
+        if rigour is not Rigour.ONCE:
+            checks.append(_Check(exact=True, sampled=sampled, workspace_byte=None))
+        if rigour is Rigour.FINAL:
+            checks.append(
+                _Check(exact=False, sampled=is_large(self.problem), workspace_byte=_RUBBISH)
+            )
+        return checks
+
+    def _reference(self, check: _Check) -> Reference:
+        if (key := (check.exact, check.sampled)) not in self._references:
+            operands, truncating = self._operands(check.exact), self._device.truncates_sums
+            self._references[key] = (
+                make_sample(self.problem, operands, self._seed, truncating=truncating)
+                if check.sampled
+                else make_reference(self.problem, operands, truncating=truncating)
+            )
+        return self._references[key]
+
+    def _call(self, kernel: LoadedKernel) -> Call:
+        operands = [buffer for name, buffer in self._buffers.items() if name != _WORKSPACE]
+        return kernel.call(operands, self._buffers.get(_WORKSPACE))
+
     def _upload(self, array: NDArray[Any]) -> Buffer:
         buffer = self._device.allocate(array.nbytes, writable=False)
         self._device.upload(buffer, array)
         return buffer
 
-    def _check_all(self, call: Call, own: dict[str, Buffer]) -> tuple[float, int]:
-        """Return the worst error, and how many elements were compared."""
-        self._device.compute_sample(False)
-        self._run(call, own)
-        for name, buffer in self._inputs.items():
-            if not self._holds(buffer, self._operands.stored[name]):
-                raise KernelError(Status.HAZARD, f"out of range: wrote to the input {name}")
-        output = self._device.download(self._output, 0, self._output.bytes)
-        return self.reference(sampled=False).check(output), self.problem.output_elements
+    def _move_buffers(self, contents: dict[str, NDArray[Any]]) -> None:
+        """Give each buffer another address, unless the device has no room for a second copy."""
+        for name, old in self._buffers.items():
+            try:
+                self._buffers[name] = (
+                    self._upload(contents[name])
+                    if name in contents
+                    else self._device.allocate(old.bytes, writable=True)
+                )
+            except KernelError as error:
+                if error.measurement.status is not Status.OUT_OF_MEMORY:
+                    raise
+            else:
+                self._device.free(old)
 
-    def _check_sample(self, call: Call, own: dict[str, Buffer]) -> tuple[float, int]:
+    def _check(self, call: Call, check: _Check) -> tuple[float, int]:
+        """Return the worst error, and how many elements were compared."""
+        if self._loaded.exact != check.exact:
+            self._loaded = self._operands(check.exact)
+            for name, array in self._loaded.stored.items():
+                self._device.upload(self._buffers[name], array)
+        return self._check_sample(call, check) if check.sampled else self._check_all(call, check)
+
+    def _check_all(self, call: Call, check: _Check) -> tuple[float, int]:
+        self._device.compute_sample(False)
+        self._run(call, check)
+        for name, array in self._loaded.stored.items():
+            if not self._holds(self._buffers[name], array):
+                raise KernelError(Status.HAZARD, f"out of range: wrote to the input {name}")
+        output = self._device.download(self._buffers[_OUTPUT], 0, self.problem.output_bytes)
+        return self._reference(check).check(output), self.problem.output_elements
+
+    def _check_sample(self, call: Call, check: _Check) -> tuple[float, int]:
         """Where all cores have a hand in every tile, as with split K, all have to compute."""
+        sample, output = self._reference(check), self._buffers[_OUTPUT]
         for only_some in (True, False):
             has_gaps = self._device.compute_sample(only_some)
-            self._run(call, own)
-            sample = self.reference(sampled=True)
-            error, compared = check_sample(sample, self._device, self._output, has_gaps=has_gaps)
+            self._run(call, check)
+            error, compared = check_sample(sample, self._device, output, has_gaps=has_gaps)
             if compared:
                 break
         return error, compared
 
-    def _run(self, call: Call, own: dict[str, Buffer]) -> None:
-        for buffer in filter(None, (self._output, own.get("the workspace"))):
-            self._device.fill(buffer, POISON)
-        if (initial := self._operands.initial_output) is not None:
-            self._device.upload(self._output, initial)
-        self._device.run(call)
-        for name, buffer in (self._inputs | {"the output": self._output} | own).items():
-            if not self._device.guards_intact(buffer):
+    def _run(self, call: Call, check: _Check) -> None:
+        device, buffers = self._device, self._buffers
+        device.fill(buffers[_OUTPUT], POISON)
+        if _WORKSPACE in buffers and check.workspace_byte is not None:
+            device.fill(buffers[_WORKSPACE], check.workspace_byte)
+        if (initial := self._loaded.initial_output) is not None:
+            device.upload(buffers[_OUTPUT], initial)
+        device.run(call)
+        for name, buffer in buffers.items():
+            if not device.guards_intact(buffer):
                 raise KernelError(Status.HAZARD, f"out of range: wrote to a guard band of {name}")
 
     def _holds(self, buffer: Buffer, array: NDArray[Any]) -> bool:
@@ -121,3 +194,13 @@ class Bench:
             if not np.array_equal(piece, self._device.download(buffer, offset, piece.size)):
                 return False
         return True
+
+
+@contextlib.contextmanager
+def _saying(when: str) -> Iterator[None]:
+    """Put in a failure's detail which launch it was."""
+    try:
+        yield
+    except KernelError as error:
+        failure = error.measurement
+        raise KernelError(failure.status, f"{when}: {failure.detail}", failure.error) from None

@@ -29,7 +29,9 @@ class ClockWorker(Worker):
             emulator.emuTraceLaunches(os.fsencode(trace[0]), ctypes.c_uint64(trace[1]))
         return opened
 
-    def prepare(self, problem: dict[str, Any], seed: int, sampled: bool) -> Measurement:
+    def prepare(
+        self, problem: dict[str, Any], seed: int, sampled: bool, rigour: str
+    ) -> Measurement:
         """The buffers are never touched, so they cost the host no memory."""
         device = self._device
         assert device
@@ -40,7 +42,9 @@ class ClockWorker(Worker):
         self._operands.append(device.allocate(self._problem.output_bytes, writable=True))
         return Measurement(Status.OK)
 
-    def measure(self, library: str, name: str, arguments: list[int], sampled: bool) -> Measurement:
+    def measure(
+        self, library: str, name: str, arguments: list[int], sampled: bool, rigour: str
+    ) -> Measurement:
         device, problem = self._device, self._problem
         assert device
         assert problem

@@ -1,16 +1,28 @@
 """What the worker and its parent say to each other, and what the cache keeps of it."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, fields, replace
+from enum import StrEnum
 from typing import Any
 
 from tilesweep.core.errors import UserError
 from tilesweep.core.status import Status
 
-METHOD = "events-1"
+METHOD = "events-2"
 """Part of every measurement's key. Change it when inputs, checks or timing change a result."""
 
 # A busy or sick machine can cause these, so they are never cached.
 _PASSING = (Status.TIMEOUT, Status.DEVICE_FAULT, Status.OUT_OF_MEMORY)
+
+
+class Rigour(StrEnum):
+    """Which of a kernel's launches are checked. Each level includes those above it."""
+
+    ONCE = "once"
+    """The first, on random inputs."""
+    AGAIN = "again"
+    """One after the timed launches, on inputs whose sums are exact, in the same buffers."""
+    FINAL = "final"
+    """One on buffers that have moved, with other rubbish in the workspace."""
 
 
 @dataclass(frozen=True)
@@ -33,16 +45,13 @@ class Measurement:
         return self.status not in _PASSING and not (self.status is Status.OK and self.detail)
 
     def to_record(self) -> dict[str, Any]:
-        """Only a sample has `verified`, so releases from before samples read all the others."""
-        return {k: v for k, v in asdict(self).items() if k != "verified" or v not in (None, 1)}
+        return asdict(self)
 
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> "Measurement":
-        status = Status(record["status"])
-        verified = record.get("verified", None if record.get("error") is None else 1.0)
-        return replace(
-            cls(**record), status=status, verified=verified if status is Status.OK else None
-        )
+        """Ignore fields that it doesn't know, which a later release may have written."""
+        known = {field.name: record[field.name] for field in fields(cls) if field.name in record}
+        return replace(cls(**known), status=Status(record["status"]))
 
 
 class CardError(UserError):

@@ -1,6 +1,5 @@
 """A problem's seeded inputs, as values and as they lie on the device."""
 
-import importlib
 import math
 from dataclasses import dataclass
 from typing import Any
@@ -11,11 +10,11 @@ from numpy.typing import NDArray
 from tilesweep.core.problem import DType, Op, Problem, sparse_block
 from tilesweep.core.status import Status
 from tilesweep.measure import sparsity
+from tilesweep.measure.exact_values import ExactValues
 from tilesweep.measure.measurement import KernelError
+from tilesweep.measure.random_values import RandomValues
+from tilesweep.measure.values import Factor, Values
 
-# A larger operand repeats its values, which is ten times as fast as drawing them. The period is a
-# prime, so no mistake in a stride or in an address's high bits lands on the same value.
-_PERIOD = 16_777_259
 _BIAS = "the bias"
 
 
@@ -24,75 +23,91 @@ class Operands:
     stored: dict[str, NDArray[Any]]
     pairs: list[tuple[NDArray[Any], NDArray[Any]]]
     """Stacks of factors whose products, one after another, make the output. They are dense,
-    and complex if the op is."""
+    and complex if the op is. Products that cancel are left out."""
     addends: list[NDArray[Any]]
     """What is added to the products. Each broadcasts to batch x m x n."""
     scales: list[NDArray[Any]]
     """What multiplies them after that. Each broadcasts likewise."""
     initial_output: NDArray[Any] | None = None
+    exact: bool = False
 
 
-def numpy_type(dtype: DType) -> np.dtype[Any]:
-    if dtype is DType.BF16:
-        # Importing it gives numpy the type, and takes longer than the rest of a worker's start.
-        importlib.import_module("ml_dtypes")
-    return np.dtype("bfloat16" if dtype is DType.BF16 else dtype.replace("fp", "float"))
-
-
-def make_operands(problem: Problem, seed: int) -> Operands:
-    kind, shape, groups = problem.kind, problem.shape, problem.groups
-    random = np.random.default_rng(seed)
-
-    def matrices(count: int, rows: int, columns: int, order: str) -> tuple[NDArray[Any], ...]:
-        size = (count, columns, rows) if order in "cs" else (count, rows, columns)
-        drawn = _draw(random, math.prod(size) * kind.op.parts, kind.dtype)
-        if kind.op.parts > 1:
-            stored, values = drawn, _as_complex(drawn, size, kind.op)
-        else:
-            values = drawn.reshape(size)
-            stored = _to_nz(values) if order in "zs" else values
-        return stored, values.swapaxes(1, 2) if order in "cs" else values
-
-    if kind.op is Op.SPARSE:
-        _require_whole_blocks(problem)
-        kept_stored, kept = matrices(shape.batch, shape.m, problem.a_depth, kind.layout[0])
-        dense_stored, dense = matrices(shape.batch, shape.k, shape.n, kind.layout[1])
-        pattern = sparsity.draw_pattern(random, shape.batch, shape.m, shape.k)
-        stored = {"A": kept_stored, "B": _joined((dense_stored,))}
-        stored["the metadata"] = sparsity.metadata(pattern, kind.dtype)
-        return Operands(stored, [(sparsity.expand(kept, pattern), dense)], [], [])
-
-    # Each group of K has dense matrices of its own.
-    depths = groups if kind.op is Op.GROUPED_K else (shape.k,)
-    weights = len(groups) if kind.op is Op.GROUPED_M else shape.batch
-    a_stored, a = zip(
-        *(matrices(shape.batch, shape.m, k, kind.layout[0]) for k in depths), strict=True
-    )
-    b_stored, b = zip(*(matrices(weights, k, shape.n, kind.layout[1]) for k in depths), strict=True)
-    if kind.op is Op.EINSUM:
-        a_stored = (a_stored[0].swapaxes(0, 1),)
-    stored = {"A": _joined(a_stored), "B": _joined(b_stored)}
-    pairs = list(zip(a, b, strict=True))
-    if kind.op is Op.GROUPED_M:
-        shares = np.split(a[0], np.cumsum(groups)[:-1], axis=1)
-        pairs = list(zip(shares, b[0][:, None], strict=True))
+def make_operands(problem: Problem, seed: int, *, exact: bool = False) -> Operands:
+    """Return random inputs, or with `exact` those of exact_values.py."""
+    kind, shape = problem.kind, problem.shape
+    source: Values = (ExactValues if exact else RandomValues)(kind, seed)
+    stored, pairs = (_sparse_factors if kind.op is Op.SPARSE else _dense_factors)(problem, source)
 
     addends: list[NDArray[Any]] = []
     scales: list[NDArray[Any]] = []
     initial = None
     for name, (size, dtype) in _vectors(problem).items():
-        if name == _BIAS:
-            values = _draw(random, math.prod(size), dtype)
-        else:
-            # About 1 / 128 for each factor, which gives the output the range of other dtypes'.
-            divisor = 128 if kind.op.has_token_scales else 128 * 128
-            values = ((0.5 + random.random(math.prod(size))) / divisor).astype(numpy_type(dtype))
-        stored[name] = values
-        (addends if name == _BIAS else scales).append(values.reshape(size))
+        stored[name] = (source.addend if name == _BIAS else source.scales)(math.prod(size), dtype)
+        (addends if name == _BIAS else scales).append(stored[name].reshape(size))
     if kind.op is Op.ACCUMULATE:
-        initial = _draw(random, problem.output_elements, kind.out_dtype)
+        initial = source.addend(problem.output_elements, kind.out_dtype)
         addends.append(initial.reshape(shape.batch, shape.m, shape.n))
-    return Operands(stored, pairs, addends, scales, initial)
+    return Operands(stored, pairs, addends, scales, initial, exact)
+
+
+_Factors = tuple[dict[str, NDArray[Any]], list[tuple[NDArray[Any], NDArray[Any]]]]
+"""The `stored` and the `pairs` of `Operands`."""
+
+
+def _dense_factors(problem: Problem, source: Values) -> _Factors:
+    op, shape, groups = problem.kind.op, problem.shape, problem.groups
+    # Each group of K has dense matrices of its own.
+    depths = list(enumerate(groups if op is Op.GROUPED_K else (shape.k,)))
+    weights = len(groups) if op is Op.GROUPED_M else shape.batch
+    a_stored, a = zip(
+        *(_matrices(problem, source, "A", (shape.batch, shape.m, k), i) for i, k in depths),
+        strict=True,
+    )
+    b_stored, b = zip(
+        *(_matrices(problem, source, "B", (weights, k, shape.n), i) for i, k in depths), strict=True
+    )
+    if op is Op.EINSUM:
+        a_stored = (a_stored[0].swapaxes(0, 1),)
+    places = [source.uncancelled(group, k) for group, k in depths]
+    pairs = [(x[:, :, at], y[:, at]) for x, y, at in zip(a, b, places, strict=True)]
+    if op is Op.GROUPED_M:
+        shares = np.split(pairs[0][0], np.cumsum(groups)[:-1], axis=1)
+        pairs = list(zip(shares, pairs[0][1][:, None], strict=True))
+    return {"A": _joined(a_stored), "B": _joined(b_stored)}, pairs
+
+
+def _sparse_factors(problem: Problem, source: Values) -> _Factors:
+    _require_whole_blocks(problem)
+    shape = problem.shape
+    kept_stored, kept = _matrices(problem, source, "A", (shape.batch, shape.m, problem.a_depth))
+    dense_stored, dense = _matrices(problem, source, "B", (shape.batch, shape.k, shape.n))
+    pattern = source.pattern(shape.batch, shape.m, shape.k)
+    stored = {"A": kept_stored, "B": _joined((dense_stored,))}
+    stored["the metadata"] = sparsity.metadata(pattern, problem.kind.dtype)
+    places = source.uncancelled(0, shape.k)
+    return stored, [(sparsity.expand(kept, pattern)[:, :, places], dense[:, places])]
+
+
+def _matrices(
+    problem: Problem, source: Values, name: str, sizes: tuple[int, int, int], group: int = 0
+) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Return a stack of A or of B as it is stored, and as values along matrix, row and column."""
+    op, is_b, (count, rows, columns) = problem.kind.op, name == "B", sizes
+    order = problem.kind.layout[is_b]
+    transposed = order in "cs"
+    size = (count, columns, rows) if transposed else sizes
+    k_axis = 2 if is_b == transposed else 1
+    if op is Op.COMPLEX:
+        stored = source.factor(Factor(is_b, (*size, 2), k_axis, group))
+        values = stored.astype(np.float32, copy=False).view(np.complex64).reshape(size)
+    elif op is Op.PLANAR:
+        stored = source.factor(Factor(is_b, (count, 2, *size[1:]), k_axis + 1, group))
+        values = np.empty(size, np.complex64)
+        values.real, values.imag = stored.swapaxes(0, 1)
+    else:
+        values = source.factor(Factor(is_b, size, k_axis, group))
+        stored = _to_nz(values) if order in "zs" else values
+    return stored, values.swapaxes(1, 2) if transposed else values
 
 
 def stored_bytes(problem: Problem) -> list[int]:
@@ -123,14 +138,6 @@ def _require_whole_blocks(problem: Problem) -> None:
         raise KernelError(Status.REFUSED, reason)
 
 
-def _as_complex(drawn: NDArray[Any], size: tuple[int, int, int], op: Op) -> NDArray[np.complex64]:
-    if op is Op.COMPLEX:
-        return drawn.astype(np.float32, copy=False).view(np.complex64).reshape(size)
-    values = np.empty(size, np.complex64)
-    values.real, values.imag = drawn.reshape(size[0], 2, *size[1:]).swapaxes(0, 1)
-    return values
-
-
 def _vectors(problem: Problem) -> dict[str, tuple[tuple[int, int, int], DType]]:
     """Return the inputs after A and B, each with its size along batch, m and n, and its type."""
     op, shape = problem.kind.op, problem.shape
@@ -144,21 +151,6 @@ def _vectors(problem: Problem) -> dict[str, tuple[tuple[int, int, int], DType]]:
     if op.has_token_scales:
         vectors["the tokens' scales"] = (1, shape.m, 1), scale_type
     return vectors
-
-
-def _draw(random: np.random.Generator, count: int, dtype: DType) -> NDArray[Any]:
-    values = np.empty(count, numpy_type(dtype))
-    drawn = values[:_PERIOD]
-    if dtype is DType.INT8:
-        drawn[:] = random.integers(-128, 128, drawn.size, np.int8)
-    elif dtype is DType.INT32:
-        # A bias, as large as one product of int8.
-        drawn[:] = random.integers(-(128**2), 128**2, drawn.size, np.int32)
-    else:
-        drawn[:] = 2 * random.random(drawn.size, np.float32) - 1
-    for start in range(_PERIOD, count, _PERIOD):
-        values[start : start + _PERIOD] = drawn[: count - start]
-    return values
 
 
 def _joined(arrays: tuple[NDArray[Any], ...]) -> NDArray[Any]:

@@ -11,8 +11,10 @@ from numpy.typing import NDArray
 
 from tilesweep.core.problem import DType, Op, Problem
 from tilesweep.core.status import Status
+from tilesweep.measure.exact_values import UNIT
 from tilesweep.measure.measurement import KernelError
-from tilesweep.measure.operands import Operands, numpy_type
+from tilesweep.measure.operands import Operands
+from tilesweep.measure.values import numpy_type
 
 POISON = 0xFF
 """The byte that fills the output before a launch. It makes NaN in every floating-point type."""
@@ -43,6 +45,8 @@ class Reference:
     """Flat."""
     truncating: bool = False
     """The device rounds its sums of 16-bit floats toward zero, as NVIDIA's tensor cores do."""
+    exact: bool = False
+    """The inputs are such that no sum is rounded."""
 
     def check(self, output: NDArray[np.uint8], wanted: NDArray[np.bool_] | None = None) -> float:
         """Return the worst error as a share of its tolerance, or raise KernelError above 1.
@@ -52,10 +56,10 @@ class Reference:
         actual = output.view(numpy_type(self.problem.kind.out_dtype))
         worst, wrong = 0.0, np.zeros(actual.size, np.bool_)
         for piece in _pieces(actual.size, _COMPARED):
-            expected = self.expected[piece]
+            expected = self.expected[piece].astype(_working_type(self.problem), copy=False)
             with np.errstate(invalid="ignore", over="ignore"):
                 errors = np.abs(actual[piece].astype(expected.dtype) - expected)
-                errors /= _tolerance(self.problem, expected, self.truncating)
+                errors /= _tolerance(self.problem, expected, self.truncating, self.exact)
             if wanted is not None:
                 errors[~wanted[piece]] = 0
             worst = float(np.maximum(worst, errors.max()))
@@ -72,7 +76,8 @@ class Reference:
         sampled = "sampled " * (among < self.problem.output_elements)
         detail = (
             f"{wrong.sum()} of {among} {sampled}elements are wrong; the first, "
-            f"{self._locate(first)}, is {float(actual[first]):.5g} for {self.expected[first]:.5g}"
+            f"{self._locate(first)}, is {float(actual[first]):.5g} for "
+            f"{float(self.expected[first]):.5g}"
         )
         if poisoned := (is_filled_with(POISON, actual) & wrong).sum():
             detail += f"; {poisoned} were never written"
@@ -102,7 +107,11 @@ def make_reference(problem: Problem, operands: Operands, *, truncating: bool = F
     """For the whole output."""
     width = output_width(problem)
     rows = range(problem.output_elements // width)
-    return Reference(problem, rows, range(width), answer(problem, operands), truncating)
+    expected = answer(problem, operands)
+    if operands.exact:
+        # It is the second reference that a worker holds, and the output's type loses nothing of it.
+        expected = expected.astype(numpy_type(problem.kind.out_dtype), copy=False)
+    return Reference(problem, rows, range(width), expected, truncating, operands.exact)
 
 
 def output_width(problem: Problem) -> int:
@@ -116,8 +125,7 @@ def answer(problem: Problem, operands: Operands) -> Floats:
     precise = np.complex128 if op.parts > 1 else np.float64
     sizes = [(len(a), a.shape[1], b.shape[2]) for a, b in operands.pairs]
     ends = np.cumsum([np.prod(size) * op.parts for size in sizes])
-    # float32 holds any other output exactly, in half the memory.
-    result = np.empty(ends[-1], "float64" if problem.kind.out_dtype is DType.INT32 else "float32")
+    result = np.empty(ends[-1], _working_type(problem))
     for (a, b), size, flat in zip(operands.pairs, sizes, np.split(result, ends[:-1]), strict=True):
         (count, m, n), k, parts = size, a.shape[2], _parts_of(flat, size, op)
         side = _MULTIPLIED // op.parts // max(k, 2048)
@@ -134,6 +142,11 @@ def answer(problem: Problem, operands: Operands) -> Floats:
                 if op.parts > 1:
                     parts[1][stack, rows, columns] = block.imag
     return result
+
+
+def _working_type(problem: Problem) -> str:
+    """float32 holds any output but int32 exactly, in half the memory."""
+    return "float64" if problem.kind.out_dtype is DType.INT32 else "float32"
 
 
 def _parts_of(flat: Floats, size: tuple[int, int, int], op: Op) -> Floats:
@@ -157,7 +170,7 @@ def _gelu(x: Floats) -> Floats:
     return result
 
 
-def _tolerance(problem: Problem, expected: Floats, truncating: bool) -> Floats:
+def _tolerance(problem: Problem, expected: Floats, truncating: bool, exact: bool) -> Floats:
     """Allow one unit in the output's last place, and the error of summing K products in fp32.
 
     With inputs in [-1, 1), partial sums are about sqrt(K) / 3, and K roundings add up to about
@@ -169,6 +182,8 @@ def _tolerance(problem: Problem, expected: Floats, truncating: bool) -> Floats:
     partial sum. Where the result is too small for its last place to cover that, the partial sums
     have a mean of up to 0.67 sqrt(K), at 7 deviations. That makes 0.06 K sqrt(K) epsilon, or with
     margin a twelfth. It matters from K = 9,216, and a lost product shows until K is near 85,000.
+
+    With exact inputs only an epilogue rounds, so K plays no part.
     """
     kind = problem.kind
     if kind.out_dtype is DType.INT32:
@@ -176,6 +191,6 @@ def _tolerance(problem: Problem, expected: Floats, truncating: bool) -> Floats:
     relative = max(_EPSILON[kind.out_dtype], _GELU_EPSILON if kind.op is Op.GELU else 0)
     terms = problem.a_depth * kind.op.parts
     drift = math.sqrt(terms) / 12 if truncating and kind.dtype.bytes == 2 else 0
-    summing = max(8, drift) * terms * _EPSILON[DType.FP32]
+    summing = UNIT / 8 if exact else max(8, drift) * terms * _EPSILON[DType.FP32]
     absolute = _SMALLEST_FP16 if kind.dtype is DType.INT8 else summing
     return np.abs(expected) * np.float32(relative) + np.float32(absolute)

@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from tilesweep.core.problem import Op, Problem
 from tilesweep.measure.device import Buffer, Device
-from tilesweep.measure.operands import Operands, numpy_type
+from tilesweep.measure.operands import Operands
 from tilesweep.measure.reference import Reference, answer, is_filled_with, output_width
+from tilesweep.measure.values import numpy_type
 
 NOT_COMPUTED = 0xFE
 """The byte that the emulator stores in place of a result that it left out."""
@@ -47,7 +48,8 @@ def make_sample(
     expected = answer(problem, Operands({}, pairs, addends, scales))
     if problem.kind.op is Op.COMPLEX:
         columns = np.add.outer(2 * columns, [0, 1]).ravel()
-    return Reference(problem, np.concatenate(rows).tolist(), columns.tolist(), expected, truncating)
+    places = np.concatenate(rows).tolist(), columns.tolist()
+    return Reference(problem, *places, expected, truncating, operands.exact)
 
 
 def check_sample(

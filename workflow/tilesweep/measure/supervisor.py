@@ -20,7 +20,7 @@ from tilesweep.core.problem import Problem
 from tilesweep.core.status import Status
 from tilesweep.hardware.processor import Processor
 from tilesweep.measure.limits import time_limit_s
-from tilesweep.measure.measurement import CardError, Measurement
+from tilesweep.measure.measurement import CardError, Measurement, Rigour
 from tilesweep.measure.session import Session
 from tilesweep.store.cache import Cache
 from tilesweep.toolchain.emulator import Runtime
@@ -60,7 +60,7 @@ class Supervisor:
         self._seed = seed
         self._timeout_s = timeout_s
         self._worker: subprocess.Popen[bytes] | None = None
-        self._prepared: tuple[Problem, bool] | None = None
+        self._prepared: tuple[Problem, dict[str, Any]] | None = None
         self._has_run_kernels = False
 
     def __enter__(self) -> Self:
@@ -112,18 +112,19 @@ class Supervisor:
         arguments: Sequence[int] = (),
         *,
         sampled: bool = False,
+        rigour: Rigour = Rigour.ONCE,
         limit_s: float | None = None,
     ) -> Measurement:
         """The kernel finds `arguments` after its shape. `sampled` checks only a sample."""
         self.before_each()
         limit_s = limit_s or self._timeout_s or time_limit_s(problem)
         kernel = {"library": str(library), "name": source_name(name), "arguments": list(arguments)}
-        suspect_worker = self._has_run_kernels
-        result = self._attempt(problem, kernel, sampled, limit_s)
+        checks, suspect_worker = {"sampled": sampled, "rigour": rigour}, self._has_run_kernels
+        result = self._attempt(problem, kernel, checks, limit_s)
         # An earlier kernel may have passed its checks and still damaged the process, so a failure
         # counts only in a new one. A timeout is too dear to repeat, and the next run retries it.
         if suspect_worker and result.status not in (*_HARMLESS, Status.TIMEOUT):
-            result = self._attempt(problem, kernel, sampled, limit_s)
+            result = self._attempt(problem, kernel, checks, limit_s)
         if result.status not in _HARMLESS:
             logger.warning("%s on %s: %s: %s", name, problem, result.status, result.detail)
             self.failures += 1
@@ -131,18 +132,18 @@ class Supervisor:
         return replace(result, detail=without_folders(detail), host=node_name(), card=self.card)
 
     def _attempt(
-        self, problem: Problem, kernel: dict[str, Any], sampled: bool, limit_s: float
+        self, problem: Problem, kernel: dict[str, Any], checks: dict[str, Any], limit_s: float
     ) -> Measurement:
         if self._worker is None:
             self.start()
-        if self._prepared != (problem, sampled):
-            request = {"problem": asdict(problem), "seed": self._seed, "sampled": sampled}
+        if self._prepared != (problem, checks):
+            request = {"problem": asdict(problem), "seed": self._seed} | checks
             prepared = self._ask("prepare", request, _START_LIMIT_S + time_limit_s(problem))
             if prepared.status is not Status.OK:
                 return replace(prepared, detail=f"while making the inputs: {prepared.detail}")
-            self._prepared = problem, sampled
+            self._prepared = problem, checks
         self._has_run_kernels = True
-        return self._ask("measure", kernel | {"sampled": sampled}, limit_s)
+        return self._ask("measure", kernel | checks, limit_s)
 
     def _ask(self, step: str, arguments: dict[str, Any], limit_s: float) -> Measurement:
         worker = self._worker

@@ -17,7 +17,7 @@ from tilesweep.core.status import Status
 from tilesweep.measure.bench import Bench
 from tilesweep.measure.device import Device, bare_call
 from tilesweep.measure.gpu_device import GpuDevice
-from tilesweep.measure.measurement import CardError, KernelError, Measurement
+from tilesweep.measure.measurement import CardError, KernelError, Measurement, Rigour
 from tilesweep.measure.npu_device import NpuDevice
 
 _CARDS: dict[str, type[Device]] = {"npu": NpuDevice, "gpu": GpuDevice}
@@ -41,19 +41,22 @@ class Worker:
         self._device.check_timer(bare_call(library, "empty_launch"))
         return Measurement(Status.OK)
 
-    def prepare(self, problem: dict[str, Any], seed: int, sampled: bool) -> Measurement:
+    def prepare(
+        self, problem: dict[str, Any], seed: int, sampled: bool, rigour: str
+    ) -> Measurement:
         assert self._device
         if self._bench and self._bench.problem != problem_from(problem):
             self._bench.close()
             self._bench = None
         self._bench = self._bench or Bench(self._device, problem_from(problem), seed)
-        # Now, so that it doesn't count against a kernel's time limit.
-        self._bench.reference(sampled=sampled)
+        self._bench.prepare(Rigour(rigour), sampled=sampled)
         return Measurement(Status.OK)
 
-    def measure(self, library: str, name: str, arguments: list[int], sampled: bool) -> Measurement:
+    def measure(
+        self, library: str, name: str, arguments: list[int], sampled: bool, rigour: str
+    ) -> Measurement:
         assert self._bench
-        return self._bench.measure(library, name, arguments, sampled=sampled)
+        return self._bench.measure(library, name, arguments, sampled=sampled, rigour=Rigour(rigour))
 
     def answer(self, request: dict[str, Any]) -> Measurement:
         steps: dict[str, Any] = {

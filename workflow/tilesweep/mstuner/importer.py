@@ -120,7 +120,7 @@ def _write(imported: Imported, config: dict[str, Any], files: Mapping[str, Path]
     }
     with new_folder(imported.folder) as staged:
         tables.write_parquet(staged / "candidates.parquet", kernels)
-        seal(staged, measurements, best, sources=(), work=Work(0, 0, 0, 0), description=description)
+        seal(staged, measurements, best, sources={}, work=Work(0, 0, 0, 0), description=description)
         write_report(staged, staged / REPORT)
 
 

@@ -13,8 +13,14 @@ import pyarrow.parquet as pq
 from tilesweep.core.kernel import Kernel, source_name
 from tilesweep.core.status import Source, Status
 from tilesweep.deliver.card_report import report_on_cards
+from tilesweep.deliver.export.shipped import with_shipped
 from tilesweep.deliver.rivals import CARDS
-from tilesweep.deliver.verdicts import add_verdicts, apply_full_checks, apply_second_looks, eligible
+from tilesweep.deliver.verdicts import (
+    add_verdicts,
+    apply_final_checks,
+    apply_second_looks,
+    eligible,
+)
 from tilesweep.deliver.winners import pick_winners
 from tilesweep.families.candidates import kernel_table
 from tilesweep.measure.measurement import Measurement
@@ -22,7 +28,7 @@ from tilesweep.measure.second_look import Look
 from tilesweep.pipeline.early_checks import checks_so_far
 from tilesweep.pipeline.measuring import Measuring
 from tilesweep.pipeline.previous import as_row
-from tilesweep.pipeline.rows import all_row_files, read_rows
+from tilesweep.pipeline.rows import all_row_files, read_rows, rows_of_baselines
 from tilesweep.pipeline.run import Run
 from tilesweep.pipeline.sweep import CardSetup, Finals, Recheck, Sweep
 from tilesweep.pipeline.workspace import Workspace
@@ -45,16 +51,13 @@ def write_results(work: Workspace, row_files: Sequence[Path], *, stopped: bool) 
     description = _description(work, sweep)
     rows = read_rows(row_files)
     _withdraw_flagged(work, sweep, rows, description["cards"]["timed"])
-    if stopped:
-        early = checks_so_far(work, sweep, rows)
-        apply_full_checks(rows, early)
-        for problem, checks in early.items():
-            if any(check.status is Status.OK for check in checks.values()):
-                finals.checks.setdefault(problem, {})
-    apply_full_checks(rows, finals.checks)
+    finished = set(finals.checks)
+    for problem, checks in checks_so_far(work, sweep, rows).items() if stopped else ():
+        finals.checks[problem] = checks | finals.checks.get(problem, {})
+    rows = apply_final_checks(rows, finals.checks)
     rows = apply_second_looks(rows, finals.looks)
     baselines = sweep.baselines()
-    of_baselines, oldest_ms = _rows_of(baselines, rows), rows["measured_ms"].min()
+    of_baselines, oldest_ms = rows_of_baselines(baselines, rows), rows["measured_ms"].min()
     baselines_us = of_baselines.groupby("problem")["time_us"].min()
     description["heuristics"] = _heuristics(of_baselines, baselines, sweep)
     rows = rows[~rows["reference"]]
@@ -67,16 +70,22 @@ def write_results(work: Workspace, row_files: Sequence[Path], *, stopped: bool) 
 
     kernels = _kernels(work, sweep, list(rows["kernel"].unique()), baselines.values())
     rows = rows.join(kernels, on="kernel").join(_problem_columns(sweep), on="problem")
-    best = pick_winners(eligible(rows, finals.checks), baselines_us)
+    best = pick_winners(eligible(rows, finished), baselines_us)
     best = _with_usages(add_verdicts(best, finals.looks, sweep.rival_kernel), sweep)
 
+    description["baselines"] = _faster_baselines(of_baselines, best, baselines, sweep)
+    description["left_out"] = _left_out(sweep, set(kernels["family"]), stopped=stopped)
+    names = [*kernels.index, *(row["kernel"] for row in description["baselines"])]
+    sources = {*(work.source(name, sweep) for name in names), *work.sources.glob("*/**/[!.]*")}
+
     axes = tables.axes_of(kernels.columns)
+    measurements = tables.to_table(rows, tables.measurements_schema(axes))
     oldest = None if pd.isna(oldest_ms) else datetime.fromtimestamp(oldest_ms / 1000, UTC)
     seal(
         work.tables,
-        tables.to_table(rows, tables.measurements_schema(axes)),
-        tables.to_table(best, tables.best_schema(axes)),
-        sources=filter(Path.exists, {work.source(name, sweep) for name in kernels.index}),
+        measurements,
+        with_shipped(tables.to_table(best, tables.best_schema(axes)), measurements, description),
+        sources={str(x.relative_to(work.root)): x for x in sources if x.is_file()},
         work=done,
         description=description
         | {"stopped": stopped, "oldest_measurement": oldest and oldest.isoformat()},
@@ -157,10 +166,42 @@ def _problem_columns(sweep: Sweep) -> pd.DataFrame:
     )
 
 
-def _rows_of(baselines: Baselines, rows: pd.DataFrame) -> pd.DataFrame:
-    pairs = [(problem, kernel.name) for (problem, _), kernel in baselines.items()]
-    rows = rows[rows["kernel"].isin({name for _, name in pairs})]
-    return rows[rows.set_index(["problem", "kernel"]).index.isin(pairs)]
+def _left_out(sweep: Sweep, with_rows: set[str], *, stopped: bool) -> dict[str, str]:
+    """Say why each selected family has no row. Those that can't be built are listed elsewhere."""
+    reasons = dict(sweep.left_out)
+    for name in sweep.selection.families.keys() - with_rows - sweep.obstacles.keys():
+        family = sweep.family(name)
+        served = [
+            p for p in sweep.problems if name in {x.family for x in sweep.selection.serving(p)}
+        ]
+        if not served:
+            reasons[name] = "its problems are in other parts"
+        elif stopped:
+            reasons[name] = "time_limit came first"
+        elif sweep.search == "guided" and not family.problem_constraints:
+            reasons[name] = f"other families took the budget of {sweep.budget}"
+        elif sweep.search == "guided":
+            reasons[name] = "no tile of it suits these problems, or others took the budget"
+        else:
+            reasons[name] = "no tile of it in this space suits these problems"
+    return dict(sorted(reasons.items()))
+
+
+def _faster_baselines(
+    of_baselines: pd.DataFrame, best: pd.DataFrame, baselines: Baselines, sweep: Sweep
+) -> list[dict[str, Any]]:
+    """Describe those from outside the tables that beat a winner, and so ship in its place."""
+    winners_us = of_baselines["problem"].map(best.set_index("problem")["time_us"])
+    passed = of_baselines["reference"] & of_baselines["final_check"].isin([True])
+    kernels = {kernel.name: kernel for kernel in baselines.values()}
+    return [
+        as_row(Recheck(row["problem"], kernels[row["kernel"]]), sweep.problems)
+        | {
+            "time_us": row["time_us"],
+            "arguments": row["arguments"] if pd.notna(row["arguments"]) else None,
+        }
+        for row in of_baselines[passed & (of_baselines["time_us"] < winners_us)].to_dict("records")
+    ]
 
 
 def _heuristics(rows: pd.DataFrame, baselines: Baselines, sweep: Sweep) -> list[dict[str, Any]]:

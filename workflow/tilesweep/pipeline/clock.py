@@ -12,12 +12,13 @@ from tilesweep.core.errors import UserError
 from tilesweep.core.kernel import Kernel, source_name
 from tilesweep.core.problem import Problem
 from tilesweep.core.status import Source
-from tilesweep.families.render import render
 from tilesweep.hardware.chip import Chip
 from tilesweep.measure.clock import ClockSupervisor
 from tilesweep.measure.measurement import Measurement
 from tilesweep.measure.perfetto import write_events
+from tilesweep.pipeline.emit import write_sources
 from tilesweep.pipeline.sweep import Sweep
+from tilesweep.pipeline.workspace import Workspace
 from tilesweep.store.cache import Cache
 from tilesweep.store.files import replacing
 from tilesweep.toolchain.batches import Build, build_kernels
@@ -125,11 +126,9 @@ def compile_kernels(sweep: Sweep, kernels: Sequence[Kernel]) -> list[Build]:
             if name not in sweep.toolchains:
                 reason = sweep.obstacles.get(name, "it is not among the selected families")
                 raise UserError(f"{name} can't be built: {reason}.")
-            family = sweep.family(name)
             own = [kernel for kernel in kernels if kernel.family == name]
-            sources = {Path(folder, f"{source_name(kernel.name)}.cpp"): kernel for kernel in own}
-            for source, kernel in sources.items():
-                source.write_bytes(render(family, kernel).encode())
+            write_sources(own, work := Workspace(Path(folder)), sweep)
+            sources = dict.fromkeys(work.source(kernel.name, sweep) for kernel in own)
             built = build_kernels(list(sources), sweep.toolchains[name], link, cache)
             builds |= {source.stem: build for source, build in built.items()}
     return [builds[source_name(kernel.name)] for kernel in kernels]

@@ -1,4 +1,4 @@
-"""Stage: check finalists in full, and on cards time near-ties by turns with the vendor's GEMM."""
+"""Stage: give finalists the final check, and on cards time near-ties with the vendor's GEMM."""
 
 from pydantic import TypeAdapter
 
@@ -7,21 +7,19 @@ from tilesweep.core.status import Status
 from tilesweep.measure.measurement import Measurement
 from tilesweep.measure.second_look import Look, interleave
 from tilesweep.measure.supervisor import Supervisor
-from tilesweep.pipeline.full_checks import check_in_full, survivors
+from tilesweep.pipeline.final_checks import check_finalists, survivors
 from tilesweep.pipeline.measuring import Measuring
-from tilesweep.pipeline.sweep import Finalists, Finals
+from tilesweep.pipeline.sweep import Finalists, FinalistsShard, Finals
 from tilesweep.pipeline.workspace import Workspace
-from tilesweep.store.files import save
+from tilesweep.store.files import load, save
 from tilesweep.toolchain.batches import Build
 
 _LOOKS = TypeAdapter(dict[str, Look])
 
 
 def confirm(work: Workspace, shard: int) -> None:
-    shortlist = work.shortlist()
-    first = sum(earlier.trials for earlier in shortlist.shards[:shard])
-    own = list(shortlist.finalists.items())[first : first + shortlist.shards[shard].trials]
-    measuring, finalists, finals = Measuring(work, work.sweep()), dict(own), Finals({}, {})
+    finalists = load(work.finalists_file(shard), FinalistsShard).by_problem
+    measuring, finals = Measuring(work, work.sweep()), Finals({}, {})
     while finalists:
         heat = _run_heat(work, measuring, finalists)
         for index, checks in heat.checks.items():
@@ -33,19 +31,17 @@ def confirm(work: Workspace, shard: int) -> None:
 
 
 def _run_heat(work: Workspace, measuring: Measuring, finalists: dict[int, Finalists]) -> Finals:
-    sampled = {index: each for index, each in finalists.items() if measuring.sweep.sampled[index]}
-    checks = check_in_full(work, measuring, sampled)
+    checks = check_finalists(work, measuring, finalists)
     contenders = {
         index: left | each.vendor
         for index, each in finalists.items()
-        if measuring.sweep.rack
-        and len((left := survivors(each, checks.get(index, {}))) | each.vendor) > 1
+        if measuring.sweep.rack and len((left := survivors(each, checks[index])) | each.vendor) > 1
     }
     return Finals(checks, _take_looks(work, measuring, contenders))
 
 
 def _next_heat(finalists: dict[int, Finalists], heat: Finals) -> dict[int, Finalists]:
-    """Stand-ins take over where all that passed in full then failed their second look."""
+    """Stand-ins take over where all that passed the final check then failed their second look."""
     waiting = {}
     for index in (index for index in heat.checks if index in heat.looks):
         each, checks = finalists[index], heat.checks[index]

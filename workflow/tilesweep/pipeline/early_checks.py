@@ -1,17 +1,20 @@
-"""Checking each round's leaders in full, so that a time limit leaves kernels that can ship."""
+"""Checking each round's leaders strictly, so that a time limit leaves kernels that can ship."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
 
 from tilesweep.pipeline.binding import bound
-from tilesweep.pipeline.full_checks import Checks, check_in_full, recall_checks
+from tilesweep.pipeline.final_checks import Checks, check_finalists, recall_checks
 from tilesweep.pipeline.measuring import Measuring
 from tilesweep.pipeline.rows import all_row_files, read_rows
 from tilesweep.pipeline.sweep import Finalists, Sweep
 from tilesweep.pipeline.workspace import Workspace
 from tilesweep.toolchain.batches import Build
+
+_STAND_INS = 4
 
 
 def check_leaders(
@@ -21,22 +24,36 @@ def check_leaders(
     rows: list[dict[str, Any]],
     builds: Mapping[str, Build],
 ) -> None:
-    """Check a shard's fastest kernel for each problem, if it beats those of earlier rounds."""
-    earlier = _sampled(read_rows(all_row_files(work, range(round_)), ["time_us"]), sweep)
-    ranked = pd.concat([earlier, _sampled(pd.DataFrame(rows), sweep)], keys=["earlier", "own"])
-    leaders = ranked.sort_values("time_us", kind="stable").drop_duplicates("problem")
-    leaders = leaders[leaders.index.get_level_values(0) == "own"]
-    finalists = {
-        problem: Finalists({name: bound(builds[name], name, problem, sweep)}, {}, {}, {})
-        for problem, name in zip(leaders["problem"], leaders["kernel"], strict=True)
-    }
+    """Check a shard's fastest kernel for each problem, if it beats those of earlier rounds.
+
+    A baseline from outside the space that beats it is checked too, since that would ship.
+    """
+    own = _timed(pd.DataFrame(rows)).sort_values(["time_us", "kernel"])
+    earlier = _timed(read_rows(all_row_files(work, range(round_)), ["time_us"]))
+    to_beat_us = earlier[~earlier["reference"]].groupby("problem")["time_us"].min().to_dict()
+
+    def built(chosen: pd.DataFrame, problem: int) -> dict[str, Build]:
+        return {name: bound(builds[name], name, problem, sweep) for name in chosen["kernel"]}
+
+    finalists = {}
+    for problem in map(int, own["problem"].unique()):
+        ranked = own[own["problem"] == problem]
+        ranked = ranked[ranked["time_us"] < to_beat_us.get(problem, math.inf)]
+        tried, baselines = ranked[~ranked["reference"]], ranked[ranked["reference"].cummin()]
+        if len(ranked):
+            finalists[problem] = Finalists(
+                contenders=built(tried[:1], problem),
+                vendor={},
+                exported=built(baselines[:1], problem),
+                stand_ins=built(tried[1 : 1 + _STAND_INS], problem),
+            )
     if finalists:
-        check_in_full(work, Measuring(work, sweep), finalists)
+        check_finalists(work, Measuring(work, sweep), finalists)
 
 
 def checks_so_far(work: Workspace, sweep: Sweep, rows: pd.DataFrame) -> dict[int, Checks]:
-    """Return the full checks that the cache has for these rows."""
-    if (rows := _sampled(rows, sweep)).empty:
+    """Return the final checks that the cache has for these rows."""
+    if (rows := _timed(rows)).empty:
         return {}
     builds = {name: build for each in work.built_so_far() for name, build in each.builds.items()}
     tried: dict[int, dict[str, Build]] = {}
@@ -46,7 +63,9 @@ def checks_so_far(work: Workspace, sweep: Sweep, rows: pd.DataFrame) -> dict[int
     return {problem: recall_checks(measuring, problem, own) for problem, own in tried.items()}
 
 
-def _sampled(rows: pd.DataFrame, sweep: Sweep) -> pd.DataFrame:
-    large = [index for index, sampled in enumerate(sweep.sampled) if sampled]
-    timed = rows.reindex(columns=["problem", "kernel", "reference", "time_us"]).dropna()
-    return timed[timed["problem"].isin(large) & ~timed["reference"]]
+def _timed(rows: pd.DataFrame) -> pd.DataFrame:
+    return (
+        rows.reindex(columns=["problem", "kernel", "reference", "time_us"])
+        .dropna()
+        .astype({"reference": bool})
+    )

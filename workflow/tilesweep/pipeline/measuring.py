@@ -9,7 +9,7 @@ from tilesweep.core.digest import digest
 from tilesweep.core.status import Status
 from tilesweep.measure.health import Health
 from tilesweep.measure.limits import time_limit_s
-from tilesweep.measure.measurement import CardError, Measurement
+from tilesweep.measure.measurement import CardError, Measurement, Rigour
 from tilesweep.measure.session import Rig
 from tilesweep.measure.supervisor import Supervisor
 from tilesweep.pipeline.nodes import cards_here, emulated_cards
@@ -73,26 +73,42 @@ class Measuring:
         name: str,
         build: Build,
         *,
-        in_full: bool = False,
+        final: bool = False,
     ) -> Measurement:
-        """A kernel that cards fail under is given up before it has been on all of them."""
+        """Check and time a kernel. One that cards fail under is given up after two of them."""
         trial = f"{problem} {name}"
         if self._losses[trial] >= _MOST_LOSSES:
             return Measurement(Status.DEVICE_FAULT, f"{_MOST_LOSSES} cards failed while it ran")
         library = self._work.cached_library(self.cache, str(build.library))
         if not supervisor.has_worker:
             supervisor.start()
-        tested, sampled = self.sweep.problems[problem], self.sweep.sampled[problem] and not in_full
-        # A timeout_s that suits samples would fail every winner.
-        limit_s = max(self.sweep.timeout_s or 0, time_limit_s(tested)) if in_full else None
+        tested, sampled = self.sweep.problems[problem], self.sweep.sampled[problem] and not final
+        # A timeout_s that suits one launch of a sample would fail every winner.
+        limit_s = 3 * max(self.sweep.timeout_s or 0, time_limit_s(tested)) if final else None
+        rigour = Rigour.FINAL if final else self._usual_rigour(problem, name)
         try:
             return supervisor.measure(
-                tested, library, name, arguments=build.arguments, sampled=sampled, limit_s=limit_s
+                tested,
+                library,
+                name,
+                arguments=build.arguments,
+                sampled=sampled,
+                rigour=rigour,
+                limit_s=limit_s,
             )
         except CardError:
             self._losses[trial] += 1
             self._log.add_loss(trial)
             raise
+
+    def _usual_rigour(self, problem: int, name: str) -> Rigour:
+        """On a card, a kernel that stops working after its first launch would be the fastest.
+
+        The emulator's times replay the launch that was checked. The vendor's operator never ships,
+        and may keep partial sums in 16 bits.
+        """
+        is_ours_on_a_card = self.sweep.rack and name != self.sweep.rival_kernel(problem)
+        return Rigour.AGAIN if is_ours_on_a_card else Rigour.ONCE
 
     def key_of(self, problem: int, build: Build) -> str:
         """A sample has a key of its own, so that it never stands for a full check."""
@@ -110,7 +126,7 @@ class Measuring:
         """`fresh` takes nothing from before this sweep began."""
         group = self._group(kind, problem)
         found = self._lasting(group).latest(keys, self._began_ns if fresh else self._since_ns)
-        found = {k: x for k, x in found.items() if x.record.get("status") != Status.NOT_RUN}
+        found = {k: x for k, x in found.items() if _is_usable(x.record)}
         if doubtful := self._doubtful(group).latest([key for key in keys if key not in found]):
             self._work.retry_marker.touch()
         return found | doubtful
@@ -122,3 +138,8 @@ class Measuring:
             return self._lasting(group).append(key, record)
         self._work.retry_marker.touch()
         return self._doubtful(group).append(key, record)
+
+
+def _is_usable(record: Record) -> bool:
+    """A withdrawn result is a miss, and so is one whose status came with a later release."""
+    return record.get("status", Status.OK) in set(Status) - {Status.NOT_RUN}

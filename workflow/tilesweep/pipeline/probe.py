@@ -7,13 +7,14 @@ from typing import Any
 from tilesweep.measure.supervisor import Supervisor
 from tilesweep.pipeline.nodes import emulated_cards
 from tilesweep.pipeline.runner import Runner
-from tilesweep.pipeline.sweep import CardSetup, Probe
+from tilesweep.pipeline.sweep import CardSetup, Probe, Sweep
 from tilesweep.pipeline.vendor import Choice, vendor_of
 from tilesweep.pipeline.workspace import Workspace
 from tilesweep.pipeline.yardstick import find_yardstick
 from tilesweep.store.cache import Cache
 from tilesweep.store.files import save
 from tilesweep.toolchain.emulator import Runtime
+from tilesweep.toolchain.releases import describe_headers
 
 
 def probe(work: Workspace) -> None:
@@ -26,6 +27,7 @@ def probe(work: Workspace) -> None:
             family: each.describe() | {"compiler_build": each.compiler.identity}
             for family, each in sweep.toolchains.items()
         },
+        "libraries": _libraries(sweep),
     }
     device: Runtime | CardSetup | None = None
     runner = yardstick = None
@@ -48,3 +50,15 @@ def probe(work: Workspace) -> None:
         method = runner.method
         environment["device"] = {"kind": method.pop("device"), "soc": sweep.chip.name} | method
     save(work.probe_file, Probe(device, environment, yardstick))
+
+
+def _libraries(sweep: Sweep) -> dict[str, dict[str, str]]:
+    """Describe each header library that the sweep builds with."""
+    folders = {
+        library: folder
+        for name, toolchain in sweep.toolchains.items()
+        if (library := sweep.family(name).library)
+        for folder in reversed(toolchain.include_dirs)
+        if (folder / library.landmark).is_file()
+    }
+    return {library.name: describe_headers(library, folder) for library, folder in folders.items()}

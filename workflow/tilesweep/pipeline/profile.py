@@ -26,7 +26,7 @@ logger = logging.getLogger(__name__)
 def profile(work: Workspace, round_: int, index: int) -> None:
     sweep = work.sweep()
     rows, builds = _rows(work, sweep, round_, index, measure=True)
-    if sweep.has_time_limit and any(sweep.sampled):
+    if sweep.has_time_limit and sweep.has_finals:
         # Imported late, since it brings pandas.
         from tilesweep.pipeline.early_checks import check_leaders
 

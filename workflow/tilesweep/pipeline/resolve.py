@@ -114,6 +114,7 @@ def resolve(
         workload=origin,
         selection=scope.selection,
         notes=[*choice.notes, *scope.notes, *previous.notes],
+        left_out=scope.left_out,
         kernel_count=sum(len(each.tiles) for each in scope.selected),
         search=settings.search,
         budget=settings.budget,

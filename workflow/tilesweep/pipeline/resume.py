@@ -5,12 +5,13 @@ import time
 from datetime import datetime
 
 from tilesweep.core.errors import UserError
+from tilesweep.pipeline.emit import headers_have_changed
 from tilesweep.pipeline.sweep import Sweep
 from tilesweep.pipeline.workspace import Workspace
 from tilesweep.store.cache import Cache
 from tilesweep.store.earlier import check_can_swap
 from tilesweep.store.files import save, write_bytes
-from tilesweep.store.manifest import read_manifest
+from tilesweep.store.manifest import Manifest, read_manifest
 
 # Whatever max_age says, an interrupted sweep keeps its own measurements for this long.
 _RESUMABLE_S = 86400
@@ -26,13 +27,11 @@ def prepare(work: Workspace, sweep: Sweep) -> None:
         for path in (work.report, *work.aggregated):
             path.unlink(missing_ok=True)
 
-    if work.is_published:
-        expired = _has_expired(manifest["oldest_measurement"], sweep)
-        if work.retry_marker.exists() or expired or sweep.rechecks:
-            _discard(work, keep_attempt=False)
-    elif not _is_resumable(work, sweep):
+    if headers_have_changed(work, sweep) or _is_stale(work, sweep, manifest):
         _discard(work, keep_attempt=False)
-    elif work.retry_marker.exists() or not _has_its_libraries(work, Cache(sweep.cache_dir)):
+    elif not work.is_published and (
+        work.retry_marker.exists() or not _has_its_libraries(work, Cache(sweep.cache_dir))
+    ):
         _discard(work, keep_attempt=True)
 
     if not work.is_published:
@@ -40,6 +39,14 @@ def prepare(work: Workspace, sweep: Sweep) -> None:
     if not work.began_file.exists():
         write_bytes(work.began_file, str(time.time_ns()).encode())
     save(work.sweep_file, sweep)
+
+
+def _is_stale(work: Workspace, sweep: Sweep, manifest: Manifest) -> bool:
+    """Say whether the sweep must begin anew, rather than go on or stay as it is."""
+    if not work.is_published:
+        return not _is_resumable(work, sweep)
+    expired = _has_expired(manifest["oldest_measurement"], sweep)
+    return work.retry_marker.exists() or expired or bool(sweep.rechecks)
 
 
 def _has_expired(oldest: str | None, sweep: Sweep) -> bool:
@@ -76,6 +83,7 @@ def _discard(work: Workspace, *, keep_attempt: bool) -> None:
     else:
         work.began_file.unlink(missing_ok=True)
     shutil.rmtree(work.tables, ignore_errors=True)
+    shutil.rmtree(work.sources, ignore_errors=True)
     for path in work.root.iterdir():
         if path.is_dir() and not (keep_attempt and path == work.attempt):
             shutil.rmtree(path, ignore_errors=True)

@@ -1,12 +1,13 @@
 """Reading the rows that the profile stage wrote, one JSON object a line."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.json
 
+from tilesweep.core.kernel import Kernel
 from tilesweep.pipeline.workspace import Workspace
 from tilesweep.store.tables import OUTCOME, RESOURCES
 
@@ -43,3 +44,12 @@ def read_rows(files: Iterable[Path], columns: Sequence[str] = tuple(_COLUMNS)) -
     table = pa.concat_tables([schema.empty_table(), *tables])
     rows: pd.DataFrame = table.sort_by([(name, "ascending") for name in _KEY]).to_pandas()
     return rows
+
+
+def rows_of_baselines(
+    baselines: Mapping[tuple[int, str], Kernel], rows: pd.DataFrame
+) -> pd.DataFrame:
+    """Pick out the rows of `Sweep.baselines`."""
+    pairs = [(problem, kernel.name) for (problem, _), kernel in baselines.items()]
+    rows = rows[rows["kernel"].isin({name for _, name in pairs})]
+    return rows[rows.set_index(["problem", "kernel"]).index.isin(pairs)]

@@ -16,12 +16,14 @@ from tilesweep.families.render import template_digest
 from tilesweep.hardware.processor import Processor
 from tilesweep.pipeline.parts import share_of
 from tilesweep.pipeline.problems import count_problems, runnable_part
-from tilesweep.pipeline.selection import select, select_for
+from tilesweep.pipeline.selection import matching, select, select_for
 from tilesweep.pipeline.spaces import Selected, enumerate_selection, no_tile_for
 from tilesweep.pipeline.sweep import Selection, Share
 from tilesweep.workloads.read import read_workload
 from tilesweep.workloads.tally import skipped_lines
 from tilesweep.workloads.workload import Workload
+
+_NO_TILE = "this space has no legal tile of it"
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,8 @@ class Scope:
     workload: Workload | None
     """The whole sweep's, also in a part."""
     chip: Processor
+    left_out: dict[str, str]
+    """Why each family that was asked for, and is not in `selection`, has no kernel."""
     share: Share | None = None
 
     @property
@@ -71,7 +75,7 @@ def find_scope(settings: Settings, chip: Processor) -> Scope:
         workload = runnable_part(workload, selection, chip.arch)
     else:
         selection = select(settings, chip)
-    selected = enumerate_selection(selection, chip)
+    asked_for, selected = selection, enumerate_selection(selection, chip)
     selection = replace(selection, variants=[each.variant for each in selected])
     if workload:
         # Again, since the space may have left a family with no tile.
@@ -82,10 +86,11 @@ def find_scope(settings: Settings, chip: Processor) -> Scope:
     uses = Counter(variant for problem in counts for variant in selection.serving(problem))
     selected = [each for each in selected if uses[each.variant]]
     selection = replace(selection, variants=[each.variant for each in selected])
+    left_out = _left_out(settings, asked_for, selection, counts, chip)
     notes = list(dict.fromkeys(_notes(settings, selection, counts, chip)))
     if workload:
         notes = [*workload.notes, *skipped_lines(workload.skipped), *notes]
-    whole = Scope(counts, selection, selected, notes, workload, chip)
+    whole = Scope(counts, selection, selected, notes, workload, chip, left_out)
     _check_each_has_a_kernel(whole)
     if not settings.part:
         return whole
@@ -116,6 +121,30 @@ def _workload(settings: Settings) -> Workload | None:
     return read_workload(settings)
 
 
+def _left_out(
+    settings: Settings,
+    asked_for: Selection,
+    selection: Selection,
+    problems: Collection[Problem],
+    chip: Processor,
+) -> dict[str, str]:
+    """Return why each family has no kernel, of those that were named or that would have served."""
+    known = all_families(*selection.folders)
+    if settings.families:
+        wanted = [name for each in settings.families for name in matching(each, known, chip)]
+    elif settings.kernels:
+        wanted = []
+    else:
+        wanted = [name for name in known if name not in all_families()]
+        wanted += [each.family for problem in problems for each in asked_for.serving(problem)]
+    why_no_tile = "kernels matches none of its tiles" if settings.kernels else _NO_TILE
+    return {
+        name: _why_unused(known[name], problems, chip, why_no_tile)
+        for name in dict.fromkeys(wanted)
+        if name not in selection.families
+    }
+
+
 def _notes(
     settings: Settings, selection: Selection, problems: Collection[Problem], chip: Processor
 ) -> Iterator[str]:
@@ -142,7 +171,9 @@ def _why_no_baseline(family: Family, problem: Problem, chip: Processor) -> str |
     return None
 
 
-def _why_unused(family: Family, problems: Collection[Problem], chip: Processor) -> str:
+def _why_unused(
+    family: Family, problems: Collection[Problem], chip: Processor, otherwise: str = _NO_TILE
+) -> str:
     if chip.arch not in family.archs:
         return f"it is for {family.where}"
     kinds = family.kinds_on(chip.arch)
@@ -154,4 +185,4 @@ def _why_unused(family: Family, problems: Collection[Problem], chip: Processor) 
         )
         others = f", and the ops {', '.join(family.ops[1:])}" * bool(family.more_kinds)
         return f"it has only op={family.op} dtype={dtypes} layout={layouts}{others}"
-    return str(reasons[0]) if all(reasons) else "this space has no legal tile of it"
+    return str(reasons[0]) if all(reasons) else otherwise

@@ -137,7 +137,7 @@ def _unsupported(request: Request, offered: Sequence[Kind], families: list[Famil
 def _select_families(settings: Settings, known: Families, chip: Processor) -> list[Family]:
     families = [family for family in known.values() if chip.arch in family.archs]
     if settings.families:
-        names = {name for each in settings.families for name in _match(each, known, chip)}
+        names = {name for each in settings.families for name in matching(each, known, chip)}
         families = [family for family in families if family.name in names]
 
     ops = settings.op or ([Op.GEMM] if settings.shapes and not settings.families else [])
@@ -162,7 +162,8 @@ def _select_families(settings: Settings, known: Families, chip: Processor) -> li
     return families
 
 
-def _match(pattern: str, known: Families, chip: Processor) -> list[str]:
+def matching(pattern: str, known: Families, chip: Processor) -> list[str]:
+    """Return the names that one item of `families` stands for."""
     of_arch = [name for name, family in known.items() if chip.arch in family.archs]
     if matches := fnmatch.filter(of_arch, pattern):
         # A broad glob doesn't ask for a family with a struct.

@@ -19,6 +19,7 @@ from tilesweep.measure.second_look import PASSES
 from tilesweep.pipeline.placement import Slots
 from tilesweep.pipeline.sweep import (
     Finalists,
+    FinalistsShard,
     Kernels,
     KernelShard,
     Sweep,
@@ -95,27 +96,24 @@ def cut_trials(
         yield TrialShard(len(listed), float(seconds[span].sum()), memory_mb, needs), Trials(listed)
 
 
-def cut_finals(finalists: Mapping[int, Finalists], sweep: Sweep) -> list[TrialShard]:
+def cut_finals(
+    finalists: Mapping[int, Finalists], sweep: Sweep
+) -> Iterator[tuple[TrialShard, FinalistsShard]]:
     def seconds_for(index: int, each: Finalists) -> float:
         looks = PASSES * len(each.contenders | each.vendor) * bool(sweep.rack)
-        checks = len(each.contenders | each.exported) * sweep.sampled[index]
+        launches = 3 * len(each.contenders | each.exported)
         # The reference takes about as long as the emulator does, on a card too.
-        reference_s = usual_seconds(sweep.problems[index]) * sweep.sampled[index]
+        reference_s = usual_seconds(sweep.problems[index])
         whole_s = _seconds(sweep, index, in_full=True)
-        return looks * _seconds(sweep, index) + checks * whole_s + reference_s
+        return looks * _seconds(sweep, index) + launches * whole_s + reference_s
 
-    problems = [sweep.problems[index] for index in finalists]
+    indices = list(finalists)
     seconds = np.array([seconds_for(*each) for each in finalists.items()])
     seconds /= sweep.placement.cards_per_job
-    return [
-        TrialShard(
-            len(problems[span]),
-            float(seconds[span].sum()),
-            max(map(host_bytes, problems[span])) >> 20,
-            needs=[],
-        )
-        for span in cut(seconds, sweep.placement.profilers)
-    ]
+    for span in cut(seconds, sweep.placement.profilers):
+        own = {index: finalists[index] for index in indices[span]}
+        memory_mb = max(host_bytes(sweep.problems[index]) for index in own) >> 20
+        yield TrialShard(len(own), float(seconds[span].sum()), memory_mb, []), FinalistsShard(own)
 
 
 def _seconds(sweep: Sweep, problem: int, *, in_full: bool = False) -> float:

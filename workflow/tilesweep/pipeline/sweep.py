@@ -121,6 +121,8 @@ class Sweep:
     selection: Selection
     """Only variants that have a legal tile and a problem."""
     notes: list[str]
+    left_out: dict[str, str]
+    """Why each of the families that were asked for, and are not in `selection`, has no kernel."""
     kernel_count: int
     search: Literal["guided", "exhaustive"]
     budget: int
@@ -145,7 +147,7 @@ class Sweep:
 
     @property
     def has_finals(self) -> bool:
-        return bool(self.rack) or any(self.sampled)
+        return self.device != "none"
 
     @property
     def emulated_chip(self) -> Chip:
@@ -270,16 +272,20 @@ class Finalists:
     vendor: dict[str, Build]
     """On cards, the vendor's operator if it has one."""
     exported: dict[str, Build]
-    """What the export takes, if that has only had a sample checked."""
+    """What an export may take."""
     stand_ins: dict[str, Build]
-    """The next fastest, in order, in case the contenders fail a full check."""
+    """The next fastest, in order, in case the contenders fail the final check."""
+
+
+@dataclass(frozen=True)
+class FinalistsShard:
+    by_problem: dict[int, Finalists]
 
 
 @dataclass(frozen=True)
 class Shortlist:
-    finalists: dict[int, Finalists]
     shards: list[TrialShard]
-    """Each takes the next `trials` problems."""
+    """Their `trials` count problems."""
 
 
 @dataclass(frozen=True)

@@ -77,6 +77,9 @@ class Workspace:
     def shortlist_file(self) -> Path:
         return self.root / "shortlist.json"
 
+    def finalists_file(self, shard: Index) -> Path:
+        return self.root / "finalists" / f"{shard}.json.gz"
+
     def finals_file(self, shard: Index) -> Path:
         return self.root / "finals" / f"{shard}.json"
 
@@ -103,6 +106,11 @@ class Workspace:
     @property
     def sources(self) -> Path:
         return self.root / "sources"
+
+    @property
+    def originals(self) -> Path:
+        """Has a note on each of the user's headers that was copied to the sources."""
+        return self.root / "originals"
 
     @property
     def logs(self) -> Path:

@@ -10,15 +10,14 @@ from tilesweep.core.problem import Problem, Shape
 from tilesweep.core.status import Source, Status
 from tilesweep.families.candidates import baseline_kernel
 from tilesweep.families.family import Family
-from tilesweep.families.render import render
 from tilesweep.measure.health import Yardstick
 from tilesweep.measure.measurement import CardError, NodeError
 from tilesweep.measure.rack import SLOW
 from tilesweep.measure.supervisor import Supervisor
+from tilesweep.pipeline.emit import write_sources
 from tilesweep.pipeline.runner import Runner
 from tilesweep.pipeline.sweep import Sweep
 from tilesweep.pipeline.workspace import Workspace
-from tilesweep.store.files import write_bytes
 from tilesweep.toolchain.batches import build_kernels
 
 # Long enough on a card that the launch is a small share of it. The emulator has no noise to drown.
@@ -38,7 +37,8 @@ def find_yardstick(
         default = baseline_kernel(family, problem, sweep.chip)
         # Under another name, or the cache would have the default tile before any shard built it.
         kernel = replace(default, name=f"reference_{default.name}")
-        write_bytes(source := work.source(kernel.name, sweep), render(family, kernel).encode())
+        write_sources([kernel], work, sweep)
+        source = work.source(kernel.name, sweep)
         build = build_kernels([source], sweep.toolchains[family.name], link, runner.cache)[source]
         if build.library:
             arguments = family.arguments(kernel.axes, problem, sweep.chip)

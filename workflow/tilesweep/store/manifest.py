@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from tilesweep.core.errors import UserError
+from tilesweep.core.kernel import PLAIN_NAME
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
@@ -83,7 +84,8 @@ def read_source_checksums(folder: Path) -> dict[str, str]:
     """Return each SHA-256 by its file's path in the folder. `sha256sum -c` reads the same."""
     path = folder / SOURCE_CHECKSUMS
     text = path.read_text(errors="replace") if path.exists() else ""
-    return {name: sha for sha, name in re.findall(r"^(\w{64})  (sources/\w+\.\w+)$", text, re.M)}
+    lines = re.findall(rf"^(\w{{64}})  (sources(?:/{PLAIN_NAME})+)$", text, re.M)
+    return {name: sha for sha, name in lines}
 
 
 def changed_sources(old: Path, new: Path) -> list[str]:

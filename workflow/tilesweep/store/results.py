@@ -5,7 +5,7 @@ import importlib.metadata
 import platform
 import shutil
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
@@ -44,13 +44,14 @@ def seal(
     measurements: pa.Table,
     best: pa.Table,
     *,
-    sources: Iterable[Path],
+    sources: Mapping[str, Path],
     work: Work,
     description: dict[str, Any],
 ) -> None:
     """Write all but candidates.parquet, which must be there. The manifest comes last.
 
-    `description` is the part of it that only the caller knows.
+    `description` is the part of it that only the caller knows. `sources` are by the names that
+    they have in a published folder.
     """
     created = datetime.now(UTC).replace(microsecond=0)
     tables.write_parquet(folder / "measurements.parquet", measurements)
@@ -58,8 +59,7 @@ def seal(
     tables.write_csv(folder / "best.csv", best)
     tables.write_csv(folder / "workload.csv", best.select([*tables.PROBLEM_COLUMNS, "count"]))
     tables.write_parquet(folder / HISTORY, _history(best, description, created))
-    by_name = sorted(sources, key=lambda path: path.name)
-    lines = [f"{file_digest(path)}  sources/{path.name}\n" for path in by_name]
+    lines = [f"{file_digest(path)}  {name}\n" for name, path in sorted(sources.items())]
     write_bytes(folder / SOURCE_CHECKSUMS, "".join(lines).encode())
     versions = {"tilesweep": __version__, "python": platform.python_version()}
     manifest = {"format_version": FORMAT_VERSION, "created": created.isoformat()} | description

@@ -48,6 +48,8 @@ _VERIFIED = {"verified": pa.float64()}
 _WORKLOAD = {"label": pa.string(), "profile_us": pa.float64(), "profile_speedup": pa.float64()}
 _ARGUMENTS = {"arguments": pa.string()}
 RESOURCES = dict.fromkeys(("registers", "spill_bytes", "shared_bytes"), pa.int32())
+_FINAL_CHECK = {"final_check": pa.bool_()}
+SHIPPED = {"shipped_kernel": pa.string(), "shipped_us": pa.float64(), "declined": pa.string()}
 _ENVIRONMENT = ("tilesweep", "compiler", "cann", "driver")
 _FORMULA = r'(^|[;\t\r\n])([\s"]*[=+\-@])'
 
@@ -55,7 +57,7 @@ _FORMULA = r'(^|[;\t\r\n])([\s"]*[=+\-@])'
 def axes_of(columns: Iterable[str]) -> list[str]:
     """Pick out the columns that are a family's axes."""
     fixed = _KERNEL | _PROBLEM | OUTCOME | _WINNER | _DATE | _VERIFIED | _WORKLOAD | _ARGUMENTS
-    fixed |= RESOURCES
+    fixed |= RESOURCES | _FINAL_CHECK | SHIPPED
     return [column for column in columns if column not in fixed]
 
 
@@ -65,12 +67,13 @@ def candidates_schema(axes: Iterable[str]) -> pa.Schema:
 
 def measurements_schema(axes: Iterable[str]) -> pa.Schema:
     rest = pa.schema(_PROBLEM | OUTCOME | _DATE | _VERIFIED | _ARGUMENTS | RESOURCES)
-    return pa.unify_schemas([candidates_schema(axes), rest])
+    return pa.unify_schemas([candidates_schema(axes), rest, pa.schema(_FINAL_CHECK)])
 
 
 def best_schema(axes: Iterable[str]) -> pa.Schema:
     rest = pa.schema(_PROBLEM | OUTCOME | _WINNER | _DATE | _VERIFIED | _WORKLOAD | _ARGUMENTS)
-    return pa.unify_schemas([candidates_schema(axes), rest, pa.schema(RESOURCES)])
+    later = pa.schema(RESOURCES | _FINAL_CHECK | SHIPPED)
+    return pa.unify_schemas([candidates_schema(axes), rest, later])
 
 
 def history_schema() -> pa.Schema:
@@ -79,7 +82,7 @@ def history_schema() -> pa.Schema:
     winner = pa.schema(_KERNEL | _PROBLEM | OUTCOME | _WINNER | _DATE)
     environment = pa.schema(dict.fromkeys(_ENVIRONMENT, pa.string()))
     later = pa.schema(_VERIFIED | _WORKLOAD | _ARGUMENTS | RESOURCES | {"cuda": pa.string()})
-    return pa.unify_schemas([sweep, winner, environment, later])
+    return pa.unify_schemas([sweep, winner, environment, later, pa.schema(_FINAL_CHECK | SHIPPED)])
 
 
 def to_table(frame: pd.DataFrame, schema: pa.Schema) -> pa.Table:

@@ -2,16 +2,20 @@
 
 import itertools
 import logging
+import re
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 
 from tilesweep.core.digest import digest, file_digest
 from tilesweep.store.cache import Cache
 from tilesweep.store.journal import Record
 from tilesweep.toolchain.compiler import CompileError
+from tilesweep.toolchain.inputs import InputLog
 from tilesweep.toolchain.ptxas import Resources, resources_of
 from tilesweep.toolchain.toolchain import Batch, Toolchain
+
+_INCLUDE = re.compile(rb"#[ \t]*include.*")
 
 logger = logging.getLogger(__name__)
 
@@ -37,7 +41,8 @@ class Build:
 
     @classmethod
     def from_record(cls, key: str, record: Record) -> "Build":
-        resources = Resources(**record["resources"]) if "resources" in record else None
+        reported = record.get("resources")
+        resources = reported and Resources(*(reported[each.name] for each in fields(Resources)))
         return cls(key, record["library"], record["error"], cached=True, resources=resources)
 
 
@@ -54,30 +59,70 @@ def build_kernels(
     A source of ours that fails means a broken toolkit, whose repair may not change the key. So
     those are built without `keep_failures`.
     """
-    keys = {source: digest(file_digest(source), toolchain.identity) for source in sources}
-    journal = cache.journal(f"kernels-{toolchain.identity[:32]}")
-    records = journal.read(keys.values())
-    builds: dict[Path, Build] = {}
-    for source, key in keys.items():
-        # A library outweighs a failure from before a repair.
-        for record in sorted(records.get(key, []), key=lambda each: not each["library"]):
-            if cache.has_library(record["library"]) if record["library"] else keep_failures:
-                builds[source] = Build.from_record(key, record)
-                break
-
-    missing = [source for source in sources if source not in builds]
-    for whole in _batches(missing, toolchain.cost.batch):
+    if not sources:
+        return {}
+    shelf = _Shelf(toolchain, cache, sources)
+    builds = shelf.find(keep_failures=keep_failures)
+    # A batch has one list of the files that were read, so only kernels that include alike share it.
+    alike: dict[tuple[bytes, ...], list[Path]] = {}
+    for source in (source for source in sources if source not in builds):
+        alike.setdefault(tuple(_INCLUDE.findall(source.read_bytes())), []).append(source)
+    for whole in (x for own in alike.values() for x in _batches(own, toolchain.cost.batch)):
         for batch, outcome in _bisect(whole, toolchain, link, cache):
-            for source in batch:
-                if isinstance(outcome, CompileError):
-                    build = Build(keys[source], None, str(outcome), outcome.lasting)
-                else:
-                    resources = resources_of(source.stem, outcome.report)
-                    build = Build(keys[source], outcome.library, resources=resources)
-                if build.library or (build.lasting and keep_failures):
-                    journal.append(build.key, build.to_record())
-                builds[source] = build
+            builds |= shelf.add(batch, outcome, keep_failures=keep_failures)
     return builds
+
+
+class _Shelf:
+    """The cache's builds of some sources.
+
+    A record is found by the source and the toolchain. It counts only while the files that the
+    compiler read for it are unchanged, and the build's key covers those too.
+    """
+
+    def __init__(self, toolchain: Toolchain, cache: Cache, sources: Sequence[Path]) -> None:
+        identity, self._cache = toolchain.identity, cache
+        self._names = {source: digest(file_digest(source), identity) for source in sources}
+        self._journal = cache.journal(f"kernels-{identity[:32]}")
+        folders = [sources[0].parent, *toolchain.include_dirs]
+        self._log = InputLog(cache.journal(f"inputs-{identity[:32]}"), folders)
+
+    def find(self, *, keep_failures: bool) -> dict[Path, Build]:
+        records = self._journal.read(self._names.values())
+        current = self._log.still_true(x.get("inputs", "") for own in records.values() for x in own)
+        builds = {}
+        for source, name in self._names.items():
+            usable = [each for each in records.get(name, []) if each.get("inputs") in current]
+            # A library outweighs a failure from before a repair.
+            for record in sorted(usable, key=lambda each: not each["library"]):
+                if (
+                    self._cache.has_library(record["library"])
+                    if record["library"]
+                    else keep_failures
+                ):
+                    key = digest(name, current[record["inputs"]].contents)
+                    builds[source] = Build.from_record(key, record)
+                    break
+        return builds
+
+    def add(
+        self, batch: Sequence[Path], outcome: Batch | CompileError, *, keep_failures: bool
+    ) -> dict[Path, Build]:
+        """Where it is not known what the compiler read, nothing is kept for another sweep."""
+        inputs = None if outcome.read is None else self._log.add(outcome.read)
+        library = outcome.library if isinstance(outcome, Batch) else None
+        builds = {}
+        for source in batch:
+            key = digest(self._names[source], inputs.contents if inputs else library)
+            if isinstance(outcome, CompileError):
+                build = Build(key, None, str(outcome), outcome.lasting)
+            else:
+                build = Build(key, library, resources=resources_of(source.stem, outcome.report))
+            if inputs and (library or (build.lasting and keep_failures)):
+                record = build.to_record() | {"inputs": inputs.listing}
+                self._journal.append(self._names[source], record)
+            builds[source] = build
+        return builds
 
 
 def _batches(sources: Sequence[Path], most: int) -> list[Sequence[Path]]:

@@ -49,6 +49,8 @@ class CompileError(Exception):
         super().__init__(re.sub(r"^[^:]*/|(?<!\w)/\S*/", "", first.strip())[:500])
         self.output = output
         self.lasting = lasting
+        self.read: list[Path] | None = None
+        """As in `Batch`."""
 
 
 @dataclass(frozen=True)

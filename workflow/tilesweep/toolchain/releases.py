@@ -1,5 +1,8 @@
 """The releases of users' header libraries that we support, and the CANN that each needs."""
 
+import hashlib
+import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -66,3 +69,22 @@ def why_unsupported(library: Library, checkout: Path, cann: Cann | None) -> str 
         needed = f"needs CANN {spell(release.oldest_cann)}, and you have {cann.release}"
         return f"your {library.name} ({release.tag}, or near it) {needed}; {fix}"
     return None
+
+
+def describe_headers(library: Library, include: Path) -> dict[str, str]:
+    """Return a library's version, and a hash of its headers that an export's Makefile can check."""
+    files = [path.relative_to(include) for path in include.rglob("*") if path.is_file()]
+    headers = hashlib.sha256()
+    for name in sorted(files, key=os.fsencode):
+        if not any(part.startswith(".") for part in name.parts):
+            headers.update((include / name).read_bytes())
+    return {"version": _version_of(library, include), "sha256": headers.hexdigest()}
+
+
+def _version_of(library: Library, include: Path) -> str:
+    if release := release_of(library, include.parent):
+        return release.tag if release.is_exactly(include.parent) else f"near {release.tag}"
+    header = include / library.name.lower() / "version.h"
+    text = header.read_text(errors="replace") if header.is_file() else ""
+    numbers = re.findall(r"#define \w+_(?:MAJOR|MINOR|PATCH) +(\d+)", text)
+    return ".".join(numbers) or "of unknown version"

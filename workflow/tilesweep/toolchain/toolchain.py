@@ -2,6 +2,7 @@
 
 import sys
 import tempfile
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +10,8 @@ from pathlib import Path
 from tilesweep.core.digest import digest, tree_digest
 from tilesweep.families.family import BuildCost
 from tilesweep.store.cache import Cache
-from tilesweep.toolchain.compiler import Compiler
+from tilesweep.toolchain.compiler import CompileError, Compiler
+from tilesweep.toolchain.inputs import read_depfile
 
 # Hidden visibility, or two batches would share their inline statics. And a missing symbol must
 # fail the link, where it costs one kernel, not the load, where it would cost the batch.
@@ -44,6 +46,8 @@ class Batch:
     """Its digest in the cache."""
     report: str
     """What the compiler printed."""
+    read: list[Path] | None
+    """The files that it read besides the sources. None if it didn't say, or one was edited."""
 
 
 @dataclass(frozen=True)
@@ -84,16 +88,25 @@ class Toolchain:
         with tempfile.TemporaryDirectory(prefix="tilesweep-") as scratch:
             unit, library = Path(scratch, "batch.cpp"), Path(scratch, "batch.so")
             unit.write_text("".join(f'#include "{source.name}"\n' for source in sources))
-            includes = [f"-I{self._way_to(folder, scratch)}" for folder in folders]
-            if self.link:
-                compiled = unit.with_suffix(".o")
-                report = self.compiler.run([*includes, *self.flags, "-c", unit, "-o", compiled])
-                places = (self.link.folder, *self.link.more_folders)
-                linking = [*(f"-L{self._way_to(x, scratch)}" for x in places), *self.link.words]
-                self.compiler.run([compiled, *link, *linking, "-o", library])
-            else:
-                report = self.compiler.run([*self.flags, *includes, unit, *link, "-o", library])
-            return Batch(cache.add_library(library), report)
+            depfile, began = unit.with_suffix(".d"), unit.stat().st_mtime_ns
+            # As CANN's own CMake files ask for it.
+            words = ["-MD", "-MT", "batch", "-MF", str(depfile)]
+            words += [f"-I{self._way_to(folder, scratch)}" for folder in folders]
+            try:
+                report = self._compile(words, unit, link, library)
+            except CompileError as error:
+                error.read = _files_read(depfile, sources, began)
+                raise
+            return Batch(cache.add_library(library), report, _files_read(depfile, sources, began))
+
+    def _compile(self, words: list[str], unit: Path, link: Sequence[Path], library: Path) -> str:
+        if not self.link:
+            return self.compiler.run([*self.flags, *words, unit, *link, "-o", library])
+        compiled, places = unit.with_suffix(".o"), (self.link.folder, *self.link.more_folders)
+        report = self.compiler.run([*words, *self.flags, "-c", unit, "-o", compiled])
+        linking = [*(f"-L{self._way_to(x, str(unit.parent))}" for x in places), *self.link.words]
+        self.compiler.run([compiled, *link, *linking, "-o", library])
+        return report
 
     def _way_to(self, folder: Path, scratch: str) -> Path:
         if not self.uses_shell:
@@ -101,3 +114,16 @@ class Toolchain:
         alias = Path(tempfile.mkdtemp(dir=scratch), "folder")
         alias.symlink_to(folder.absolute())
         return alias
+
+
+def _files_read(depfile: Path, sources: Sequence[Path], began_ns: int) -> list[Path] | None:
+    if not depfile.exists():
+        return None
+    own, scratch = {x.parent.resolve() / x.name for x in sources}, depfile.parent.resolve()
+    files = [x for x in read_depfile(depfile) if x not in own and not x.is_relative_to(scratch)]
+    # A compiler's own temporary files are gone by now.
+    files = [x for x in files if x.exists() or not x.is_relative_to(scratch.parent)]
+    now_ns = time.time_ns()
+    if any(x.exists() and began_ns < x.stat().st_mtime_ns <= now_ns for x in files):
+        return None
+    return list(dict.fromkeys(files))

@@ -24,12 +24,6 @@ class Cover:
     """No smaller set exists, nor a faster one of this size. Either way it meets the tolerances."""
 
 
-def choose_kernels(
-    rows: pd.DataFrame, counts: Counts, tolerance: float, shape_tolerance: float | None
-) -> dict[int, str]:
-    return find_cover(rows, counts, tolerance, shape_tolerance).kernels
-
-
 def find_cover(
     rows: pd.DataFrame, counts: Counts, tolerance: float, shape_tolerance: float | None
 ) -> Cover:

@@ -1,6 +1,7 @@
 """The exported kernels' sources, and what they need in order to build."""
 
 import hashlib
+import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from pathlib import Path
 import pandas as pd
 
 from tilesweep.core.errors import UserError
-from tilesweep.core.kernel import Kernel, source_name
+from tilesweep.core.kernel import Kernel, headers_folder, source_name
 from tilesweep.core.problem import Kind
 from tilesweep.deliver.export.choice import Row
 from tilesweep.families.registry import all_families
@@ -28,14 +29,19 @@ class KernelSource:
     content: bytes
     emitted_again: bool
     """The sweep's own file is gone, and this one may differ from it."""
+    headers: dict[str, bytes]
+    """The user's own that its family includes, by their paths in the export."""
 
     def includes(self, *folders: str) -> bool:
         pattern = rf'#\s*include\s*["<]({"|".join(folders)})/'
-        return re.search(pattern.encode(), self.content) is not None
+        return self._has(pattern.encode())
 
     @property
     def mixed(self) -> bool:
-        return re.search(rb"TILESWEEP_LAUNCH_MIXED\s*\(", self.content) is not None
+        return self._has(rb"TILESWEEP_LAUNCH_MIXED\s*\(")
+
+    def _has(self, pattern: bytes) -> bool:
+        return any(re.search(pattern, text) for text in (self.content, *self.headers.values()))
 
 
 def tile_in(row: Row) -> dict[str, int]:
@@ -49,7 +55,7 @@ def gather_sources(
     checksums = read_source_checksums(folder)
     by_name = {source_name(str(row["kernel"])): row for row in picks}
     kernels = [_kernel(folder, by_name[name]) for name in sorted(by_name)]
-    return [_source(each, sources / f"{each.name}{suffix}", checksums) for each in kernels]
+    return [_source(each, sources, suffix, checksums) for each in kernels]
 
 
 def _kernel(folder: Path, row: Row) -> Kernel:
@@ -72,14 +78,37 @@ def arguments_in(row: Row) -> list[int]:
     return [int(word) for word in text.split()]
 
 
-def _source(kernel: Kernel, path: Path, checksums: dict[str, str]) -> KernelSource:
-    file, checksum = f"kernels/{path.name}", checksums.get(f"sources/{path.name}")
-    if path.is_file():
-        content = path.read_bytes()
-        if checksum not in (None, hashlib.sha256(content).hexdigest()):
-            raise UserError(f"{path} has changed since it was verified. Run the sweep again.")
-        return KernelSource(kernel, file, content, emitted_again=False)
+def _source(kernel: Kernel, sources: Path, suffix: str, checksums: dict[str, str]) -> KernelSource:
+    name = f"{kernel.name}{suffix}"
+    if (sources / name).is_file():
+        listed = (each.removeprefix("sources/") for each in checksums)
+        headers = {
+            f"kernels/{each}": _as_verified(sources, each, checksums)
+            for each in listed
+            if each.startswith(f"{headers_folder(kernel.family)}/")
+        }
+        content = _as_verified(sources, name, checksums)
+        return KernelSource(kernel, f"kernels/{name}", content, False, headers)
     if kernel.family not in all_families():
-        raise UserError(f"{path} is missing. Run the sweep again, with its family_dir.")
+        raise UserError(f"{sources / name} is missing. Run the sweep again, with its family_dir.")
     content = render(all_families()[kernel.family], kernel).encode()
-    return KernelSource(kernel, file, content, checksum != hashlib.sha256(content).hexdigest())
+    differs = checksums.get(f"sources/{name}") != hashlib.sha256(content).hexdigest()
+    return KernelSource(kernel, f"kernels/{name}", content, differs, {})
+
+
+def _as_verified(sources: Path, name: str, checksums: dict[str, str]) -> bytes:
+    if not (path := sources / name).is_file():
+        raise UserError(f"{path} is missing. Run the sweep again.")
+    content = path.read_bytes()
+    if checksums.get(f"sources/{name}") not in (None, hashlib.sha256(content).hexdigest()):
+        raise UserError(f"{path} has changed since it was verified. Run the sweep again.")
+    return content
+
+
+def check_has_its_headers(source: KernelSource) -> None:
+    """Refuse a source that includes a file by its full path, of which there is no verified copy."""
+    if found := re.search(rb'^[ \t]*#[ \t]*include[ \t]*["<](/[^">\n]*)', source.content, re.M):
+        raise UserError(
+            f"{source.kernel.name} includes {os.fsdecode(found[1])}, which this sweep didn't keep, "
+            "so it may not be what was verified. Run the sweep again."
+        )

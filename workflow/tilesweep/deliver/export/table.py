@@ -9,7 +9,7 @@ from tilesweep import __version__
 from tilesweep.core.kernel import source_name
 from tilesweep.core.problem import Kind, Shape
 from tilesweep.core.status import Source
-from tilesweep.deliver.export.choice import Choice, Row, Tolerances, vendor_won, why_declined
+from tilesweep.deliver.export.choice import Choice, Row, Tolerances, vendor_won
 from tilesweep.deliver.export.nearest import limit_of
 from tilesweep.deliver.export.sources import KernelSource, arguments_in, tile_in
 from tilesweep.deliver.export.vendor import Vendor
@@ -36,7 +36,7 @@ def make_table(
     tolerances: Tolerances,
 ) -> Table:
     winners = zip(best.to_dict("records"), vendor_won(best), strict=True)
-    problems = [_problem(row, choice.picks.get(i), won) for i, (row, won) in enumerate(winners)]
+    problems = [_problem(row, choice, i, won) for i, (row, won) in enumerate(winners)]
     served = [each for each in problems if each["kernel"]]
     best_us = sum(each["count"] * each["best_us"] for each in served)
     lost_us = sum(each["count"] * each["best_us"] * each["loss"] for each in served)
@@ -72,16 +72,16 @@ def describe_problem(row: Row) -> str:
     return Kind.from_row(row).describe(shape, row["groups"])
 
 
-def _problem(winner: Row, pick: Row | None, vendor: bool) -> Row:
+def _problem(winner: Row, choice: Choice, index: int, vendor: bool) -> Row:
     known = {key: None if pd.isna(value) else value for key, value in winner.items()}
-    reason = "the vendor's operator was not beaten" if vendor else why_declined(winner)
+    pick = choice.picks.get(index)
     return {column: known[column] for column in PROBLEM_COLUMNS} | {
         "count": 1 if known["count"] is None else int(known["count"]),
         "label": known["label"] or None,
         "kernel": pick and source_name(pick["kernel"]),
         "tile": pick and tile_in(pick),
         "arguments": arguments_in(pick) if pick else [],
-        "declined": None if pick else reason,
+        "declined": choice.declined.get(index),
         "vendor_won": vendor,
         "source": known["source"],
         "time_us": pick and pick["time_us"],

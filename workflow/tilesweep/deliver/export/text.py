@@ -47,6 +47,7 @@ def _environment() -> jinja2.Environment:
     environment.filters |= {
         "c_string": _c_string,
         "markdown": _markdown,
+        "plain": lambda text: re.sub(r"[^A-Za-z0-9 .+-]", "", text),
         "words": _recipe_words,
         "problem": describe_problem,
         "percent": "{:.2%}".format,

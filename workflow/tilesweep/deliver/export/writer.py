@@ -10,7 +10,7 @@ from tilesweep.deliver.export.choice import Tolerances, choose
 from tilesweep.deliver.export.leaders import tiling_leaders
 from tilesweep.deliver.export.nearest import Limit
 from tilesweep.deliver.export.nvidia import Nvidia
-from tilesweep.deliver.export.sources import KernelSource, gather_sources
+from tilesweep.deliver.export.sources import KernelSource, check_has_its_headers, gather_sources
 from tilesweep.deliver.export.table import Table, make_table
 from tilesweep.deliver.export.text import render_template
 from tilesweep.deliver.export.tilings import tiling_files
@@ -37,12 +37,16 @@ def write_export(
 ) -> None:
     """`folder` has a sweep's tables and manifest, whose tolerances are the default."""
     manifest = read_manifest(folder)
-    vendor, tolerances = _vendor_of(manifest), tolerances or Tolerances.of(manifest)
+    vendor, tolerances = _vendor_of(manifest), tolerances or Tolerances.of(manifest["config"])
     best, rows = (read_table(folder, f"{name}.parquet") for name in ("best", "measurements"))
-    choice = choose(best, rows, tolerances)
+    choice = choose(best, rows, manifest.get("baselines", []), tolerances)
     kernels = gather_sources(folder, sources, choice.picks.values(), vendor.chip.source_suffix)
+    libraries = manifest["environment"].get("libraries")
+    # Results that record no libraries come from a release that kept no headers either.
+    for kernel in kernels if libraries is None else ():
+        check_has_its_headers(kernel)
     table = make_table(best, choice, kernels, vendor, tolerances)
-    files = _files(table, kernels, vendor)
+    files = _files(table, kernels, vendor, libraries or {})
     files |= tiling_files(tiling_leaders(best, rows, manifest), vendor.chip)
     for name, content in files.items():
         (out / name).parent.mkdir(parents=True, exist_ok=True)
@@ -81,12 +85,16 @@ def _vendor_of(manifest: Manifest) -> Vendor:
     return Ascend(find_chip(arch, soc), manifest)
 
 
-def _files(table: Table, kernels: Sequence[KernelSource], vendor: Vendor) -> dict[str, bytes]:
+def _files(
+    table: Table, kernels: Sequence[KernelSource], vendor: Vendor, libraries: Table
+) -> dict[str, bytes]:
     context = table | vendor.context(kernels) | {"summary": _summary(table), "chip": vendor.chip}
     context |= {"Op": Op, "DType": DType, "Layout": Layout, "Limit": Limit}
-    context |= {"max_groups": MAX_GROUPS}
+    context |= {"max_groups": MAX_GROUPS, "libraries": libraries}
 
     files = {TABLE: (json.dumps(table, indent=2) + "\n").encode()}
     for name, template in _TEMPLATES.items():
         files[name] = render_template(f"{vendor.templates}/{template}", context)
-    return files | {each.file: each.content for each in kernels} | vendor.files(context)
+    for each in kernels:
+        files |= {each.file: each.content} | each.headers
+    return files | vendor.files(context)

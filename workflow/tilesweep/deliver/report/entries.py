@@ -10,6 +10,7 @@ from tilesweep.core.status import Source, Status
 from tilesweep.deliver.labels import describe_kernel
 from tilesweep.deliver.report.wording import counted, shortened
 from tilesweep.deliver.rivals import rival_of
+from tilesweep.deliver.shipping import is_slower_than_baseline
 from tilesweep.store.manifest import Manifest
 from tilesweep.store.tables import axes_of
 
@@ -49,6 +50,7 @@ class Entry:
     """The model's estimate if `source` is predicted. None if nothing worked."""
     tflops: float | None
     verified: float | None
+    lacks_final_check: bool
     rivals: dict[str, Rival]
     """Those of `default`, `vendor` and `profile` that it can be compared with."""
     remarks: list[str]
@@ -75,7 +77,9 @@ def entries_of(best: pd.DataFrame, manifest: Manifest) -> list[Entry]:
         for index, (row, described) in enumerate(zip(rows, manifest["problems"], strict=True))
     ]
     place = {str(source): number for number, source in enumerate(Source)}
-    return sorted(entries, key=lambda e: (not e.time_us, place[e.source], -e.total_us))
+    return sorted(
+        entries, key=lambda e: (not e.time_us, place.get(e.source, len(place)), -e.total_us)
+    )
 
 
 def _entry(index: int, row: Row, groups: tuple[int, ...], axes: list[str]) -> Entry:
@@ -90,7 +94,7 @@ def _entry(index: int, row: Row, groups: tuple[int, ...], axes: list[str]) -> En
         label=row["label"] or "",
         count=1 if row["count"] is None else int(row["count"]),
         status=row["status"],
-        source=row["source"],
+        source=row["source"] or "",
         kernel=row["kernel"] or "",
         family=row["family"] or "",
         tile=describe_kernel(row).partition("\n")[2],
@@ -99,6 +103,7 @@ def _entry(index: int, row: Row, groups: tuple[int, ...], axes: list[str]) -> En
         time_us=time_us,
         tflops=tflops,
         verified=row["verified"],
+        lacks_final_check=row["status"] == Status.OK and row["final_check"] is False,
         rivals=_rivals(row) if row["status"] == Status.OK else {},
         remarks=_remarks(row) if row["status"] == Status.OK else [],
     )
@@ -127,4 +132,6 @@ def _remarks(row: Row) -> list[str]:
         remarks.append(f"ties with {counted(int(row['ties']), 'other kernel')}")
     if row["vendor_speedup"] and not row["beats_vendor"]:
         remarks.append(f"no clear win: keep {rival_of([row['device']])}")
+    if is_slower_than_baseline(row):
+        remarks.append("slower than its baseline")
     return [remark for remark in remarks if remark]

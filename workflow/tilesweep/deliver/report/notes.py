@@ -10,7 +10,7 @@ from tilesweep.deliver.labels import legends_of
 from tilesweep.deliver.report.entries import Entry
 from tilesweep.deliver.report.wording import counted, percent
 from tilesweep.deliver.rivals import rival_of
-from tilesweep.deliver.summary import STOPPED, notes_on_timing, notes_on_unbuilt
+from tilesweep.deliver.summary import STOPPED, notes_on_left_out, notes_on_timing, notes_on_unbuilt
 from tilesweep.store.manifest import Manifest
 
 _MOST_NAMES = 3
@@ -24,6 +24,11 @@ def warnings_of(entries: Sequence[Entry], manifest: Manifest) -> Iterator[str]:
     if partly := [each for each in entries if each.verified is not None and each.verified < 1]:
         yield (
             f"Only part of the winner's output was checked for {_listed(partly)}. "
+            "Finish the sweep before you ship such a kernel."
+        )
+    if unchecked := [each for each in entries if each.lacks_final_check and each not in partly]:
+        yield (
+            f"The winner has not had the final check for {_listed(unchecked)}. "
             "Finish the sweep before you ship such a kernel."
         )
     yield from warnings_about(manifest.get("cards", {}))
@@ -48,6 +53,7 @@ def notes_of(best: pd.DataFrame, trials: pd.DataFrame, manifest: Manifest) -> It
     if slow := ((trials["status"] == Status.OK) & _doubted(trials, manifest)).sum():
         yield f"{counted(slow, 'trial')} ran on a card that was slow."
     yield from notes_on_unbuilt(manifest.get("not_built", {}))
+    yield from notes_on_left_out(manifest.get("left_out", {}))
 
 
 def _doubted(trials: pd.DataFrame, manifest: Manifest) -> "pd.Series[bool]":

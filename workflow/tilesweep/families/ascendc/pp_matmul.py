@@ -201,6 +201,16 @@ _WIDE = Space(
     ),
 )
 
+
+def _baseline_legend(problem: Problem) -> str | None:
+    """vllm-ascend uses the heuristic in one operator, batch_matmul_transpose."""
+    kind = problem.kind
+    is_theirs = kind.op is Op.EINSUM and kind.layout in (Layout.RR, Layout.RZ)
+    if is_theirs and kind.dtype.bytes == 2 and problem.shape.m <= 1024:
+        return "For an einsum that vllm-ascend's operator takes, its default is vLLM's heuristic."
+    return None
+
+
 FAMILIES = (
     Family(
         name="pp_matmul",
@@ -224,7 +234,8 @@ FAMILIES = (
         runtime_axes=Choice._fields,
         struct=Struct("pp_matmul::PpMatmulTilingData", "tiling_data.h", pp_matmul.FIELDS, _fill),
         heuristic=_heuristic,
-        legend="A pp_matmul tiling starts with m0 x n0 x k0. Its default is vLLM's heuristic.",
+        legend="A pp_matmul tiling starts with m0 x n0 x k0.",
+        baseline_legend=_baseline_legend,
         as_tile=_as_tile,
         template=Path(__file__).with_suffix(".cpp.j2"),
     ),

@@ -1,4 +1,4 @@
-"""Checking in full the finalists of problems whose search checked only samples."""
+"""The final check, which a kernel must pass on a problem before it wins or ships for it."""
 
 from collections.abc import Callable
 
@@ -13,10 +13,10 @@ from tilesweep.toolchain.batches import Build
 Checks = dict[str, Measurement]
 
 # Apart from the measurements, so that a later search sees the same rows as the first one did.
-_JOURNAL = "full-checks"
+_JOURNAL = "final-checks"
 
 
-def check_in_full(
+def check_finalists(
     work: Workspace, measuring: Measuring, finalists: dict[int, Finalists]
 ) -> dict[int, Checks]:
     known = {
@@ -27,7 +27,7 @@ def check_in_full(
         def run(name: str) -> Measurement:
             build = _builds(finalists[index])[name]
             return known[index].get(name) or measuring.measure(
-                supervisor, index, name, build, in_full=True
+                supervisor, index, name, build, final=True
             )
 
         return _until_one_passes(finalists[index], run)

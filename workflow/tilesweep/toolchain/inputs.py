@@ -1,0 +1,85 @@
+"""The files that a compiler read for a batch, which are part of each of its kernels' keys."""
+
+import functools
+import os
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from tilesweep.core.digest import digest, file_digest
+from tilesweep.store.journal import Journal
+
+Listing = dict[str, str]
+"""Each file's SHA-256, by its name. `2:a/b.h` is a/b.h in the third folder that is searched."""
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """The headers that a batch was compiled from."""
+
+    listing: str
+    """The key of their listing in the journal."""
+    contents: str
+    """A hash of their contents in the order of reading, which is the same wherever they lie."""
+
+
+def read_depfile(path: Path) -> list[Path]:
+    """Return the prerequisites of the one rule that a compiler's -MD wrote, with real folders."""
+    rule = os.fsdecode(path.read_bytes()).replace("\\\n", " ")
+    _, _, prerequisites = rule.partition(":")
+    words = re.findall(r"(?:\\[ \t#]|\S)+", prerequisites, re.ASCII)
+    files = [Path(re.sub(r"\\([ \t#])", r"\1", word).replace("$$", "$")) for word in words]
+    real = functools.cache(Path.resolve)
+    return [real(file.parent) / file.name for file in files]
+
+
+class InputLog:
+    """Keeps listings in the cache, and tells which of them the files still match."""
+
+    def __init__(self, journal: Journal, folders: Sequence[Path]) -> None:
+        self._journal, self._folders = journal, [folder.resolve() for folder in folders]
+        self._known: set[str] = set()
+
+    def still_true(self, keys: Iterable[str]) -> dict[str, Inputs]:
+        """Return those of these listings whose files are all unchanged."""
+        sha_of = functools.cache(lambda name: _digest_or_none(self._path_of(name)))
+        current = {
+            key: _inputs_of(entry.record)
+            for key, entry in self._journal.latest(set(keys)).items()
+            if all(sha_of(name) == sha for name, sha in entry.record.items())
+        }
+        self._known |= current.keys()
+        return current
+
+    def add(self, files: Iterable[Path]) -> Inputs | None:
+        """Record these files as they are now. Return None if one can't be read."""
+        listing = {self._name_of(file): _digest_or_none(file) or "" for file in files}
+        if not all(listing.values()):
+            return None
+        inputs = _inputs_of(listing)
+        if inputs.listing not in self._known:
+            self._journal.append(inputs.listing, listing)
+            self._known.add(inputs.listing)
+        return inputs
+
+    def _name_of(self, file: Path) -> str:
+        for number, folder in enumerate(self._folders):
+            if file.is_relative_to(folder):
+                return f"{number}:{file.relative_to(folder)}"
+        return str(file)
+
+    def _path_of(self, name: str) -> Path:
+        number, _, inside = name.partition(":")
+        return self._folders[int(number)] / inside if number.isdecimal() else Path(name)
+
+
+def _inputs_of(listing: Listing) -> Inputs:
+    return Inputs(digest(list(listing.items())), digest(list(listing.values())))
+
+
+def _digest_or_none(path: Path) -> str | None:
+    try:
+        return file_digest(path)
+    except OSError:
+        return None
