@@ -47,6 +47,7 @@ bench: .venv/has-bench
 	$(BIN)/python benchmarks/compilation.py
 	$(BIN)/python benchmarks/cuda_spaces.py
 	$(BIN)/python benchmarks/overhead.py
+	$(BIN)/python benchmarks/checks.py
 	$(BIN)/python benchmarks/replay.py
 	$(BIN)/python benchmarks/scale.py
 	$(BIN)/python benchmarks/report.py

@@ -10,16 +10,19 @@ from pathlib import Path
 from harness import cpu_seconds, has_catlass, report
 
 
-def main() -> bool:
+def sweep_settings() -> list[str]:
+    """Return those of msTuner's 1,701 basic tiles, or without CATLASS of about as many of ours."""
     settings = ["search=exhaustive", "shapes=256x512x1024"]
     if has_catlass():
-        settings += ["families=00_basic_matmul", "space=mstuner"]
-    else:
-        spans = {"l1_m": (32, 128), "l1_n": (128, 256), "l1_k": (128, 256), "l0_k": (32, 64)}
-        axes = [f"{axis}: {{min: {a}, max: {b}, step: 16}}" for axis, (a, b) in spans.items()]
-        space = ", ".join([*axes, "swizzle_offset: 3", "swizzle_direction: 0"])
-        settings += ["families=ascendc_matmul", f"space={{{space}}}"]
+        return [*settings, "families=00_basic_matmul", "space=mstuner"]
+    spans = {"l1_m": (32, 128), "l1_n": (128, 256), "l1_k": (128, 256), "l0_k": (32, 64)}
+    axes = [f"{axis}: {{min: {a}, max: {b}, step: 16}}" for axis, (a, b) in spans.items()]
+    space = ", ".join([*axes, "swizzle_offset: 3", "swizzle_direction: 0"])
+    return [*settings, "families=ascendc_matmul", f"space={{{space}}}"]
 
+
+def main() -> bool:
+    settings = sweep_settings()
     commands: dict[str, list[str | Path]] = {
         "Snakemake": [Path(sys.executable).with_name("tilesweep"), "run", "--cores", "64"],
         "one process": [sys.executable, Path(__file__).resolve().with_name("direct.py")],
