@@ -140,6 +140,17 @@ def wrap_compiler(patch, hook=""):
     patch.setenv("COMPILER_HOOK", hook)
 
 
+def spoil_second_core(patch, tiles):
+    """Make these tiles wrong on that core alone. A sample on the emulator is of the first."""
+    hook = f"""
+for source in sources:
+    if any(tile in source.name for tile in {list(tiles)!r}):
+        wrong = "mmad.k = depth - (AscendC::GetBlockIdx() == 1);"
+        (unit.parent / source.name).write_text(source.read_text().replace("mmad.k = depth;", wrong))
+"""
+    wrap_compiler(patch, hook)
+
+
 def hook_kernels(patch, script, compiler_hook=""):
     """Have each kernel run a shell script as it starts on a problem, with $KERNEL and $M set."""
     call = (

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from support import ROOT, best, manifest, measurements
+from support import ROOT, best, manifest, measurements, spoil_second_core
 from tilesweep.core.errors import UserError
 
 SUBTLE = {"family_dir": str(ROOT / "tests/pipeline/subtle"), "families": "subtle"}
@@ -51,3 +51,11 @@ def test_only_kernels_that_passed_it_are_exported_at_any_tolerance(sweep, tilesw
         assert served <= passed
         sizes.append(len(table["kernels"]))
     assert sizes[0] > sizes[-1] == 1
+
+
+def test_a_right_kernel_wins_however_many_wrong_ones_are_faster(sweep, monkeypatch):
+    monkeypatch.setattr("tilesweep.pipeline.tried._STAND_INS_AT_ONCE", 2)
+    monkeypatch.setattr("tilesweep.pipeline.resolve.is_large", lambda _: True)
+    ranking = list(measurements(sweep()).sort_values(["time_us", "kernel"])["kernel"])
+    spoil_second_core(monkeypatch, ranking[:-1])
+    assert best(sweep())["kernel"].item() == ranking[-1]

@@ -4,17 +4,16 @@ import json
 
 import pytest
 
-from support import assert_same_tables, best, measurements, summary, work_done, wrap_compiler
+from support import (
+    assert_same_tables,
+    best,
+    measurements,
+    spoil_second_core,
+    summary,
+    work_done,
+)
 from tilesweep.core.errors import UserError
 from tilesweep.pipeline import final_checks, resolve
-
-# Only the second core is wrong, and a sample on the emulator is of the first.
-SPOIL = """
-for source in sources:
-    if any(tile in source.name for tile in {tiles!r}):
-        wrong = "mmad.k = depth - (AscendC::GetBlockIdx() == 1);"
-        (unit.parent / source.name).write_text(source.read_text().replace("mmad.k = depth;", wrong))
-"""
 
 
 @pytest.fixture(autouse=True)
@@ -48,7 +47,7 @@ def test_a_result_that_was_checked_in_full_serves_for_a_sample(sweep):
 
 def test_a_winner_that_fails_in_full_gives_way_to_the_next(sweep, monkeypatch):
     ranking = list(measurements(sweep()).sort_values(["time_us", "kernel"])["kernel"])
-    wrap_compiler(monkeypatch, SPOIL.format(tiles=ranking[:2]))
+    spoil_second_core(monkeypatch, ranking[:2])
     folder = sweep()
     rows = measurements(folder).set_index("kernel").loc[ranking]
     assert list(rows["status"]) == ["wrong_result"] * 2 + ["ok"] * 4
@@ -59,11 +58,11 @@ def test_a_winner_that_fails_in_full_gives_way_to_the_next(sweep, monkeypatch):
 
 
 def test_a_sample_alone_never_wins(sweep, monkeypatch, tmp_path):
-    wrap_compiler(monkeypatch, SPOIL.format(tiles=["x64_"]))
+    spoil_second_core(monkeypatch, ["x64_"])
     with pytest.raises(UserError, match="No kernel worked"):
         sweep()
     folder = tmp_path / "out" / "a2"
-    assert measurements(folder)["status"].value_counts().to_dict() == {"wrong_result": 5, "ok": 1}
+    assert measurements(folder)["status"].value_counts().to_dict() == {"wrong_result": 6}
     assert best(folder)["status"].item() == "wrong_result"
 
 
@@ -78,7 +77,7 @@ def test_a_kernel_that_the_export_shares_is_checked_in_full_on_each_problem(swee
 
 def test_a_cached_failure_in_full_outranks_a_cached_sample(sweep, monkeypatch):
     slowest = measurements(sweep()).sort_values("time_us")["kernel"].iloc[-1]
-    wrap_compiler(monkeypatch, SPOIL.format(tiles=[slowest]))
+    spoil_second_core(monkeypatch, [slowest])
     statuses = [
         measurements(sweep(name=name, verify=verify)).set_index("kernel")["status"][slowest]
         for name, verify in (("sampled", "auto"), ("whole", "full"), ("again", "auto"))

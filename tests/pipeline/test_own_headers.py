@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from export.exports import Caller, build, export
+from export.exports import Caller, build, export, make
 from support import ROOT, best, contents, manifest, measurements, problem, work_done
 from tilesweep.core.errors import UserError
 from tilesweep.families.own_headers import OwnHeaders
@@ -39,12 +39,12 @@ def sweep_with(sweep, folder):
         '#include "{{ family.template.parent }}/knob.h"',
         '#include "knob.h"',
         "#include <knob.h>",
-        '#define KNOB "{{ family.template.parent }}/knob.h"\n#include KNOB',
+        "/* All knobs. */ # include<{{ family.template.parent }}/knob.h>",
     ],
-    ids=["by its full path", "beside the template", "on CPATH", "by a macro"],
+    ids=["by its full path", "beside the template", "on CPATH", "after a comment"],
 )
 def test_an_edited_header_is_compiled_again(sweep_with, folder, tmp_path, monkeypatch, includes):
-    if "<" in includes:
+    if "<knob" in includes:
         monkeypatch.setenv("CPATH", str(folder))
     (folder / "knob.h").write_text(RIGHT)
     first = sweep_with(includes, name="first")
@@ -61,11 +61,23 @@ def test_an_edited_header_is_compiled_again(sweep_with, folder, tmp_path, monkey
     assert work_done(sweep_with(includes, name="third")) == (0, 1, 0, 1)
 
 
-def test_a_header_that_only_the_compiler_can_find_is_in_the_key(sweep_with, folder, tmp_path):
+@pytest.mark.parametrize(
+    "naming",
+    ["#define QUOTED(x) #x\n#define KNOB QUOTED(%s)", '#define KNOB "%s"'],
+    ids=["pieced together", "written out"],
+)
+def test_a_header_that_a_macro_names_is_pinned(sweep_with, folder, tmp_path, naming):
     (knob := tmp_path / "knob.h").write_text(RIGHT)
-    includes = f"#define QUOTED(x) #x\n#include QUOTED({knob})"
-    assert best(sweep_with(includes, name="first"))["status"].item() == "ok"
+    (folder / "names.h").write_text(naming % knob)
+    includes = '#include "names.h"\n#include KNOB'
+    out = export(sweep_with(includes), tmp_path / "export")
+    assert [path.read_text() for path in out.rglob("knob.h")] == [RIGHT]
+    assert len(list(out.rglob("*.pinned"))) == 1
+    assert make(out, "--dry-run").returncode == 0
+
     knob.write_text(WRONG)
+    assert f"not as it was verified: {knob}" in make(out).stderr
+    assert make(out, "--dry-run", "ALLOW_OTHER_HEADERS=1").returncode == 0
     with pytest.raises(UserError, match="No kernel worked"):
         sweep_with(includes)
 

@@ -6,7 +6,16 @@ import pandas as pd
 import pytest
 
 import direct
-from support import ROOT, SMALL_SWEEP, assert_same_tables, best, manifest, measurements, work_done
+from support import (
+    ROOT,
+    SMALL_SWEEP,
+    assert_same_tables,
+    best,
+    manifest,
+    measurements,
+    spoil_second_core,
+    work_done,
+)
 from tilesweep.core.errors import UserError
 from tilesweep.measure.supervisor import Supervisor
 from tilesweep.pipeline import plan, publish, resolve
@@ -181,6 +190,17 @@ def test_a_time_limit_exports_the_leader_of_the_rounds_so_far(sweep, stopped_aft
     assert winner["verified"] == 1
     assert [path.stem for path in work.published.glob("export/kernels/*")] == [winner["kernel"]]
     assert_same_tables(sweep(time_limit="1h"), sweep(name="unlimited"))
+
+
+def test_a_wrong_leader_does_not_keep_a_right_one_from_its_check(sweep, stopped_after, monkeypatch):
+    monkeypatch.setattr(resolve, "is_large", lambda _: True)
+    monkeypatch.setattr(plan, "_TIERS", (2, 4))
+    first_round = measurements(sweep()).nsmallest(2, "predicted_us")["kernel"]
+    spoil_second_core(monkeypatch, list(first_round))
+    # Two kernels, the default tile and two checks. Then two more kernels, and one check.
+    publish_so_far(work := stopped_after(8, time_limit="1h"))
+    winner = best(work.published).iloc[0]
+    assert (winner["final_check"], winner["kernel"] in set(first_round)) == (True, False)
 
 
 def test_a_time_limit_with_nothing_timed_keeps_the_old_results(sweep, stopped_after):

@@ -66,7 +66,7 @@ def test_a_record_with_an_unknown_field_is_read(sweep, cache_dir):
     rewrite(cache_dir, ["kernels", "measurements", "final"], {"power_w": 3})
     assert work_done(sweep(name="later")) == (0, 6, 0, 6)
     resources = {"registers": 1, "barriers": 9, "spill_bytes": 2, "shared_bytes": 3}
-    build = Build.from_record("key", {"library": "x", "error": "", "resources": resources})
+    build = Build.from_record("key", Build("key", "x").to_record() | {"resources": resources})
     assert build.resources == Resources(1, 2, 3)
 
 

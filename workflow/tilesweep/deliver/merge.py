@@ -21,6 +21,7 @@ from tilesweep.store import tables
 from tilesweep.store.manifest import (
     CANDIDATES,
     EXPORT,
+    IN_OTHER_PARTS,
     REPORT,
     Manifest,
     Work,
@@ -149,8 +150,8 @@ def _description(pieces: Sequence[_Piece], name: str) -> dict[str, Any]:
         "deliverables": [REPORT, EXPORT],
         "not_built": first["not_built"],
         "left_out": {
-            family: reason
-            for family, reason in first.get("left_out", {}).items()
+            family: min((x["left_out"][family] for x in manifests), key=IN_OTHER_PARTS.__eq__)
+            for family in first.get("left_out", {})
             if all(family in each.get("left_out", {}) for each in manifests)
         },
         "part": None,

@@ -1,6 +1,6 @@
 """What the finals say about each winner: right or not, how fast, how clearly, and the vendor."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import pandas as pd
@@ -33,15 +33,14 @@ def _with_places(rows: pd.DataFrame, results: dict[int, dict[str, T]]) -> dict[i
     return {row: results[at][kernel] for row, at, kernel in pairs if kernel in results[at]}
 
 
-def eligible(rows: pd.DataFrame, finished: Collection[int]) -> pd.DataFrame:
+def eligible(rows: pd.DataFrame, checks: Checks) -> pd.DataFrame:
     """Return the rows that may win, and those that failed.
 
-    A kernel with no final check may win only where a time limit came before any had passed one.
-    `finished` are the problems whose finals have run.
+    A kernel with no final check may win only where a time limit came before any had one.
     """
-    is_ok = rows["status"] == Status.OK
-    decided = {*finished, *rows.loc[is_ok & rows["final_check"], "problem"]}
-    return rows[~(is_ok & ~rows["final_check"] & rows["problem"].isin(decided))]
+    checked = rows.loc[list(_with_places(rows, checks)), "problem"]
+    is_unproven = (rows["status"] == Status.OK) & ~rows["final_check"]
+    return rows[~(is_unproven & rows["problem"].isin(checked))]
 
 
 def apply_second_looks(rows: pd.DataFrame, looks: Looks) -> pd.DataFrame:

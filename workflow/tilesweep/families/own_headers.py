@@ -14,14 +14,11 @@ from tilesweep.core.digest import digest
 from tilesweep.core.kernel import PLAIN_NAME, headers_folder
 from tilesweep.families.family import Family
 
-# A macro may name a header too.
-_DIRECTIVE = re.compile(
-    rb'^((?:\xef\xbb\xbf)?[ \t]*#[ \t]*(?:include|define[ \t]+\w+)[ \t]*)("[^"\0\n]+"|<[^>\0\n]+>)',
-    re.MULTILINE,
-)
+_DIRECTIVE = re.compile(rb'(#[ \t]*include[ \t]*)("[^"\0\n]+"|<[^>\0\n]+>)')
+_BY_MACRO = re.compile(rb'#[ \t]*include(?![ \t]*["<])')
 _SEARCH_PATHS = ("CPATH", "CPLUS_INCLUDE_PATH")
-# A folder of those that has one of these is a toolkit's, and its headers are not the user's.
-_TOOLKIT_LANDMARKS = ("stdlib.h", "cuda_runtime.h", "acl/acl.h", "kernel_operator.h")
+# A folder that has one of these is a compiler's or a toolkit's, and its headers are not the user's.
+_TOOLKIT_LANDMARKS = ("stdlib.h", "stddef.h", "cuda_runtime.h", "acl/acl.h", "kernel_operator.h")
 
 
 @dataclass(frozen=True)
@@ -51,7 +48,10 @@ class OwnHeaders:
     def _redirect(self, text: bytes, home: Path, new_home: Path) -> bytes:
         def replace(directive: re.Match[bytes]) -> bytes:
             spelling, is_quoted = os.fsdecode(directive[2][1:-1]), directive[2][:1] == b'"'
-            places = (folder / spelling for folder in self._searched(home, is_quoted=is_quoted))
+            folders = (
+                [home] if spelling.startswith("/") else self._searched(home, is_quoted=is_quoted)
+            )
+            places = (folder / spelling for folder in folders)
             if not (path := next(filter(os.path.isfile, places), None)):
                 return directive[0]
             path = path.parent.resolve() / path.name
@@ -72,13 +72,13 @@ class OwnHeaders:
         yield from self.include_dirs
         for variable in _SEARCH_PATHS:
             for folder in map(Path, filter(None, os.environ.get(variable, "").split(os.pathsep))):
-                if not any((folder / name).exists() for name in _TOOLKIT_LANDMARKS):
+                if not is_toolkits(folder):
                     yield folder
-        # An absolute name is found from any folder.
-        yield Path(self.family.template).parent if is_quoted else Path(os.devnull)
+        if is_quoted:
+            yield Path(self.family.template).parent
 
     def _copy(self, original: Path) -> Path:
-        copy = self.sources / headers_folder(self.family.name) / self._name_of(original)
+        copy = self.sources / place_of(original, self.family)
         if copy not in self.found:
             content = original.read_bytes()
             sha256 = hashlib.sha256(content).hexdigest()
@@ -88,10 +88,23 @@ class OwnHeaders:
             self.found[copy] = Header(original, sha256, redirected)
         return copy
 
-    def _name_of(self, original: Path) -> Path:
-        """Return its path from the template's folder, or a plain name that hides where it lay."""
-        relative = Path(os.path.relpath(original, Path(self.family.template).parent.resolve()))
-        if all(re.fullmatch(PLAIN_NAME, part) for part in relative.parts):
-            return relative
+
+def place_of(original: Path, family: Family) -> Path:
+    """Return where a header's copy belongs, from the folder of the sources.
+
+    It keeps its path from the template's folder, or gets a plain name that hides where it lay.
+    """
+    relative = Path(os.path.relpath(original, Path(family.template).parent.resolve()))
+    if not all(re.fullmatch(PLAIN_NAME, part) for part in relative.parts):
         plain = re.sub(r"^\.|[^A-Za-z0-9_.+-]", "_", original.name)
-        return Path(digest(str(relative))[:12], plain)
+        relative = Path(digest(str(relative))[:12], plain)
+    return headers_folder(family.name) / relative
+
+
+def includes_by_macro(text: bytes) -> bool:
+    """Say whether it has an #include whose file only the preprocessor can tell."""
+    return _BY_MACRO.search(text) is not None
+
+
+def is_toolkits(folder: Path) -> bool:
+    return any((folder / name).exists() for name in _TOOLKIT_LANDMARKS)

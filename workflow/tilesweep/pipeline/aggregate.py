@@ -34,7 +34,7 @@ from tilesweep.pipeline.sweep import CardSetup, Finals, Recheck, Sweep
 from tilesweep.pipeline.workspace import Workspace
 from tilesweep.store import tables
 from tilesweep.store.files import load
-from tilesweep.store.manifest import EXPORT, REPORT, Work
+from tilesweep.store.manifest import EXPORT, IN_OTHER_PARTS, REPORT, Work
 from tilesweep.store.results import seal
 
 Baselines = Mapping[tuple[int, str], Kernel]
@@ -51,7 +51,6 @@ def write_results(work: Workspace, row_files: Sequence[Path], *, stopped: bool) 
     description = _description(work, sweep)
     rows = read_rows(row_files)
     _withdraw_flagged(work, sweep, rows, description["cards"]["timed"])
-    finished = set(finals.checks)
     for problem, checks in checks_so_far(work, sweep, rows).items() if stopped else ():
         finals.checks[problem] = checks | finals.checks.get(problem, {})
     rows = apply_final_checks(rows, finals.checks)
@@ -70,7 +69,7 @@ def write_results(work: Workspace, row_files: Sequence[Path], *, stopped: bool) 
 
     kernels = _kernels(work, sweep, list(rows["kernel"].unique()), baselines.values())
     rows = rows.join(kernels, on="kernel").join(_problem_columns(sweep), on="problem")
-    best = pick_winners(eligible(rows, finished), baselines_us)
+    best = pick_winners(eligible(rows, finals.checks), baselines_us)
     best = _with_usages(add_verdicts(best, finals.looks, sweep.rival_kernel), sweep)
 
     description["baselines"] = _faster_baselines(of_baselines, best, baselines, sweep)
@@ -175,7 +174,7 @@ def _left_out(sweep: Sweep, with_rows: set[str], *, stopped: bool) -> dict[str, 
             p for p in sweep.problems if name in {x.family for x in sweep.selection.serving(p)}
         ]
         if not served:
-            reasons[name] = "its problems are in other parts"
+            reasons[name] = IN_OTHER_PARTS
         elif stopped:
             reasons[name] = "time_limit came first"
         elif sweep.search == "guided" and not family.problem_constraints:

@@ -2,12 +2,14 @@
 
 import logging
 
+from tilesweep.families.registry import all_families
 from tilesweep.pipeline.nodes import check_compilers
+from tilesweep.pipeline.originals import pin_headers_named_by_macros
 from tilesweep.pipeline.sweep import Built, Kernels
 from tilesweep.pipeline.workspace import Workspace
 from tilesweep.store.cache import Cache
 from tilesweep.store.files import load, save
-from tilesweep.toolchain.batches import Build, build_kernels
+from tilesweep.toolchain.batches import Build, build_kernels, input_log
 from tilesweep.toolchain.emulator import Runtime
 
 logger = logging.getLogger(__name__)
@@ -24,6 +26,11 @@ def compile_shard(work: Workspace, round_: int, index: int) -> None:
         sources = {k.name: work.source(k.name, sweep) for k in shard.kernels if k.family == family}
         built = build_kernels(list(dict.fromkeys(sources.values())), toolchain, link, cache)
         builds |= {name: built[source] for name, source in sources.items()}
+        if built and family not in all_families():
+            read = input_log(toolchain, cache, work.sources).outside(
+                x.inputs for x in built.values()
+            )
+            pin_headers_named_by_macros(read, built, sweep.family(family), work)
 
     if not all(build.lasting for build in builds.values()):
         work.retry_marker.touch()

@@ -1,5 +1,7 @@
 """Stage: give finalists the final check, and on cards time near-ties with the vendor's GEMM."""
 
+import functools
+
 from pydantic import TypeAdapter
 
 from tilesweep.core.digest import digest
@@ -10,6 +12,7 @@ from tilesweep.measure.supervisor import Supervisor
 from tilesweep.pipeline.final_checks import check_finalists, survivors
 from tilesweep.pipeline.measuring import Measuring
 from tilesweep.pipeline.sweep import Finalists, FinalistsShard, Finals
+from tilesweep.pipeline.tried import Tried
 from tilesweep.pipeline.workspace import Workspace
 from tilesweep.store.files import load, save
 from tilesweep.toolchain.batches import Build
@@ -20,13 +23,20 @@ _LOOKS = TypeAdapter(dict[str, Look])
 def confirm(work: Workspace, shard: int) -> None:
     finalists = load(work.finalists_file(shard), FinalistsShard).by_problem
     measuring, finals = Measuring(work, work.sweep()), Finals({}, {})
+    tried = functools.cache(lambda: Tried(work, measuring.sweep))
     while finalists:
         heat = _run_heat(work, measuring, finalists)
         for index, checks in heat.checks.items():
             finals.checks.setdefault(index, {}).update(checks)
         for index, looks in heat.looks.items():
             finals.looks.setdefault(index, {}).update(looks)
-        finalists = _next_heat(finalists, heat)
+        # Where all have failed, the next fastest take over, until one passes or none is left.
+        reserves = {
+            index: tried().next_in_line(index, failed, each.vendor)
+            for index, each in finalists.items()
+            if (failed := _failed(finals, index)).issuperset(survivors(each, heat.checks[index]))
+        }
+        finalists = {index: each for index, each in reserves.items() if each.stand_ins}
     save(work.finals_file(shard), finals)
 
 
@@ -40,17 +50,11 @@ def _run_heat(work: Workspace, measuring: Measuring, finalists: dict[int, Finali
     return Finals(checks, _take_looks(work, measuring, contenders))
 
 
-def _next_heat(finalists: dict[int, Finalists], heat: Finals) -> dict[int, Finalists]:
-    """Stand-ins take over where all that passed the final check then failed their second look."""
-    waiting = {}
-    for index in (index for index in heat.checks if index in heat.looks):
-        each, checks = finalists[index], heat.checks[index]
-        failed = {name for name, look in heat.looks[index].items() if look.failure}
-        failed |= {name for name, check in checks.items() if check.status is not Status.OK}
-        stand_ins = {name: build for name, build in each.stand_ins.items() if name not in failed}
-        if stand_ins and failed.issuperset(survivors(each, checks)):
-            waiting[index] = Finalists({}, each.vendor, {}, stand_ins)
-    return waiting
+def _failed(finals: Finals, problem: int) -> set[str]:
+    failed = {name for name, look in finals.looks.get(problem, {}).items() if look.failure}
+    return failed | {
+        name for name, x in finals.checks[problem].items() if x.status is not Status.OK
+    }
 
 
 def _take_looks(

@@ -1,11 +1,11 @@
 """Checking each round's leaders strictly, so that a time limit leaves kernels that can ship."""
 
-import math
 from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
 
+from tilesweep.deliver.verdicts import apply_final_checks
 from tilesweep.pipeline.binding import bound
 from tilesweep.pipeline.final_checks import Checks, check_finalists, recall_checks
 from tilesweep.pipeline.measuring import Measuring
@@ -13,8 +13,6 @@ from tilesweep.pipeline.rows import all_row_files, read_rows
 from tilesweep.pipeline.sweep import Finalists, Sweep
 from tilesweep.pipeline.workspace import Workspace
 from tilesweep.toolchain.batches import Build
-
-_STAND_INS = 4
 
 
 def check_leaders(
@@ -24,13 +22,16 @@ def check_leaders(
     rows: list[dict[str, Any]],
     builds: Mapping[str, Build],
 ) -> None:
-    """Check a shard's fastest kernel for each problem, if it beats those of earlier rounds.
+    """Check a shard's kernels from the fastest until one passes, if they beat earlier rounds'.
 
-    A baseline from outside the space that beats it is checked too, since that would ship.
+    A baseline from outside the space that beats them is checked too, since that would ship.
     """
     own = _timed(pd.DataFrame(rows)).sort_values(["time_us", "kernel"])
     earlier = _timed(read_rows(all_row_files(work, range(round_)), ["time_us"]))
-    to_beat_us = earlier[~earlier["reference"]].groupby("problem")["time_us"].min().to_dict()
+    earlier = earlier[~earlier["reference"] & earlier["problem"].isin(own["problem"])]
+    earlier = apply_final_checks(earlier, checks_so_far(work, sweep, earlier))
+    to_beat_us = earlier[earlier["final_check"]].groupby("problem")["time_us"].min()
+    own = own[~(own["time_us"] >= own["problem"].map(to_beat_us))]
 
     def built(chosen: pd.DataFrame, problem: int) -> dict[str, Build]:
         return {name: bound(builds[name], name, problem, sweep) for name in chosen["kernel"]}
@@ -38,15 +39,9 @@ def check_leaders(
     finalists = {}
     for problem in map(int, own["problem"].unique()):
         ranked = own[own["problem"] == problem]
-        ranked = ranked[ranked["time_us"] < to_beat_us.get(problem, math.inf)]
-        tried, baselines = ranked[~ranked["reference"]], ranked[ranked["reference"].cummin()]
-        if len(ranked):
-            finalists[problem] = Finalists(
-                contenders=built(tried[:1], problem),
-                vendor={},
-                exported=built(baselines[:1], problem),
-                stand_ins=built(tried[1 : 1 + _STAND_INS], problem),
-            )
+        inside, fastest = ranked[~ranked["reference"]], ranked[:1]
+        baseline = fastest[fastest["reference"]]
+        finalists[problem] = Finalists({}, {}, built(baseline, problem), built(inside, problem))
     if finalists:
         check_finalists(work, Measuring(work, sweep), finalists)
 

@@ -24,8 +24,10 @@ def check_finalists(
     }
 
     def check(supervisor: Supervisor, index: int) -> Checks:
+        builds = _builds(finalists[index])
+
         def run(name: str) -> Measurement:
-            build = _builds(finalists[index])[name]
+            build = builds[name]
             return known[index].get(name) or measuring.measure(
                 supervisor, index, name, build, final=True
             )
@@ -55,14 +57,17 @@ def survivors(finalists: Finalists, checks: Checks) -> dict[str, Build]:
     """Return the contenders that have not failed, or else the stand-in that passed."""
     passed = {name for name, result in checks.items() if result.status is Status.OK}
     contenders = {k: v for k, v in finalists.contenders.items() if k in passed or k not in checks}
-    return contenders or {k: v for k, v in finalists.stand_ins.items() if k in passed}
+    return contenders or {
+        k: finalists.stand_ins[k] for k in checks if k in passed and k in finalists.stand_ins
+    }
 
 
 def _until_one_passes(finalists: Finalists, check: Callable[[str], Measurement]) -> Checks:
     checks = {name: check(name) for name in finalists.contenders}
     for name in finalists.stand_ins:
-        if not survivors(finalists, checks):
-            checks[name] = check(name)
+        if survivors(finalists, checks):
+            break
+        checks[name] = check(name)
     return checks | {name: check(name) for name in finalists.exported if name not in checks}
 
 

@@ -5,7 +5,7 @@ import time
 from datetime import datetime
 
 from tilesweep.core.errors import UserError
-from tilesweep.pipeline.emit import headers_have_changed
+from tilesweep.pipeline.originals import headers_have_changed
 from tilesweep.pipeline.sweep import Sweep
 from tilesweep.pipeline.workspace import Workspace
 from tilesweep.store.cache import Cache

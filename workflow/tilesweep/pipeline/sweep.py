@@ -274,7 +274,7 @@ class Finalists:
     exported: dict[str, Build]
     """What an export may take."""
     stand_ins: dict[str, Build]
-    """The next fastest, in order, in case the contenders fail the final check."""
+    """The next fastest, in order, which are checked until one passes if no contender does."""
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,9 @@ SWEEP_NAMES = (*FILES, MANIFEST, REPORT, EXPORT, "sources", "logs")
 WORK = ".work"
 """Beside those, the folder of the jobs' own files."""
 
+IN_OTHER_PARTS = "its problems are in other parts"
+"""A reason in a part's `left_out`."""
+
 Manifest = dict[str, Any]
 
 _PARTS = {

@@ -4,7 +4,7 @@ import itertools
 import logging
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 
 from tilesweep.core.digest import digest, file_digest
@@ -34,16 +34,19 @@ class Build:
     """Once it is bound to a problem, what a kernel with run-time axes is launched with."""
     resources: Resources | None = None
     """Where the compiler reports them."""
+    inputs: str = ""
+    """The key of the listing of the files that the compiler read, if it said."""
 
     def to_record(self) -> Record:
         reported = {"resources": asdict(self.resources)} if self.resources else {}
-        return {"library": self.library, "error": self.error} | reported
+        return {"library": self.library, "error": self.error, "inputs": self.inputs} | reported
 
     @classmethod
     def from_record(cls, key: str, record: Record) -> "Build":
         reported = record.get("resources")
         resources = reported and Resources(*(reported[each.name] for each in fields(Resources)))
-        return cls(key, record["library"], record["error"], cached=True, resources=resources)
+        build = cls(key, record["library"], record["error"], cached=True, resources=resources)
+        return replace(build, inputs=record["inputs"])
 
 
 def build_kernels(
@@ -73,6 +76,12 @@ def build_kernels(
     return builds
 
 
+def input_log(toolchain: Toolchain, cache: Cache, sources: Path) -> InputLog:
+    """Open the lists of files that a toolchain has read. `sources` is the folder of the sources."""
+    journal = cache.journal(f"inputs-{toolchain.identity[:32]}")
+    return InputLog(journal, [sources, *toolchain.include_dirs])
+
+
 class _Shelf:
     """The cache's builds of some sources.
 
@@ -84,8 +93,7 @@ class _Shelf:
         identity, self._cache = toolchain.identity, cache
         self._names = {source: digest(file_digest(source), identity) for source in sources}
         self._journal = cache.journal(f"kernels-{identity[:32]}")
-        folders = [sources[0].parent, *toolchain.include_dirs]
-        self._log = InputLog(cache.journal(f"inputs-{identity[:32]}"), folders)
+        self._log = input_log(toolchain, cache, sources[0].parent)
 
     def find(self, *, keep_failures: bool) -> dict[Path, Build]:
         records = self._journal.read(self._names.values())
@@ -118,9 +126,9 @@ class _Shelf:
                 build = Build(key, None, str(outcome), outcome.lasting)
             else:
                 build = Build(key, library, resources=resources_of(source.stem, outcome.report))
+            build = replace(build, inputs=inputs.listing if inputs else "")
             if inputs and (library or (build.lasting and keep_failures)):
-                record = build.to_record() | {"inputs": inputs.listing}
-                self._journal.append(self._names[source], record)
+                self._journal.append(self._names[source], build.to_record())
             builds[source] = build
         return builds
 

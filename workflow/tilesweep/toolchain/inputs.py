@@ -63,6 +63,11 @@ class InputLog:
             self._known.add(inputs.listing)
         return inputs
 
+    def outside(self, keys: Iterable[str]) -> dict[Path, str]:
+        """Return the SHA-256 of each file of these listings that is in none of the folders."""
+        listings = (entry.record for entry in self._journal.latest(set(keys)).values())
+        return {Path(k): sha for each in listings for k, sha in each.items() if k.startswith("/")}
+
     def _name_of(self, file: Path) -> str:
         for number, folder in enumerate(self._folders):
             if file.is_relative_to(folder):

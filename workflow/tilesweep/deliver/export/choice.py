@@ -108,10 +108,10 @@ def choose(
         # From any row, since a winner may have beaten a faster one on a second look.
         fastest_us = rows.groupby("problem")["time_us"].min()
         beaten = winners[winners["problem"].map(fastest_us) > winners["baseline_us"]]
-        stand_ins = _rows_for(baselines, beaten)
+        faster = _rows_for(baselines, beaten)
         candidates = candidates[~candidates["problem"].isin(beaten["problem"])]
-        candidates = pd.concat([candidates, stand_ins[candidates.columns]], ignore_index=True)
-        rows = pd.concat([rows, stand_ins], ignore_index=True)
+        candidates = pd.concat([candidates, faster[candidates.columns]], ignore_index=True)
+        rows = pd.concat([rows, faster], ignore_index=True)
 
     cover = cover_within(candidates, baselines_us, best["count"].fillna(1).tolist(), tolerances)
     picked = rows[rows["kernel"].astype(object) == rows["problem"].map(cover.kernels)]
