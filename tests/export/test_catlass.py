@@ -1,5 +1,6 @@
 """Exports of CATLASS's kernels."""
 
+import json
 import random
 import re
 import shutil
@@ -54,6 +55,8 @@ def mixture(catlass, runtime_cache, tmp_path_factory):
     for name in ("best.parquet", "measurements.parquet"):
         parts = [pd.read_parquet(each / name) for each in (folder, *others)]
         pd.concat(parts, ignore_index=True).to_parquet(folder / name)
+    baselines = [row for each in (folder, *others) for row in manifest(each)["baselines"]]
+    (folder / "manifest.json").write_text(json.dumps(manifest(folder) | {"baselines": baselines}))
     for other in others:
         shutil.copytree(other / "sources", folder / "sources", dirs_exist_ok=True)
     out = export(folder, root / AWKWARD)

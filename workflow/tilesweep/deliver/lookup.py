@@ -47,7 +47,8 @@ class Winners:
             for r in self._rows
         ]
         self._vendor_won = vendor_won(best).tolist()
-        self._decides = (is_verified(best) | vendor_won(best)).tolist()
+        is_served = is_verified(best) & best["declined"].isna()
+        self._decides = (is_served | vendor_won(best)).tolist()
 
     def all(self, keys: Mapping[str, str], groups: int | None = None) -> list[Match]:
         return [self._match(i, exact=True) for i in self._counted(self._having(keys), groups)]
