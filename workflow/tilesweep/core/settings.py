@@ -145,7 +145,7 @@ def _check_not_zero(text: str) -> str:
 
 
 def _check_gres(text: str) -> str:
-    if not re.fullmatch(r"[A-Za-z0-9_]+(:[A-Za-z0-9_.]*[A-Za-z][A-Za-z0-9_.]*)?", text):
+    if not re.fullmatch(r"[A-Za-z0-9_]+(:[A-Za-z0-9_.-]*[A-Za-z][A-Za-z0-9_.-]*)?", text):
         raise ValueError(
             "give a name, such as gpu or npu:910b, or none. cards_per_job is the count"
         )
