@@ -19,6 +19,8 @@ from tilesweep.pipeline.workspace import Workspace
 
 # Another run takes longer than this to start its first job.
 _LOOK_EVERY_S = 0.5
+# There it takes longer still, and hundreds of jobs read the same file on a shared disk.
+_LOOK_ON_A_CLUSTER_EVERY_S = 5
 
 
 def run_job(stage: Callable[..., None]) -> None:
@@ -45,7 +47,7 @@ def _end_with(run: Run) -> None:
     """An orphan would hold a card, and do the same work as the run that resumes its sweep."""
     parent = os.environ.get(PARENT_VARIABLE)
     while not run.is_over and (not parent or _is_alive(int(parent))):
-        time.sleep(_LOOK_EVERY_S)
+        time.sleep(_LOOK_EVERY_S if parent else _LOOK_ON_A_CLUSTER_EVERY_S)
     signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
 
 
