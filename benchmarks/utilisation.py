@@ -56,12 +56,12 @@ def measure(folder: Path) -> Overheads:
         keys += ["shapes=" + ",".join(f"{m}x16x16" for m in range(1, 7)), "job_time=0.01s"]
         keys += ["space={l1_m: [16, 32], l1_n: 16, l1_k: 16}", f"cache_dir={folder}/cache"]
         command = [str(Path(sys.executable).with_name("tilesweep")), "run", "--profile", "slurm"]
-        changes = {"PATH": f"{cluster.bin}:{os.environ['PATH']}", "SLURM_TIME_FORMAT": "%s"}
+        changes = cluster.environment | {"SLURM_TIME_FORMAT": "%s"}
         subprocess.run(
             [*command, *keys], cwd=folder, env=os.environ | changes, check=True, capture_output=True
         )
         listing = subprocess.check_output(
-            [cluster.bin / "squeue", "--noheader", "--states=all", "--format=%k %S %e"],
+            ["squeue", "--noheader", "--states=all", "--format=%k %S %e"],
             env=os.environ | changes,
             text=True,
         )

@@ -14,9 +14,9 @@ rule probe:
 
 checkpoint survey:
     """On a cluster: resolve the settings where the cards are, and probe there."""
-    # In a mixed partition, each try rules out one node that is not what `soc` or `driver` name.
+    # cli/survey_retries.py adds one for each node that is refused.
     # The Snakemake inside a job would retry too, on the same node.
-    retries: 64 if workflow.is_main_process else 0
+    retries: 1 if workflow.is_main_process else 0
     output:
         finding="results/{sweep}/.work/run-{serial}/survey.json",
     log:

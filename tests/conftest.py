@@ -107,7 +107,8 @@ def cluster(monkeypatch):
     with tempfile.TemporaryDirectory(dir="/tmp") as folder:
         cluster = Cluster(Path(folder, "slurm"))
         cluster.start()
-        monkeypatch.setenv("PATH", f"{cluster.bin}{os.pathsep}{os.environ['PATH']}")
+        for name, value in cluster.environment.items():
+            monkeypatch.setenv(name, value)
         yield cluster
         cluster.stop()
 

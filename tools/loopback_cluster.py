@@ -20,6 +20,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 NODES = ("n1", "n2", "n3", "n4")
+CARD_TYPE = "emulated-910b"
 DEFAULT_FOLDER = Path(f"/tmp/tilesweep-cluster-{os.getuid()}")
 
 _SEARCH = "/usr/sbin:/usr/bin:/usr/local/sbin:/usr/local/bin"
@@ -57,11 +58,13 @@ SchedulerParameters=batch_sched_delay=0,sched_interval=2
 PreemptType=preempt/partition_prio
 PreemptMode=CANCEL
 GresTypes=npu
-NodeName=DEFAULT CPUs=4 RealMemory=8000 Gres=npu:2
+NodeName=DEFAULT CPUs=4 RealMemory=8000 Gres=npu:{card_type}:2
 {nodes}
 PartitionName=npu Nodes=ALL Default=YES
 PartitionName=cpu Nodes=ALL
 PartitionName=urgent Nodes=ALL PriorityTier=2
+PartitionName=hidden Nodes=ALL Hidden=YES
+PartitionName=short Nodes=ALL MaxTime=5
 """
 
 # Real nodes have a /tmp each. A node's file `env` may set more, such as another driver.
@@ -70,6 +73,31 @@ _PROLOG = """\
 echo "export TILESWEEP_LOCK_DIR={folder}/$SLURMD_NODENAME/locks"
 cat "{folder}/$SLURMD_NODENAME/env" 2>/dev/null
 exit 0
+"""
+
+# Slurm hides nothing from the user who runs it. This hides what it would from anyone else.
+_SQUEUE = """\
+#!/bin/sh
+case " $* ${{SQUEUE_ALL+--all}} " in
+*" --all "* | *" -a "*) exec {squeue} "$@" ;;
+esac
+SQUEUE_PARTITION=${{SQUEUE_PARTITION-npu,cpu,urgent,short}} exec {squeue} "$@"
+"""
+
+# A real limit on submitted jobs needs a database. This refuses a job in the same words.
+_SBATCH = """\
+#!/bin/sh
+[ -f {folder}/submit-limit ] || exec {sbatch} "$@"
+exec 9>>{folder}/refused-jobs
+flock 9
+if [ "$({squeue} --noheader --all | wc -l)" -ge "$(cat {folder}/submit-limit)" ]; then
+    echo >&9
+    echo "sbatch: error: QOSMaxSubmitJobPerUserLimit" >&2
+    echo "sbatch: error: Batch job submission failed: Job violates accounting/QOS policy" \\
+        "(job submit limit, user's size and/or time limits)" >&2
+    exit 1
+fi
+{sbatch} "$@"
 """
 
 
@@ -93,6 +121,12 @@ class Cluster:
     def __init__(self, folder: Path) -> None:
         self.folder = folder.absolute()
         self.bin = self.folder / "bin"
+        """Stand-ins for squeue and sbatch. On $PATH, they treat its owner as an ordinary user."""
+        # A Slurm command that has lost $SLURM_CONF would ask DNS for a controller.
+        self.environment = {
+            "SLURM_CONF": str(self.folder / "slurm.conf"),
+            "RES_OPTIONS": "attempts:0",
+        }
 
     def start(self) -> None:
         if reason := why_unavailable():
@@ -139,7 +173,17 @@ class Cluster:
         shutil.rmtree(self.folder)
 
     def ask(self, command: str, *arguments: str, check: bool = True) -> str:
-        return _run(str(self.bin / command), *arguments, check=check)
+        """Run one of Slurm's commands, with none of the caller's defaults for it."""
+        environment = {"PATH": _SEARCH} | self.environment
+        return _run(_program(command), *arguments, check=check, environment=environment)
+
+    def limit_submitted_jobs(self, most: int) -> None:
+        """Have the stand-in sbatch refuse a job while the queue has this many."""
+        (self.folder / "submit-limit").write_text(str(most))
+
+    def refused_jobs(self) -> int:
+        """Return how often that limit has refused a job."""
+        return len(_read(f"{self.folder}/refused-jobs"))
 
     def _configure(self) -> None:
         folder, ports = self.folder, _free_ports(1 + len(NODES))
@@ -151,19 +195,21 @@ class Cluster:
             for n, p in zip(NODES, ports[1:], strict=True)
         )
         text = _CONFIGURATION.format(
-            folder=folder, user=getpass.getuser(), ports=ports, nodes=nodes
+            folder=folder, user=getpass.getuser(), ports=ports, nodes=nodes, card_type=CARD_TYPE
         )
         (folder / "slurm.conf").write_text(text)
         for node in NODES:
             for card in (0, 1):
                 (folder / "dev" / f"{node}-npu{card}").touch()
-        cards = [f"NodeName={node} Name=npu File={folder}/dev/{node}-npu[0-1]\n" for node in NODES]
+        cards = [
+            f"NodeName={node} Name=npu Type={CARD_TYPE} File={folder}/dev/{node}-npu[0-1]\n"
+            for node in NODES
+        ]
         (folder / "gres.conf").write_text("".join(cards))
         _write_script(folder / "prolog", _PROLOG.format(folder=folder))
-        # Snakemake drops $SLURM_CONF, and a command without it would ask DNS for a controller.
-        for name in _COMMANDS:
-            command = f'SLURM_CONF={folder}/slurm.conf exec {_program(name)} "$@"'
-            _write_script(self.bin / name, f"#!/bin/sh\n{command}\n")
+        real = {name: _program(name) for name in ("sbatch", "squeue")}
+        _write_script(self.bin / "sbatch", _SBATCH.format(folder=folder, **real))
+        _write_script(self.bin / "squeue", _SQUEUE.format(**real))
 
     def _start_munge(self) -> None:
         _run(_program("mungekey"), "--create", f"--keyfile={self.folder}/munge.key")
@@ -173,7 +219,7 @@ class Cluster:
         self._daemon("munged", "--force", *(f"--{k}={self.folder}/{v}" for k, v in names.items()))
 
     def _daemon(self, name: str, *arguments: str) -> None:
-        environment = {"PATH": _SEARCH, "SLURM_CONF": str(self.folder / "slurm.conf")}
+        environment = {"PATH": _SEARCH} | self.environment
         with (self.folder / "start.log").open("w+") as log:
             command = [_program(name), *arguments]
             if subprocess.call(
@@ -193,8 +239,8 @@ def _program(name: str) -> str:
     return shutil.which(name, path=_SEARCH) or name
 
 
-def _run(*command: str, check: bool = True) -> str:
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
+def _run(*command: str, check: bool = True, environment: dict[str, str] | None = None) -> str:
+    done = subprocess.run(command, capture_output=True, text=True, env=environment, check=False)
     if check and done.returncode:
         raise ClusterError(f"{' '.join(command)} failed: {done.stderr.strip()}")
     return done.stdout
@@ -262,7 +308,7 @@ def main() -> None:
         else:
             cluster.start()
             print("Four nodes are up, with two emulated cards each. To use them:\n")
-            print(f'  export PATH="{cluster.bin}:$PATH"')
+            print(f"  export SLURM_CONF={cluster.environment['SLURM_CONF']}")
             print("  .venv/bin/tilesweep run --profile slurm device=emulator job_time=2s")
     except (ClusterError, OSError) as error:
         sys.exit(str(error))

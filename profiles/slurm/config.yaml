@@ -3,7 +3,7 @@
 # folder and add: default-resources: {slurm_account: NAME}
 
 executor: slurm
-# In the queue at once. Lower it if your site allows fewer.
+# In the queue at once. If your site allows fewer, the others wait for room.
 jobs: 512
 # Listing, planning, emitting and aggregating take seconds, so they run on the submit host.
 local-cores: 4

@@ -8,6 +8,7 @@ import signal
 import psutil
 import pytest
 
+from slurm_jobs import jobs
 from support import (
     ROOT,
     assert_same_tables,
@@ -32,15 +33,6 @@ ON_FOUR_NODES = [
     SHAPES,
 ]
 WHERE = ["host", "card"]
-
-
-def jobs(cluster, rule, states="all"):
-    listed = cluster.ask(
-        "squeue", "--noheader", f"--states={states}", "--format=%k|%i|%T|%N|%P|%b|%m"
-    )
-    keys = ("id", "state", "node", "partition", "gres", "memory")
-    rows = [line.split("|") for line in listed.splitlines() if line.startswith(f"rule_{rule}")]
-    return [dict(zip(keys, row[1:], strict=True)) for row in rows]
 
 
 @pytest.fixture
@@ -83,7 +75,9 @@ def test_four_nodes_give_the_same_tables_as_one_machine(cluster, user, stalls):
     assert_same_as_a_local_sweep(user)
 
 
-def test_a_lost_node_preemption_and_a_cancelled_job_change_no_table(cluster, user, stalls):
+def test_a_lost_node_preemption_and_a_cancelled_job_change_no_table(
+    cluster, stand_ins, user, stalls
+):
     with user.running(*ON_FOUR_NODES, "timeout_s=600") as process:
         wait_until(lambda: len(list(stalls.iterdir())) == 4, seconds=240)
         running = {job["node"]: job["id"] for job in jobs(cluster, "profile", "RUNNING")}

@@ -2,6 +2,7 @@
 
 import atexit
 import contextlib
+import logging
 import os
 import re
 import signal
@@ -13,7 +14,9 @@ from typing import Any
 
 from tilesweep.cli.arguments import gather_config
 from tilesweep.cli.needs import Needs
+from tilesweep.cli.survey_retries import SurveyRetries
 from tilesweep.cli.terminal import Terminal
+from tilesweep.cluster.environment import prepare_to_submit
 from tilesweep.core.durations import seconds_in
 from tilesweep.core.errors import UserError, explain
 from tilesweep.pipeline.machine import machine_resources
@@ -102,6 +105,8 @@ class Driver:
     def _start_on_cluster(self) -> Run:
         settings, plugin = self._settings, self._workflow.executor_plugin
         is_slurm = plugin.name == "slurm"
+        if is_slurm:
+            prepare_to_submit()
         jobs = self._workflow.resource_settings.nodes
         self.needs.placement = placement = on_cluster(settings, jobs, is_slurm=is_slurm)
         check_without_device(settings)
@@ -111,13 +116,27 @@ class Driver:
             _check_paths_for_slurm(sys.executable, self._root, Path.cwd())
         run = self._claim()
         if is_slurm:
-            from tilesweep.cluster.executor import harden
+            from tilesweep.cluster.executor import RunHooks, install_executor
 
-            harden(plugin, run.refused_nodes)
+            install_executor(plugin, RunHooks(run.refused_nodes, self._terminal.warn, self._fail))
+        self._watch_survey(run)
         # Jobs inherit our environment, and this would name cards that are not theirs.
         os.environ.pop(vendor_of(settings.arch).api.variable, None)
         save(run.request_file, Request(settings, placement, self._root))
         return run
+
+    def _watch_survey(self, run: Run) -> None:
+        # Made now, since NFS would remember for a while that it was missing.
+        run.refusals_folder.mkdir(parents=True, exist_ok=True)
+        retries = SurveyRetries(self._workflow.get_rule("survey"), run, self._terminal.warn)
+        logger = logging.getLogger("snakemake.logging")
+        logger.addHandler(retries)
+        self._held.callback(logger.removeHandler, retries)
+
+    def _fail(self, why: str) -> None:
+        """Have `end` give this message, and no other."""
+        self._refusal = why
+        self._terminal.mute_snakemake()
 
     def _claim(self) -> Run:
         cache = Cache(usable_cache_dir(self._settings.cache_dir))

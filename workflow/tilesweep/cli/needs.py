@@ -11,7 +11,7 @@ from tilesweep.pipeline.sweep import KernelShard, TrialShard
 Resources = dict[str, Any]
 
 _COMPILER_MB = 1024
-# On a cluster, two Snakemake processes stand between Slurm and each job.
+# On a cluster, Snakemake stands between Slurm and each job.
 _WRAPPERS_MB = 512
 _CPUS_PER_CARD = 2
 

@@ -1,58 +1,32 @@
 """What a run shows: its start, its progress, and its summary or its failure."""
 
 import atexit
-import errno
 import logging
-import shutil
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from rich.console import Console
 
+from tilesweep.cli.failure import LAST_RULE, JobFailure
 from tilesweep.cli.next_command import next_command
 from tilesweep.cli.progress import StageProgress
-from tilesweep.core.errors import explain
 from tilesweep.core.status import Source
 from tilesweep.measure.cards import describe
 from tilesweep.pipeline.sweep import Sweep
 from tilesweep.pipeline.workspace import Workspace
 from tilesweep.store.earlier import earlier_sweeps
 
-_LAST_RULE = "all"
-_LOG_TAIL_LINES = 15
 _INTERRUPTIONS = ("Terminating processes on user request", "Will exit after finishing")
 # Snakemake's own, for what `end` words better or what is no news here.
-_NOISE = ("CalledProcessError", "SLURM job context", "keep-incomplete")
+_NOISE = ("CalledProcessError", "keep-incomplete")
 
 
 def make_console() -> Console:
     """Users' text is never markup, and a file or a pipe gets lines wide enough for a table row."""
     width = None if sys.stdout.isatty() else 120
     return Console(markup=False, highlight=False, emoji=False, width=width)
-
-
-@dataclass(frozen=True)
-class _Failure:
-    rule: str
-    log: Path
-    from_scheduler: str
-
-    def __str__(self) -> str:
-        lines = self.log.read_text(errors="replace").splitlines() if self.log.exists() else []
-        tail = "\n".join(lines[-_LOG_TAIL_LINES:])
-        folder = next(filter(Path.exists, self.log.parents))
-        # Then the job could not write why it failed.
-        if not tail and shutil.disk_usage(folder).free < 1 << 20:
-            tail = explain(OSError(errno.ENOSPC, "", str(folder)))
-        where = (
-            "" if self.rule == _LAST_RULE else f"the {self.rule} stage failed (log: {self.log}):\n"
-        )
-        return where + (
-            "\n".join(filter(None, [tail, self.from_scheduler])) or "It printed nothing."
-        )
 
 
 class Terminal:
@@ -62,8 +36,8 @@ class Terminal:
         self._given = given
         self._console = make_console()
         self._progress: StageProgress | None = None
-        self._failures: dict[int, _Failure] = {}
-        self._interrupted = False
+        self._failures: dict[int, JobFailure] = {}
+        self._interrupted = self._muted = False
         self._published: Path | None = None
         self._earlier: list[Path] = []
 
@@ -100,6 +74,13 @@ class Terminal:
         if sweep.rack and sweep.rack.skipped and not sweep.placement.on_cluster:
             self._console.print(f"Skipped: {describe(sweep.rack.skipped)}.", style="yellow")
 
+    def warn(self, message: str) -> None:
+        self._console.print(message, style="yellow", soft_wrap=True)
+
+    def mute_snakemake(self) -> None:
+        """Hide Snakemake's errors from now on, for a run that ends with a message of its own."""
+        self._muted = True
+
     def stop(self) -> None:
         if self._progress:
             self._progress.stop()
@@ -125,7 +106,7 @@ class Terminal:
             print("tilesweep: interrupted. Run the same command to resume.", file=sys.stderr)
             return
         failures = {} if succeeded else {each.rule: each for each in self._failures.values()}
-        if work and sweep and work.is_published and (succeeded or list(failures) == [_LAST_RULE]):
+        if work and sweep and work.is_published and (succeeded or list(failures) == [LAST_RULE]):
             if self._progress and not self._progress.any_work:
                 self._console.print("Nothing to be done: these results are up to date.")
             self.summarise(work)
@@ -142,18 +123,13 @@ class Terminal:
         """Keep Snakemake's warnings and errors, except those that `end` words better."""
         fields: dict[str, Any] = vars(record)
         message = str(record.msg)
-        if fields.get("event") == "job_error" and fields["log"]:
-            said = str(fields.get("rule_msg") or "").partition("\n")[0]
-            said = said.partition("Detailed failure")[0].partition("For further")[0].strip()
-            failure = _Failure(
-                fields["rule_name"], Path(str(fields["log"][0]).split(" (")[0]), said
-            )
+        if failure := JobFailure.in_record(record):
             self._failures[fields["jobid"]] = failure
         elif fields.get("event") == "job_finished":
             self._failures.pop(fields["job_id"], None)
         self._interrupted |= message.startswith(_INTERRUPTIONS)
         explained = self._failures or self._interrupted or any(x in message for x in _NOISE)
-        return record.levelno >= logging.WARNING and not explained
+        return record.levelno >= logging.WARNING and not (explained or self._muted)
 
 
 def _describe_device(sweep: Sweep) -> str:

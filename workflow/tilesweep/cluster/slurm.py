@@ -6,6 +6,7 @@ import re
 import socket
 import subprocess
 import time
+from dataclasses import dataclass
 
 from tilesweep.core.commands import capture
 from tilesweep.core.errors import UserError, suggest
@@ -17,6 +18,15 @@ _PAUSES_S = (1, 5, 15)
 
 class SlurmError(UserError):
     """A command failed, which says nothing about the node that ran it."""
+
+
+@dataclass(frozen=True)
+class QueuedJob:
+    partition: str
+    request: str
+    """Its time, CPUs and memory, in words."""
+    reason: str
+    """Why it waits. Empty if it doesn't, or if Slurm has not said yet."""
 
 
 def node_name() -> str:
@@ -40,6 +50,36 @@ def cards_by_node(key: str, partitions: str | None, gres: str | None) -> dict[st
         node: _count(resources, gres) if gres else 0
         for node, partition, resources in rows
         if not wanted or partition.rstrip("*") in wanted
+    }
+
+
+def time_limit_minutes(partitions: str | None) -> int | None:
+    """Return the longest time that all of some partitions allow a job, or the default one does.
+
+    None means that there is no limit.
+    """
+    listing = ask("sinfo", "--noheader", "--all", "--format=%P|%l")
+    pattern = r"^([^|*\s]+)(\*?)\|(?:(?:([0-9]+)-)?([0-9]+):)?([0-9]+):[0-9]+ *$"
+    limits = [
+        (int(days or 0) * 24 + int(hours or 0)) * 60 + int(minutes)
+        for name, is_default, days, hours, minutes in re.findall(pattern, listing, re.MULTILINE)
+        if (name in partitions.split(",") if partitions else is_default)
+    ]
+    return min(limits, default=None)
+
+
+def queued_jobs(which: str) -> dict[str, QueuedJob]:
+    """Return by id the unfinished jobs that an option of squeue picks, such as `--name=x`."""
+    columns = "--format=%i|%T|%P|%l|%C|%m|%r"
+    listing = ask("squeue", "--noheader", "--all", "--array", columns, which)
+    rows = [line.strip().split("|", 6) for line in listing.splitlines() if line.count("|") >= 6]
+    return {
+        job: QueuedJob(
+            partition,
+            request=f"time {limit}, CPUs {cpus} and memory {memory}",
+            reason=reason if state == "PENDING" and reason != "None" else "",
+        )
+        for job, state, partition, limit, cpus, memory, reason in rows
     }
 
 

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from tilesweep.cluster.slurm import cards_by_node
+from tilesweep.cluster.slurm import cards_by_node, time_limit_minutes
 from tilesweep.core.durations import seconds_in
 from tilesweep.core.errors import UserError
 from tilesweep.core.settings import Settings
@@ -12,6 +12,8 @@ from tilesweep.pipeline.vendor import vendor_of
 
 CLUSTER_JOB_S = 300
 _MOST_CLUSTER_SHARDS = 512
+# The planner's estimates are rough, so a job is planned to take this share of a partition's limit.
+_SHARE_OF_TIME_LIMIT = 1 / 3
 
 
 @dataclass(frozen=True)
@@ -70,14 +72,17 @@ def on_cluster(settings: Settings, jobs: int, *, is_slurm: bool) -> Placement:
         )
     gres = None if "none" in (settings.gres, settings.device) else gres_of(settings)
     at_once = min(jobs, _MOST_CLUSTER_SHARDS)
+    compile_s = profile_s = _job_seconds(settings, CLUSTER_JOB_S)
     if is_slurm:
         cards_by_node("cpu_partition", settings.cpu_partition, None)
         cards = cards_by_node("card_partition", settings.card_partition, gres)
         if gres:
             at_once = min(at_once, _jobs_that_fit(cards, settings))
+        compile_s = _within_time_limit(compile_s, settings.cpu_partition)
+        profile_s = _within_time_limit(profile_s, settings.card_partition)
     return Placement(
-        compilers=cluster_slots(min(jobs, 128), _job_seconds(settings, CLUSTER_JOB_S)),
-        profilers=cluster_slots(at_once, _job_seconds(settings, CLUSTER_JOB_S)),
+        compilers=cluster_slots(min(jobs, 128), compile_s),
+        profilers=cluster_slots(at_once, profile_s),
         cards_per_job=settings.cards_per_job,
         on_cluster=True,
         gres=gres and f"{gres}:{settings.cards_per_job}",
@@ -96,6 +101,11 @@ def cluster_slots(count: int, longest_s: float) -> Slots:
 
 def _job_seconds(settings: Settings, otherwise: float) -> float:
     return seconds_in(settings.job_time) if settings.job_time else otherwise
+
+
+def _within_time_limit(seconds: float, partitions: str | None) -> float:
+    minutes = time_limit_minutes(partitions)
+    return min(seconds, 60 * minutes * _SHARE_OF_TIME_LIMIT) if minutes else seconds
 
 
 def _jobs_that_fit(cards: dict[str, int], settings: Settings) -> int:

@@ -62,6 +62,10 @@ class Run:
         return self.folder / "survey.json"
 
     @property
+    def refusals_folder(self) -> Path:
+        return self.folder / "refused"
+
+    @property
     def is_over(self) -> bool:
         """NFS may serve an old serial for a while, which only makes this late."""
         return _last_serial(self.published) > self.serial
@@ -74,10 +78,10 @@ class Run:
     def refuse(self, node: str, reason: str) -> None:
         """Keep this run's later jobs off a node."""
         record = {"node": node, "reason": without_folders(reason)}
-        Journal(self.folder / "refused").append("refused", record)
+        Journal(self.refusals_folder).append("refused", record)
 
     def refused_nodes(self) -> dict[str, str]:
-        records = Journal(self.folder / "refused").records("refused")
+        records = Journal(self.refusals_folder).records("refused")
         return dict(sorted((record["node"], record["reason"]) for record in records))
 
 
