@@ -1,5 +1,7 @@
 """Sweeps on the test cluster, under the rules that sites commonly have."""
 
+import time
+
 import pytest
 
 from loopback_cluster import CARD_TYPE, NODES
@@ -11,7 +13,7 @@ pytestmark = pytest.mark.long
 
 ON_SLURM = ["--profile", "slurm", "device=emulator"]
 # A run that would wait for ever ends here instead, with another message.
-FOR_A_MINUTE = [*ON_SLURM, "time_limit=60s"]
+BOUNDED = [*ON_SLURM, "time_limit=3m"]
 
 
 def test_a_sweep_gets_through_a_hidden_partition_a_short_one_and_a_submit_limit(
@@ -37,10 +39,12 @@ def test_a_sweep_gets_through_a_hidden_partition_a_short_one_and_a_submit_limit(
 
 def test_a_waiting_job_says_why_and_one_that_can_never_start_ends_the_run(cluster, user):
     cluster.ask("scontrol", "update", "partitionname=npu", "state=down")
-    with user.running(*ON_SLURM, "time_limit=2m") as process:
+    with user.running(*BOUNDED) as process:
         assert "Jobs wait in partition npu: PartitionDown.\n" in process.stdout
         cluster.ask("scontrol", "update", "partitionname=npu", "state=up", "maxmempernode=1000")
+        hopeless_since = time.monotonic()
         status, output = finish(process)
+    assert time.monotonic() - hopeless_since < 60
     (survey,) = jobs(cluster, "survey")
     assert (status, survey["state"]) == (1, "CANCELLED"), output
     assert output.splitlines()[-1].startswith(
@@ -52,7 +56,7 @@ def test_a_waiting_job_says_why_and_one_that_can_never_start_ends_the_run(cluste
 
 def test_a_submit_limit_that_lets_no_job_in_ends_the_run(cluster, stand_ins, user):
     cluster.limit_submitted_jobs(0)
-    done = user.sweep(*FOR_A_MINUTE)
+    done = user.sweep(*BOUNDED)
     assert (done.returncode, cluster.refused_jobs()) == (1, 3)
     assert done.stderr.splitlines()[-1].startswith(
         "tilesweep: Slurm takes no job, though you have none in its queue: QOSMaxSubmitJobPerUser"
@@ -62,7 +66,7 @@ def test_a_submit_limit_that_lets_no_job_in_ends_the_run(cluster, stand_ins, use
 def test_a_broken_survey_is_shown_at_once_and_ends_the_run_after_two_tries(cluster, user):
     for node in NODES:
         (cluster.folder / node / "env").write_text("export PYTHONHOME=/not/mounted\n")
-    done = user.sweep(*FOR_A_MINUTE)
+    done = user.sweep(*BOUNDED)
     assert (done.returncode, len(jobs(cluster, "survey"))) == (1, 2)
     assert done.stdout.count("Trying again, since the survey stage failed") == 1
     assert "tilesweep: the survey stage failed" in done.stderr
