@@ -1,0 +1,98 @@
+"""The tuning phase: one ordinary sweep, whose winners meet cuBLAS and torch.mm."""
+
+import contextlib
+import json
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import psutil
+
+from gpu_phases.card_setup import Setup
+from gpu_phases.torch_mm import time_torch
+from gpu_phases.tune_tables import TuneTables
+from tilesweep.core.errors import UserError
+from tilesweep.pipeline.resolve import load_settings
+from tilesweep.pipeline.rows import all_row_files, read_rows
+from tilesweep.pipeline.scope import find_scope
+from tilesweep.pipeline.workspace import Workspace
+from tilesweep.store.manifest import MANIFEST, WORK
+from tilesweep.toolchain.cuda_runtime import how_to_install_cublas
+
+# A cube, then Llama 3 8B's QKV and gate-up projections for 2,048 tokens, its down projection for
+# 128, and its QKV projection for 16.
+SHAPES = ["4096x4096x4096", "2048x6144x4096", "2048x28672x4096", "128x4096x14336", "16x6144x4096"]
+# With this budget, each of two rounds has up to about 16 of Hopper's sources, which take a core a
+# minute or two each. With short jobs, each of them gets a core to itself.
+DEFAULTS = {"dtype": "fp16", "layout": "rc", "budget": 10, "job_time": "30s", "max_age": "0"}
+# By this Python, since there may be no `tilesweep` beside it.
+TILESWEEP = [sys.executable, "-P", "-c", "from tilesweep.cli.main import main; main()"]
+
+_LOOK_EVERY_S = 1.0
+
+
+class Tuning:
+    def __init__(self, setup: Setup) -> None:
+        self._rack = setup.rack
+        if not self._rack.cublas:
+            command = how_to_install_cublas(self._rack.cuda)
+            raise UserError(f"Tuning needs cuBLAS, which PHASE=verify doesn't. Run: {command}")
+        # A new folder, so that no row of an earlier run is taken for this one's.
+        name = f"check-gpu-{datetime.now(UTC):%Y%m%dT%H%M%S.%fZ}"
+        shapes = {} if setup.config.get("workload") else {"shapes": SHAPES}
+        # The phase keeps the time limit. The sweep's own would check each round's leaders in full.
+        self._config = DEFAULTS | shapes | setup.config | {"name": name, "time_limit": None}
+        self._folder = Path("results", name)
+        self._problems = list(find_scope(load_settings(self._config), self._rack.gpu).counts)
+        self._read: set[Path] = set()
+        self.tables = TuneTables(setup, self._problems)
+
+    def run(self) -> None:
+        with _sweeping(self._config) as sweep:
+            # It holds the card's lease while the sweep starts, and builds its device library.
+            self.tables.begin(time_torch(self._problems, self._rack))
+            while sweep.returncode is None:
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    sweep.wait(_LOOK_EVERY_S)
+                self._take_new_rows()
+        if not (self._folder / MANIFEST).exists():
+            raise UserError(f"The sweep failed. Its logs are under {self._folder}.")
+        names = ("measurements.parquet", "best.parquet")
+        self.tables.conclude(*(pd.read_parquet(self._folder / name) for name in names))
+
+    def _take_new_rows(self) -> None:
+        """Add the rows of the sweep's jobs that have ended since the last call."""
+        # Publishing moves the sweep's folders about, and then the next call finds the files.
+        with contextlib.suppress(FileNotFoundError):
+            for root in self._folder.glob(f"{WORK}/*/"):
+                for path in all_row_files(Workspace(root)):
+                    if path not in self._read and path.exists():
+                        self.tables.add(read_rows([path]))
+                        self._read.add(path)
+
+
+@contextlib.contextmanager
+def _sweeping(config: Mapping[str, Any]) -> Iterator[subprocess.Popen[bytes]]:
+    """Start `tilesweep run`. Leaving the block ends it, with its jobs and their compilers."""
+    with tempfile.NamedTemporaryFile("w", suffix=".json") as file:
+        json.dump(config, file)
+        file.flush()
+        command = [*TILESWEEP, "run", "--configfile", file.name]
+        # The standard output is for the Markdown alone.
+        with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=2) as sweep:
+            try:
+                yield sweep
+            finally:
+                if sweep.poll() is None:
+                    _kill_with_descendants(psutil.Process(sweep.pid))
+
+
+def _kill_with_descendants(parent: psutil.Process) -> None:
+    for process in [parent, *parent.children(recursive=True)]:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            process.kill()

@@ -1,0 +1,99 @@
+"""The tables of the verifying phase: verify.md, and verify.csv with a row for each run."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict
+
+from gpu_phases.card_setup import Setup
+from gpu_phases.cases import Case
+from gpu_phases.tables import UNFINISHED, markdown_row, markdown_table, save_csv, save_text, show
+from tilesweep.core.problem import Problem
+from tilesweep.core.status import Status
+from tilesweep.measure.measurement import Measurement
+
+_KERNEL_COLUMNS = ("Family", "Kind", "Kernel", "Result")
+_FAMILY_COLUMNS = ("Family", "Kinds right", "Kernels right", "Failed", "Not reached", "Right runs")
+_CSV_COLUMNS = ("family", "kernel", "op", "dtype", "out_dtype", "layout", "batch", "m", "n", "k")
+_CSV_RESULTS = ("status", "detail", "error", "time_us", "source")
+
+Results = Mapping[Problem, Measurement]
+
+
+class VerifyTables:
+    def __init__(self, setup: Setup) -> None:
+        self._setup, self._title = setup, f"## Verifying on {setup.card}"
+        self._cases: Sequence[Case] = ()
+        self._checked: list[tuple[Case, Results]] = []
+        self.save(UNFINISHED)
+
+    def begin(self, cases: Sequence[Case]) -> None:
+        self._cases = cases
+        self.save(UNFINISHED)
+        show(f"{self._title}\n\n{len(cases)} kernels:\n\n{markdown_table(_KERNEL_COLUMNS)}")
+
+    def add(self, case: Case, results: Results) -> None:
+        self._checked.append((case, results))
+        self.save(UNFINISHED)
+        show(markdown_row(_kernel_row(case, results)))
+
+    def failures_of(self, family: str) -> int:
+        return sum(bool(_failure(x)) for case, x in self._checked if case.kernel.family == family)
+
+    @property
+    def passed(self) -> bool:
+        """Whether no kernel failed, and each kind has one that was right."""
+        reached = {(case.kernel.family, case.kernel.kind) for case, _ in self._checked}
+        wanted = {(case.kernel.family, case.kernel.kind) for case in self._cases}
+        return bool(wanted) and reached == wanted and not self._failed()
+
+    def save(self, ending: str) -> str:
+        """Write both files, with `ending` as the summary's last line. Return the summary."""
+        parts = [self._title, markdown_table(_FAMILY_COLUMNS, self._family_rows())]
+        if failed := self._failed():
+            parts.append(markdown_table(_KERNEL_COLUMNS, (_kernel_row(*each) for each in failed)))
+        summary = "\n\n".join([*parts, ending])
+        save_csv(self._setup.tables / "verify.csv", _CSV_COLUMNS + _CSV_RESULTS, self._runs())
+        save_text(self._setup.tables / "verify.md", summary)
+        return summary
+
+    def _failed(self) -> list[tuple[Case, Results]]:
+        return [(case, results) for case, results in self._checked if _failure(results)]
+
+    def _family_rows(self) -> Iterator[list[object]]:
+        for family in dict.fromkeys(case.kernel.family for case in self._cases):
+            kinds = [case.kernel.kind for case in self._cases if case.kernel.family == family]
+            own = [each for each in self._checked if each[0].kernel.family == family]
+            right = [case.kernel.kind for case, results in own if not _failure(results)]
+            yield [
+                family,
+                f"{len(set(right))} of {len(set(kinds))}",
+                len(right),
+                len(own) - len(right),
+                len(kinds) - len(own),
+                sum(_right_runs(results) for _, results in own),
+            ]
+
+    def _runs(self) -> Iterator[dict[str, object]]:
+        for case, results in self._checked:
+            shared = {"family": case.kernel.family, "kernel": case.kernel.name}
+            shared |= vars(case.kernel.kind) | {"source": self._setup.rack.source}
+            for problem, result in results.items():
+                yield shared | asdict(problem.shape) | vars(result)
+
+
+def _right_runs(results: Results) -> int:
+    return sum(result.status is Status.OK for result in results.values())
+
+
+def _failure(results: Results) -> str:
+    """Say how a kernel failed, if it did. It may refuse some of its problems, but not all."""
+    for problem, result in results.items():
+        is_refusal = result.status is Status.REFUSED and _right_runs(results)
+        if result.status is not Status.OK and not is_refusal:
+            return f"FAILED on {problem.shape}: {result.status}: {result.detail}"
+    return ""
+
+
+def _kernel_row(case: Case, results: Results) -> list[str]:
+    kernel = case.kernel
+    verdict = _failure(results) or f"right on {_right_runs(results)} of {len(results)} shapes"
+    return [kernel.family, kernel.kind.storage, f"`{kernel.name}`", verdict]
