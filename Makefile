@@ -3,17 +3,23 @@
 # make test                        lint, check types and run the tests
 # make test-long                   the slow tests: killed sweeps, full disks, a Slurm cluster
 # make check-gpu                   on an NVIDIA GPU: verify every kind, and compare with cuBLAS
+# make check-gpu PHASE=verify TABLES=out  one phase, verify or tune, with its tables in out/
+# make gpu-wheels                  fetch what check-gpu needs on a host with no network
 # make cluster-start, cluster-stop four Slurm nodes on loopback
 # make bundle PLATFORM=aarch64 PYTHON_VERSION=3.11  pack an offline installer into dist/
 
 CONFIG ?=
+# Not ?=, so that only the command line sets these.
+PHASE =
+TABLES = results/check-gpu
+WHEELS = $(wildcard gpu-wheels)
 BIN := .venv/bin
 # The lock file pins every package, and pyproject.toml says which of them are needed.
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c requirements.lock -e
 PYTHONS := python3 python3.14 python3.13 python3.12 python3.11 python
 NATIVE := $(shell find workflow/tilesweep/native -name '*.h' -o -name '*.cpp' -o -name '*.cu')
 
-.PHONY: run test test-long check-gpu cluster-start cluster-stop lint format bench bundle lock
+.PHONY: run test test-long check-gpu gpu-wheels cluster-start cluster-stop lint format bench bundle lock
 
 run: .venv/has-run
 	PATH="$$PATH:workflow/tilesweep/cluster/fallback" $(BIN)/snakemake --cores 64 --config arch=a2 $(CONFIG)
@@ -24,8 +30,16 @@ test: lint
 test-long: .venv/has-dev
 	$(BIN)/pytest --long -m long --numprocesses 2
 
-check-gpu: .venv/has-cuda
-	@$(BIN)/python benchmarks/gpu_checks.py $(CONFIG)
+# With a folder of wheels, it runs on the host's own Python, and needs no index and no .venv.
+check-gpu: $(if $(WHEELS),,.venv/has-cuda)
+	@$(if $(WHEELS),"$(or $(PYTHON),python3)" tools/with_wheels.py "$(WHEELS)",$(BIN)/python) \
+		benchmarks/gpu_checks.py $(PHASE:%=--phase=%) --tables="$(TABLES)" $(CONFIG)
+
+gpu-wheels: PLATFORM = x86_64
+gpu-wheels: PYTHON_VERSION = 3.12
+gpu-wheels: .venv/has-run
+	@$(BIN)/python tools/gpu_wheels.py --platform='$(PLATFORM)' \
+		--python-version='$(PYTHON_VERSION)' --folder="$(or $(WHEELS),gpu-wheels)"
 
 cluster-start cluster-stop: cluster-%:
 	@python3 tools/loopback_cluster.py $*

@@ -1,1 +1,1 @@
-"""The parts of `make bundle`."""
+"""The parts of `make bundle` and `make gpu-wheels`."""

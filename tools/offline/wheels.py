@@ -4,6 +4,7 @@ import email
 import re
 import sys
 import zipfile
+from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -39,18 +40,33 @@ def build_project(scratch: Path) -> Path:
 
 
 def fetch_dependencies(
-    roots: list[str], pins: dict[str, str], target: Target, scratch: Path
+    roots: list[str],
+    pins: dict[str, str],
+    target: Target,
+    scratch: Path,
+    on_host: Collection[str] = (),
 ) -> list[Path]:
-    """Walks down from the roots, a level at a time, to every wheel that they need on the target."""
+    """Walks down from the roots, a level at a time, to every wheel that they need on the target.
+
+    It leaves out the packages that are `on_host`, and those that only they need.
+    """
     wheels: dict[str, Path] = {}
     visited: set[tuple[str, str]] = set()
     level = _needed(roots, "", pins, target)
-    while level:
+    while level := {(pin, extra) for pin, extra in level if pin.partition("==")[0] not in on_host}:
         wheels |= _fetch_all(sorted({pin for pin, _ in level} - wheels.keys()), target, scratch)
         visited |= level
         below = [_needed(_requires(wheels[pin]), extra, pins, target) for pin, extra in level]
         level = set().union(*below) - visited
     return list(wheels.values())
+
+
+def fetch_alone(
+    requirements: list[str], pins: dict[str, str], target: Target, scratch: Path
+) -> list[Path]:
+    """Fetches these packages' wheels, and none that they depend on."""
+    wanted = {pin for pin, _ in _needed(requirements, "", pins, target)}
+    return list(_fetch_all(sorted(wanted), target, scratch).values())
 
 
 def _needed(
