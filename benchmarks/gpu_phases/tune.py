@@ -24,12 +24,11 @@ from tilesweep.pipeline.workspace import Workspace
 from tilesweep.store.manifest import MANIFEST, WORK
 from tilesweep.toolchain.cuda_runtime import how_to_install_cublas
 
-# A cube, then Llama 3 8B's QKV and gate-up projections for 2,048 tokens, its down projection for
-# 128, and its QKV projection for 16.
-SHAPES = ["4096x4096x4096", "2048x6144x4096", "2048x28672x4096", "128x4096x14336", "16x6144x4096"]
-# With this budget, each of two rounds has up to about 16 of Hopper's sources, which take a core a
-# minute or two each. With short jobs, each of them gets a core to itself.
-DEFAULTS = {"dtype": "fp16", "layout": "rc", "budget": 10, "job_time": "30s", "max_age": "0"}
+# A cube, then Llama 3 8B's down projection for 128 tokens, and its QKV projection for 16.
+SHAPES = ["4096x4096x4096", "128x4096x14336", "16x6144x4096"]
+# A Hopper kernel takes a core for up to two minutes. With this budget and such short jobs, each of
+# the search's two rounds has at most about 16 compile jobs, so that all run at once.
+DEFAULTS = {"dtype": "fp16", "layout": "rc", "budget": 12, "job_time": "30s", "max_age": "0"}
 # By this Python, since there may be no `tilesweep` beside it.
 TILESWEEP = [sys.executable, "-P", "-c", "from tilesweep.cli.main import main; main()"]
 
