@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import shutil
 
 import pytest
 
@@ -142,6 +143,21 @@ def test_cublas_is_right_for_every_kind_that_it_has(machine):
     )
     assert [(each.status, each.detail) for each in results] == [("ok", "")] * 40
     assert (odd.status, "multiples of 4" in odd.detail) == ("refused", True)
+
+
+@pytest.mark.parametrize(("arch", "card"), [("sm80", "8.0 108 A100"), long("sm90", "9.0 132 H100")])
+def test_only_the_vendors_library_may_sum_the_parts_of_k_in_16_bits(
+    machine, monkeypatch, arch, card
+):
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(machine.home / "lib"), prepend=":")
+    machine.set_cards(f"GPU {card}")
+    runner, deep = machine.runner(arch=arch, busy_cards="use"), problem(8, 8, 2048, dtype="bf16")
+    vendors = runner.cache.library_path(runner.device.runtime.rival.library)
+    libraries = [vendors, shutil.copy(vendors, machine.folder / "ours.so")]
+    results = runner.map(
+        lambda supervisor, each: supervisor.measure(deep, each, cublas_kernel(deep.kind)), libraries
+    )
+    assert [each.status for each in results] == ["ok", "wrong_result"]
 
 
 @pytest.mark.parametrize("kind", [{"op": "planar"}, {"op": "sparse"}, {"out_dtype": "fp32"}])

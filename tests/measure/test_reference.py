@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 from types import SimpleNamespace
 
 import ml_dtypes
@@ -200,3 +201,24 @@ def test_the_inputs_sizes_are_known_without_making_them(op):
         tested = problem(m, 37, k, 1 if op == "quant" else 2, op.usual_dtype, layout, op)
         sizes = [stored.nbytes for stored in make_operands(tested, 0).stored.values()]
         assert (stored_bytes(tested), len(sizes)) == (sizes, op.inputs)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_the_vendors_tolerance_allows_128_parts_summed_in_place_and_no_lost_part(dtype):
+    tested = problem(64, 64, 4096, dtype=dtype)
+    operands = make_operands(tested, 0)
+    ours = make_reference(tested, operands)
+    vendors = replace(ours, narrow_sums=True)
+    ((a, b),) = [(a[0].astype(np.float32), b[0].astype(np.float32)) for a, b in operands.pairs]
+
+    def summed_in_place(parts):
+        total = np.zeros((64, 64), DTYPES[dtype])
+        for part in parts:
+            total = (total.astype(np.float32) + a[:, part] @ b[part]).astype(total.dtype)
+        return as_output(total, dtype)
+
+    parts = np.split(np.arange(4096), 128)
+    assert vendors.check(summed_in_place(parts)) < 1
+    for reference, taken in ((ours, parts), (vendors, parts[1:])):
+        with pytest.raises(KernelError, match="elements are wrong"):
+            reference.check(summed_in_place(taken))

@@ -1,10 +1,11 @@
 // cuBLAS for the stand-in cards, as its manual has it: C = alpha op(A) op(B) + beta C,
-// column-major. It refuses what would make a comparison unfair: low precision, or too small a
-// workspace.
+// column-major. It refuses a call that is not PyTorch's, which would make a comparison unfair.
+// That call allows sums in the output's type, so it splits K and adds the parts in place.
 #include <cublas_v2.h>
 #include <numbers.h>
 #include <standin.h>
 
+#include <algorithm>
 #include <cstdint>
 
 struct cublasContext {
@@ -13,6 +14,15 @@ struct cublasContext {
 };
 
 namespace {
+
+constexpr int kPartDepth = 32;
+
+size_t TorchsWorkspaceBytes() {
+  int device, major;
+  cudaGetDevice(&device);
+  cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, device);
+  return (major == 9 ? 32768 : 8320) * 1024;
+}
 
 struct Complex {
   Complex(float real = 0, float imaginary = 0) : real(real), imaginary(imaginary) {}
@@ -52,12 +62,15 @@ struct Gemm : StandinKernel, Product {
   void Run() override {
     for (int64_t i = 0; i < int64_t{batch} * m * n; ++i) {
       const int matrix = i / m / n, row = i % m, column = i / m % n;
-      Sum sum = 0;
-      for (int j = 0; j < k; ++j) {
-        sum = sum + Sum(a.At<In>(matrix, row, j)) * Sum(b.At<In>(matrix, j, column));
-      }
       Out& result = c.At<Out>(matrix, row, column);
-      result = alpha * sum + (beta != Sum(0) ? beta * Sum(result) : Sum(0));
+      result = beta != Sum(0) ? beta * Sum(result) : Sum(0);
+      for (int first = 0; first < k; first += kPartDepth) {
+        Sum sum = 0;
+        for (int j = first; j < std::min(k, first + kPartDepth); ++j) {
+          sum = sum + Sum(a.At<In>(matrix, row, j)) * Sum(b.At<In>(matrix, j, column));
+        }
+        result = alpha * sum + Sum(result);
+      }
     }
   }
   Sum alpha, beta;
@@ -99,13 +112,14 @@ cublasStatus_t cublasGemmStridedBatchedEx(cublasHandle_t handle, cublasOperation
                                           cudaDataType_t b_type, int ldb, long long b_stride,
                                           const void* beta, void* c, cudaDataType_t c_type, int ldc,
                                           long long c_stride, int batch, cublasComputeType_t sums,
-                                          cublasGemmAlgo_t) {
+                                          cublasGemmAlgo_t algorithm) {
   const bool turn_a = op_a == CUBLAS_OP_T, turn_b = op_b == CUBLAS_OP_T;
   if (lda < (turn_a ? k : m) || ldb < (turn_b ? n : k) || ldc < m)
     return CUBLAS_STATUS_INVALID_VALUE;
   const bool whole = a_type == CUDA_R_8I;
-  if (handle->math != CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION ||
-      handle->workspace_bytes < 32 << 20 || b_type != a_type ||
+  const bool narrow = a_type == CUDA_R_16F || a_type == CUDA_R_16BF;
+  if (handle->math != CUBLAS_DEFAULT_MATH || handle->workspace_bytes != TorchsWorkspaceBytes() ||
+      (narrow && algorithm != CUBLAS_GEMM_DEFAULT_TENSOR_OP) || b_type != a_type ||
       c_type != (whole ? CUDA_R_32I : a_type) ||
       sums != (whole ? CUBLAS_COMPUTE_32I : CUBLAS_COMPUTE_32F) || (whole && (lda | ldb) % 4)) {
     return CUBLAS_STATUS_NOT_SUPPORTED;

@@ -29,7 +29,7 @@ struct Step {
 
 std::vector<Step> queue;
 double host_us, card_us;
-int card = -1;
+int card = -1, ordinal;
 cudaError_t last_error, sticky_error;
 std::map<const volatile void*, size_t> allocations;
 const volatile void* in_l2;
@@ -99,11 +99,13 @@ int standinLaunch(StandinKernel* given) {
 
 cudaError_t cudaSetDevice(int device) {
   if (device >= static_cast<int>(VisibleCards().size())) return Fail(cudaErrorInvalidDevice);
-  card = VisibleCards()[device].index;
+  ordinal = device, card = VisibleCards()[device].index;
   if (!Logged("lost", card).empty()) return Fail(cudaErrorDevicesUnavailable);
   Log("open");
   return cudaSuccess;
 }
+
+cudaError_t cudaGetDevice(int* device) { return *device = ordinal, cudaSuccess; }
 
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
   std::strcpy(properties->name, VisibleCards().at(device).name);

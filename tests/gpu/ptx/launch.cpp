@@ -37,8 +37,6 @@ dim3 ClusterOf(const cudaLaunchConfig_t& config) {
 
 void ptx::Register(const void* entry, Binder binder) { entries[entry].binder = binder; }
 
-cudaError_t cudaGetDevice(int* device) { return *device = 0, cudaSuccess; }
-
 cudaError_t cudaFuncSetAttribute(const void* entry, cudaFuncAttribute key, int value) {
   if (key == cudaFuncAttributeMaxDynamicSharedMemorySize) entries[entry].most_shared_bytes = value;
   return cudaSuccess;

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -33,6 +33,7 @@ class _Check:
     sampled: bool
     workspace_byte: int | None
     """What fills the workspace first. With None it stays as the last launch left it."""
+    narrow_sums: bool = False
 
 
 class Bench:
@@ -63,8 +64,12 @@ class Bench:
         *,
         sampled: bool,
         rigour: Rigour = Rigour.ONCE,
+        is_vendors: bool = False,
     ) -> Measurement:
-        """Raises KernelError if the kernel fails. The bench may then be spoilt."""
+        """Verify and time a kernel. If it fails, raise KernelError: the bench may be spoilt.
+
+        The vendor's operator gets a tolerance that allows partial sums in the output's type.
+        """
         device, problem = self._device, self.problem
         device.load(library)
         kernel = LoadedKernel(library, name, problem.shape, problem.groups, arguments)
@@ -77,7 +82,7 @@ class Bench:
 
         first, *later = self._checks(rigour, sampled)
         call = self._call(kernel)
-        error, compared = self._check(call, first)
+        error, compared = self._check(call, replace(first, narrow_sums=is_vendors))
         device.warm_up(call)
         timing = time_until_stable(functools.partial(device.time, call))
         mhz, doubt = device.clock()
@@ -120,7 +125,7 @@ class Bench:
                 if check.sampled
                 else make_reference(self.problem, operands, truncating=truncating)
             )
-        return self._references[key]
+        return replace(self._references[key], narrow_sums=check.narrow_sums)
 
     def _call(self, kernel: LoadedKernel) -> Call:
         operands = [buffer for name, buffer in self._buffers.items() if name != _WORKSPACE]

@@ -43,7 +43,7 @@ class ClockWorker(Worker):
         return Measurement(Status.OK)
 
     def measure(
-        self, library: str, name: str, arguments: list[int], sampled: bool, rigour: str
+        self, library: str, name: str, arguments: list[int], rigour: str, **options: bool
     ) -> Measurement:
         device, problem = self._device, self._problem
         assert device

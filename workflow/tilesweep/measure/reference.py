@@ -47,6 +47,8 @@ class Reference:
     """The device rounds its sums of 16-bit floats toward zero, as NVIDIA's tensor cores do."""
     exact: bool = False
     """The inputs are such that no sum is rounded."""
+    narrow_sums: bool = False
+    """The parts of a split K may be summed in the output's type, as a vendor's operator does."""
 
     def check(self, output: NDArray[np.uint8], wanted: NDArray[np.bool_] | None = None) -> float:
         """Return the worst error as a share of its tolerance, or raise KernelError above 1.
@@ -55,11 +57,12 @@ class Reference:
         """
         actual = output.view(numpy_type(self.problem.kind.out_dtype))
         worst, wrong = 0.0, np.zeros(actual.size, np.bool_)
+        slack = _narrow_sums_error(self.problem) if self.narrow_sums else 0.0
         for piece in _pieces(actual.size, _COMPARED):
             expected = self.expected[piece].astype(_working_type(self.problem), copy=False)
             with np.errstate(invalid="ignore", over="ignore"):
                 errors = np.abs(actual[piece].astype(expected.dtype) - expected)
-                errors /= _tolerance(self.problem, expected, self.truncating, self.exact)
+                errors /= _tolerance(self.problem, expected, self.truncating, self.exact) + slack
             if wanted is not None:
                 errors[~wanted[piece]] = 0
             worst = float(np.maximum(worst, errors.max()))
@@ -194,3 +197,14 @@ def _tolerance(problem: Problem, expected: Floats, truncating: bool, exact: bool
     summing = UNIT / 8 if exact else max(8, drift) * terms * _EPSILON[DType.FP32]
     absolute = _SMALLEST_FP16 if kind.dtype is DType.INT8 else summing
     return np.abs(expected) * np.float32(relative) + np.float32(absolute)
+
+
+def _narrow_sums_error(problem: Problem) -> float:
+    """Return what summing the parts of a split K in a 16-bit output may add to the error.
+
+    Each part rounds a partial sum of about sqrt(K) / 3. With 128 parts added in place, the worst
+    of two million simulated elements was off by 6.3 sqrt(K) epsilon. In bf16 the result is a fifth
+    of a usual element, so a wrong layout still shows.
+    """
+    dtype = problem.kind.out_dtype
+    return 8 * math.sqrt(problem.a_depth) * _EPSILON[dtype] if dtype.bytes == 2 else 0.0

@@ -118,7 +118,12 @@ class Supervisor:
         """The kernel finds `arguments` after its shape. `sampled` checks only a sample."""
         self.before_each()
         limit_s = limit_s or self._timeout_s or time_limit_s(problem)
-        kernel = {"library": str(library), "name": source_name(name), "arguments": list(arguments)}
+        kernel = {
+            "library": str(library),
+            "name": source_name(name),
+            "arguments": list(arguments),
+            "is_vendors": self._is_vendors(library),
+        }
         checks, suspect_worker = {"sampled": sampled, "rigour": rigour}, self._has_run_kernels
         result = self._attempt(problem, kernel, checks, limit_s)
         # An earlier kernel may have passed its checks and still damaged the process, so a failure
@@ -130,6 +135,11 @@ class Supervisor:
             self.failures += 1
         detail = result.detail or (self.doubt if result.status is Status.OK else "")
         return replace(result, detail=without_folders(detail), host=node_name(), card=self.card)
+
+    def _is_vendors(self, library: Path) -> bool:
+        device = self._device
+        vendors = device.rig.runtime.rival.library if isinstance(device, Session) else None
+        return vendors is not None and library == self._cache.library_path(vendors)
 
     def _attempt(
         self, problem: Problem, kernel: dict[str, Any], checks: dict[str, Any], limit_s: float

@@ -53,10 +53,10 @@ class Worker:
         return Measurement(Status.OK)
 
     def measure(
-        self, library: str, name: str, arguments: list[int], sampled: bool, rigour: str
+        self, library: str, name: str, arguments: list[int], rigour: str, **options: bool
     ) -> Measurement:
         assert self._bench
-        return self._bench.measure(library, name, arguments, sampled=sampled, rigour=Rigour(rigour))
+        return self._bench.measure(library, name, arguments, rigour=Rigour(rigour), **options)
 
     def answer(self, request: dict[str, Any]) -> Measurement:
         steps: dict[str, Any] = {

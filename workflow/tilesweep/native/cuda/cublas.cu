@@ -1,5 +1,7 @@
 // The vendor's GEMM behind the functions that an emitted kernel exports, so that the same code
 // checks and times both. Its names are cublas_<op>_<dtype>_<layout>.
+//
+// The math mode, the algorithm and the workspace are those of torch.mm and torch.bmm by default.
 #include <cublas_v2.h>
 #include <cuda_runtime.h>
 
@@ -17,11 +19,16 @@
 
 namespace {
 
-// What cuBLAS's manual recommends for Hopper. Older GPUs need less.
-constexpr uint64_t kWorkspaceBytes = 32 << 20;
-// As in our own kernels: fp32 is not lowered to TF32, and a split K's parts are summed in fp32.
-constexpr auto kMath = static_cast<cublasMath_t>(CUBLAS_DEFAULT_MATH |
-                                                 CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION);
+// cuBLAS chooses among the kernels that fit its workspace, so the size can change its time.
+uint64_t WorkspaceBytes() {
+  static const uint64_t bytes = [] {
+    int device = 0, major = 0;
+    cudaGetDevice(&device);
+    cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, device);
+    return major >= 9 ? 32 << 20 : (8 << 20) + (128 << 10);
+  }();
+  return bytes;
+}
 
 struct Kind {
   cudaDataType_t input, output;
@@ -54,10 +61,11 @@ const char* Launch(Kind kind, const int64_t* shape, uint8_t* const* operands, vo
                    cudaStream_t stream) {
   static cublasHandle_t handle = nullptr;
   if (!handle) TS_TRY(cublasCreate(&handle));
-  TS_TRY(cublasSetMathMode(handle, kMath));
+  // fp32 is not lowered to TF32, but a split K's parts may be summed in the output's type.
+  TS_TRY(cublasSetMathMode(handle, CUBLAS_DEFAULT_MATH));
   // In this order, because setting the stream drops the workspace.
   TS_TRY(cublasSetStream(handle, stream));
-  TS_TRY(cublasSetWorkspace(handle, workspace, kWorkspaceBytes));
+  TS_TRY(cublasSetWorkspace(handle, workspace, WorkspaceBytes()));
 
   // A real product reads only the first part of each.
   alignas(8) static const float kOne[] = {1, 0}, kZero[] = {0, 0};
@@ -66,33 +74,35 @@ const char* Launch(Kind kind, const int64_t* shape, uint8_t* const* operands, vo
   const void* alpha = whole ? static_cast<const void*>(&kWholeOne) : kOne;
   const void* beta = whole ? static_cast<const void*>(&kWholeZero) : kZero;
   const cublasComputeType_t sums = whole ? CUBLAS_COMPUTE_32I : CUBLAS_COMPUTE_32F;
+  const bool has_16_bits = kind.input == CUDA_R_16F || kind.input == CUDA_R_16BF;
+  const auto algorithm = has_16_bits ? CUBLAS_GEMM_DEFAULT_TENSOR_OP : CUBLAS_GEMM_DEFAULT;
 
   const int batch = shape[0], m = shape[1], n = shape[2], k = shape[3];
   const Factor a(kind.layout[0], m, k), b(kind.layout[1], k, n);
   if (batch == 1) {
     TS_TRY(cublasGemmEx(handle, b.operation, a.operation, n, m, k, alpha, operands[1], kind.input,
                         b.leading, operands[0], kind.input, a.leading, beta, operands[2],
-                        kind.output, n, sums, CUBLAS_GEMM_DEFAULT));
+                        kind.output, n, sums, algorithm));
   } else {
     TS_TRY(cublasGemmStridedBatchedEx(handle, b.operation, a.operation, n, m, k, alpha, operands[1],
                                       kind.input, b.leading, b.stride, operands[0], kind.input,
                                       a.leading, a.stride, beta, operands[2], kind.output, n,
-                                      shape[1] * shape[2], batch, sums, CUBLAS_GEMM_DEFAULT));
+                                      shape[1] * shape[2], batch, sums, algorithm));
   }
   return nullptr;
 }
 
 }  // namespace
 
-#define TS_EXPORT(name, input, output, layout)                                                 \
-  TS_API const char* name##_refusal(const int64_t* shape) {                                    \
-    return Refusal({input, output, layout}, shape);                                            \
-  }                                                                                            \
-  TS_API uint64_t name##_workspace_bytes(const int64_t*, uint32_t) { return kWorkspaceBytes; } \
-  TS_API uint64_t name##_table(const int64_t*, uint8_t*) { return 0; }                         \
-  TS_API const char* name##_launch(const int64_t* shape, uint8_t* const* operands,             \
-                                   uint8_t* workspace, uint32_t, cudaStream_t stream) {        \
-    return Launch({input, output, layout}, shape, operands, workspace, stream);                \
+#define TS_EXPORT(name, input, output, layout)                                                  \
+  TS_API const char* name##_refusal(const int64_t* shape) {                                     \
+    return Refusal({input, output, layout}, shape);                                             \
+  }                                                                                             \
+  TS_API uint64_t name##_workspace_bytes(const int64_t*, uint32_t) { return WorkspaceBytes(); } \
+  TS_API uint64_t name##_table(const int64_t*, uint8_t*) { return 0; }                          \
+  TS_API const char* name##_launch(const int64_t* shape, uint8_t* const* operands,              \
+                                   uint8_t* workspace, uint32_t, cudaStream_t stream) {         \
+    return Launch({input, output, layout}, shape, operands, workspace, stream);                 \
   }
 
 #define TS_EXPORT_LAYOUTS(name, input, output) \
