@@ -6,6 +6,7 @@ import pytest
 
 import direct
 from support import best, manifest, measurements, summary, work_done
+from tilesweep.measure.supervisor import Supervisor
 
 
 def test_a_sweep_verifies_times_and_meets_cublas(machine):
@@ -69,3 +70,24 @@ def test_a_card_may_differ_from_the_probes_by_what_a_power_limit_does(
     monkeypatch.setattr(direct, "probe", probe)
     assert ("Doubt its times" in summary(machine.sweep())) == (not cached)
     assert work_done(machine.sweep(name="again"))[3] == cached
+
+
+@pytest.mark.long
+def test_only_a_second_look_is_sustained_and_one_on_a_hot_card_is_not_cached(machine, monkeypatch):
+    sustained, usual = [], Supervisor.measure
+
+    def measure(supervisor, problem, library, name, **options):
+        if options.get("sustained"):
+            sustained.append(name.partition("_")[0])
+            if len(sustained) == 1:
+                machine.set(clock_reasons=0x40)
+                supervisor.start()
+        return usual(supervisor, problem, library, name, **options)
+
+    monkeypatch.setattr(Supervisor, "measure", measure)
+    machine.sweep()
+    assert sorted(sustained) == ["cublas"] * 5 + ["plain"] * 5
+    machine.set(clock_reasons=0)
+    for name in ("cool", "cached"):
+        machine.sweep(name=name)
+        assert len(sustained) == 20

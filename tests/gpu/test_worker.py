@@ -29,7 +29,7 @@ long = functools.partial(pytest.param, marks=pytest.mark.long)
 def measure(machine):
     """Run the kernel once with each fault. `before` gets each task's number and supervisor."""
 
-    def run(*faults, before=lambda number, supervisor: None, **config):
+    def run(*faults, before=lambda number, supervisor: None, sustained=False, **config):
         runner = machine.runner(**config)
         family = all_families(users_path(machine.config["family_dir"]))["plain"]
         kernel, rack = default_kernel(family, PROBLEM.kind), runner.device.rack
@@ -40,7 +40,9 @@ def measure(machine):
 
         def perform(supervisor, task):
             before(task[0], supervisor)
-            return supervisor.measure(PROBLEM, library, kernel.name, (8, task[1]))
+            return supervisor.measure(
+                PROBLEM, library, kernel.name, (8, task[1]), sustained=sustained
+            )
 
         return runner.map(perform, list(enumerate(faults)))
 
@@ -53,6 +55,28 @@ def test_a_time_has_none_of_the_hosts_and_a_cold_l2_unless_asked(machine, measur
     assert machine.events("warmed") == [0]
     (warm,) = measure(NONE, l2_cache="warm")
     assert (cold.time_us, again.time_us, warm.time_us) == (7, 7, 4)
+
+
+def test_a_launch_that_the_host_queued_too_late_is_dropped(machine, measure):
+    machine.set(stalls=2)
+    (result,) = measure(NONE, busy_cards="use")
+    assert (result.time_us, result.samples, result.lasting) == (7, 10, True)
+
+
+@pytest.mark.long
+def test_a_time_is_in_doubt_if_every_launch_is_queued_too_late(machine, measure):
+    machine.set(stalls=3)
+    (result,) = measure(NONE, busy_cards="use")
+    assert (result.status, result.lasting) == ("ok", False)
+    assert "includes the host's" in result.detail
+
+
+def test_a_sustained_timing_lasts_and_resolves_less_than_a_step_of_the_events(machine, measure):
+    # A launch every millisecond or so, at any phase of the events' steps.
+    machine.set(waking_us=960.618, event_step_us=2)
+    (result,) = measure(NONE, sustained=True, busy_cards="use")
+    assert result.samples == pytest.approx(200, rel=0.1)
+    assert result.time_us == pytest.approx(7, abs=0.2)
 
 
 def test_a_sticky_error_costs_its_row_and_the_next_kernel_gets_a_new_worker(machine, measure):

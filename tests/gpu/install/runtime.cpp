@@ -6,6 +6,7 @@
 #include <standin.h>
 #include <unistd.h>
 
+#include <cmath>
 #include <cstring>
 #include <functional>
 #include <map>
@@ -21,6 +22,8 @@ namespace {
 
 // So that a warm-up of seconds is a few launches.
 constexpr double kWakingUs = 400'000;
+// After so long, the kernel that holds the stream has counted its cycles.
+constexpr double kLongestHoldUs = 20'000;
 
 struct Step {
   double queued_us;
@@ -57,7 +60,7 @@ cudaError_t Drain() {
   }
   queue.clear();
   is_held = false;
-  host_us = std::max(host_us, card_us) + kWakingUs;
+  host_us = std::max(host_us, card_us) + Setting("STANDIN_WAKING_US", kWakingUs);
   return sticky_error == cudaSuccess ? cudaSuccess : Fail(sticky_error);
 }
 
@@ -88,12 +91,19 @@ int standinLaunch(StandinKernel* given) {
     // It waits for a flag, which we see only when the host next waits.
     const bool waits = is_held = *mapped == 0;
     return Enqueue([=] {
+      const int flag = *mapped;
+      const bool is_late = waits && (!flag || host_us > card_us + kLongestHoldUs);
+      if (is_late) *mapped = 0;
       kernel->Run();
-      if (waits) card_us = std::max(card_us, host_us) + (*mapped ? 0 : 1e6);
+      *mapped = flag;
+      if (waits) card_us = is_late ? card_us + kLongestHoldUs : std::max(card_us, host_us);
     });
   }
   // One that is queued behind such a wait is being timed, and has run before.
   const bool computes = !is_held;
+  // The host loses its core for so many of every three such launches.
+  static int timed = 0;
+  if (is_held && timed++ % 3 < Setting("STANDIN_STALLS", 0)) host_us += 50'000;
   return Enqueue([=] { Execute(*kernel, computes); });
 }
 
@@ -204,7 +214,8 @@ cudaError_t cudaEventCreate(cudaEvent_t* event) {
 
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t) {
   event->at_us = -1;
-  return Enqueue([=] { event->at_us = card_us; });
+  const double step_us = Setting("STANDIN_EVENT_STEP_US", 0);
+  return Enqueue([=] { event->at_us = card_us - (step_us ? std::fmod(card_us, step_us) : 0); });
 }
 
 cudaError_t cudaEventSynchronize(cudaEvent_t event) {

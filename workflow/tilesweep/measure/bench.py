@@ -17,7 +17,6 @@ from tilesweep.measure.measurement import KernelError, Measurement, Rigour
 from tilesweep.measure.operands import Operands, make_operands
 from tilesweep.measure.reference import POISON, Reference, make_reference
 from tilesweep.measure.sample import check_sample, make_sample
-from tilesweep.measure.timing import time_until_stable
 
 _COMPARE_BYTES = 1 << 20
 _OUTPUT, _WORKSPACE, _TABLE = "the output", "the workspace", "the table"
@@ -65,6 +64,7 @@ class Bench:
         sampled: bool,
         rigour: Rigour = Rigour.ONCE,
         is_vendors: bool = False,
+        sustained: bool = False,
     ) -> Measurement:
         """Verify and time a kernel. If it fails, raise KernelError: the bench may be spoilt.
 
@@ -83,9 +83,7 @@ class Bench:
         first, *later = self._checks(rigour, sampled)
         call = self._call(kernel)
         error, compared = self._check(call, replace(first, narrow_sums=is_vendors))
-        device.warm_up(call)
-        timing = time_until_stable(functools.partial(device.time, call))
-        mhz, doubt = device.clock()
+        timed = device.measure_time(call, sustained=sustained)
         if later:
             with _saying("launched again, on inputs whose sums are exact"):
                 self._check(call, later[0])
@@ -96,16 +94,8 @@ class Bench:
 
         for own in self._buffers.keys() & {_WORKSPACE, _TABLE}:
             device.free(self._buffers.pop(own))
-        return Measurement(
-            Status.OK,
-            doubt,
-            time_us=timing.median_us,
-            spread=timing.spread,
-            samples=timing.samples,
-            error=error,
-            clock_mhz=mhz,
-            verified=float(f"{compared / problem.output_elements:.3g}"),
-        )
+        verified = float(f"{compared / problem.output_elements:.3g}")
+        return replace(timed, error=error, verified=verified)
 
     def _checks(self, rigour: Rigour, sampled: bool) -> list[_Check]:
         checks = [_Check(exact=False, sampled=sampled, workspace_byte=POISON)]

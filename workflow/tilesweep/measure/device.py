@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 
 from tilesweep.core.problem import Shape
 from tilesweep.core.status import Status
-from tilesweep.measure.measurement import CardError, KernelError
+from tilesweep.measure.measurement import CardError, KernelError, Measurement
+from tilesweep.measure.timing import time_until_stable
 
 # Any other ACL error is a device fault.
 _STATUS_OF_ERROR = (
@@ -141,6 +142,18 @@ class Device:
         """Let the next call leave parts of its output NOT_COMPUTED. Return whether it may."""
         self._runtime.emuComputeSample(c_bool(on))
         return on
+
+    def measure_time(self, call: Call, *, sustained: bool) -> Measurement:
+        """Warm up, and time the call that was last run.
+
+        `sustained` asks for a longer timing, on a device whose clock follows its load.
+        """
+        self.warm_up(call)
+        timing = time_until_stable(functools.partial(self.time, call))
+        mhz, doubt = self.clock()
+        return Measurement(
+            Status.OK, doubt, timing.median_us, timing.spread, timing.samples, clock_mhz=mhz
+        )
 
     def warm_up(self, call: Call) -> None:
         """The emulator's clock is always at its rating."""

@@ -2,14 +2,22 @@
 
 import contextlib
 import ctypes
+import functools
 import math
 import time
 from collections.abc import Mapping, Sequence
-from ctypes import byref, c_char_p, c_double, c_uint32, c_uint64
+from ctypes import byref, c_bool, c_char_p, c_double, c_uint32, c_uint64
+from dataclasses import replace
 
 from tilesweep.core.status import Status
 from tilesweep.measure.device import Call, Device, open_library
-from tilesweep.measure.measurement import CardError, KernelError
+from tilesweep.measure.gpu_timing import (
+    SUSTAINED_TIMING_S,
+    SUSTAINED_WARM_UP_S,
+    HeldTimes,
+    time_by_trimmed_mean,
+)
+from tilesweep.measure.measurement import CardError, KernelError, Measurement
 from tilesweep.measure.nvml import Nvml, NvmlError
 
 # Any other error is a device fault. The names are those of cudaError_t.
@@ -60,15 +68,22 @@ class GpuDevice(Device):
     def compute_sample(self, on: bool) -> bool:
         return False
 
-    def warm_up(self, call: Call) -> None:
+    def measure_time(self, call: Call, *, sustained: bool) -> Measurement:
         idle_s = time.monotonic() - self._busy_at
-        seconds = min(max(_WARM_UP_SHARE * idle_s, _SHORTEST_WARM_UP_S), self._warm_up_s)
-        self._check(self._library.ts_warm_up(byref(call), c_double(seconds)))
+        if sustained:
+            warm_up_s = max(idle_s, SUSTAINED_WARM_UP_S)
+        else:
+            warm_up_s = max(_WARM_UP_SHARE * idle_s, _SHORTEST_WARM_UP_S)
+        per_second = self._keep_launching(call, min(warm_up_s, self._warm_up_s))
+        fewest = math.ceil(per_second * SUSTAINED_TIMING_S) if sustained else 0
+        times = HeldTimes(functools.partial(self._launch_timed, call))
+        timed = time_by_trimmed_mean(times.take, fewest)
+        self._busy_at = time.monotonic()
+        mhz, slowdown = self.clock()
+        return replace(timed, detail=slowdown or times.doubt, clock_mhz=mhz)
 
     def time(self, call: Call, count: int) -> list[float]:
-        times_us = super().time(call, count)
-        self._busy_at = time.monotonic()
-        return times_us
+        return HeldTimes(functools.partial(self._launch_timed, call)).take(count)
 
     def clock(self) -> tuple[int | None, str]:
         mhz = slowdown = None
@@ -78,6 +93,17 @@ class GpuDevice(Device):
                 mhz = nvml.clock_mhz(card)
                 slowdown = nvml.slowdown(card)
         return mhz, f"the clock was held at {mhz} MHz by {slowdown}" if slowdown else ""
+
+    def _keep_launching(self, call: Call, seconds: float) -> float:
+        """Launch as when timing, for so long. Return the launches per second."""
+        per_second = c_double()
+        self._check(self._library.ts_warm_up(byref(call), c_double(seconds), byref(per_second)))
+        return per_second.value
+
+    def _launch_timed(self, call: Call, count: int) -> list[tuple[float, bool]]:
+        times_us, held = (c_double * count)(), (c_bool * count)()
+        self._check(self._library.ts_time(byref(call), c_uint32(count), times_us, held))
+        return list(zip(times_us, held, strict=True))
 
     def _check(self, code: int) -> None:
         if code == 0:

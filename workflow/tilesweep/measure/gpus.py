@@ -18,6 +18,7 @@ from tilesweep.measure.gpu_inventory import (
     look_at,
     take_gpu_inventory,
 )
+from tilesweep.measure.gpu_timing import METHOD, SUSTAINED_TIMING_S, SUSTAINED_WARM_UP_S
 from tilesweep.measure.measurement import NodeError
 from tilesweep.measure.rack import Card, Rack
 from tilesweep.measure.smi import WITHOUT_IT, SmiDevice
@@ -50,6 +51,8 @@ class Gpus(Rack):
     # At its power limit, a GPU's clock follows its temperature, and differs from card to card.
     tolerance: ClassVar[float] = 0.15
     warm_up_s: ClassVar[float] = 3
+    sustained_s: ClassVar[float] = SUSTAINED_WARM_UP_S + SUSTAINED_TIMING_S
+    method: ClassVar[dict[str, str]] = {"gpu_method": METHOD}
 
     @property
     def toolkit(self) -> Cuda:

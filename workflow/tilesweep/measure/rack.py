@@ -69,6 +69,10 @@ class Rack(ABC):
     tolerance: ClassVar[float] = SLOW
     warm_up_s: ClassVar[float] = 0
     """What a measurement may spend on top of its time limit."""
+    sustained_s: ClassVar[float] = 0
+    """What each pass of a second look adds to that."""
+    method: ClassVar[dict[str, str]] = {}
+    """What only this vendor's measurements have in their keys."""
 
     @property
     def watched(self) -> bool:

@@ -18,7 +18,7 @@ MARGIN = 2 * STABLE_WITHIN
 
 @dataclass(frozen=True)
 class Look:
-    """One kernel's median in each pass, or how it failed."""
+    """One kernel's time in each pass, or how it failed."""
 
     times_us: list[float] = field(default_factory=list)
     failure: Measurement | None = None

@@ -54,7 +54,8 @@ class Supervisor:
         """Of every worker so far."""
         self.before_each: Callable[[], None] = lambda: None
         self._device = device
-        self._warm_up_s = device.rig.rack.warm_up_s if isinstance(device, Session) else 0
+        rack = device.rig.rack if isinstance(device, Session) else None
+        self._grace_s = rack.warm_up_s + rack.sustained_s if rack else 0
         self._cache = cache
         self._chip = chip
         self._seed = seed
@@ -114,8 +115,12 @@ class Supervisor:
         sampled: bool = False,
         rigour: Rigour = Rigour.ONCE,
         limit_s: float | None = None,
+        sustained: bool = False,
     ) -> Measurement:
-        """The kernel finds `arguments` after its shape. `sampled` checks only a sample."""
+        """Verify and time a kernel, which finds `arguments` after its shape.
+
+        `sampled` checks only a sample of the output. `sustained` times it for longer on a GPU.
+        """
         self.before_each()
         limit_s = limit_s or self._timeout_s or time_limit_s(problem)
         kernel = {
@@ -123,6 +128,7 @@ class Supervisor:
             "name": source_name(name),
             "arguments": list(arguments),
             "is_vendors": self._is_vendors(library),
+            "sustained": sustained,
         }
         checks, suspect_worker = {"sampled": sampled, "rigour": rigour}, self._has_run_kernels
         result = self._attempt(problem, kernel, checks, limit_s)
@@ -164,7 +170,7 @@ class Supervisor:
             os.write(worker.stdin.fileno(), json.dumps({"step": step} | arguments).encode() + b"\n")
         with selectors.DefaultSelector() as selector:
             selector.register(worker.stdout, selectors.EVENT_READ)
-            answered = selector.select(limit_s + self._warm_up_s)
+            answered = selector.select(limit_s + self._grace_s)
         if not answered:
             reply = Measurement(Status.TIMEOUT, f"no result after {limit_s:.4g} s (timeout_s)")
         elif line := worker.stdout.readline():

@@ -28,15 +28,19 @@ def time_until_stable(launch: Callable[[int], list[float]]) -> Timing:
     launch(WARM_UP_LAUNCHES)
     samples: list[float] = []
     while True:
-        batch = launch(LAUNCHES_PER_BATCH)
-        for time_us in batch:
-            if not 0 < time_us < math.inf:
-                raise KernelError(Status.DEVICE_FAULT, f"the timer reported {time_us} us")
-        samples = sorted(samples + batch)
+        samples = sorted(samples + possible_times(launch(LAUNCHES_PER_BATCH)))
         if _is_stable(samples) or len(samples) >= MAX_SAMPLES or sum(samples) >= MAX_TOTAL_US:
             break
     lower, median, upper = statistics.quantiles(samples, method="inclusive")
     return Timing(round(median, 3), round((upper - lower) / median, 5), len(samples))
+
+
+def possible_times(times_us: list[float]) -> list[float]:
+    """Return them, or raise KernelError if one can't be a time."""
+    for time_us in times_us:
+        if not 0 < time_us < math.inf:
+            raise KernelError(Status.DEVICE_FAULT, f"the timer reported {time_us} us")
+    return times_us
 
 
 def _is_stable(ordered: list[float]) -> bool:

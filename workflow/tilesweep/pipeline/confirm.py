@@ -69,10 +69,16 @@ def _take_looks(
             looks[index] = _LOOKS.validate_python(entry.record)
 
     def look_at(supervisor: Supervisor, index: int) -> tuple[dict[str, Look], bool]:
-        def measure(name: str) -> Measurement:
-            return measuring.measure(supervisor, index, name, contenders[index][name])
+        """Return the looks, and whether none of their times is in doubt."""
+        results = []
 
-        return interleave(measure, list(contenders[index])), not supervisor.doubt
+        def measure(name: str) -> Measurement:
+            build = contenders[index][name]
+            results.append(measuring.measure(supervisor, index, name, build, sustained=True))
+            return results[-1]
+
+        look = interleave(measure, list(contenders[index]))
+        return look, all(result.lasting for result in results)
 
     missing = [index for index in contenders if index not in looks]
     for number, (look, sound) in measuring.runner().each(look_at, missing) if missing else ():

@@ -74,6 +74,7 @@ class Measuring:
         build: Build,
         *,
         final: bool = False,
+        sustained: bool = False,
     ) -> Measurement:
         """Check and time a kernel. One that cards fail under is given up after two of them."""
         trial = f"{problem} {name}"
@@ -95,6 +96,7 @@ class Measuring:
                 sampled=sampled,
                 rigour=rigour,
                 limit_s=limit_s,
+                sustained=sustained,
             )
         except CardError:
             self._losses[trial] += 1

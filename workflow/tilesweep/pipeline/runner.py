@@ -90,7 +90,7 @@ class Runner:
             return method | {"runtime": self.device.version}
         rack = self.device.rack
         versions = {rack.toolkit_name.lower(): rack.toolkit.release, "driver": rack.driver}
-        return method | {"runtime": self.device.runtime.version} | versions
+        return method | {"runtime": self.device.runtime.version} | versions | rack.method
 
     @property
     def caches(self) -> bool:

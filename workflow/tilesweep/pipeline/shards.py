@@ -105,7 +105,8 @@ def cut_finals(
         # The reference takes about as long as the emulator does, on a card too.
         reference_s = usual_seconds(sweep.problems[index])
         whole_s = _seconds(sweep, index, in_full=True)
-        return looks * _seconds(sweep, index) + launches * whole_s + reference_s
+        look_s = _seconds(sweep, index) + (sweep.rack.sustained_s if sweep.rack else 0)
+        return looks * look_s + launches * whole_s + reference_s
 
     indices = list(finalists)
     seconds = np.array([seconds_for(*each) for each in finalists.items()])

@@ -48,9 +48,9 @@ cudaEvent_t ts_start, ts_end, ts_warm_up_start;
 uint32_t ts_sms;
 std::string ts_name, ts_reason;
 std::chrono::seconds ts_limit = std::chrono::hours(1);
-// One flag in the host's memory, as each side addresses it.
-volatile int32_t* ts_released;
-void* ts_released_on_device;
+// The same memory, as each side addresses it.
+volatile tilesweep::HoldFlags* ts_hold;
+void* ts_hold_on_device;
 // Unset for a warm cache.
 void* ts_flush_buffer;
 uint64_t ts_flush_count;
@@ -92,19 +92,20 @@ int EnqueueFlush() {
 }
 
 int EnqueueBetweenEvents(const TsCall& call) {
-  TS_TRY(Launch(tilesweep::Hold, 1, 1, static_cast<int32_t*>(ts_released_on_device)));
+  TS_TRY(Launch(tilesweep::Hold, 1, 1, static_cast<tilesweep::HoldFlags*>(ts_hold_on_device)));
   TS_TRY(cudaEventRecord(ts_start, ts_stream));
   TS_TRY(Enqueue(call));
   return cudaEventRecord(ts_end, ts_stream);
 }
 
 int RunBetweenEvents(const TsCall& call) {
-  *ts_released = 0;
+  ts_hold->released = 0;
+  ts_hold->expired = 0;
   std::atomic_thread_fence(std::memory_order_seq_cst);
   TS_TRY(EnqueueFlush());
   const int queued = EnqueueBetweenEvents(call);
   std::atomic_thread_fence(std::memory_order_seq_cst);
-  *ts_released = 1;
+  ts_hold->released = 1;
   TS_TRY(queued);
   TS_TRY(Wait());
   return cudaEventSynchronize(ts_end);
@@ -121,10 +122,10 @@ TS_API int ts_open(int32_t device, uint32_t* sms) {
   // A blocking stream, so that what a launch puts on the default one is in order, and is timed.
   TS_TRY(cudaStreamCreate(&ts_stream));
   for (cudaEvent_t* event : {&ts_start, &ts_end, &ts_warm_up_start}) TS_TRY(cudaEventCreate(event));
-  void* flag = nullptr;
-  TS_TRY(cudaHostAlloc(&flag, sizeof(int32_t), cudaHostAllocMapped));
-  ts_released = static_cast<int32_t*>(flag);
-  return cudaHostGetDevicePointer(&ts_released_on_device, flag, 0);
+  void* flags = nullptr;
+  TS_TRY(cudaHostAlloc(&flags, sizeof(tilesweep::HoldFlags), cudaHostAllocMapped));
+  ts_hold = static_cast<tilesweep::HoldFlags*>(flags);
+  return cudaHostGetDevicePointer(&ts_hold_on_device, flags, 0);
 }
 
 TS_API const char* ts_chip_name() { return ts_name.c_str(); }
@@ -193,22 +194,27 @@ TS_API int ts_run(const TsCall* call, uint32_t count) {
 }
 
 // Launches just as ts_time does, so that the clock settles under the load that is then timed.
-TS_API int ts_warm_up(const TsCall* call, double seconds) {
+TS_API int ts_warm_up(const TsCall* call, double seconds, double* launches_per_second) {
   TS_TRY(cudaEventRecord(ts_warm_up_start, ts_stream));
-  for (float ms = 0; ms < 1000 * seconds;) {
+  float ms = 0;
+  uint32_t launches = 0;
+  for (; ms < 1000 * seconds; ++launches) {
     TS_TRY(RunBetweenEvents(*call));
     TS_TRY(cudaEventElapsedTime(&ms, ts_warm_up_start, ts_end));
   }
+  *launches_per_second = 1000.0 * launches / ms;
   return cudaSuccess;
 }
 
 // ts_run must have made the call before: loading a kernel may wait for the stream that we hold.
-TS_API int ts_time(const TsCall* call, uint32_t count, double* times_us) {
+// A time that was not `held` to the end may have the host's work in it.
+TS_API int ts_time(const TsCall* call, uint32_t count, double* times_us, bool* held) {
   for (uint32_t i = 0; i < count; ++i) {
     TS_TRY(RunBetweenEvents(*call));
     float ms = 0;
     TS_TRY(cudaEventElapsedTime(&ms, ts_start, ts_end));
     times_us[i] = 1000.0 * ms;
+    held[i] = ts_hold->expired == 0;
   }
   return cudaSuccess;
 }

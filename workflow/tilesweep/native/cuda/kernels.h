@@ -13,10 +13,19 @@ constexpr long long kLongestHoldCycles = 30'000'000;
 // With no parameter, the array of arguments in cudaLaunchKernelEx would be empty.
 __global__ void Nothing(const void*) {}
 
+// In the host's memory. The host sets the first, and Hold the second.
+struct HoldFlags {
+  int32_t released, expired;
+};
+
 // Holds the stream until the host has queued what follows, which then runs with no gaps.
-__global__ void Hold(const volatile int32_t* released) {
+__global__ void Hold(volatile HoldFlags* flags) {
   const long long start = clock64();
-  while (*released == 0 && clock64() - start < kLongestHoldCycles) {
+  while (flags->released == 0) {
+    if (clock64() - start >= kLongestHoldCycles) {
+      flags->expired = 1;
+      return;
+    }
   }
 }
 
