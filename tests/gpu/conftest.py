@@ -78,7 +78,10 @@ class Machine:
         (self.folder / "cards").write_text("".join(f"{card}\n" for card in cards))
 
     def log(self, word, card, process=4242):
-        """`stranger` puts a process on a card, and `lost` takes the card off the bus."""
+        """`stranger` puts a process on a card, and `lost` takes the card off the bus.
+
+        install/driver.cpp has the other words.
+        """
         with (self.folder / "log").open("a") as log:
             print(word, process, card, file=log)
 

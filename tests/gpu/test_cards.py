@@ -9,7 +9,7 @@ from tilesweep.cluster import slurm
 from tilesweep.core.errors import UserError
 from tilesweep.core.settings import parse_settings
 from tilesweep.hardware.gpu import find_gpu
-from tilesweep.measure import gpus
+from tilesweep.measure import gpu_inventory, gpus
 from tilesweep.measure.leases import try_lease
 from tilesweep.pipeline import nvidia
 from tilesweep.pipeline.placement import on_cluster
@@ -137,6 +137,25 @@ def test_busy_and_lost_cards_are_not_used_unless_the_user_insists(machine):
         assert machine.choose().rack.free == [0]
     rack = machine.choose(busy_cards="use").rack
     assert (rack.free, rack.watched) == ([0, 1], False)
+
+
+def test_another_containers_process_shows_by_its_memory_or_its_kernels(machine, monkeypatch):
+    monkeypatch.setattr(gpu_inventory, "SETTLE_S", 0.2)
+    machine.set_cards(*[A100] * 5)
+    for word, card in [("unlisted", 0), ("busy", 1), ("drawing", 2), ("display", 3)]:
+        machine.log(word, card)
+    machine.log("unlisted", 3)
+    whose = "a process that is not listed, as in another container"
+    assert machine.choose().rack.skipped == {
+        0: f"has 600 MiB in use by {whose}",
+        1: f"is 90% busy with {whose}",
+    }
+
+
+def test_the_clients_of_mps_count_and_its_server_does_not(machine):
+    machine.set(mps=1)
+    machine.log("stranger", 1)
+    assert machine.choose().rack.skipped == {1: "is in use by process 4242 (python)"}
 
 
 def test_with_no_usable_nvml_it_goes_on_unwatched_and_says_so(machine):

@@ -70,9 +70,12 @@ def test_the_driver_and_nvml_are_as_the_stand_in_and_python_have_them(cuda, tmp_
     reasons = ("HwThermalSlowdown", "SwThermalSlowdown", "HwPowerBrakeSlowdown", "HwSlowdown")
     bits = zip(reasons, nvml.SLOWDOWNS, strict=True)
     constants |= {f"nvmlClocksThrottleReason{name}": bit for name, bit in bits}
-    constants["sizeof(nvmlProcessInfo_t)"] = ctypes.sizeof(nvml.Process)
-    for name, _ in nvml.Process._fields_:
-        constants[f"offsetof(nvmlProcessInfo_t, {name})"] = getattr(nvml.Process, name).offset
+    constants["nvmlMemory_v2"] = nvml.MEMORY_VERSION
+    for struct in (nvml.Process, nvml.Memory, nvml.Utilization):
+        theirs = re.match(r"\w+", struct.__doc__)[0]
+        constants[f"sizeof({theirs})"] = ctypes.sizeof(struct)
+        for name, _ in struct._fields_:
+            constants[f"offsetof({theirs}, {name})"] = getattr(struct, name).offset
     called = "".join(Path(module.__file__).read_text() for module in (nvml, gpu_queries))
     declared = [
         f"using {x}_t = decltype({x});" for x in re.findall(r'"((?:cu|nvml)[A-Z]\w+)"', called)

@@ -14,7 +14,7 @@ from tilesweep.core.problem import PLAIN_LAYOUTS
 from tilesweep.families.candidates import default_kernel
 from tilesweep.families.registry import all_families
 from tilesweep.families.render import render
-from tilesweep.measure import stint
+from tilesweep.measure import gpu_inventory, stint
 from tilesweep.measure.gpus import cublas_kernel
 from tilesweep.toolchain.batches import build_kernels
 from tilesweep.toolchain.cuda import kernel_toolchain
@@ -143,6 +143,29 @@ def test_in_a_container_a_stranger_is_still_told_from_our_worker(machine, measur
     def intrude(number, supervisor):
         if (number, supervisor.card) == (1, 0):
             supervisor.before_each = lambda: machine.log("stranger", 0)
+
+    assert [result.card for result in measure(NONE, NONE, before=intrude)] == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("settings", "word"),
+    [
+        ({}, "unlisted"),
+        long({"omits_workers": 1}, "busy"),
+        long({"mps": 1}, "stranger"),
+        long({"hides_shares": 1}, "stranger"),
+    ],
+)
+def test_work_moves_off_a_card_when_someone_else_arrives_and_not_before(
+    machine, measure, monkeypatch, settings, word
+):
+    machine.set(**settings)
+    monkeypatch.setattr(stint, "LOOK_EVERY_S", 0)
+
+    def intrude(number, supervisor):
+        if (number, supervisor.card) == (1, 0):
+            supervisor.before_each = lambda: machine.log(word, 0)
+            monkeypatch.setattr(gpu_inventory, "SETTLE_S", 0.2)
 
     assert [result.card for result in measure(NONE, NONE, before=intrude)] == [0, 1]
 

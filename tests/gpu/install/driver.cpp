@@ -3,6 +3,7 @@
 #include <nvml.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <cstring>
 
@@ -20,6 +21,43 @@ bool IsInstance(nvmlDevice_t handle) {
 nvmlReturn_t Sensed(nvmlDevice_t handle) {
   if (!Logged("lost", IndexOf(handle)).empty()) return NVML_ERROR_GPU_IS_LOST;
   return IsInstance(handle) ? NVML_ERROR_INVALID_ARGUMENT : NVML_SUCCESS;
+}
+
+constexpr unsigned kMpsServer = 777, kDisplayServer = 888;
+constexpr unsigned long long kMiB = 1 << 20, kContextBytes = 500 * kMiB;
+
+using Processes = std::vector<nvmlProcessInfo_t>;
+
+nvmlProcessInfo_t Process(unsigned id, unsigned long long bytes = kContextBytes) {
+  return {id, bytes, ~0u, ~0u};
+}
+
+Processes Workers(int card) {
+  Processes workers;
+  for (const unsigned worker : Logged("open", card)) {
+    // In a container, an older driver has the host's ids.
+    const bool lives = access(("/proc/" + std::to_string(worker)).c_str(), F_OK) == 0;
+    if (lives) workers.push_back(Process(worker + Setting("STANDIN_PID_SHIFT", 0)));
+  }
+  return workers;
+}
+
+// Those that compute, and that NVML shows to us.
+Processes Listed(int card) {
+  Processes listed = Setting("STANDIN_OMITS_WORKERS", 0) ? Processes() : Workers(card);
+  for (const unsigned stranger : Logged("stranger", card)) listed.push_back(Process(stranger));
+  for (auto& process : listed) {
+    if (Setting("STANDIN_HIDES_SHARES", 0)) process.usedGpuMemory = ~0ull;
+  }
+  return listed;
+}
+
+nvmlReturn_t Give(const Processes& processes, unsigned* count, nvmlProcessInfo_t* found) {
+  const unsigned room = *count;
+  *count = processes.size();
+  if (*count > room) return NVML_ERROR_INSUFFICIENT_SIZE;
+  std::copy(processes.begin(), processes.end(), found);
+  return NVML_SUCCESS;
 }
 
 }  // namespace
@@ -90,8 +128,8 @@ nvmlReturn_t nvmlSystemGetDriverVersion(char* text, unsigned room) {
   return NVML_SUCCESS;
 }
 
-nvmlReturn_t nvmlSystemGetProcessName(unsigned, char* text, unsigned room) {
-  std::snprintf(text, room, "/usr/bin/python");
+nvmlReturn_t nvmlSystemGetProcessName(unsigned process, char* text, unsigned room) {
+  std::snprintf(text, room, process == kMpsServer ? "nvidia-cuda-mps-server" : "/usr/bin/python");
   return NVML_SUCCESS;
 }
 
@@ -112,17 +150,48 @@ nvmlReturn_t nvmlDeviceGetDeviceHandleFromMigDeviceHandle(nvmlDevice_t part, nvm
 
 nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t handle, unsigned* count,
                                                      nvmlProcessInfo_t* found) {
-  std::vector<unsigned> processes = Logged("stranger", IndexOf(handle));
-  for (const unsigned worker : Logged("open", IndexOf(handle))) {
-    // In a container, NVML has the host's ids.
-    const bool lives = access(("/proc/" + std::to_string(worker)).c_str(), F_OK) == 0;
-    if (lives) processes.push_back(worker + Setting("STANDIN_PID_SHIFT", 0));
+  // MPS's server stands for its clients. The first cuInit starts it, and it stays.
+  const Processes server{Process(kMpsServer, 30 * kMiB)};
+  return Give(Setting("STANDIN_MPS", 0) ? server : Listed(IndexOf(handle)), count, found);
+}
+
+nvmlReturn_t nvmlDeviceGetMPSComputeRunningProcesses_v3(nvmlDevice_t handle, unsigned* count,
+                                                        nvmlProcessInfo_t* found) {
+  return Give(Setting("STANDIN_MPS", 0) ? Listed(IndexOf(handle)) : Processes(), count, found);
+}
+
+nvmlReturn_t nvmlDeviceGetGraphicsRunningProcesses_v3(nvmlDevice_t handle, unsigned* count,
+                                                      nvmlProcessInfo_t* found) {
+  const bool draws = !Logged("drawing", IndexOf(handle)).empty();
+  return Give(Processes(draws, Process(kDisplayServer)), count, found);
+}
+
+// Another container's processes are in no list. Those logged as `unlisted` hold memory, and those
+// logged as `busy` run kernels with next to none.
+nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t handle, nvmlMemory_v2_t* memory) {
+  if (memory->version != nvmlMemory_v2) return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
+  size_t contexts = Workers(IndexOf(handle)).size();
+  for (const char* word : {"stranger", "drawing", "unlisted"}) {
+    contexts += Logged(word, IndexOf(handle)).size();
   }
-  const unsigned room = *count;
-  *count = processes.size();
-  if (*count > room) return NVML_ERROR_INSUFFICIENT_SIZE;
-  for (const unsigned process : processes) *found++ = {process, 1 << 20, ~0u, ~0u};
+  memory->total = 81920 * kMiB, memory->reserved = 800 * kMiB;
+  memory->used = 100 * kMiB + contexts * kContextBytes;
+  memory->free = memory->total - memory->reserved - memory->used;
   return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetUtilizationRates(nvmlDevice_t handle, nvmlUtilization_t* rates) {
+  if (AllCards()[IndexOf(handle)].prefix[0] == 'M') return NVML_ERROR_NOT_SUPPORTED;
+  // The first reading is of a period that has passed, or of the driver clearing memory.
+  static int readings = 0;
+  rates->gpu = rates->memory = readings++ == 0 || !Logged("busy", IndexOf(handle)).empty() ? 90 : 0;
+  return Sensed(handle);
+}
+
+nvmlReturn_t nvmlDeviceGetDisplayActive(nvmlDevice_t handle, nvmlEnableState_t* active) {
+  *active =
+      Logged("display", IndexOf(handle)).empty() ? NVML_FEATURE_DISABLED : NVML_FEATURE_ENABLED;
+  return Sensed(handle);
 }
 
 // Below its boost, as a card under load is.

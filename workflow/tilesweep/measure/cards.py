@@ -53,7 +53,15 @@ def why_unusable(device: SmiDevice) -> str | None:
     if device.processes:
         names = [f"{pid} ({name})" if name else str(pid) for pid, name in device.processes.items()]
         return f"is in use by process {', '.join(names)}"
-    return None
+    return unlisted_use(device)
+
+
+def unlisted_use(device: SmiDevice) -> str | None:
+    """Say what shows that a card is used by a process that its driver doesn't list."""
+    whose = "a process that is not listed, as in another container"
+    if device.busy_percent:
+        return f"is {device.busy_percent}% busy with {whose}"
+    return f"has {device.unlisted_mb} MiB in use by {whose}" if device.unlisted_mb else None
 
 
 def to_skip(looks: dict[Card, SmiDevice], cards: Sequence[Card], *, in_job: bool) -> dict[int, str]:

@@ -14,6 +14,9 @@ from tilesweep.core.errors import UserError
 from tilesweep.hardware.gpu import Gpu, find_gpu, gpu_arch, gpu_architectures
 from tilesweep.measure.smi import Smi
 
+SETTLE_S = 2.5
+"""How long a look waits for a card's utilisation to fall. NVML's periods last up to a second."""
+
 _TIME_LIMIT_S = 120
 
 T = TypeVar("T")
@@ -89,7 +92,7 @@ def take_gpu_inventory() -> GpuInventory:
 
 def look_at(uuids: Sequence[str]) -> Smi:
     """By UUID, since NVML numbers cards in another order than CUDA, and hides none."""
-    return _ask(Smi, "look", *uuids)
+    return _ask(Smi, "look", str(SETTLE_S), *uuids)
 
 
 def _ask(kind: type[T], *question: str) -> T:

@@ -3,10 +3,12 @@
 It makes no context, so it is on no card. gpu_inventory.py is the other end.
 """
 
+import contextlib
 import ctypes
 import json
 import sys
-from ctypes import byref, c_char_p, c_int, c_size_t
+import time
+from ctypes import byref, c_char_p, c_int, c_size_t, c_void_p
 from typing import Any
 
 from tilesweep.measure.nvml import Nvml, NvmlError
@@ -21,6 +23,10 @@ ATTRIBUTES = {
     "compute_capability_major": 75,
     "compute_capability_minor": 76,
 }
+
+# Below these, a card counts as unused. An idle one, or a MIG instance, has some memory in use.
+_LEAST_UNLISTED_MB, _LEAST_BUSY_PERCENT = 256, 5
+_POLL_S = 0.05
 
 
 class _Driver:
@@ -65,24 +71,51 @@ def _inventory() -> dict[str, Any]:
     }
 
 
-def _look(*uuids: str) -> dict[str, Any]:
-    nvml = Nvml()
+def _look(settle_s: float, uuids: list[str]) -> dict[str, Any]:
+    nvml, deadline = Nvml(), time.monotonic() + settle_s
 
     def look_at(uuid: str) -> dict[str, Any]:
         try:
-            return {"health": "OK", "processes": nvml.processes(nvml.card(uuid))}
+            card = nvml.card(uuid)
+            processes = nvml.processes(card)
         except NvmlError as error:
             if not error.card_is_lost:
                 raise
             return {"health": "Critical"}
+        seen = {"health": "OK", "processes": processes}
+        # In a container, NVML omits the processes of others. It omits a display server too.
+        if nvml.has_display(card):
+            return seen
+        busy_percent = 0 if processes else _lasting_busy_percent(nvml, card, deadline)
+        return seen | {"unlisted_mb": _unlisted_mb(nvml, card), "busy_percent": busy_percent}
 
     return {"driver": nvml.driver(), "devices": [look_at(uuid) for uuid in uuids]}
 
 
+def _unlisted_mb(nvml: Nvml, card: c_void_p) -> int:
+    with contextlib.suppress(NvmlError):
+        if (unlisted_mb := nvml.unlisted_bytes(card) >> 20) >= _LEAST_UNLISTED_MB:
+            return unlisted_mb
+    return 0
+
+
+def _lasting_busy_percent(nvml: Nvml, card: c_void_p, deadline: float) -> int:
+    """Return the card's utilisation if it stays up until the deadline, or else 0.
+
+    At first it may show our own last kernels, or the driver clearing memory as it starts.
+    """
+    with contextlib.suppress(NvmlError):
+        while (percent := nvml.busy_percent(card)) >= _LEAST_BUSY_PERCENT:
+            if time.monotonic() >= deadline:
+                return percent
+            time.sleep(_POLL_S)
+    return 0
+
+
 def main() -> None:
-    question, *uuids = sys.argv[1:]
+    question, *words = sys.argv[1:]
     try:
-        answer = _look(*uuids) if question == "look" else _inventory()
+        answer = _look(float(words[0]), words[1:]) if question == "look" else _inventory()
     except (OSError, AttributeError) as error:
         sys.exit(str(error))
     # On a line of its own, after anything that the driver has printed.

@@ -16,6 +16,11 @@ SLOWDOWNS = {
 }
 
 _TEXT_BYTES = 4096
+_COMPUTING = "nvmlDeviceGetComputeRunningProcesses_v3"
+_MPS_CLIENTS = "nvmlDeviceGetMPSComputeRunningProcesses_v3"
+_DRAWING = "nvmlDeviceGetGraphicsRunningProcesses_v3"
+# nvidia-cuda-mps-server, of which Linux may keep only 15 characters.
+_MPS_SERVER = "nvidia-cuda-mps"
 
 
 class Process(ctypes.Structure):
@@ -27,6 +32,27 @@ class Process(ctypes.Structure):
         ("gpuInstanceId", c_uint),
         ("computeInstanceId", c_uint),
     )
+
+
+class Memory(ctypes.Structure):
+    """nvmlMemory_v2_t. Unlike the first version's, its `used` leaves out what the driver keeps."""
+
+    _fields_ = (
+        ("version", c_uint),
+        ("total", c_ulonglong),
+        ("reserved", c_ulonglong),
+        ("free", c_ulonglong),
+        ("used", c_ulonglong),
+    )
+
+
+class Utilization(ctypes.Structure):
+    """nvmlUtilization_t."""
+
+    _fields_ = (("gpu", c_uint), ("memory", c_uint))
+
+
+MEMORY_VERSION = ctypes.sizeof(Memory) | 2 << 24
 
 
 class NvmlError(OSError):
@@ -72,18 +98,36 @@ class Nvml:
         return card
 
     def processes(self, card: c_void_p) -> dict[int, str]:
-        """Return names by process id, without those that only draw, such as a display server."""
-        room = 64
-        while True:
-            found, count = (Process * room)(), c_uint(room)
-            try:
-                self._call("nvmlDeviceGetComputeRunningProcesses_v3", card, byref(count), found)
-            except NvmlError as error:
-                if error.code != ERROR_INSUFFICIENT_SIZE or count.value <= room:
-                    raise
-                room = 2 * count.value
-            else:
-                return {each.pid: self._name_of(each.pid) for each in found[: count.value]}
+        """Return the names of the processes that compute on a card, by their ids.
+
+        MPS's clients count and its server doesn't, since it outlives them, our workers included.
+        Nor does a process that only draws, such as a display server.
+        """
+        listed = self._list(_COMPUTING, card) + self._list_if_able(_MPS_CLIENTS, card)
+        names = {each.pid: self._name_of(each.pid) for each in listed}
+        return {pid: name for pid, name in names.items() if not name.startswith(_MPS_SERVER)}
+
+    def unlisted_bytes(self, card: c_void_p) -> int:
+        """Return the memory in use that no listed process holds, or 0 if that can't be told."""
+        listed = self._list(_COMPUTING, card)
+        listed += self._list_if_able(_MPS_CLIENTS, card) + self._list_if_able(_DRAWING, card)
+        memory = Memory(MEMORY_VERSION)
+        self._call("nvmlDeviceGetMemoryInfo_v2", card, byref(memory))
+        # A process may be in two lists. Where its share is not known, that is 0 or all ones.
+        shares = [used for _, used in {(each.pid, each.usedGpuMemory) for each in listed}]
+        return max(0, int(memory.used - sum(shares))) if all(shares) else 0
+
+    def busy_percent(self, card: c_void_p) -> int:
+        """Return for how much of the last second, or less, a kernel ran."""
+        rates = Utilization()
+        self._call("nvmlDeviceGetUtilizationRates", card, byref(rates))
+        return int(rates.gpu)
+
+    def has_display(self, card: c_void_p) -> bool:
+        active = c_uint()
+        with contextlib.suppress(NvmlError):
+            self._call("nvmlDeviceGetDisplayActive", card, byref(active))
+        return bool(active.value)
 
     def clock_mhz(self, card: c_void_p) -> int:
         mhz = c_uint()
@@ -96,6 +140,24 @@ class Nvml:
         name = newer if hasattr(self._library, newer) else newer.replace("Event", "Throttle")
         self._call(name, card, byref(reasons))
         return next((words for bit, words in SLOWDOWNS.items() if reasons.value & bit), None)
+
+    def _list(self, function: str, card: c_void_p) -> list[Process]:
+        room = 64
+        while True:
+            found, count = (Process * room)(), c_uint(room)
+            try:
+                self._call(function, card, byref(count), found)
+            except NvmlError as error:
+                if error.code != ERROR_INSUFFICIENT_SIZE or count.value <= room:
+                    raise
+                room = 2 * count.value
+            else:
+                return list(found[: count.value])
+
+    def _list_if_able(self, function: str, card: c_void_p) -> list[Process]:
+        with contextlib.suppress(NvmlError):
+            return self._list(function, card)
+        return []
 
     def _name_of(self, pid: int) -> str:
         text = ctypes.create_string_buffer(_TEXT_BYTES)

@@ -23,6 +23,10 @@ class SmiDevice:
     health: str
     processes: dict[int, str] = field(default_factory=dict)
     """Names by process id."""
+    unlisted_mb: int = 0
+    """On a GPU, memory that is in use and that no listed process holds."""
+    busy_percent: int = 0
+    """On a GPU that lists no process, its lasting utilisation."""
 
 
 @dataclass(frozen=True)

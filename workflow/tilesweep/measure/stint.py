@@ -2,7 +2,9 @@
 
 import time
 from collections.abc import Callable
+from dataclasses import replace
 
+from tilesweep.measure.cards import unlisted_use
 from tilesweep.measure.health import Health, Reading
 from tilesweep.measure.measurement import Measurement
 from tilesweep.measure.rack import Card
@@ -75,21 +77,26 @@ class Stint:
     def _look(self) -> None:
         if self._watch:
             ended = len(self._supervisor.worker_ids) - self._supervisor.has_worker
-            others = self._others()
-            if others and ended > self._workers_ended:
+            sharing = self._sharing()
+            if sharing and ended > self._workers_ended:
                 time.sleep(LINGER_S)
-                others = self._others()
+                sharing = self._sharing()
             self._workers_ended = ended
-            if others:
-                names = ", ".join(map(str, sorted(others)))
-                raise DisturbedError(f"card {self._card.number} is shared with process {names}")
+            if sharing:
+                raise DisturbedError(f"card {self._card.number} {sharing}")
         self._last_look = time.monotonic()
 
-    def _others(self) -> set[int]:
+    def _sharing(self) -> str | None:
+        """Say what shows that someone else is on the card. Our worker is idle meanwhile."""
         assert self._watch
-        listed = set(self._watch(self._card).processes)
-        ours = self._supervisor.worker_ids
+        device, has_worker = self._watch(self._card), self._supervisor.has_worker
+        listed, ours = set(device.processes), self._supervisor.worker_ids
         others = listed - set(ours)
-        # In a container, the driver has the host's id for our worker, which we don't know.
-        renamed = self._supervisor.has_worker and ours[-1] not in listed
-        return set() if renamed and len(others) == 1 else others
+        # In a container, the driver may have the host's id for our worker, which we don't know.
+        renamed = has_worker and ours[-1] not in listed and len(others) == 1
+        if others and not renamed:
+            return f"is shared with process {', '.join(map(str, sorted(others)))}"
+        if has_worker and not listed:
+            # The driver omits our worker too, so that memory may be ours.
+            device = replace(device, unlisted_mb=0)
+        return unlisted_use(device)
