@@ -26,6 +26,8 @@ def test_a_sweep_verifies_times_and_meets_cublas(machine):
     device = environment["device"]
     assert (device["kind"], device["cuda"], device["driver"]) == ("gpu", "13.0.88", "580.65")
     assert (environment["cublas"], config["device"], config["gres"]) == ("13.0.2", "gpu", "gpu")
+    clocks = [device[key] for key in ("sm_clock_mhz", "memory_clock_mhz", "power_limit_w")]
+    assert clocks == [1410, 1593, 400]
     assert str(machine.folder) not in (folder / "manifest.json").read_text()
 
     # The card was at its power limit, below its boost clock, and that is no cause for doubt.

@@ -23,6 +23,12 @@ nvmlReturn_t Sensed(nvmlDevice_t handle) {
   return IsInstance(handle) ? NVML_ERROR_INVALID_ARGUMENT : NVML_SUCCESS;
 }
 
+// A card's setting, which a test logs in place of a process.
+unsigned LastLogged(const char* word, nvmlDevice_t handle, unsigned otherwise) {
+  const std::vector<unsigned> values = Logged(word, IndexOf(handle));
+  return values.empty() ? otherwise : values.back();
+}
+
 constexpr unsigned kMpsServer = 777, kDisplayServer = 888;
 constexpr unsigned long long kMiB = 1 << 20, kContextBytes = 500 * kMiB;
 
@@ -194,10 +200,21 @@ nvmlReturn_t nvmlDeviceGetDisplayActive(nvmlDevice_t handle, nvmlEnableState_t* 
   return Sensed(handle);
 }
 
-// Below its boost, as a card under load is.
+// No call gives a lock away. The SM clock is low at rest, is below its boost under a heavy load,
+// and takes some readings to rise under a light one. runtime.cpp sets the load.
 nvmlReturn_t nvmlDeviceGetClockInfo(nvmlDevice_t handle, nvmlClockType_t clock, unsigned* mhz) {
-  *mhz = 1275;
-  return clock == NVML_CLOCK_SM ? Sensed(handle) : NVML_ERROR_INVALID_ARGUMENT;
+  static unsigned sm_mhz = 210;
+  if (clock == NVML_CLOCK_MEM) return *mhz = LastLogged("memory_mhz", handle, 1593), Sensed(handle);
+  if (clock != NVML_CLOCK_SM) return NVML_ERROR_INVALID_ARGUMENT;
+  const int load = Setting("STANDIN_LOAD", kAtRest);
+  const unsigned wanted = load == kHeavy ? 1275 : load == kLight ? sm_mhz + 60 : 210;
+  *mhz = sm_mhz = std::min(wanted, LastLogged("sm_mhz", handle, 1410));
+  return Sensed(handle);
+}
+
+nvmlReturn_t nvmlDeviceGetEnforcedPowerLimit(nvmlDevice_t handle, unsigned* milliwatts) {
+  *milliwatts = 1000 * LastLogged("watts", handle, 400);
+  return Sensed(handle);
 }
 
 nvmlReturn_t nvmlDeviceGetCurrentClocksEventReasons(nvmlDevice_t handle, unsigned long long* bits) {

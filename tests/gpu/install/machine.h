@@ -9,6 +9,9 @@
 constexpr int kL2Bytes = 1 << 18;
 constexpr size_t kMemoryBytes = size_t{1} << 30;
 
+// What last ran, in $STANDIN_LOAD. Only kernels that read no memory are light.
+enum Load { kAtRest, kLight, kHeavy };
+
 // A line of the file `cards`. Every byte of its UUID is 0xA0 plus its index.
 struct Card {
   int index, major, minor, sms;

@@ -38,6 +38,7 @@ std::map<const volatile void*, size_t> allocations;
 const volatile void* in_l2;
 int* mapped;
 bool is_held;
+Load load;
 
 void Log(const char* word) { std::fprintf(File("log", "a"), "%s %d %d\n", word, getpid(), card); }
 
@@ -59,6 +60,8 @@ cudaError_t Drain() {
     step.run();
   }
   queue.clear();
+  if (load != kAtRest) setenv("STANDIN_LOAD", load == kHeavy ? "2" : "1", 1);
+  load = kAtRest;
   is_held = false;
   host_us = std::max(host_us, card_us) + Setting("STANDIN_WAKING_US", kWakingUs);
   return sticky_error == cudaSuccess ? cudaSuccess : Fail(sticky_error);
@@ -66,6 +69,7 @@ cudaError_t Drain() {
 
 void Execute(StandinKernel& kernel, bool computes) {
   if (computes) kernel.Run();
+  load = std::max(load, kernel.reads ? kHeavy : kLight);
   const double slowdown =
       card == Setting("STANDIN_SLOW_CARD", -1) ? Setting("STANDIN_SLOWDOWN", 1) : 1;
   card_us += slowdown * (2 + 0.25 * kernel.blocks + (kernel.reads == in_l2 ? 0 : 3));

@@ -10,7 +10,8 @@ from ctypes import byref, c_bool, c_char_p, c_double, c_uint32, c_uint64
 from dataclasses import replace
 
 from tilesweep.core.status import Status
-from tilesweep.measure.device import Call, Device, open_library
+from tilesweep.measure.device import Call, Device, bare_call, open_library
+from tilesweep.measure.gpu_clocks import Clocks
 from tilesweep.measure.gpu_timing import (
     SUSTAINED_TIMING_S,
     SUSTAINED_WARM_UP_S,
@@ -18,7 +19,7 @@ from tilesweep.measure.gpu_timing import (
     time_by_trimmed_mean,
 )
 from tilesweep.measure.measurement import CardError, KernelError, Measurement
-from tilesweep.measure.nvml import Nvml, NvmlError
+from tilesweep.measure.nvml import CLOCK_MEM, Nvml, NvmlError
 
 # Any other error is a device fault. The names are those of cudaError_t.
 STATUS_OF_ERROR = {
@@ -34,6 +35,8 @@ SICK_CARD = (
 
 # A card cools and slows while the host checks a result, so warm up for a share of that time.
 _WARM_UP_SHARE, _SHORTEST_WARM_UP_S = 0.1, 0.025
+# A clock has up to 2 s to rise, from rest or from its power limit.
+_CLOCK_READINGS, _CLOCK_READING_S = 80, 0.025
 
 
 class GpuDevice(Device):
@@ -57,6 +60,7 @@ class GpuDevice(Device):
             nvml = Nvml()
             self._sensors = nvml, nvml.whole(nvml.card(uuid))
         super().__init__(cuda_library, device_library, card)
+        self._empty_call = bare_call(device_library, "empty_launch")
         self._library.ts_limit_kernels(c_uint32(kernel_limit_s))
         if flush_bytes:
             self._check(self._library.ts_flush_before_timing(c_uint64(flush_bytes)))
@@ -94,10 +98,33 @@ class GpuDevice(Device):
                 slowdown = nvml.slowdown(card)
         return mhz, f"the clock was held at {mhz} MHz by {slowdown}" if slowdown else ""
 
-    def _keep_launching(self, call: Call, seconds: float) -> float:
+    def read_clocks(self, expected: Clocks | None) -> Clocks:
+        """Return the highest clocks under a light load, or the first that are as expected."""
+        self.run(self._empty_call)
+        readings = []
+        for _ in range(_CLOCK_READINGS if self._sensors else 0):
+            self._keep_launching(self._empty_call, _CLOCK_READING_S, flush=False)
+            readings.append(reading := self._clocks_now())
+            if expected and not reading.difference(expected, self.chip_name):
+                return reading
+        return max(readings, key=lambda each: each.sm_clock_mhz or 0, default=Clocks())
+
+    def _clocks_now(self) -> Clocks:
+        assert self._sensors
+        nvml, card = self._sensors
+        memory_mhz = watts = None
+        with contextlib.suppress(NvmlError):
+            memory_mhz = nvml.clock_mhz(card, CLOCK_MEM)
+        with contextlib.suppress(NvmlError):
+            watts = nvml.power_limit_w(card)
+        sm_mhz, slowdown = self.clock()
+        return Clocks(power_limit_w=watts) if slowdown else Clocks(sm_mhz, memory_mhz, watts)
+
+    def _keep_launching(self, call: Call, seconds: float, *, flush: bool = True) -> float:
         """Launch as when timing, for so long. Return the launches per second."""
         per_second = c_double()
-        self._check(self._library.ts_warm_up(byref(call), c_double(seconds), byref(per_second)))
+        arguments = byref(call), c_double(seconds), c_bool(flush), byref(per_second)
+        self._check(self._library.ts_warm_up(*arguments))
         return per_second.value
 
     def _launch_timed(self, call: Call, count: int) -> list[tuple[float, bool]]:

@@ -4,7 +4,7 @@ import contextlib
 import ctypes
 from ctypes import byref, c_char_p, c_uint, c_ulonglong, c_void_p
 
-CLOCK_SM = 1
+CLOCK_SM, CLOCK_MEM = 1, 2
 ERROR_INVALID_ARGUMENT, ERROR_NOT_FOUND, ERROR_INSUFFICIENT_SIZE = 2, 6, 7
 ERROR_GPU_IS_LOST, ERROR_RESET_REQUIRED = 15, 16
 # Not the power limit (0x4): a GPU under load is meant to run at it.
@@ -129,10 +129,16 @@ class Nvml:
             self._call("nvmlDeviceGetDisplayActive", card, byref(active))
         return bool(active.value)
 
-    def clock_mhz(self, card: c_void_p) -> int:
+    def clock_mhz(self, card: c_void_p, clock: int = CLOCK_SM) -> int:
         mhz = c_uint()
-        self._call("nvmlDeviceGetClockInfo", card, CLOCK_SM, byref(mhz))
+        self._call("nvmlDeviceGetClockInfo", card, clock, byref(mhz))
         return mhz.value
+
+    def power_limit_w(self, card: c_void_p) -> int:
+        """Return the limit in force, whether nvidia-smi or the server's controller set it."""
+        milliwatts = c_uint()
+        self._call("nvmlDeviceGetEnforcedPowerLimit", card, byref(milliwatts))
+        return round(milliwatts.value / 1000)
 
     def slowdown(self, card: c_void_p) -> str | None:
         """Say what holds the clock down, if that is anything unusual."""

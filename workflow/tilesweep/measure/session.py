@@ -6,6 +6,7 @@ from typing import Any
 
 from tilesweep.core.status import L2Cache, Timer
 from tilesweep.hardware.processor import Processor
+from tilesweep.measure.gpu_clocks import Clocks
 from tilesweep.measure.rack import Card, Rack
 from tilesweep.store.cache import Cache
 from tilesweep.toolchain.card_runtime import CardRuntime
@@ -22,6 +23,8 @@ class Rig:
     timer: Timer
     remarks: dict[str, str | None] = field(default_factory=dict)
     """For the manifest's `environment`."""
+    clocks: Clocks | None = None
+    """Those of the GPU that the sweep began with."""
 
 
 @dataclass(frozen=True)

@@ -44,8 +44,11 @@ class Stint:
         return not self._watch or time.monotonic() >= self._last_vouch + LOOK_EVERY_S
 
     def begin(self) -> None:
+        supervisor = self._supervisor
+        supervisor.doubt = supervisor.clock_difference() if self._watch else ""
         if self._health:
-            self._supervisor.doubt = self._health.doubt(self._take_reading())
+            slowness = self._health.doubt(self._take_reading())
+            supervisor.doubt = supervisor.doubt or slowness
 
     def vouch(self, *, last: bool) -> None:
         """Raise unless all that ran since the last call can be trusted."""
@@ -54,10 +57,17 @@ class Stint:
         elif self._supervisor.failures > self._failures:
             self._run_reference()
         self._failures = self._supervisor.failures
+        self._check_clocks()
         self._look()
         self._last_vouch = self._last_look
         while self._health and self._readings:
             self._health.log.add_reading(self._readings.pop())
+
+    def _check_clocks(self) -> None:
+        """Raise if they have changed, unless no time will be cached anyway."""
+        supervisor = self._supervisor
+        if self._watch and not supervisor.doubt and (change := supervisor.clock_difference()):
+            raise DisturbedError(change)
 
     def _take_reading(self) -> Reading | None:
         if reading := self._run_reference():

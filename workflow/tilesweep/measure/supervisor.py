@@ -19,6 +19,7 @@ from tilesweep.core.paths import without_folders
 from tilesweep.core.problem import Problem
 from tilesweep.core.status import Status
 from tilesweep.hardware.processor import Processor
+from tilesweep.measure.gpu_clocks import Clocks
 from tilesweep.measure.limits import time_limit_s
 from tilesweep.measure.measurement import CardError, Measurement, Rigour
 from tilesweep.measure.session import Session
@@ -104,6 +105,26 @@ class Supervisor:
         """Time the empty kernel on a card. Return what went wrong, if anything did."""
         self.start()
         return self._ask("check_timer", {"library": str(library)}, _START_LIMIT_S).detail
+
+    def read_clocks(self, expected: Clocks | None = None) -> Clocks:
+        """Return a GPU's clocks and power limit. That is quick if they are as expected."""
+        if self._worker is None:
+            self.start()
+        suspect_worker = self._has_run_kernels
+        reply = self._ask(
+            "read_clocks", {"expected": expected and asdict(expected)}, _START_LIMIT_S
+        )
+        if reply.status is Status.OK:
+            return Clocks(**json.loads(reply.detail))
+        if suspect_worker:
+            return self.read_clocks(expected)
+        raise CardError(f"an empty kernel doesn't run: {reply.detail}")
+
+    def clock_difference(self) -> str:
+        """Say how a GPU's clocks or power limit differ from the sweep's, if they do."""
+        if not isinstance(self._device, Session) or not (expected := self._device.rig.clocks):
+            return ""
+        return self.read_clocks(expected).difference(expected, self._chip.name)
 
     def measure(
         self,

@@ -10,12 +10,14 @@ import resource
 import signal
 import sys
 import threading
+from dataclasses import asdict
 from typing import Any
 
 from tilesweep.core.problem import Kind, Problem, Shape
 from tilesweep.core.status import Status
 from tilesweep.measure.bench import Bench
 from tilesweep.measure.device import Device, bare_call
+from tilesweep.measure.gpu_clocks import Clocks
 from tilesweep.measure.gpu_device import GpuDevice
 from tilesweep.measure.measurement import CardError, KernelError, Measurement, Rigour
 from tilesweep.measure.npu_device import NpuDevice
@@ -41,6 +43,12 @@ class Worker:
         self._device.check_timer(bare_call(library, "empty_launch"))
         return Measurement(Status.OK)
 
+    def read_clocks(self, expected: dict[str, int | None] | None) -> Measurement:
+        """Return a GPU's clocks, as JSON in the detail."""
+        assert isinstance(self._device, GpuDevice)
+        clocks = self._device.read_clocks(Clocks(**expected) if expected else None)
+        return Measurement(Status.OK, json.dumps(asdict(clocks)))
+
     def prepare(
         self, problem: dict[str, Any], seed: int, sampled: bool, rigour: str
     ) -> Measurement:
@@ -63,6 +71,7 @@ class Worker:
             "open": self.open,
             "open_card": self.open_card,
             "check_timer": self.check_timer,
+            "read_clocks": self.read_clocks,
             "prepare": self.prepare,
             "measure": self.measure,
         }

@@ -34,7 +34,7 @@ class Measuring:
         device: Runtime | Rig
         if isinstance(setup, CardSetup):
             assert sweep.rack
-            device = Rig(sweep.rack, setup.runtime, setup.timer)
+            device = Rig(sweep.rack, setup.runtime, setup.timer, clocks=setup.clocks)
         else:
             device = setup
         self._runner = Runner(device, self.cache, sweep.chip, sweep.seed, sweep.timeout_s)

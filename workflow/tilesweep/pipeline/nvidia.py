@@ -12,8 +12,11 @@ from tilesweep.core.settings import Settings
 from tilesweep.core.status import Timer
 from tilesweep.families.family import Family
 from tilesweep.hardware.gpu import Gpu, find_gpu, gpu_arch, is_named
+from tilesweep.measure.gpu_clocks import Clocks, as_first_read
 from tilesweep.measure.gpus import CUDA, Gpus, find_gpus, list_gpus, why_no_gpu
+from tilesweep.measure.measurement import CardError
 from tilesweep.measure.session import Rig
+from tilesweep.measure.supervisor import Supervisor
 from tilesweep.pipeline.checkouts import find_checkout, how_to_name, lacking_header
 from tilesweep.pipeline.runner import Runner
 from tilesweep.pipeline.vendor import Choice, Finding
@@ -79,8 +82,14 @@ class Nvidia:
         assert isinstance(rack, Gpus)
         runtime = build_runtime(rack.cuda, rack.cublas, rack.gpu, cache)
         rig = Rig(rack, runtime, Timer.EVENTS, {"cublas": rack.rival_release})
-        Runner(rig, cache, rack.gpu).try_empty_kernel(cache.library_path(runtime.device))
-        return rig
+
+        def try_card(supervisor: Supervisor, _: None) -> Clocks:
+            if fault := supervisor.check_timer(cache.library_path(runtime.device)):
+                raise CardError(f"an empty kernel doesn't run: {fault}")
+            return supervisor.read_clocks()
+
+        (reading,) = Runner(rig, cache, rack.gpu).map(try_card, [None])
+        return replace(rig, clocks=as_first_read(reading, rack.gpu.name, cache))
 
     def check_up(self, settings: Settings, *, arch_is_given: bool) -> Iterator[Finding]:
         # Imported late, since it brings Arrow.

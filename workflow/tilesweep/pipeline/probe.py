@@ -4,6 +4,7 @@ import platform
 from dataclasses import asdict
 from typing import Any
 
+from tilesweep.measure.session import Rig
 from tilesweep.measure.supervisor import Supervisor
 from tilesweep.pipeline.nodes import emulated_cards
 from tilesweep.pipeline.runner import Runner
@@ -32,11 +33,10 @@ def probe(work: Workspace) -> None:
     device: Runtime | CardSetup | None = None
     runner = yardstick = None
     if sweep.host_compiler and sweep.rack:
-        kernels = next(iter(sweep.toolchains.values()))
-        choice = Choice(sweep.device, sweep.chip, sweep.rack)
-        rig = vendor.set_up_cards(choice, sweep.host_compiler, kernels, cache)
+        rig = _set_up_cards(sweep)
         environment |= rig.remarks
-        device, runner = CardSetup(rig.runtime, rig.timer), Runner(rig, cache, sweep.chip)
+        device = CardSetup(rig.runtime, rig.timer, rig.clocks)
+        runner = Runner(rig, cache, sweep.chip)
         yardstick = find_yardstick(work, sweep, runner, [])
     elif sweep.host_compiler:
         device = vendor.emulator(sweep.host_compiler, cache)
@@ -50,6 +50,25 @@ def probe(work: Workspace) -> None:
         method = runner.method
         environment["device"] = {"kind": method.pop("device"), "soc": sweep.chip.name} | method
     save(work.probe_file, Probe(device, environment, yardstick))
+
+
+def clocks_have_changed(work: Workspace, sweep: Sweep) -> bool:
+    """Say whether a GPU's clocks or power limit differ from those that an earlier run found."""
+    try:
+        setup = work.probe().device if sweep.rack else None
+    except (OSError, EOFError, ValueError):
+        return False
+    if not isinstance(setup, CardSetup) or not setup.clocks:
+        return False
+    now = _set_up_cards(sweep).clocks
+    return bool(now and now.difference(setup.clocks, sweep.chip.name))
+
+
+def _set_up_cards(sweep: Sweep) -> Rig:
+    assert sweep.host_compiler
+    choice = Choice(sweep.device, sweep.chip, sweep.rack)
+    kernels, cache = next(iter(sweep.toolchains.values())), Cache(sweep.cache_dir)
+    return vendor_of(sweep.chip.arch).set_up_cards(choice, sweep.host_compiler, kernels, cache)
 
 
 def _libraries(sweep: Sweep) -> dict[str, dict[str, str]]:

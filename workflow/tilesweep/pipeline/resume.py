@@ -6,6 +6,7 @@ from datetime import datetime
 
 from tilesweep.core.errors import UserError
 from tilesweep.pipeline.originals import headers_have_changed
+from tilesweep.pipeline.probe import clocks_have_changed
 from tilesweep.pipeline.sweep import Sweep
 from tilesweep.pipeline.workspace import Workspace
 from tilesweep.store.cache import Cache
@@ -27,7 +28,11 @@ def prepare(work: Workspace, sweep: Sweep) -> None:
         for path in (work.report, *work.aggregated):
             path.unlink(missing_ok=True)
 
-    if headers_have_changed(work, sweep) or _is_stale(work, sweep, manifest):
+    if (
+        headers_have_changed(work, sweep)
+        or _is_stale(work, sweep, manifest)
+        or clocks_have_changed(work, sweep)
+    ):
         _discard(work, keep_attempt=False)
     elif not work.is_published and (
         work.retry_marker.exists() or not _has_its_libraries(work, Cache(sweep.cache_dir))

@@ -1,7 +1,7 @@
 """Running kernels on the emulator or on cards, without a stage knowing which."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -90,7 +90,8 @@ class Runner:
             return method | {"runtime": self.device.version}
         rack = self.device.rack
         versions = {rack.toolkit_name.lower(): rack.toolkit.release, "driver": rack.driver}
-        return method | {"runtime": self.device.runtime.version} | versions | rack.method
+        clocks = asdict(self.device.clocks) if self.device.clocks else {}
+        return method | {"runtime": self.device.runtime.version} | versions | rack.method | clocks
 
     @property
     def caches(self) -> bool:

@@ -12,6 +12,7 @@ from tilesweep.families.family import Constraint, Family, Space
 from tilesweep.families.registry import Families, all_families
 from tilesweep.hardware.chip import Chip
 from tilesweep.hardware.processor import Processor
+from tilesweep.measure.gpu_clocks import Clocks
 from tilesweep.measure.health import Yardstick
 from tilesweep.measure.measurement import Measurement
 from tilesweep.measure.second_look import Look
@@ -183,6 +184,7 @@ class Sweep:
 class CardSetup:
     runtime: CardRuntime
     timer: Timer
+    clocks: Clocks | None = None
 
 
 @dataclass(frozen=True)

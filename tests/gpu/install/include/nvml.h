@@ -10,7 +10,7 @@ enum nvmlReturn_t {
   NVML_ERROR_GPU_IS_LOST = 15,
   NVML_ERROR_ARGUMENT_VERSION_MISMATCH = 25,
 };
-enum nvmlClockType_t { NVML_CLOCK_SM = 1 };
+enum nvmlClockType_t { NVML_CLOCK_SM = 1, NVML_CLOCK_MEM = 2 };
 enum nvmlEnableState_t { NVML_FEATURE_DISABLED = 0, NVML_FEATURE_ENABLED = 1 };
 using nvmlDevice_t = struct nvmlDevice_st*;
 struct nvmlProcessInfo_t {

@@ -98,11 +98,11 @@ int EnqueueBetweenEvents(const TsCall& call) {
   return cudaEventRecord(ts_end, ts_stream);
 }
 
-int RunBetweenEvents(const TsCall& call) {
+int RunBetweenEvents(const TsCall& call, bool flush) {
   ts_hold->released = 0;
   ts_hold->expired = 0;
   std::atomic_thread_fence(std::memory_order_seq_cst);
-  TS_TRY(EnqueueFlush());
+  if (flush) TS_TRY(EnqueueFlush());
   const int queued = EnqueueBetweenEvents(call);
   std::atomic_thread_fence(std::memory_order_seq_cst);
   ts_hold->released = 1;
@@ -193,13 +193,13 @@ TS_API int ts_run(const TsCall* call, uint32_t count) {
   return Wait();
 }
 
-// Launches just as ts_time does, so that the clock settles under the load that is then timed.
-TS_API int ts_warm_up(const TsCall* call, double seconds, double* launches_per_second) {
+// With `flush` it launches just as ts_time does, so the clock settles under the load that is timed.
+TS_API int ts_warm_up(const TsCall* call, double seconds, bool flush, double* launches_per_second) {
   TS_TRY(cudaEventRecord(ts_warm_up_start, ts_stream));
   float ms = 0;
   uint32_t launches = 0;
   for (; ms < 1000 * seconds; ++launches) {
-    TS_TRY(RunBetweenEvents(*call));
+    TS_TRY(RunBetweenEvents(*call, flush));
     TS_TRY(cudaEventElapsedTime(&ms, ts_warm_up_start, ts_end));
   }
   *launches_per_second = 1000.0 * launches / ms;
@@ -210,7 +210,7 @@ TS_API int ts_warm_up(const TsCall* call, double seconds, double* launches_per_s
 // A time that was not `held` to the end may have the host's work in it.
 TS_API int ts_time(const TsCall* call, uint32_t count, double* times_us, bool* held) {
   for (uint32_t i = 0; i < count; ++i) {
-    TS_TRY(RunBetweenEvents(*call));
+    TS_TRY(RunBetweenEvents(*call, /*flush=*/true));
     float ms = 0;
     TS_TRY(cudaEventElapsedTime(&ms, ts_start, ts_end));
     times_us[i] = 1000.0 * ms;
