@@ -72,10 +72,10 @@ def test_a_time_is_in_doubt_if_every_launch_is_queued_too_late(machine, measure)
 
 
 def test_a_sustained_timing_lasts_and_resolves_less_than_a_step_of_the_events(machine, measure):
-    # A launch every millisecond or so, at any phase of the events' steps.
-    machine.set(waking_us=960.618, event_step_us=2)
+    # With its flush, a launch takes half a millisecond, and starts at any phase of a step.
+    machine.set(waking_us=370.618, event_step_us=2)
     (result,) = measure(NONE, sustained=True, busy_cards="use")
-    assert result.samples == pytest.approx(200, rel=0.1)
+    assert result.samples == pytest.approx(400, rel=0.1)
     assert result.time_us == pytest.approx(7, abs=0.2)
 
 
