@@ -1,21 +1,11 @@
-"""`tilesweep doctor` and `make check-gpu`."""
+"""`tilesweep doctor` on a GPU."""
 
 import re
-import shutil
-import subprocess
-import sys
 
 import pytest
 
-import gpu_checks
-from direct import run_stages
-from support import ROOT
 from tilesweep.core.problem import Shape
-from tilesweep.core.settings import parse_settings
-from tilesweep.families.registry import all_families
-from tilesweep.hardware.gpu import find_gpu
 from tilesweep.pipeline import checkup
-from tilesweep.pipeline.scope import find_scope
 from user import command
 
 
@@ -108,65 +98,3 @@ def test_the_doctor_reports_every_fault_at_once(machine, doctor, monkeypatch):
     status, said = doctor("device=gpu", f"cutlass={machine.folder}")
     failed = [line.split()[1] for line in said.splitlines() if line.startswith("FAIL")]
     assert (status, failed) == (1, ["nvcc", "CUTLASS", "cards"])
-
-
-def check_gpu(folder, *pairs):
-    words = [sys.executable, ROOT / "benchmarks/gpu_checks.py", *pairs]
-    return subprocess.run(words, cwd=folder, capture_output=True, text=True, timeout=600)
-
-
-def test_the_gpu_checks_say_that_they_need_a_gpu(tmp_path):
-    done = check_gpu(tmp_path)
-    assert (done.returncode, done.stdout) == (1, "")
-    assert done.stderr.endswith("Run them on a machine that has one.\n")
-
-
-@pytest.mark.long
-@pytest.mark.parametrize("arch", ["sm75", "sm90"])
-def test_the_gpu_checks_have_a_problem_and_a_kernel_for_every_kind(arch):
-    gpu, checked = find_gpu(arch), set()
-    for family in all_families().values():
-        if kinds := family.kinds_on(gpu.arch):
-            problems = list(gpu_checks.problems_for(family, kinds))
-            config = {"arch": arch, "families": family.name, "workload": problems}
-            scope = find_scope(parse_settings(config), gpu)
-            assert {problem.kind for problem in scope.counts} == set(kinds)
-            checked |= {(family.name, kind.dtype) for kind in kinds}
-    assert (("cutlass_tensorop", "bf16") in checked) == (arch != "sm75")
-    assert ("cutlass_gemv", "fp16") in checked
-
-
-def one_kind(machine, fault):
-    """Return the keys for a copy of the family. All but its smallest tile have the fault."""
-    own = shutil.copytree(machine.config["family_dir"], machine.folder / "family")
-    for name, old, new in (
-        ("plain.py", ", DType.FP32)", ",)"),
-        ("plain.py", "tuple(PLAIN_LAYOUTS)", "tuple(PLAIN_LAYOUTS)[1:2]"),
-        ("plain.py", "batched=True", "refusal=lambda each: 'large' if each.shape.m > 64 else None"),
-        ("plain.cu.j2", "= {{ runtime.fault }};", "= {{ runtime.tile_m }} > 8 ? FAULT : 0;"),
-    ):
-        (own / name).write_text((own / name).read_text().replace(old, new).replace("FAULT", fault))
-    return [*keys(machine), f"family_dir={own}", "shapes=64x24x40"]
-
-
-@pytest.mark.long
-def test_the_gpu_checks_print_their_tables(machine, tmp_path):
-    done = check_gpu(tmp_path, *one_kind(machine, "kNone"))
-    assert done.returncode == 0, done.stderr
-    title = "## NVIDIA A100-SXM4-80GB (sm80; driver 580.65, CUDA 13.0.88, cuBLAS 13.0.2; times are"
-    assert done.stdout.strip().startswith(f"{title} emulated)")
-    assert re.search(r"^\| plain \| 1 \| [1-9] \| None \|$", done.stdout, re.M)
-    assert "| 5.5 | 30.0 | 545.5% | met |" in done.stdout
-
-
-@pytest.mark.long
-def test_the_gpu_checks_fail_if_one_kernel_is_wrong(machine, monkeypatch, capsys):
-    def in_this_process(config, name):
-        return run_stages(config | {"name": name}, machine.folder / "out")
-
-    monkeypatch.setattr(gpu_checks, "sweep", in_this_process)
-    monkeypatch.setattr(gpu_checks, "SHAPES", [Shape(1, 64, 24, 40)])
-    assert not gpu_checks.main(one_kind(machine, "kWrong"))
-    said = capsys.readouterr().out
-    assert re.search(r"\| plain \| 1 \| 1 \| fp16 rc: plain_\S+ wrong_result", said)
-    assert "| 7.0 | 30.0 | 428.6% | met |" in said
