@@ -88,7 +88,11 @@ def test_for_the_npu_it_launches_its_entry_and_exports_four_functions(name, op, 
     code = subprocess.run(command, input=source, capture_output=True, text=True, check=True).stdout
     exported = re.findall(rf'extern "C" .* {source_name(each.name)}_(\w+)\(', code)
     assert exported == ["refusal", "workspace_bytes", "table", "launch"]
-    assert f"Entry<<<{'used_' * (name == 'matmul_api')}cores, nullptr, stream>>>(" in code
+    entry = "Entry<Kernel>" if family.library else "Entry"
+    assert f"{entry}<<<{'used_' * (name == 'matmul_api')}cores, nullptr, stream>>>(" in code
     cores = "__mix__(1, 2)" if family.uses_vector_cores(op) else "__cube__"
     assert f"__global__ {cores} void Entry" in code
+    if family.library:
+        # CANN 8.5 loses an entry whose parameter's type is a member of one of CATLASS's classes.
+        assert re.search(r"template <class (\w+)>\s+__global__ .* Entry\(typename \1::Params", code)
     assert (code.count("{"), code.count("(")) == (code.count("}"), code.count(")"))

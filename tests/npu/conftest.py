@@ -24,7 +24,7 @@ from tilesweep.toolchain.emulator import build_runtime
 
 SOURCES = Path(__file__).with_name("install")
 HOST = f"{platform.machine()}-linux"
-OVER_THE_EMULATOR = ["mspti", "nnopbase", "opapi", "ascend_hal"]
+OVER_THE_EMULATOR = ["mspti", "nnopbase", "ascend_hal"]
 THE_EMULATOR = ["runtime", "ascendc_runtime", "profapi", "mmpa", "ascend_dump", "c_sec"]
 THE_EMULATOR += ["error_manager", "tiling_api", "platform"]
 
@@ -61,11 +61,16 @@ def install(home, emulator):
     compiler.run(
         [
             *("-std=c++17", "-O1", "-shared", "-fPIC", f"-I{home}/include"),
+            f"-I{emulator_headers}",
             *(f"-I{home}/include/mspti", unit, "-o", libraries / "libascendcl.so"),
             *("-Wl,-soname,libascendcl.so,--no-as-needed", libraries / "libtilesweep_acl.so"),
             "-ldl",
         ]
     )
+    for name, needed in (("math", []), ("nn", [libraries / "libascendcl.so"])):
+        flags = ["-std=c++17", "-O1", "-shared", "-fPIC", f"-Wl,-soname,libopapi_{name}.so"]
+        flags += [f"-I{home}/include", f"-I{home}/include/mspti", SOURCES / f"operators/{name}.cpp"]
+        compiler.run([*flags, *needed, "-o", libraries / f"libopapi_{name}.so"])
     for names, target in ((OVER_THE_EMULATOR, "ascendcl"), (THE_EMULATOR, "tilesweep_acl")):
         for name in names:
             (libraries / f"lib{name}.so").symlink_to(f"lib{target}.so")

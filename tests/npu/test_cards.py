@@ -62,8 +62,10 @@ def measure(machine):
         _, found = choose(**config)
         cache, source = Cache(machine.cache_dir), machine.folder / f"{KERNEL.name}.cpp"
         source.write_text(text or source_of(KERNEL))
-        build = build_kernels([source], npu.kernel_toolchain(found.cann, CHIP), [], cache)[source]
-        rig = Rig(found, npu.build_runtime(host_compiler(), found.cann, cache), Timer.MSPTI)
+        kernels = npu.kernel_toolchain(found.cann, CHIP)
+        build = build_kernels([source], kernels, [], cache)[source]
+        runtime = npu.build_runtime(host_compiler(), found.cann, kernels, cache)
+        rig = Rig(found, runtime, Timer.MSPTI)
 
         def run(count=1, before=lambda number, supervisor: None):
             def perform(supervisor, number):

@@ -60,7 +60,8 @@ def commands_of_a_build(machine, out, *words):
 
 
 def options(command):
-    return [word for word in command if word.startswith("-") and not word.startswith("-I")]
+    """Return a command's flags, and the language after -x, without its files and folders."""
+    return [word for word in command if word.startswith(("-", "asc")) and not word.startswith("-I")]
 
 
 @pytest.mark.long

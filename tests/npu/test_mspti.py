@@ -26,8 +26,9 @@ def measure(machine):
     _, found = choose_device(parse_settings({"device": "npu", "cards": "0"}))
     cache, source = Cache(machine.cache_dir), machine.folder / f"{KERNEL.name}.cpp"
     source.write_text(source_of(KERNEL))
-    build = build_kernels([source], npu.kernel_toolchain(found.cann, CHIP), [], cache)[source]
-    runtime = npu.build_runtime(host_compiler(), found.cann, cache)
+    toolchain = npu.kernel_toolchain(found.cann, CHIP)
+    build = build_kernels([source], toolchain, [], cache)[source]
+    runtime = npu.build_runtime(host_compiler(), found.cann, toolchain, cache)
     kernels = {
         "ours": (cache.library_path(build.library), KERNEL.name),
         "aclnn": (cache.library_path(runtime.rival.library), found.rival_kernel(PROBLEM)),

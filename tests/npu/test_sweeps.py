@@ -104,7 +104,7 @@ def test_only_an_acl_that_is_not_the_emulators_measures(machine, monkeypatch):
 
 def test_a_sweep_does_without_mspti_and_aclnn_and_says_so(machine):
     machine.set_release("8.5.1")
-    for name in ("libmspti.so", "libopapi.so"):
+    for name in ("libmspti.so", "libopapi_nn.so"):
         (machine.home / "lib64" / name).unlink()
     folder = machine.sweep()
     assert only(measurements(folder), "status", "timer") == ("ok", "events")

@@ -1,5 +1,6 @@
 """Our code against the vendor's own sources. Each test skips without its checkouts."""
 
+import json
 import os
 import re
 import shlex
@@ -11,17 +12,20 @@ import pytest
 
 from support import ascend_families, measurements
 from tilesweep.core.settings import parse_settings
+from tilesweep.families.candidates import baseline_kernel
 from tilesweep.families.catlass.common import CATLASS
 from tilesweep.families.registry import all_families
+from tilesweep.families.render import render
 from tilesweep.hardware.chip import find_chip
+from tilesweep.pipeline.checkup import problem_for
 from tilesweep.pipeline.vendor import Finding, vendor_of
 from tilesweep.store.cache import Cache
 from tilesweep.toolchain import npu
 from tilesweep.toolchain.cann import find_cann
-from tilesweep.toolchain.compiler import host_compiler
+from tilesweep.toolchain.compiler import find_clang, host_compiler
 from tilesweep.toolchain.releases import release_of
 
-# Ours alone: batches hide their symbols, and the older style has no attribute for an entry.
+# Ours alone: batches hide the host's symbols, and the older style has no attribute for an entry.
 OURS = {"-fvisibility=hidden"}
 OURS_IN_THE_OLDER_STYLE = {
     f"-DTILESWEEP_{kind}_ENTRY=__global__ __aicore__" for kind in ("CUBE", "MIXED")
@@ -39,18 +43,29 @@ def tagged(request):
     return request.param, checkout(f"CATLASS_{request.param.upper().replace('.', '_')}")
 
 
+@pytest.fixture(params=["8.5.0", "9.0.0", "master"])
+def branch(request):
+    """One of the vendor's branches. Users have those of the releases."""
+    return request.param
+
+
+def checkout_at(variable, branch):
+    """Return a release's checkout from a variable like $MSPTI_SOURCE_8_5_0, or else master's."""
+    return checkout(variable if branch == "master" else f"{variable}_{branch.replace('.', '_')}")
+
+
 @pytest.mark.parametrize(
     ("source", "cann"),
     [("device.cpp", 802), ("device.cpp", 805), ("mspti.cpp", 805), ("aclnn.cpp", 805)],
 )
-def test_the_device_libraries_compile_against_the_real_headers(tmp_path, source, cann):
-    runtime = checkout("CANN_RUNTIME_SOURCE")
+def test_the_device_libraries_compile_against_the_real_headers(tmp_path, branch, source, cann):
+    runtime = checkout_at("CANN_RUNTIME_SOURCE", branch)
     folders = [runtime / "include/external", tmp_path]
     if source == "mspti.cpp":
-        folders.append(checkout("MSPTI_SOURCE") / "csrc/include")
+        folders.append(checkout_at("MSPTI_SOURCE", branch) / "csrc/include")
     if source == "aclnn.cpp":
-        folders.append(checkout("CANN_OPBASE_SOURCE") / "include/nnopbase")
-        operators = checkout("CANN_OPS_NN_SOURCE")
+        folders.append(checkout_at("CANN_OPBASE_SOURCE", branch) / "include/nnopbase")
+        operators = checkout_at("CANN_OPS_NN_SOURCE", branch)
         (tmp_path / "aclnnop").symlink_to(operators / "matmul/mat_mul_v3/op_host/op_api")
         # The header wants only this macro of a file that includes much of CANN's internals.
         (tmp_path / "aclnn_util.h").write_text("#define ACLNN_API")
@@ -58,6 +73,51 @@ def test_the_device_libraries_compile_against_the_real_headers(tmp_path, source,
     command = [*host_compiler().command, *flags, *(f"-isystem{folder}" for folder in folders)]
     done = subprocess.run([*command, npu.SOURCES / source], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+
+
+def test_aclnn_is_linked_as_the_operators_own_examples_are(machine, branch):
+    script = (checkout_at("CANN_OPS_NN_SOURCE", branch) / "build.sh").read_text()
+    command = re.search(r"g\+\+ .* -lopapi_nn .*", script)[0]
+    assert tuple(re.findall(r"-l(opapi\w*)", command)) == npu.operator_libraries(find_cann())
+
+
+def first_reading(devkit, catlass, source):
+    """Return clang's record of a source's entry, as CANN 8.5 first reads it.
+
+    That is as plain C++, with the macros in its plugin's source, and whatever the errors.
+    """
+    if not (clang := find_clang()):
+        pytest.skip("clang++ is not installed")
+    analyser = (devkit / "tools/ascc/asc_plugin/src/asc_ast_device_analyzer.cpp").read_text()
+    lists = re.findall(r"(?:ASCEND910B, |innerDefinitions = )\{(.*?)\}", analyser, re.S)
+    macros = [json.loads(x) for x in re.findall(r'"-D(?:\\.|[^"])*"', " ".join(lists))]
+    assert "-D__cube__=" in macros
+    # CANN's build generates this one.
+    (source.parent / "kernel_tiling").mkdir(exist_ok=True)
+    (source.parent / "kernel_tiling/kernel_tiling.h").touch()
+    folders = [source.parent, catlass / "include", devkit, devkit / "include"]
+    folders += [devkit / top / x for top in ("include", "impl") for x in ("basic_api", "adv_api")]
+    folders += [devkit / "include/utils", devkit / "impl/utils"]
+    flags = ["-std=c++17", "-fsyntax-only", "-ferror-limit=0", "-w", "-DCATLASS_ARCH=2201"]
+    flags += ["-Xclang", "-ast-dump=json", "-Xclang", f"-ast-dump-filter={source.stem}::Entry"]
+    command = [*clang.command, *flags, *macros, *(f"-I{x}" for x in folders), source]
+    done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+    assert "fatal error" not in done.stderr
+    entry, _ = json.JSONDecoder().raw_decode(done.stdout)
+    if entry["kind"] == "FunctionTemplateDecl":
+        entry = next(each for each in entry["inner"] if each["kind"] == "FunctionDecl")
+    return entry
+
+
+@pytest.mark.parametrize("name", ["00_basic_matmul", "09_splitk_matmul", "ascendc_matmul"])
+def test_an_entry_keeps_its_signature_when_cann_8_5_first_reads_it(tmp_path, name):
+    """It is looked up by its mangled name later, and on a miss it is built as a mixed kernel."""
+    devkit, catlass = checkout_at("ASC_DEVKIT_SOURCE", "8.5.0"), checkout("CATLASS_V1_6_3")
+    family = all_families()[name]
+    kernel = baseline_kernel(family, problem_for(family), find_chip("a2"))
+    source = tmp_path / f"{kernel.name}.cpp"
+    source.write_text(render(family, kernel))
+    assert not first_reading(devkit, catlass, source).get("isInvalid")
 
 
 def test_a_tag_is_recognised(tagged):
@@ -70,20 +130,25 @@ def options(words):
     """Leave out files, and join each option to its value."""
     found, words = set(), iter(words)
     for word in words:
-        if word in ("-o", "-MF", "-MT"):
+        if word == "-o":
+            next(words)
+        elif word in ("-MF", "-MT"):
+            found.add(word)
             next(words)
         elif word in ("-mllvm", "-x"):
             found.add(f"{word} {next(words)}")
-        elif word.startswith("-") and not word.startswith(("-MD", "-Wl,-soname", "-Wl,--dep")):
+        elif word.startswith("-") and not word.startswith(("-Wl,-soname", "-Wl,--dep")):
             found.add(word.rstrip("/"))
     return found
 
 
-def configure(catlass, build, core_version, *without):
+def configure(catlass, build, core_version, *without, branch="master"):
     """Have CMake write its command lines. It builds nothing."""
     if not shutil.which("cmake"):
         pytest.skip("cmake is not installed")
-    modules = checkout("ASC_DEVKIT_SOURCE") / "cmake/asc/asc_modules"
+    modules = checkout_at("ASC_DEVKIT_SOURCE", branch) / (
+        "tools/ascc/cmake/ASC_CMake" if branch == "8.5.0" else "cmake/asc/asc_modules"
+    )
     kernels = "00_basic_matmul" if core_version == 2201 else "43_ascend950_basic_matmul"
     # A copy, because its CMake runs Python there.
     source = shutil.copytree(catlass, build / "source", ignore=shutil.ignore_patterns(".git"))
@@ -138,10 +203,17 @@ def needed(flags, source):
 
 
 @pytest.mark.parametrize("arch", ["a2", "950"])
-def test_v1_6_3_is_built_as_its_tuner_library_is(machine, tmp_path, arch):
-    build = tmp_path / "build"
-    source = configure(checkout("CATLASS_V1_6_3"), build, find_chip(arch).core_version)
+def test_v1_6_3_is_built_as_its_tuner_library_is(machine, tmp_path, branch, arch):
+    build, core_version = tmp_path / "build", find_chip(arch).core_version
+    source = configure(checkout("CATLASS_V1_6_3"), build, core_version, branch=branch)
     compiling, linking = theirs(build, "catlass_kernels")
+    if branch != "8.5.0":
+        # We keep the older spelling, which these still document.
+        compiling.remove("--asc-aicore-lang")
+        compiling.add("-x asc")
+    if branch != "master":
+        # The releases leave these to bisheng's defaults.
+        compiling |= {"-std=c++17", "-O3", "-DNDEBUG"}
     our_compiling, our_linking = ours(machine, source, arch, mixed=False)
     assert our_compiling == needed(compiling, source) | OURS
     assert our_linking == linking - {"-O3", "-DNDEBUG"}

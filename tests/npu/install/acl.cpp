@@ -6,6 +6,7 @@
 #include <fstream>
 #include <random>
 #include <sstream>
+#include <utility>
 
 #include "card.h"
 
@@ -18,7 +19,8 @@ constexpr int kIdleMhz = 900, kRatedMhz = 1800;
 
 int logical_id = -1;
 double now_us, busy_us;
-bool copied, cold;
+bool launched, cold;
+aclError last_error;
 aclrtEvent before, after;
 std::string message;
 
@@ -48,6 +50,13 @@ void CatchUp() {
   if (ms > 0) RunFor(1000.0 * ms);
 }
 
+void NoteLaunch() { launched = true; }
+
+void FailLaunch(const char* why) {
+  message = why;
+  last_error = ACL_ERROR_RT_PARAM_INVALID;
+}
+
 void Log(const char* word) {
   std::ofstream(File("log"), std::ios::app) << word << ' ' << getpid() << ' ' << logical_id << '\n';
 }
@@ -63,7 +72,7 @@ void RunFor(double us) {
   TraceKernel(start_ns, end_ns);
   now_us += us;
   busy_us += us;
-  copied = cold = false;
+  cold = false;
   Log("kernel");
 }
 
@@ -76,7 +85,9 @@ aclError aclInit(const char* path) {
   return EMULATED(aclInit)(path);
 }
 
-aclError aclrtGetLastError(aclrtLastErrLevel) { return Setting("STANDIN_LAUNCH_ERROR", 0); }
+aclError aclrtGetLastError(aclrtLastErrLevel) {
+  return Setting("STANDIN_LAUNCH_ERROR", std::exchange(last_error, ACL_SUCCESS));
+}
 
 aclError aclFinalize() { return ACL_SUCCESS; }
 
@@ -110,12 +121,14 @@ aclError aclrtRecordEvent(aclrtEvent event, aclrtStream) {
 }
 
 aclError aclrtEventElapsedTime(float* ms, aclrtEvent start, aclrtEvent end) {
+  if (const int error = Setting("STANDIN_EVENT_ERROR", 0)) return error;
   *ms = (*static_cast<double*>(end) - *static_cast<double*>(start)) / 1000;
   return ACL_SUCCESS;
 }
 
 aclError aclrtSynchronizeStreamWithTimeout(aclrtStream stream, int32_t ms) {
   CatchUp();
+  launched = false;
   if (logical_id == Setting("STANDIN_FAILING_CARD", -1)) {
     message = "EE9999: Inner error.\n  TraceBack (most recent call last)";
     return Setting("STANDIN_ERROR", 0);
@@ -123,15 +136,18 @@ aclError aclrtSynchronizeStreamWithTimeout(aclrtStream stream, int32_t ms) {
   return EMULATED(aclrtSynchronizeStreamWithTimeout)(stream, ms);
 }
 
+// At its worst, a copy alone leaves L2 warm: only a kernel just before it makes L2 cold.
 aclError aclrtMemcpyAsync(void*, size_t, const void*, size_t bytes, aclrtMemcpyKind, aclrtStream) {
+  const bool was_read = std::exchange(launched, false);
+  CatchUp();
+  if (const int error = Setting("STANDIN_COPY_ERROR", 0)) return error;
   if (const double us = Setting("STANDIN_COPY_KERNEL_US", 0)) RunFor(us);
-  copied = bytes >= 96 << 20;
+  cold = was_read && bytes >= 96 << 20;
   return ACL_SUCCESS;
 }
 
-aclError aclrtCmoAsync(void*, size_t bytes, aclrtCmoType, aclrtStream) {
-  cold = copied && bytes >= 96 << 20;
-  return ACL_SUCCESS;
+aclError aclrtCmoAsync(void*, size_t, aclrtCmoType, aclrtStream) {
+  return last_error = Setting("STANDIN_PREFETCH_ERROR", 0);
 }
 
 aclError aclrtSetOpExecuteTimeOut(uint32_t) { return ACL_SUCCESS; }

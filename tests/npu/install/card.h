@@ -20,3 +20,7 @@ void RunFor(double us);
 void CatchUp();
 // Puts a kernel in the card's log, if MSPTI is tracing.
 void TraceKernel(uint64_t start_ns, uint64_t end_ns);
+// Records that a kernel is on the stream.
+void NoteLaunch();
+// Leaves an error for aclrtGetLastError, as a launch does that the runtime refuses.
+void FailLaunch(const char* why);

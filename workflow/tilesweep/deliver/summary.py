@@ -205,6 +205,8 @@ def notes_on_timing(best: pd.DataFrame, manifest: dict[str, Any]) -> Iterator[st
     why_not = manifest.get("environment", {}).get("why_not_mspti")
     if why_not and manifest["config"]["timer"] == "auto":
         yield f"MSPTI doesn't work here, so times include the gap around a launch: {why_not}."
+    if why_not := manifest.get("environment", {}).get("why_not_l2_reader"):
+        yield f"L2 may not be cold, since its flush lacks the read kernel: {why_not}."
     if "cards" in manifest and not manifest["cards"]["reference"]:
         yield "No default tile worked as a reference kernel, so a slow card would not be noticed."
     if manifest["config"].get("busy_cards") == "use":

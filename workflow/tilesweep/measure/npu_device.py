@@ -3,9 +3,9 @@
 import contextlib
 import ctypes
 import time
-from ctypes import byref, c_int32, c_int64, c_uint32, c_uint64
+from ctypes import byref, c_int32, c_int64, c_uint32, c_uint64, c_void_p
 
-from tilesweep.measure.device import Call, Device
+from tilesweep.measure.device import Call, Device, bare_call
 from tilesweep.measure.mspti import MsptiTimer
 
 _WARM_UP_LIMIT_S = 2.0
@@ -44,6 +44,7 @@ class NpuDevice(Device):
         acl_library: str,
         device_library: str,
         mspti_library: str | None,
+        l2_reader_library: str | None,
         card: int,
         logical_id: int,
         cores: int,
@@ -57,7 +58,10 @@ class NpuDevice(Device):
         if needs_sync_address:
             self._check(self._library.ts_find_sync_address())
         if flush_bytes:
-            self._check(self._library.ts_flush_before_timing(c_uint64(flush_bytes)))
+            reader = c_void_p()
+            if l2_reader_library:
+                reader = c_void_p(bare_call(l2_reader_library, "l2_reader_launch").launch)
+            self._check(self._library.ts_flush_before_timing(c_uint64(flush_bytes), reader))
         self._clock = Clock(logical_id)
         self._held_back = False
         self._mspti = MsptiTimer(mspti_library, super().time) if mspti_library else None
@@ -66,6 +70,10 @@ class NpuDevice(Device):
         mhz, rated = self._clock.current_mhz(), self._clock.rated_mhz
         slow = mhz and rated and mhz < rated
         return mhz, f"the clock was at {mhz} of its rated {rated} MHz" if slow else ""
+
+    def prefetch_error(self) -> int:
+        """Return ACL's code for the first prefetch that failed in a flush of L2, or 0."""
+        return int(self._library.ts_prefetch_error())
 
     def compute_sample(self, on: bool) -> bool:
         return False

@@ -56,9 +56,11 @@ class Npus(Rack):
         self, card: Card, runtime: CardRuntime, timer: Timer, cache: Cache, chip: Chip
     ) -> dict[str, Any]:
         mspti = runtime.mspti.library if runtime.mspti and timer is Timer.MSPTI else None
+        reader = runtime.l2_reader.library if runtime.l2_reader else None
         return {
             "acl_library": str(self.cann.libraries / "libascendcl.so"),
             "mspti_library": mspti and str(cache.library_path(mspti)),
+            "l2_reader_library": reader and str(cache.library_path(reader)),
             "logical_id": card.logical_id,
             "cores": chip.cube_cores,
             "needs_sync_address": chip.core_version == 2201,

@@ -1,6 +1,7 @@
 """Choosing between the emulator and NPUs, and setting those up."""
 
 import contextlib
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from tilesweep.core.settings import Settings
 from tilesweep.core.status import L2Cache, Timer
 from tilesweep.hardware.chip import Chip, find_chip
 from tilesweep.measure.inventory import take_inventory
-from tilesweep.measure.measurement import CardError
+from tilesweep.measure.measurement import CardError, NodeError
 from tilesweep.measure.npus import Npus, find_npus, has_driver
 from tilesweep.measure.session import Rig
 from tilesweep.measure.supervisor import Supervisor
@@ -23,7 +24,7 @@ from tilesweep.toolchain.compiler import Compiler
 from tilesweep.toolchain.toolchain import Toolchain
 
 ARCH_OF_SOC = {"Ascend910B": "a2", "Ascend910_93": "a3", "Ascend950": "950"}
-WHY_NOT_MSPTI = "why_not_mspti"
+WHY_NOT_MSPTI, WHY_NOT_L2_READER = "why_not_mspti", "why_not_l2_reader"
 
 
 def wants_npu(settings: Settings) -> bool:
@@ -72,26 +73,43 @@ def chip_of(npu: Npus) -> Chip:
 
 def set_up_cards(npu: Npus, chip: Chip, host: Compiler, kernels: Toolchain, cache: Cache) -> Rig:
     """Build the device's libraries, and pick the timer by timing an empty kernel."""
-    runtime = npu_toolchain.build_runtime(host, npu.cann, cache)
-    source = npu_toolchain.SOURCES / "empty_kernel.cpp"
+    source = npu_toolchain.EMPTY_KERNEL
     empty = build_kernels([source], kernels, [], cache, keep_failures=False)[source]
     if empty.library is None:
         raise UserError(
-            f"CANN {npu.cann.release} can't build an empty kernel: {empty.error}\n"
-            "Source its set_env.sh, and check that g++ is from 7.5 to 12, as CATLASS asks."
+            f"{kernels.compiler.name} of CANN {npu.cann.release} can't build an empty kernel: "
+            f"{empty.error}\n'tilesweep doctor' says which step fails, and what to try."
         )
     library = cache.library_path(empty.library)
+    runtime = npu_toolchain.build_runtime(host, npu.cann, kernels, cache)
+    rig, working = _try_flush(Rig(npu, runtime, Timer.EVENTS), library, chip, cache)
 
-    rig = Rig(npu, runtime, Timer.EVENTS, {WHY_NOT_MSPTI: "timer=events"})
-    working = Runner(rig, cache, chip).try_empty_kernel(library)
-    if npu.timer == "events":
-        return rig
-    assert runtime.mspti
-    why_not = runtime.mspti.error or _try_mspti(rig, working, library, chip, cache)
+    why_not = "timer=events"
+    if npu.timer != "events":
+        assert runtime.mspti
+        why_not = runtime.mspti.error or _try_mspti(rig, working, library, chip, cache)
     if why_not and npu.timer == "mspti":
         raise UserError(f"timer=mspti doesn't work here: {why_not}. Set timer=auto.")
-    timer = Timer.EVENTS if why_not else Timer.MSPTI
-    return replace(rig, timer=timer, remarks={WHY_NOT_MSPTI: without_folders(why_not)})
+    remarks: dict[str, str | None] = {WHY_NOT_MSPTI: without_folders(why_not)}
+    reader = rig.runtime.l2_reader
+    if reader and reader.error and npu.l2_cache is L2Cache.COLD:
+        remarks[WHY_NOT_L2_READER] = without_folders(reader.error)
+    return replace(rig, timer=Timer.EVENTS if why_not else Timer.MSPTI, remarks=remarks)
+
+
+def _try_flush(rig: Rig, library: Path, chip: Chip, cache: Cache) -> tuple[Rig, int | None]:
+    """Time the empty kernel, without the L2 reader if need be. Return what worked, and where."""
+    try:
+        return rig, Runner(rig, cache, chip).try_empty_kernel(library)
+    except NodeError as error:
+        reader = rig.runtime.l2_reader
+        has_read = rig.rack.l2_cache is L2Cache.COLD and reader and reader.library
+        # Cards that are only busy say nothing against the reader.
+        failure = re.search(r"card \d+ failed: (.*?)(?:; card \d|\. Check with|$)", str(error))
+        if not (has_read and failure):
+            raise
+    rig = replace(rig, runtime=rig.runtime.without_l2_reader(f"with it, {failure[1]}"))
+    return rig, Runner(rig, cache, chip).try_empty_kernel(library)
 
 
 def _try_mspti(rig: Rig, card: int | None, library: Path, chip: Chip, cache: Cache) -> str:

@@ -61,6 +61,11 @@ class Compiler:
     """Differs between two builds of one version."""
 
     @property
+    def name(self) -> str:
+        """Its program, such as bisheng, whose version says only that it is a clang."""
+        return Path(self.command[0]).name
+
+    @property
     def is_clang(self) -> bool:
         return "clang" in self.version.lower()
 

@@ -24,14 +24,16 @@ OLDEST_CANN_FOR_ASCENDC: Version = (8, 5)
 """For families with no library: `--npu-arch`, `__cube__` and tensors at fixed addresses."""
 
 SOURCES = NATIVE / "device"
+EMPTY_KERNEL, L2_READER = SOURCES / "empty_kernel.cpp", SOURCES / "l2_reader.cpp"
 
 # The seconds are guesses.
 _COST = BuildCost(kernel_s=1, headers_s=5, batch=192, memory_mb=1024)
 
 _COMMON = (
-    *("-std=c++17", "-fPIC", "-fvisibility=hidden", "-D_GLIBCXX_USE_CXX11_ABI=1"),
+    *("-std=c++17", "-fPIC", "-D_GLIBCXX_USE_CXX11_ABI=1"),
     *("-Wno-macro-redefined", "-Wno-ignored-attributes", "-Wno-unused-value"),
-    *("-Xhost-start", "-fstack-protector-strong", "-Xhost-end"),
+    # For the host alone, since CANN's runtime takes no hidden symbol for a kernel.
+    *("-Xhost-start", "-fstack-protector-strong", "-fvisibility=hidden", "-Xhost-end"),
     "-DL2_CACHE_HINT",
 )
 _HARDENED = ("-Wl,-z,relro,-z,now", "-Wl,-z,noexecstack", "-s")
@@ -95,7 +97,8 @@ def kernel_recipe(chip: Chip, library: Library | None, *, older_style: bool, mix
 
 
 def _current_style(chip: Chip) -> Recipe:
-    flags = ("-O3", "-DNDEBUG", f"--npu-arch=dav-{chip.core_version}", "--asc-aicore-lang")
+    # CANN 9.0's CMake names the language with --asc-aicore-lang, which 8.5 doesn't have.
+    flags = ("-O3", "-DNDEBUG", f"--npu-arch=dav-{chip.core_version}", "-x", "asc")
     linking = ("-shared", "-Wno-unused-command-line-argument", *_HARDENED)
     return Recipe(flags, _INCLUDES, linking, _LIBRARIES, _LIBRARIES_IF_THERE)
 
@@ -113,8 +116,8 @@ def _older_style(chip: Chip, *, mixed: bool) -> Recipe:
     return Recipe(tuple(flags), _OLDER_INCLUDES, linking, ("stdc++", "runtime"))
 
 
-def build_runtime(host: Compiler, cann: Cann, cache: Cache) -> CardRuntime:
-    """These are ordinary C++, for the host's compiler."""
+def build_runtime(host: Compiler, cann: Cann, kernels: Toolchain, cache: Cache) -> CardRuntime:
+    """Build a worker's libraries. All but the L2 reader are for the host's compiler."""
     major, minor = cann.version
     flags = ("-std=c++17", "-O2", "-fPIC", "-fvisibility=hidden")
     flags_for_cann = (*flags, f"-DTILESWEEP_CANN={100 * major + minor}")
@@ -134,8 +137,17 @@ def build_runtime(host: Compiler, cann: Cann, cache: Cache) -> CardRuntime:
             f"{host.version} can't build against CANN {cann.release}: {device.error}\n"
             "Check that the toolkit is whole, or name another C++17 compiler in $CXX."
         )
-    # CANN 8.5 split the operators' library.
-    operators = "opapi_nn" if (cann.libraries / "libopapi_nn.so").exists() else "opapi"
     mspti = build("mspti.cpp", "mspti")
-    aclnn = build("aclnn.cpp", "ascendcl", "nnopbase", operators)
-    return CardRuntime(device.library, device.key, aclnn, mspti)
+    aclnn = build("aclnn.cpp", "ascendcl", "nnopbase", *operator_libraries(cann))
+    reader = build_kernels([L2_READER], kernels, [], cache, keep_failures=False)[L2_READER]
+    # The version covers the reader's source. Its key would add which family's flags built it.
+    runtime = CardRuntime(device.library, device.key, aclnn, mspti, reader)
+    if reader.library is None:
+        return runtime.without_l2_reader(f"{kernels.compiler.name} can't build it: {reader.error}")
+    return runtime
+
+
+def operator_libraries(cann: Cann) -> tuple[str, ...]:
+    """Return the libraries that aclnnMatmul needs. CANN 8.5 split them up."""
+    is_split = (cann.libraries / "libopapi_nn.so").exists()
+    return ("opapi_nn", "opapi_math") if is_split else ("opapi",)

@@ -4,7 +4,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "card.h"
+#include "../card.h"
+
+void MakeContiguous();
 
 struct aclTensor {
   int64_t sizes[3] = {1}, strides[3] = {0};
@@ -62,6 +64,7 @@ aclnnStatus aclSetAclOpExecutorRepeatable(aclOpExecutor* executor) {
 aclnnStatus aclnnMatmulGetWorkspaceSize(const aclTensor* a, const aclTensor* b, aclTensor* c,
                                         int8_t, uint64_t* bytes, aclOpExecutor** executor) {
   if (const int status = Setting("STANDIN_ACLNN_STATUS", 0)) return status;
+  MakeContiguous();
   *bytes = kWorkspaceBytes;
   *executor = new aclOpExecutor{*a, *b, *c};
   return 0;
