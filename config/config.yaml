@@ -37,6 +37,8 @@ verify: auto
 export_tolerance: 0.02
 export_shape_tolerance:
 
+add_flags:
+remove_flags:
 catlass:
 cutlass:
 cache_dir:

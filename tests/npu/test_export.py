@@ -86,6 +86,18 @@ def test_the_example_runs_on_a_build_with_the_sweeps_flags(machine, tmp_path):
 
 
 @pytest.mark.long
+def test_the_users_flags_reach_bisheng_in_the_sweep_and_in_the_export(machine, tmp_path):
+    machine.set_release("9.0.0")
+    keys = {"add_flags": "--asc-aicore-lang -lpthread", "remove_flags": "-x asc -lmmpa"}
+    folder = machine.sweep(space=SPACE, timer="events", **keys)
+    edit(folder, "best", {0: {"beats_vendor": True}})
+    swept = machine.commands()[-2:]
+    for compiling, linking in (swept, commands_of_a_build(machine, export(folder, tmp_path / "e"))):
+        assert ("--asc-aicore-lang" in compiling, "-x" in compiling) == (True, False)
+        assert ("-lpthread" in linking, "-lmmpa" in linking) == (True, False)
+
+
+@pytest.mark.long
 def test_a_mixed_kernel_gets_its_sync_address_in_either_style(machine, catlass, tmp_path):
     folder = machine.sweep(families="09*", catlass=catlass, space=SPACE, shapes="32x64x2048")
     edit(folder, "best", {0: {"beats_vendor": True}})

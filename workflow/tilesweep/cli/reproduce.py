@@ -1,5 +1,6 @@
 """`tilesweep reproduce`: checks a results folder, runs its sweep again, and compares the two."""
 
+import shlex
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -26,6 +27,7 @@ from tilesweep.store.manifest import (
     read_source_checksums,
 )
 from tilesweep.store.results import check_is_whole, read_table
+from tilesweep.toolchain.flags import FlagEdits
 
 _EXAMPLES = 3
 _OF_THE_SEARCH = ("not tried again", "newly tried")
@@ -42,6 +44,7 @@ def reproduce(
     if again.resolve() == folder.resolve():
         raise UserError(f"The new results would replace {folder}. Give them another name=.")
     _check_families(folder, config)
+    _check_flags(folder, manifest, given)
 
     with tempfile.TemporaryDirectory(dir=".", prefix=".previous-") as scratch:
         config.setdefault("previous", _previous(folder, manifest, Path(scratch)))
@@ -71,6 +74,16 @@ def _check_families(folder: Path, config: Mapping[str, Any]) -> None:
     used = set(read_table(folder, "measurements.parquet")["family"])
     if (own := used - set(all_families())) and not load_settings(config).family_dir:
         raise UserError(f"{folder} used its author's family {min(own)!r}. Add family_dir=DIR.")
+
+
+def _check_flags(folder: Path, manifest: Manifest, given: Mapping[str, Any]) -> None:
+    """Have the user repeat the sweep's added flags, since one can make a compiler run anything."""
+    added = FlagEdits.from_config(manifest["config"]).added
+    if added and "add_flags" not in given:
+        flags = shlex.quote(shlex.join(word for option in added for word in option))
+        raise UserError(
+            f"{folder} used its author's flags. If you trust them, add add_flags={flags}"
+        )
 
 
 def _previous(folder: Path, manifest: Manifest, scratch: Path) -> str | None:

@@ -1,6 +1,7 @@
 """The config keys, checked one by one. config/README.md describes them for users."""
 
 import re
+import shlex
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -133,6 +134,21 @@ def _as_limit(value: object) -> object:
     return "none" if str(value).lower() == "none" else _as_share(value)
 
 
+def _as_flags(value: object) -> object:
+    """Split text into words as a shell would, and expand nothing. A list has a word an item."""
+    if value is None:
+        return None
+    words = shlex.split(value) if isinstance(value, str) else value
+    if not isinstance(words, list) or not all(isinstance(_as_text(x), str) for x in words):
+        raise ValueError("give flags as text, such as '-O2 -g', or as a list of words")
+    words = [str(word) for word in words]
+    if not all(word and word.isprintable() for word in words):
+        raise ValueError("a word can't be empty, or hold a line break or a control character")
+    if words and not words[0].startswith("-"):
+        raise ValueError("a flag starts with -")
+    return words or None
+
+
 def _check_duration(text: str) -> str:
     seconds_in(text)
     return text
@@ -158,6 +174,7 @@ Span = Annotated[Text, AfterValidator(_check_not_zero)]
 Whole = Annotated[int, BeforeValidator(_not_a_truth_value)]
 Share = Annotated[float, BeforeValidator(_as_share)]
 Several = Annotated[list[T], BeforeValidator(_as_list), Field(min_length=1)]
+Flags = Annotated[list[str] | None, BeforeValidator(_as_flags)]
 SpaceSetting = Literal["wide", "mstuner"] | dict[str, list[int]]
 
 
@@ -200,6 +217,8 @@ class Settings(BaseModel):
     export_shape_tolerance: (
         Annotated[float | Literal["none"], BeforeValidator(_as_limit)] | None
     ) = None
+    add_flags: Flags = None
+    remove_flags: Flags = None
     catlass: Text | None = None
     cutlass: Text | None = None
     cache_dir: Text | None = None

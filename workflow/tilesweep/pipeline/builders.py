@@ -10,6 +10,7 @@ from tilesweep.core.settings import Settings
 from tilesweep.families.family import Family
 from tilesweep.pipeline.vendor import Choice, vendor_of
 from tilesweep.toolchain.compiler import Compiler, NoCompilerError, host_compiler
+from tilesweep.toolchain.flags import FlagEdits
 from tilesweep.toolchain.toolchain import Toolchain
 
 
@@ -42,6 +43,9 @@ def find_builders(families: Sequence[Family], settings: Settings, choice: Choice
     else:
         outcomes = {each.name: "install a C++ compiler, or name one in $CXX" for each in families}
     toolchains = {name: each for name, each in outcomes.items() if isinstance(each, Toolchain)}
+    edits = FlagEdits.from_settings(settings)
+    edits.check_removes_from(toolchains.values())
+    toolchains = {name: edits.apply(each) for name, each in toolchains.items()}
     obstacles = {name: each for name, each in outcomes.items() if isinstance(each, str)}
 
     patterns = settings.families or (["*"] if choice.must_build else [])

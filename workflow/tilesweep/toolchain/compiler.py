@@ -51,6 +51,8 @@ class CompileError(Exception):
         self.lasting = lasting
         self.read: list[Path] | None = None
         """As in `Batch`."""
+        self.in_link = False
+        """Whether the source compiled, and a link command of its own then failed."""
 
 
 @dataclass(frozen=True)

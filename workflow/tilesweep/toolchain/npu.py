@@ -17,6 +17,7 @@ from tilesweep.toolchain.batches import Build, build_kernels
 from tilesweep.toolchain.cann import Cann, Version
 from tilesweep.toolchain.card_runtime import CardRuntime
 from tilesweep.toolchain.compiler import Compiler
+from tilesweep.toolchain.flags import FlagEdits
 from tilesweep.toolchain.releases import release_of
 from tilesweep.toolchain.toolchain import Link, Toolchain
 
@@ -69,6 +70,15 @@ class Recipe:
     linking: tuple[str, ...]
     libraries: tuple[str, ...]
     libraries_if_there: tuple[str, ...] = ()
+
+    def edited(self, edits: FlagEdits) -> "Recipe":
+        return Recipe(
+            edits.compiling(self.flags),
+            self.includes,
+            edits.linking(self.linking),
+            edits.kept_libraries(self.libraries),
+            edits.kept_libraries(self.libraries_if_there),
+        )
 
 
 def kernel_toolchain(

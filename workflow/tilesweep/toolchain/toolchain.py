@@ -101,11 +101,22 @@ class Toolchain:
 
     def _compile(self, words: list[str], unit: Path, link: Sequence[Path], library: Path) -> str:
         if not self.link:
-            return self.compiler.run([*self.flags, *words, unit, *link, "-o", library])
+            return self._make(library, [*self.flags, *words, unit, *link])
         compiled, places = unit.with_suffix(".o"), (self.link.folder, *self.link.more_folders)
-        report = self.compiler.run([*words, *self.flags, "-c", unit, "-o", compiled])
+        report = self._make(compiled, [*words, *self.flags, "-c", unit])
         linking = [*(f"-L{self._way_to(x, str(unit.parent))}" for x in places), *self.link.words]
-        self.compiler.run([compiled, *link, *linking, "-o", library])
+        try:
+            self._make(library, [compiled, *link, *linking])
+        except CompileError as error:
+            error.in_link = True
+            raise
+        return report
+
+    def _make(self, output: Path, arguments: Sequence[str | Path]) -> str:
+        """Run the compiler, and return what it printed. A user's flag may stop it early."""
+        report = self.compiler.run([*arguments, "-o", output])
+        if not output.exists():
+            raise CompileError(f"error: {self.compiler.name} wrote no file", lasting=False)
         return report
 
     def _way_to(self, folder: Path, scratch: str) -> Path:

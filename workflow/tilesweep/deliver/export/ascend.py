@@ -10,11 +10,15 @@ from tilesweep.deliver.export.paste import paste_for
 from tilesweep.deliver.export.sources import KernelSource
 from tilesweep.deliver.export.text import render_template
 from tilesweep.families.catlass.common import CATLASS
+from tilesweep.families.family import Library
 from tilesweep.hardware.chip import Chip
 from tilesweep.store.manifest import Manifest
 from tilesweep.toolchain import emulator, npu
 from tilesweep.toolchain.cann import COMPILER_FOLDERS
+from tilesweep.toolchain.flags import FlagEdits
 from tilesweep.toolchain.releases import RELEASES
+
+_HOST_FLAGS = ("-std=c++17", "-fPIC", "-fvisibility=hidden")
 
 
 @dataclass(frozen=True)
@@ -24,7 +28,7 @@ class Unit:
     family: str
     kernels: list[str]
     uses_catlass: bool
-    emulator_flags: list[str]
+    emulator_flags: tuple[str, ...]
     current: npu.Recipe
     older: npu.Recipe
 
@@ -40,15 +44,21 @@ class Ascend:
         return asdict(paste) if paste else None
 
     def context(self, sources: Sequence[KernelSource]) -> dict[str, Any]:
-        units = _units_of(sources, self.chip)
+        has_emulator = self.manifest["config"].get("device") == "emulator"
+        # The user's flags were for the compiler of the sweep's device, and not for the other.
+        edits, unedited = FlagEdits.from_config(self.manifest["config"]), FlagEdits()
+        for_emulator, for_npu = (edits, unedited) if has_emulator else (unedited, edits)
+        units = _units_of(sources, self.chip, for_emulator, for_npu)
         return {
             "units": units,
-            "has_emulator": self.manifest["config"].get("device") == "emulator",
+            "host_flags": _HOST_FLAGS,
+            "has_emulator": has_emulator,
+            "emulator_linking": ("-shared", "-pthread", *for_emulator.linking(())),
             "uses_catlass": any(unit.uses_catlass for unit in units),
             "catlass": CATLASS,
             "current_release": [x for x in RELEASES[CATLASS.name] if not x.older_style][-1],
-            "current": npu.kernel_recipe(self.chip, None, older_style=False, mixed=False),
-            "older": npu.kernel_recipe(self.chip, None, older_style=True, mixed=False),
+            "current": _recipe(self.chip, None, for_npu, older_style=False),
+            "older": _recipe(self.chip, None, for_npu, older_style=True),
             "compiler_folders": [folder.format(host="$(HOST)") for folder in COMPILER_FOLDERS],
         }
 
@@ -64,7 +74,15 @@ class Ascend:
         return files
 
 
-def _units_of(sources: Sequence[KernelSource], chip: Chip) -> list[Unit]:
+def _recipe(
+    chip: Chip, library: Library | None, edits: FlagEdits, *, older_style: bool, mixed: bool = False
+) -> npu.Recipe:
+    return npu.kernel_recipe(chip, library, older_style=older_style, mixed=mixed).edited(edits)
+
+
+def _units_of(
+    sources: Sequence[KernelSource], chip: Chip, for_emulator: FlagEdits, for_npu: FlagEdits
+) -> list[Unit]:
     units = []
     for family in sorted({each.kernel.family for each in sources}):
         own = [each for each in sources if each.kernel.family == family]
@@ -75,9 +93,9 @@ def _units_of(sources: Sequence[KernelSource], chip: Chip) -> list[Unit]:
                 family,
                 [each.kernel.name for each in own],
                 library is not None,
-                emulator.kernel_flags(chip, library),
-                npu.kernel_recipe(chip, library, older_style=False, mixed=mixed),
-                npu.kernel_recipe(chip, library, older_style=True, mixed=mixed),
+                for_emulator.compiling([*_HOST_FLAGS, *emulator.kernel_flags(chip, library)]),
+                _recipe(chip, library, for_npu, older_style=False, mixed=mixed),
+                _recipe(chip, library, for_npu, older_style=True, mixed=mixed),
             )
         )
     return units

@@ -12,9 +12,11 @@ from tilesweep.families.cutlass.library import CUTLASS
 from tilesweep.families.registry import all_families
 from tilesweep.hardware.gpu import Gpu, find_gpu
 from tilesweep.toolchain.cuda import kernel_flags
+from tilesweep.toolchain.flags import FlagEdits
 
 # Kernels to a translation unit, for a family that doesn't say.
 _BATCH = 8
+_LINKING = ("-shared", "--no-device-link", "-cudadevrt=none", "-Xlinker=--no-undefined")
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,9 @@ class Unit:
 class Nvidia:
     templates = "nvidia"
 
-    def __init__(self, arch: str, soc: str | None) -> None:
+    def __init__(self, arch: str, soc: str | None, edits: FlagEdits) -> None:
+        edits.check_plain_for_nvcc()
+        self._edits = edits
         # Only the architecture matters here. The name is the driver's, and goes into comments.
         usual = find_gpu(arch)
         name = " ".join(re.findall(r"[A-Za-z0-9.()+-]+", soc or ""))
@@ -45,7 +49,8 @@ class Nvidia:
     def context(self, sources: Sequence[KernelSource]) -> dict[str, Any]:
         return {
             "units": _units_of(sources),
-            "flags": kernel_flags(self.chip),
+            "flags": self._edits.compiling(kernel_flags(self.chip)),
+            "linking": self._edits.linking(_LINKING),
             "uses_cutlass": any(each.includes("cutlass", "cute") for each in sources),
             "cutlass": CUTLASS,
             # The widest access of any kernel, and what TMA asks for.

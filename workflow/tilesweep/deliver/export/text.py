@@ -32,7 +32,8 @@ def _markdown(text: str | None) -> str:
 
 
 def _recipe_words(words: Iterable[str]) -> str:
-    return shlex.join(words).replace("$", "$$").replace("#", r"\#")
+    """Quote words for the shell, and then for a variable of make, which halves \\ before a #."""
+    return re.sub(r"(\\*)#", r"\1\1\\#", shlex.join(words).replace("$", "$$"))
 
 
 @functools.cache

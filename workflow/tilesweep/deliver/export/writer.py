@@ -19,6 +19,7 @@ from tilesweep.hardware.chip import find_chip
 from tilesweep.hardware.gpu import gpu_arch
 from tilesweep.store.manifest import Manifest, read_manifest
 from tilesweep.store.results import read_table
+from tilesweep.toolchain.flags import FlagEdits
 
 TABLE = "dispatch.json"
 
@@ -81,7 +82,7 @@ def _count(number: int, noun: str) -> str:
 def _vendor_of(manifest: Manifest) -> Vendor:
     arch, soc = manifest["config"].get("arch") or "a2", manifest["config"].get("soc")
     if known := gpu_arch(arch):
-        return Nvidia(known, soc)
+        return Nvidia(known, soc, FlagEdits.from_config(manifest["config"]))
     return Ascend(find_chip(arch, soc), manifest)
 
 
