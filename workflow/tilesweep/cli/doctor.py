@@ -1,5 +1,6 @@
 """`tilesweep doctor`: checks what a sweep needs, and prints the fix for whatever fails."""
 
+import contextlib
 from pathlib import Path
 from typing import Annotated
 
@@ -19,29 +20,40 @@ def doctor(
     configfile: Annotated[
         list[Path] | None, typer.Option("--configfile", help="A YAML or JSON file of config keys.")
     ] = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Also write a file to attach to a bug report."),
+    ] = None,
 ) -> None:
     """Check the compilers, the header libraries and the cards, and run a kernel."""
     from rich.text import Text
 
+    from tilesweep.cli.bug_report import writing_bug_report
     from tilesweep.cli.terminal import make_console
     from tilesweep.pipeline.resolve import load_settings
     from tilesweep.pipeline.vendor import vendor_of
 
     config = gather_config(configfile or (), pairs or ())
-    console, failures = make_console(), 0
+    console, failures, lines = make_console(), 0, list[str]()
     settings = load_settings(config)
     if "arch" not in config and settings.device == "gpu":
         # Any of NVIDIA's will do: the checks go on with that of the cards.
         settings = settings.model_copy(update={"arch": gpu_arch(settings.arch) or "sm80"})
-    for finding in vendor_of(settings.arch).check_up(settings, arch_is_given="arch" in config):
-        failures += finding.level == "FAIL"
-        level = (f"{finding.level:<6}", _STYLES[finding.level])
-        text = finding.text.replace("\n", " ")
-        console.print(Text.assemble(level, f"{finding.subject:<10}{text}"), soft_wrap=True)
+    with writing_bug_report(out, config, lines) if out else contextlib.nullcontext():
+        for finding in vendor_of(settings.arch).check_up(settings, arch_is_given="arch" in config):
+            failures += finding.level == "FAIL"
+            level = (f"{finding.level:<6}", _STYLES[finding.level])
+            text = finding.text.replace("\n", " ")
+            line = Text.assemble(level, f"{finding.subject:<10}{text}")
+            console.print(line, soft_wrap=True)
+            lines.append(line.plain)
     if not config.keys() & {"arch", "device"} and not gpu_arch(settings.arch) and _has_gpu():
         console.print("\nThis machine has an NVIDIA GPU too. To check that, add device=gpu.")
+    if out:
+        console.print(Text(f"\nWrote {out}. Read it before you share it."), soft_wrap=True)
     if failures:
-        console.print(f"\n{failures} check{'s' * (failures > 1)} failed.")
+        hint = "" if out else " For a file to attach to a bug report, add --out FILE."
+        console.print(f"\n{failures} check{'s' * (failures > 1)} failed.{hint}", soft_wrap=True)
         raise typer.Exit(1)
     console.print("\nReady to sweep.")
 

@@ -9,19 +9,32 @@ from tilesweep.families.family import Library
 from tilesweep.families.registry import all_families
 from tilesweep.hardware.chip import Chip
 from tilesweep.measure.npus import DRIVER_DEVICE, Npus, find_npus
-from tilesweep.pipeline.ascend_cards import WHY_NOT_MSPTI, chip_of, wants_npu
+from tilesweep.measure.session import Rig
+from tilesweep.pipeline.ascend_cards import WHY_NOT_L2_READER, WHY_NOT_MSPTI, chip_of, wants_npu
 from tilesweep.pipeline.checkouts import find_checkout
-from tilesweep.pipeline.checkup import Advice, check_cards, check_kernels, plain_families
+from tilesweep.pipeline.checkup import Trial, check_cards, check_kernels, plain_families
 from tilesweep.pipeline.vendor import Choice, Finding
 from tilesweep.toolchain.cann import Cann, find_cann
 from tilesweep.toolchain.compiler import host_compiler
+from tilesweep.toolchain.npu import EMPTY_KERNEL, build_runtime
 from tilesweep.toolchain.releases import fitting_release, release_of, why_unsupported
 
-_ADVICE = Advice(
-    compiling="Check your versions against docs/npu.md.",
-    running="Check that the driver, the firmware and CANN match, or try another in cards=.",
-    rival="Install CANN's operators for this chip.",
-)
+_ADVICE = {
+    "compile": "Source CANN's set_env.sh. To change a flag, set add_flags or remove_flags.",
+    "link": "Check that the toolkit is whole. To add a library, set add_flags=-lNAME.",
+    "load": "Source CANN's set_env.sh. For an undefined symbol, set add_flags=-lNAME.",
+    "launch": (
+        "Check that the driver, the firmware and CANN match, and read CANN's log in ~/ascend/log. "
+        "If it finds no kernel, try remove_flags=-fvisibility=hidden."
+    ),
+    "time": "Check that the driver, the firmware and CANN match, and stop other profilers.",
+    "build": "Check your versions against docs/npu.md, or change flags with add_flags.",
+    "run": "Check that the driver, the firmware and CANN match, or try another in cards=.",
+    "vendor_gemm": "Install CANN's operators for this chip.",
+}
+_EMULATOR_ADVICE = _ADVICE | {
+    "compile": "Check add_flags and remove_flags, or name another C++17 compiler in $CXX."
+}
 
 
 def check_up(settings: Settings, chip: Chip, *, arch_is_given: bool) -> Iterator[Finding]:
@@ -46,12 +59,23 @@ def check_up(settings: Settings, chip: Chip, *, arch_is_given: bool) -> Iterator
         yield finding
     if has_compiler and (npu or not on_cards):
         choice = Choice("npu" if npu else "emulator", chip, npu)
-        rig = yield from check_kernels(list(samples.values()), settings, choice, _ADVICE)
-        if rig and rig.timer is Timer.MSPTI:
-            yield Finding("ok", "timer", "MSPTI")
-        elif rig:
-            cause = rig.remarks[WHY_NOT_MSPTI]
-            yield Finding("note", "timer", f"Events, since MSPTI is not used: {cause}.")
+        trial = Trial(
+            EMPTY_KERNEL,
+            lambda host, kernels, cache: build_runtime(host, find_cann(), kernels, cache),
+            _ADVICE if npu else _EMULATOR_ADVICE,
+        )
+        rig = yield from check_kernels(list(samples.values()), settings, choice, trial)
+        yield from _check_rig(rig) if rig else ()
+
+
+def _check_rig(rig: Rig) -> Iterator[Finding]:
+    if cause := rig.remarks.get(WHY_NOT_L2_READER):
+        yield Finding("note", "cold", f"The flush of L2 lacks its read kernel: {cause}.")
+    if rig.timer is Timer.MSPTI:
+        yield Finding("ok", "timer", "MSPTI")
+    else:
+        cause = rig.remarks[WHY_NOT_MSPTI]
+        yield Finding("note", "timer", f"Events, since MSPTI is not used: {cause}.")
 
 
 def _check_compiler() -> Generator[Finding, None, bool]:

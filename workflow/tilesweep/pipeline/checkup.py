@@ -1,7 +1,7 @@
 """What each vendor's `tilesweep doctor` shares. It uses a sweep's code, and no cached time."""
 
 import tempfile
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, TypeVar
@@ -10,7 +10,7 @@ from tilesweep.core.errors import UserError
 from tilesweep.core.kernel import source_name
 from tilesweep.core.problem import Op, Problem, Shape
 from tilesweep.core.settings import Settings
-from tilesweep.core.status import Status
+from tilesweep.core.status import L2Cache, Status, Timer
 from tilesweep.deliver.rivals import RIVAL_ON
 from tilesweep.families.candidates import baseline_kernel
 from tilesweep.families.family import Family
@@ -22,28 +22,35 @@ from tilesweep.measure.measurement import Measurement
 from tilesweep.measure.rack import Rack
 from tilesweep.measure.session import Rig
 from tilesweep.measure.supervisor import Supervisor
-from tilesweep.pipeline.builders import find_builders
+from tilesweep.pipeline.builders import Builders, find_builders
+from tilesweep.pipeline.checkup_steps import Advice, check_building, check_running
 from tilesweep.pipeline.resolve import usable_cache_dir
 from tilesweep.pipeline.runner import Runner
 from tilesweep.pipeline.vendor import Choice, Finding, vendor_of
 from tilesweep.store.cache import Cache
 from tilesweep.toolchain.batches import build_kernels
-from tilesweep.toolchain.emulator import Runtime
+from tilesweep.toolchain.card_runtime import CardRuntime
+from tilesweep.toolchain.compiler import Compiler
+from tilesweep.toolchain.flags import FlagEdits
 from tilesweep.toolchain.toolchain import Toolchain
 
 # It has tails, and makes the padding families use their vector cores.
 SHAPE = Shape(1, 250, 500, 1000)
+# A smaller share may be noise.
+_LEAST_COST_OF_COLD = 0.02
 
 SomeRack = TypeVar("SomeRack", bound=Rack)
 
 
 @dataclass(frozen=True)
-class Advice:
-    """What to do about each kind of failure."""
+class Trial:
+    """What the doctor needs to know of a vendor to try its kernels."""
 
-    compiling: str
-    running: str
-    rival: str
+    empty_kernel: Path
+    build_runtime: Callable[[Compiler, Toolchain, Cache], CardRuntime]
+    """Builds a card's libraries, given the host's compiler and the kernels' toolchain."""
+    advice: Advice
+    """For each step, and for a family's `build`, its `run`, and the `vendor_gemm`."""
 
 
 @dataclass(frozen=True)
@@ -96,9 +103,9 @@ def check_cards(
 
 
 def check_kernels(
-    families: list[Family], settings: Settings, choice: Choice, advice: Advice
+    families: list[Family], settings: Settings, choice: Choice, trial: Trial
 ) -> Generator[Finding, None, Rig | None]:
-    """Build a kernel of each family, and run it if there is a device. Return the cards' rig."""
+    """Take the empty kernel's steps, then try a kernel of each family. Return the cards' rig."""
     try:
         builders = find_builders(families, settings.model_copy(update={"families": None}), choice)
         for name, obstacle in builders.obstacles.items():
@@ -106,30 +113,50 @@ def check_kernels(
         if not builders.toolchains or not builders.host:
             raise UserError("No family can be built here, for the reasons above.")
         cache, vendor = Cache(usable_cache_dir(settings.cache_dir)), vendor_of(choice.chip.arch)
-        device: Runtime | Rig | None
+        host, kernels = builders.host, next(iter(builders.toolchains.values()))
+        emulator = None if choice.rack else vendor.emulator(host, cache)
+        link = [cache.library_path(emulator.acl)] if emulator else []
+        source, edits = trial.empty_kernel, FlagEdits.from_settings(settings)
+        empty = yield from check_building(source, kernels, edits, link, cache, trial.advice)
+        if not empty:
+            return None
+        rig = None
         if choice.rack:
-            kernels = next(iter(builders.toolchains.values()))
-            device = vendor.set_up_cards(choice, builders.host, kernels, cache)
-        else:
-            device = vendor.emulator(builders.host, cache)
-        link = [cache.library_path(device.acl)] if isinstance(device, Runtime) else []
-        runs = {}
-        for family in (each for each in families if each.name in builders.toolchains):
-            built = _build(family, choice.chip, builders.toolchains[family.name], link, cache)
-            if isinstance(built, str):
-                failure = f"{family.name} doesn't compile: {built} {advice.compiling}"
-                yield Finding("FAIL", "kernel", failure)
-            elif device:
-                runs[family.name] = built
-            else:
-                yield Finding("ok", "kernel", f"{family.name} compiles and links. It was not run.")
-        if device:
+            bare = Rig(choice.rack, trial.build_runtime(host, kernels, cache), Timer.EVENTS)
+            if not (yield from check_running(empty, bare, choice.chip, cache, trial.advice)):
+                return None
+            rig = vendor.set_up_cards(choice, host, kernels, cache)
+        runs = yield from _build_each(families, builders, choice.chip, link, cache, trial.advice)
+        if device := rig or emulator:
             runner = Runner(device, cache, choice.chip, settings.seed, settings.timeout_s)
-            yield from _run(runs, runner, advice)
+            yield from _run(runs, runner, trial.advice)
+        else:
+            for name in runs:
+                yield Finding("ok", "kernel", f"{name} compiles and links. It was not run.")
     except UserError as error:
         yield Finding("FAIL", "kernel", str(error))
         return None
-    return device if isinstance(device, Rig) else None
+    return rig
+
+
+def _build_each(
+    families: list[Family],
+    builders: Builders,
+    chip: Processor,
+    link: list[Path],
+    cache: Cache,
+    advice: Advice,
+) -> Generator[Finding, None, dict[str, _Run]]:
+    runs = {}
+    for family in (each for each in families if each.name in builders.toolchains):
+        toolchain = builders.toolchains[family.name]
+        built = _build(family, chip, toolchain, link, cache)
+        if isinstance(built, str):
+            failure = f"{toolchain.compiler.name} can't build {family.name}: {built.rstrip('.')}."
+            yield Finding("FAIL", "kernel", f"{failure} {advice['build']}")
+        else:
+            runs[family.name] = built
+    return runs
 
 
 def _build(
@@ -165,10 +192,33 @@ def _run(runs: dict[str, _Run], runner: Runner, advice: Advice) -> Iterator[Find
         if result.status is Status.OK:
             yield _success(subject, f"{name} is right on {run.problem}", result, runner)
         elif name == rival:
-            yield Finding("note", subject, f"{failure} {advice.rival}")
+            yield Finding("note", subject, f"{failure} {advice['vendor_gemm']}")
         else:
-            fix = "" if result.card is None else f" {advice.running}"
+            fix = "" if result.card is None else f" {advice['run']}"
             yield Finding("FAIL", subject, failure + fix)
+    if results and results[0].status is Status.OK:
+        yield from _cold_against_warm(*next(iter(runs.items())), results[0], runner)
+
+
+def _cold_against_warm(
+    name: str, run: _Run, cold: Measurement, runner: Runner
+) -> Iterator[Finding]:
+    """Time a kernel again on the same card without the flush, which must make it faster."""
+    rig = runner.device
+    if not isinstance(rig, Rig) or rig.rack.l2_cache is L2Cache.WARM:
+        return
+    cards = [card for card in rig.rack.cards if card.number == cold.card]
+    unflushed = replace(rig, rack=replace(rig.rack, cards=cards, l2_cache=L2Cache.WARM))
+    (warm,) = replace(runner, device=unflushed).map(lambda each, _: run.on(each), [None])
+    if not (cold.time_us and warm.time_us):
+        yield Finding("note", "cold", f"{name} fails with a warm L2: {warm.status}: {warm.detail}.")
+        return
+    times = f"{name} takes {cold.time_us:.2f} us with L2 flushed, and {warm.time_us:.2f} us without"
+    if cold.time_us >= warm.time_us * (1 + _LEAST_COST_OF_COLD):
+        yield Finding("ok", "cold", times)
+    else:
+        doubt = "so the flush may leave L2 warm. Doubt the times of problems that fit in L2."
+        yield Finding("note", "cold", f"{times}, {doubt}")
 
 
 def _success(subject: str, verdict: str, result: Measurement, runner: Runner) -> Finding:

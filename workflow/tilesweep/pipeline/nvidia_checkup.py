@@ -6,7 +6,7 @@ from collections.abc import Generator, Iterator
 
 from tilesweep.core.errors import UserError
 from tilesweep.core.packages import install_command
-from tilesweep.core.paths import users_path
+from tilesweep.core.paths import NATIVE, users_path
 from tilesweep.core.settings import Settings
 from tilesweep.core.status import Source
 from tilesweep.families.cutlass.library import CUTLASS
@@ -15,7 +15,7 @@ from tilesweep.families.registry import all_families
 from tilesweep.hardware.gpu import Gpu, is_named
 from tilesweep.measure.gpus import Gpus, find_gpus, list_gpus, why_no_gpu
 from tilesweep.pipeline.checkouts import find_checkout, how_to_name
-from tilesweep.pipeline.checkup import Advice, check_cards, check_kernels, plain_families
+from tilesweep.pipeline.checkup import Trial, check_cards, check_kernels, plain_families
 from tilesweep.pipeline.resolve import usable_cache_dir
 from tilesweep.pipeline.vendor import Choice, Finding
 from tilesweep.store.cache import Cache
@@ -27,11 +27,17 @@ from tilesweep.toolchain.cuda_runtime import (
     how_to_install_cublas,
 )
 
-_ADVICE = Advice(
-    compiling="Check your versions against docs/gpu.md.",
-    running="Look for Xid errors in dmesg, or try another in cards=.",
-    rival="Install cuBLAS again.",
-)
+_ADVICE = {
+    "compile": "Check add_flags and remove_flags, and your versions against docs/gpu.md.",
+    "link": "Check that the toolkit is whole, or name another in $CUDA_HOME.",
+    "load": "Check that the driver is new enough for this CUDA: nvidia-smi shows its newest.",
+    "launch": "Check that the flags still build for this GPU, and look for Xid errors in dmesg.",
+    "time": "Stop other profilers, and unset $CUDA_LAUNCH_BLOCKING.",
+    "build": "Check your versions against docs/gpu.md.",
+    "run": "Look for Xid errors in dmesg, or try another in cards=.",
+    "vendor_gemm": "Install cuBLAS again.",
+}
+_EMPTY_KERNEL = NATIVE / "device" / "empty_kernel.cu"
 _USUAL_FAMILY = "cutlass_tensorop"
 
 
@@ -55,7 +61,11 @@ def check_up(settings: Settings, gpu: Gpu, *, arch_is_given: bool) -> Iterator[F
     if not rack:
         yield _check_libraries(cuda, cublas, gpu, settings)
     choice = Choice("gpu", rack.gpu, rack) if rack else Choice("none", gpu)
-    yield from check_kernels(_families(settings, choice), settings, choice, _ADVICE)
+    target = rack.gpu if rack else gpu
+    trial = Trial(
+        _EMPTY_KERNEL, lambda _, __, cache: build_runtime(cuda, cublas, target, cache), _ADVICE
+    )
+    yield from check_kernels(_families(settings, choice), settings, choice, trial)
 
 
 def _check_nvcc(gpu: Gpu) -> Generator[Finding, None, Cuda | None]:
@@ -91,7 +101,7 @@ def _check_libraries(cuda: Cuda, cublas: Cublas | None, gpu: Gpu, settings: Sett
         return Finding("FAIL", "worker", str(error))
     if cublas and runtime.rival.error:
         why = f"The library over cuBLAS doesn't build: {runtime.rival.error}"
-        return Finding("note", "worker", f"{why} {_ADVICE.rival}")
+        return Finding("note", "worker", f"{why} {_ADVICE['vendor_gemm']}")
     return Finding("ok", "worker", "Its device library compiles and links. It was not run.")
 
 

@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from tilesweep.core.commands import run_logged
 from tilesweep.core.digest import digest, file_digest
 from tilesweep.core.errors import UserError
 
@@ -145,14 +146,4 @@ def identify(command: Sequence[str]) -> Compiler:
 
 
 def _run(command: Sequence[str | Path], limit_s: float) -> subprocess.CompletedProcess[str]:
-    return subprocess.run(
-        command,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        errors="replace",
-        timeout=limit_s,
-        env=os.environ | {"LC_ALL": "C"},
-        check=False,
-    )
+    return run_logged(command, limit_s, os.environ | {"LC_ALL": "C"}, subprocess.STDOUT)

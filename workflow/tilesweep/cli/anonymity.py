@@ -1,0 +1,38 @@
+"""Taking the names of users and of the host, and home folders, out of text that will be shared."""
+
+import contextlib
+import os
+import pwd
+import re
+import socket
+from pathlib import Path
+
+_NAME_VARIABLES = ("USER", "LOGNAME", "SUDO_USER")
+# Anyone's, as in /home/bob, /public/home/bob and /Users/bob.
+_ANY_HOME = re.compile(r"(/(?:home\d*|Users)/)[^/\s:'\"]+")
+
+
+def anonymise(text: str) -> str:
+    """Write `~` for the home folder, and `<user>` and `<host>` for names."""
+    homes, users = {os.environ.get("HOME", "")}, {os.environ.get(x, "") for x in _NAME_VARIABLES}
+    with contextlib.suppress(KeyError):  # A container may have no entry for its user.
+        entry = pwd.getpwuid(os.getuid())
+        homes.add(entry.pw_dir)
+        users.add(entry.pw_name)
+    homes = {home.rstrip("/") for home in homes if home.startswith("/")}
+    homes |= {str(Path(home).resolve()) for home in homes if home}
+    host = socket.gethostname()
+
+    text = _replace(text, homes - {"/"}, "~", ends=r"(?![\w-])")
+    text = _ANY_HOME.sub(r"\1<user>", text)
+    text = _replace(text, {host, host.partition(".")[0]}, "<host>")
+    return _replace(text, users, "<user>")
+
+
+def _replace(text: str, names: set[str], by: str, ends: str = r"(?![^\W_])") -> str:
+    """Replace each name where it is not part of a longer word, the longest first."""
+    for name in sorted(filter(None, names), key=len, reverse=True):
+        # A path may follow a flag's letter, as in -I/home.
+        starts = "" if name.startswith("/") else r"(?<![^\W_])(?<!<)"
+        text = re.sub(starts + re.escape(name) + ends, by, text)
+    return text
