@@ -112,7 +112,8 @@ def test_a_mixed_kernel_gets_its_sync_address_in_either_style(machine, catlass, 
         (older, "--cce-aicore-arch=dav-c220", "rtGetC2cCtrlAddr"),
     ):
         assert make(out, "clean").returncode == 0
-        assert flag in commands_of_a_build(machine, out, f"CATLASS_HOME={checkout}")[0]
+        words = f"CATLASS_HOME={checkout}", f"ALLOW_OTHER_HEADERS={int(checkout == older)}"
+        assert flag in commands_of_a_build(machine, out, *words)[0]
         before = len(machine.events(call))
         assert "matches torch" in python(machine, out, "example.py")
         assert len(machine.events(call)) == before + 1
