@@ -135,5 +135,5 @@ def released(tmp_path):
 
     To keep it small, it has no report, and only one of the cache's libraries.
     """
-    shutil.unpack_archive(ROOT / "tests/results/release-0.1.0.tar.xz", tmp_path, filter="data")
+    shutil.unpack_archive(ROOT / "tests/released/release-0.1.0.tar.xz", tmp_path, filter="data")
     return tmp_path
