@@ -29,8 +29,8 @@ from tilesweep.pipeline.resolve import load_settings, resolve
 from tilesweep.pipeline.spaces import enumerate_selection
 from tilesweep.pipeline.sweep import Sweep
 from tilesweep.store.cache import Cache
+from tilesweep.store.columns import axes_of
 from tilesweep.store.journal import Record
-from tilesweep.store.tables import axes_of
 from tilesweep.toolchain.batches import Build
 
 _MOST_MOVED = 0.3

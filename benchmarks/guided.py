@@ -21,7 +21,7 @@ from tilesweep.measure.second_look import PASSES, near_ties
 from tilesweep.pipeline.catalogue import predicted
 from tilesweep.search.features import Features, opening_defaults
 from tilesweep.search.guided import Round, Rules, rounds_for
-from tilesweep.store.tables import axes_of
+from tilesweep.store.columns import axes_of
 
 MEAN_TARGET, WORST_TARGET = 1, 3
 MOST_SHARE, MOST_TRIES = 0.03, 64

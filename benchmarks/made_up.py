@@ -14,8 +14,9 @@ from tilesweep.families.candidates import candidate_table
 from tilesweep.families.registry import all_families
 from tilesweep.hardware.chip import find_chip
 from tilesweep.store import tables
-from tilesweep.store.manifest import CANDIDATES, Work
-from tilesweep.store.results import seal
+from tilesweep.store.columns import Table, axes_of
+from tilesweep.store.manifest import CANDIDATES, SweepRecord
+from tilesweep.store.results import write_results
 
 CHIP = find_chip("a2")
 _SIDES = 20
@@ -59,20 +60,21 @@ def write_sweep(
     folder: Path, problems: Sequence[Problem], rows: pd.DataFrame, best: pd.DataFrame, **more: Any
 ) -> Path:
     """`more` goes into the manifest."""
-    axes = tables.axes_of(rows.columns.drop("problem"))
-    kernels = tables.to_table(rows.drop_duplicates("kernel"), tables.candidates_schema(axes))
+    axes = axes_of(rows.columns.drop("problem"))
+    kernels = tables.to_table(
+        rows.drop_duplicates("kernel"), tables.schema_of(Table.CANDIDATES, axes)
+    )
     tables.write_parquet(folder / CANDIDATES, kernels)
-    description = {
+    record = {
         "config": {"name": "made-up", "soc": CHIP.name},
         "problems": [asdict(problem) for problem in problems],
         "environment": {"chip": asdict(CHIP)},
     }
-    seal(
+    write_results(
         folder,
-        tables.to_table(rows, tables.measurements_schema(axes)),
-        tables.to_table(best, tables.best_schema(axes)),
+        tables.to_table(rows, tables.schema_of(Table.MEASUREMENTS, axes)),
+        tables.to_table(best, tables.schema_of(Table.BEST, axes)),
+        SweepRecord.model_validate(record | more),
         sources={},
-        work=Work(0, 0, 0, 0),
-        description=description | more,
     )
     return folder

@@ -12,8 +12,9 @@ from tilesweep.families.registry import all_families
 from tilesweep.families.render import render
 from tilesweep.hardware.gpu import find_gpu
 from tilesweep.store import tables
-from tilesweep.store.manifest import CANDIDATES, Work
-from tilesweep.store.results import seal
+from tilesweep.store.columns import Table, axes_of
+from tilesweep.store.manifest import CANDIDATES, SweepRecord
+from tilesweep.store.results import write_results
 
 DEVICE_ERROR = 3
 
@@ -34,17 +35,16 @@ def write_sweep(folder, winners, template=None, outcome=None, **config):
         row |= {"status": "ok", "source": "measured", "time_us": 9.0, "verified": 1.0}
         rows.append(row | {"registers": 64} | (outcome or {}))
     frame = pd.DataFrame(rows)
-    axes = tables.axes_of(frame.columns)
+    axes = axes_of(frame.columns)
     tables.write_parquet(
-        folder / CANDIDATES, tables.to_table(frame, tables.candidates_schema(axes))
+        folder / CANDIDATES, tables.to_table(frame, tables.schema_of(Table.CANDIDATES, axes))
     )
-    seal(
+    write_results(
         folder,
-        tables.to_table(frame, tables.measurements_schema(axes)),
-        tables.to_table(frame, tables.best_schema(axes)),
+        tables.to_table(frame, tables.schema_of(Table.MEASUREMENTS, axes)),
+        tables.to_table(frame, tables.schema_of(Table.BEST, axes)),
         sources={f"sources/{path.name}": path for path in folder.glob("sources/*")},
-        work=Work(0, 0, 0, 0),
-        description={"config": config, "problems": [], "environment": {}},
+        record=SweepRecord(config=config, problems=[], environment={}),
     )
     return folder
 

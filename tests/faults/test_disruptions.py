@@ -63,7 +63,7 @@ def test_a_full_disk_is_named_and_loses_nothing(user, cache_dir, small_disk, ful
         assert (done.returncode, bool(re.search("disk.* is full", done.stderr))) == (1, True), (
             done.stderr
         )
-        assert (manifest(user.results), damage_in(user.results, before)) == (before, [])
+        assert (manifest(user.results), damage_in(user.results)) == (before, {})
         if full == "results":
             for other in user.results.glob(".work/*/sweep.json"):
                 shutil.rmtree(other.parent)

@@ -12,7 +12,7 @@ from collections import Counter
 import psutil
 import pytest
 
-from support import SMALL_SWEEP, assert_same_tables, hook_kernels, manifest, wait_until
+from support import SMALL_SWEEP, assert_same_tables, hook_kernels, wait_until
 from tilesweep.store.results import damage_in
 from user import User, finish
 
@@ -92,7 +92,7 @@ def test_it_resumes_and_redoes_only_what_was_in_flight(
             killed = kill_after(moment, user, everything=kills_left % 2)
             assert len(words(folder / "compiled")) - before <= kernels - kept
             if (user.results / "manifest.json").exists():
-                assert not damage_in(user.results, manifest(user.results))
+                assert not damage_in(user.results)
             if not killed:
                 break
             kills, kills_left = kills + 1, kills_left - 1

@@ -11,7 +11,8 @@ from support import best, measurements
 from tilesweep.core.digest import file_digest
 from tilesweep.families.tiling import WIDE
 from tilesweep.mstuner.reader import read_csv
-from tilesweep.store.tables import best_schema, measurements_schema
+from tilesweep.store.columns import Table
+from tilesweep.store.tables import schema_of
 
 FOLDER = Path("results/imported")
 HEADER = "case_id,task_duration(us),device_id,operation,description,m,n,k,A,B,C"
@@ -44,8 +45,10 @@ def test_files_become_a_results_folder(tilesweep):
     assert status == 0
     assert "3 timed, 1 not timed" in text
 
-    assert pq.read_schema(FOLDER / "measurements.parquet") == measurements_schema(WIDE.axes)
-    assert pq.read_schema(FOLDER / "best.parquet") == best_schema(WIDE.axes)
+    assert pq.read_schema(FOLDER / "measurements.parquet") == schema_of(
+        Table.MEASUREMENTS, WIDE.axes
+    )
+    assert pq.read_schema(FOLDER / "best.parquet") == schema_of(Table.BEST, WIDE.axes)
     small, large = best(FOLDER).to_dict("records")
     assert (small["m"], small["time_us"], pd.isna(small["speedup"])) == (16, 5.5, True)
     assert [large[axis] for axis in WIDE.axes] == [64, 128, 256, 64, 128, 32, 3, 0]

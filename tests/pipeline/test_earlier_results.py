@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from support import ROOT, best, contents, manifest, work_done, wrap_compiler
+from support import ROOT, best, contents, work_done, wrap_compiler
 from tilesweep.core.errors import UserError
 from tilesweep.pipeline.publish import publish
 from tilesweep.pipeline.run import claim
@@ -57,7 +57,7 @@ def test_the_replaced_sweep_is_kept_whole_with_the_users_files(sweep, changes):
     assert contents(kept) == before
     assert not (kept / ".work").exists()
     assert b"mine" not in contents(folder).values()
-    assert not damage_in(folder, manifest(folder))
+    assert not damage_in(folder)
 
 
 def test_a_sweep_in_which_nothing_works_keeps_the_good_one(sweep, monkeypatch):
@@ -93,7 +93,7 @@ def test_work_done_again_with_the_same_outcome_keeps_no_copy(sweep):
     shutil.rmtree(folder / ".work")
     assert work_done(sweep()) == (0, 6, 0, 6)
     assert not earlier(folder)
-    assert not damage_in(folder, manifest(folder))
+    assert not damage_in(folder)
     assert contents(folder) | {"manifest.json": b""} == before | {"manifest.json": b""}
 
 
@@ -101,7 +101,7 @@ def test_work_done_again_with_the_same_outcome_keeps_no_copy(sweep):
 def test_an_edited_table_or_source_is_kept_when_it_is_put_right(sweep, edited):
     next((folder := sweep()).glob(edited)).write_text("mine")
     before = contents(folder)
-    assert not damage_in(sweep(), manifest(folder))
+    assert not damage_in(sweep())
     assert list(map(contents, earlier(folder))) == [before]
 
 
@@ -109,7 +109,7 @@ def test_a_lost_history_comes_back_with_its_checksum(sweep):
     folder = sweep()
     shutil.rmtree(folder / ".work")
     (folder / "history.parquet").unlink()
-    assert not damage_in(sweep(), manifest(folder))
+    assert not damage_in(sweep())
     assert not earlier(folder)
 
 
@@ -203,7 +203,7 @@ def test_a_kill_at_any_moment_of_publishing_leaves_the_old_results_whole(
             publish(work)
         assert list(map(contents, earlier(work.published))) == [before]
         assert list(best(work.published)["m"]) == [64]
-        assert not damage_in(work.published, manifest(work.published))
+        assert not damage_in(work.published)
         assert sorted(path.name for path in copy.iterdir()) == [".earlier", "a2"]
         return killed
 

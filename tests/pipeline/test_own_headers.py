@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from export.exports import Caller, build, export, make
-from support import ROOT, best, contents, manifest, measurements, problem, work_done
+from support import ROOT, best, contents, measurements, problem, work_done
 from tilesweep.core.errors import UserError
 from tilesweep.families.own_headers import OwnHeaders
 from tilesweep.families.registry import all_families
@@ -101,7 +101,7 @@ def test_the_export_builds_what_was_verified_once_the_originals_are_gone(
     cycle = f'#pragma once\n#include "{folder}/parts/outer.h"\n'
     (common / "a knob.h").write_bytes(f"{cycle}// 旋钮\r\n{RIGHT}".encode("gbk"))
     results = sweep_with('#include "parts/outer.h"')
-    assert not damage_in(results, manifest(results))
+    assert not damage_in(results)
     for original in (common, folder):
         shutil.rmtree(original)
 

@@ -15,7 +15,7 @@ from tilesweep.store.results import damage_in
 def test_its_results_open_whole(released, tilesweep):
     folder = released / "results/a2"
     assert manifest(folder)["versions"]["tilesweep"] == "0.1.0"
-    assert not damage_in(folder, manifest(folder))
+    assert not damage_in(folder)
     results = api.load(folder)
     for name in ("best", "measurements", "candidates"):
         stored = pd.read_parquet(folder / f"{name}.parquet")

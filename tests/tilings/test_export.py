@@ -16,7 +16,8 @@ from tilesweep.deliver.export.tilings import tiling_files
 from tilesweep.families.family import Space, Struct
 from tilesweep.families.registry import all_families
 from tilesweep.hardware.chip import find_chip
-from tilesweep.store.tables import best_schema, to_table
+from tilesweep.store.columns import Table
+from tilesweep.store.tables import schema_of, to_table
 from tilesweep.tilings import cube, pp_matmul
 
 CHIP = find_chip("a2", "910B2")
@@ -41,7 +42,7 @@ def exported(family, *changes):
     usual |= {"dtype": "fp16", "out_dtype": "fp16", "batch": 1, "m": 16, "n": 32, "k": 64}
     usual |= {"size": 16, "source": "emulated", "time_us": 2.0, "baseline_us": 3.0}
     rows = pd.DataFrame([usual | each for each in changes])
-    best = to_table(rows, best_schema(["size", "l1_m"])).to_pandas()
+    best = to_table(rows, schema_of(Table.BEST, ["size", "l1_m"])).to_pandas()
     return tiling_files(best, CHIP, all_families() | {family.name: family})
 
 

@@ -10,7 +10,7 @@ import sys
 import pandas as pd
 import pytest
 
-from support import ROOT, contents, manifest, measurements, wait_until, work_done, wrap_compiler
+from support import ROOT, contents, measurements, wait_until, work_done, wrap_compiler
 from tilesweep.pipeline.machine import usable_cores
 from tilesweep.store.results import damage_in
 from user import BIN
@@ -42,7 +42,7 @@ def test_a_sweep_then_idle_runs_then_a_change(user):
         (user.results / name).unlink()
     assert user.snakemake(*guided).returncode == 0
     changed = {name for name, time in modified(user.results).items() if time != before[name]}
-    assert (changed, damage_in(user.results, manifest(user.results))) == ({"best.csv", source}, [])
+    assert (changed, damage_in(user.results)) == ({"best.csv", source}, {})
 
     suggestion = shlex.split(idle.stdout.partition("Next:")[2])
     assert not (user.folder / "results/.earlier").exists()

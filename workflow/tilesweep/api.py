@@ -11,7 +11,7 @@ import pyarrow as pa
 from tilesweep.core.errors import UserError
 from tilesweep.core.settings import parse_settings
 from tilesweep.deliver.lookup import Match, NotTunedError, Winners
-from tilesweep.store.manifest import CANDIDATES, Manifest, not_a_sweep, read_manifest
+from tilesweep.store.manifest import CANDIDATES, not_a_sweep, read_manifest
 from tilesweep.store.results import read_table
 from tilesweep.workloads.shapes import parse_shape
 
@@ -22,7 +22,7 @@ class Results:
     """A sweep's folder. Each table is read when it is first used."""
 
     def __init__(self, folder: Path) -> None:
-        self.manifest: Manifest = read_manifest(folder)
+        self.manifest = read_manifest(folder).model_dump(mode="json", exclude_unset=True)
         self.folder = folder.absolute()
 
     def __repr__(self) -> str:

@@ -86,7 +86,7 @@ def _of_sheet(path: Path, context: Context) -> Iterator[tuple[str, Row, Context]
 
 
 def _of_folder(folder: Path, context: Context) -> Iterator[tuple[str, Row, Context]]:
-    config = read_manifest(folder)["config"]
+    config = read_manifest(folder).config
     table = read_table(folder, "measurements.parquet")
     # msTuner doesn't record the groups' sizes, and a sweep's settings give them.
     sizes = config.get("groups") if isinstance(config.get("groups"), list) else None

@@ -33,9 +33,9 @@ def compare(old: Path, new: Path, tolerance: float) -> bool:
 def print_environment(old: Path, new: Path) -> None:
     manifests = {"Old": (old, read_manifest(old)), "New": (new, read_manifest(new))}
     for title, (folder, manifest) in manifests.items():
-        stopped = ", stopped at its time limit" if manifest.get("stopped") else ""
-        print(f"{title}: {folder}, {manifest.get('created')}{stopped}")
-        for warning in warnings_about(manifest.get("cards", {})):
+        stopped = ", stopped at its time limit" if manifest.stopped else ""
+        print(f"{title}: {folder}, {manifest.created}{stopped}")
+        for warning in warnings_about(manifest.cards):
             print(f"  {warning}")
     changes = changes_between(manifests["Old"][1], manifests["New"][1])
     print("\nWhat changed:" if changes else "\nThe environment and the settings are the same.")

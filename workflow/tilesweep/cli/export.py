@@ -26,7 +26,7 @@ def export(
     from tilesweep.store.manifest import read_manifest
     from tilesweep.store.results import is_taken, new_folder
 
-    config = read_manifest(folder)["config"]
+    config = read_manifest(folder).config
     if tolerance is not None:
         config["export_tolerance"] = _share("--tolerance", tolerance)
     if shape_tolerance is not None:

@@ -263,7 +263,7 @@ def reproduce(
         check_cores(cores)
         config, manifest = gather_config(configfile or (), pairs or ()), read_manifest(folder)
         if tolerance is None:
-            tolerance = 2.0 if manifest["config"].get("device") in CARDS else 0.0
+            tolerance = 2.0 if manifest.config.get("device") in CARDS else 0.0
         if check_only:
             check(folder, manifest)
         else:

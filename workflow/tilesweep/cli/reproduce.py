@@ -11,7 +11,7 @@ import pandas as pd
 from tilesweep.cli.compare import print_environment, print_winners
 from tilesweep.cli.launch import UNFINISHED, workflow_failed
 from tilesweep.core.errors import UserError
-from tilesweep.core.settings import PATH_KEYS, PLACEMENT_KEYS, Settings
+from tilesweep.core.settings import Affects, Settings, keys_that_affect
 from tilesweep.core.status import Status
 from tilesweep.deliver.comparison import Verdict, compare_rows, compare_winners
 from tilesweep.deliver.rivals import CARDS
@@ -22,7 +22,6 @@ from tilesweep.store.manifest import (
     MANIFEST,
     Manifest,
     changed_sources,
-    checksums_of,
     read_manifest,
     read_source_checksums,
 )
@@ -50,21 +49,21 @@ def reproduce(
         config.setdefault("previous", _previous(folder, manifest, Path(scratch)))
         _run(config, again, cores, profile)
     print()
-    return _report(folder, again, tolerance, is_noisy=manifest["config"]["device"] in CARDS)
+    return _report(folder, again, tolerance, is_noisy=manifest.config["device"] in CARDS)
 
 
 def check(folder: Path, manifest: Manifest) -> None:
-    check_is_whole(folder, manifest)
-    files, sources = len(checksums_of(manifest)), len(read_source_checksums(folder))
+    check_is_whole(folder)
+    files, sources = len(manifest.all_checksums), len(read_source_checksums(folder))
     print(f"{folder} matches its checksums: {files} files, {sources:,} sources.")
 
 
 def _config_of(folder: Path, manifest: Manifest) -> dict[str, Any]:
     """Every key is set, so that an edited config/config.yaml changes nothing but the placement."""
-    if "imported" in manifest["environment"]:
+    if "imported" in manifest.environment:
         raise UserError(f"{folder} was imported from msTuner, so it has no sweep to run again.")
-    theirs = PLACEMENT_KEYS | PATH_KEYS | {"cards", "time_limit"}
-    config = dict.fromkeys(Settings.model_fields) | manifest["config"]
+    theirs = keys_that_affect(Affects.JOBS, Affects.CARDS, Affects.PATHS)
+    config = dict.fromkeys(Settings.model_fields) | manifest.config
     name = f"{str(config['name'])[:68]}-reproduced"
     return {k: v for k, v in config.items() if k not in theirs} | {"name": name}
 
@@ -78,7 +77,7 @@ def _check_families(folder: Path, config: Mapping[str, Any]) -> None:
 
 def _check_flags(folder: Path, manifest: Manifest, given: Mapping[str, Any]) -> None:
     """Have the user repeat the sweep's added flags, since one can make a compiler run anything."""
-    added = FlagEdits.from_config(manifest["config"]).added
+    added = FlagEdits.from_config(manifest.config).added
     if added and "add_flags" not in given:
         flags = shlex.quote(shlex.join(word for option in added for word in option))
         raise UserError(
@@ -88,9 +87,9 @@ def _check_flags(folder: Path, manifest: Manifest, given: Mapping[str, Any]) -> 
 
 def _previous(folder: Path, manifest: Manifest, scratch: Path) -> str | None:
     """On cards, noise may lead the search past the old winners. Elsewhere it must go as it did."""
-    if manifest["config"]["device"] in CARDS:
+    if manifest.config["device"] in CARDS:
         return str(folder)
-    if not (winners := manifest.get("previous_winners")):
+    if not (winners := manifest.previous_winners):
         return None
     table = pd.DataFrame(winners).assign(status=str(Status.OK), source=None, time_us=None)
     table.to_parquet(scratch / "best.parquet")
@@ -119,7 +118,7 @@ def _report(old: Path, new: Path, tolerance: float, *, is_noisy: bool) -> bool:
     if edited := changed_sources(old, new):
         print(f"Sources: {len(edited):,} differ, such as {edited[0]}.")
 
-    if is_noisy or read_manifest(old).get("stopped"):
+    if is_noisy or read_manifest(old).stopped:
         # Among many timings some will stray, and the search follows them.
         agree = (Verdict.UNCHANGED, Verdict.OTHER_WINS, Verdict.UNTIMED)
         tried = rows[~rows["change"].isin(_OF_THE_SEARCH) & (rows["status_old"] != Status.NOT_RUN)]

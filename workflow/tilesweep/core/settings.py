@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Mapping
+from enum import Enum, auto
 from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import (
@@ -171,6 +172,9 @@ def _check_gres(text: str) -> str:
 Text = Annotated[str, BeforeValidator(_as_text)]
 Duration = Annotated[Text, AfterValidator(_check_duration)]
 Span = Annotated[Text, AfterValidator(_check_not_zero)]
+Name = Annotated[Text, AfterValidator(_check_name)]
+Gres = Annotated[Text, AfterValidator(_check_gres)]
+PartText = Annotated[Text, AfterValidator(lambda text: str(Part.parse(text)))]
 Whole = Annotated[int, BeforeValidator(_not_a_truth_value)]
 Share = Annotated[float, BeforeValidator(_as_share)]
 Several = Annotated[list[T], BeforeValidator(_as_list), Field(min_length=1)]
@@ -178,20 +182,35 @@ Flags = Annotated[list[str] | None, BeforeValidator(_as_flags)]
 SpaceSetting = Literal["wide", "mstuner"] | dict[str, list[int]]
 
 
+class Affects(Enum):
+    """Marks a setting that doesn't simply change the results, which is what all others do."""
+
+    SCOPE = auto()
+    """It picks problems or families, in one of several spellings. What it picks is what counts."""
+    RUN = auto()
+    """It says which run this is. Two sweeps that differ in it still ran alike."""
+    CARDS = auto()
+    """It picks among one machine's like cards, so it is not repeated on another."""
+    JOBS = auto()
+    """It says where jobs run, or for how long. A sweep resumes after it has changed."""
+    PATHS = auto()
+    """It names a folder of one machine, so results don't record it."""
+
+
 class Settings(BaseModel):
-    """None stands for a default that depends on other keys or on the machine."""
+    """The config keys. None stands for a default that depends on other keys or on the machine."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     arch: Text = "a2"
     soc: Text | None = None
     device: Literal["auto", "npu", "gpu", "emulator", "none"] = "auto"
-    cards: Several[Annotated[Whole, Field(ge=0, lt=2**31)]] | None = None
+    cards: Annotated[Several[Annotated[Whole, Field(ge=0, lt=2**31)]] | None, Affects.CARDS] = None
     busy_cards: Literal["skip", "use"] = "skip"
     timer: Literal["auto", "mspti", "events"] = "auto"
     l2_cache: L2Cache = L2Cache.COLD
-    name: Annotated[Text, AfterValidator(_check_name)] | None = None
-    shapes: Several[Text] | None = None
+    name: Annotated[Name | None, Affects.RUN] = None
+    shapes: Annotated[Several[Text] | None, Affects.SCOPE] = None
     workload: Annotated[str | list[dict[str, Any]], BeforeValidator(_as_workload)] | None = None
     tokens: Several[Annotated[Whole, Field(ge=1, le=MAX_DIMENSION)]] | None = None
     tp: Annotated[Whole, Field(ge=1, le=MAX_GROUPS)] | None = None
@@ -201,8 +220,8 @@ class Settings(BaseModel):
     out_dtype: Several[DType] | None = None
     layout: Several[Layout] | None = None
     groups: Annotated[int | list[int], BeforeValidator(_as_groups)] = 8
-    families: Several[Text] | None = None
-    family_dir: Several[Text] | None = None
+    families: Annotated[Several[Text] | None, Affects.SCOPE] = None
+    family_dir: Annotated[Several[Text] | None, Affects.PATHS] = None
     kernels: Text | None = None
     space: Annotated[SpaceSetting, BeforeValidator(_as_space)] = "wide"
     search: Literal["guided", "exhaustive"] = "guided"
@@ -219,27 +238,25 @@ class Settings(BaseModel):
     ) = None
     add_flags: Flags = None
     remove_flags: Flags = None
-    catlass: Text | None = None
-    cutlass: Text | None = None
-    cache_dir: Text | None = None
-    max_age: Duration | None = None
-    time_limit: Span | None = None
-    previous: Text | None = None
-    part: Annotated[Text, AfterValidator(lambda text: str(Part.parse(text)))] | None = None
-    driver: Text | None = None
-    gres: Annotated[Text, AfterValidator(_check_gres)] | None = None
-    cards_per_job: Annotated[Whole, Field(ge=1, le=64)] = 1
-    card_partition: Text | None = None
-    cpu_partition: Text | None = None
-    job_time: Span | None = None
+    catlass: Annotated[Text | None, Affects.PATHS] = None
+    cutlass: Annotated[Text | None, Affects.PATHS] = None
+    cache_dir: Annotated[Text | None, Affects.PATHS] = None
+    max_age: Annotated[Duration | None, Affects.RUN] = None
+    time_limit: Annotated[Span | None, Affects.JOBS] = None
+    previous: Annotated[Text | None, Affects.PATHS] = None
+    part: Annotated[PartText | None, Affects.RUN] = None
+    driver: Annotated[Text | None, Affects.JOBS] = None
+    gres: Annotated[Gres | None, Affects.JOBS] = None
+    cards_per_job: Annotated[Whole, Field(ge=1, le=64), Affects.JOBS] = 1
+    card_partition: Annotated[Text | None, Affects.JOBS] = None
+    cpu_partition: Annotated[Text | None, Affects.JOBS] = None
+    job_time: Annotated[Span | None, Affects.JOBS] = None
 
 
-PATH_KEYS = frozenset({"catlass", "cutlass", "cache_dir", "family_dir", "previous"})
-"""They name folders of one machine, so results don't record them."""
-PLACEMENT_KEYS = frozenset(
-    {"gres", "cards_per_job", "card_partition", "cpu_partition", "job_time", "driver"}
-)
-"""They say where jobs run, and change no result."""
+def keys_that_affect(*kinds: Affects) -> set[str]:
+    """Return the keys whose fields are marked with one of these."""
+    fields = Settings.model_fields.items()
+    return {key for key, field in fields if any(kind in field.metadata for kind in kinds)}
 
 
 def parse_settings(*layers: Mapping[str, Any]) -> Settings:

@@ -10,14 +10,16 @@ import numpy as np
 
 from tilesweep.measure.health import CardLog, Reading, Yardstick
 from tilesweep.measure.rack import SLOW
+from tilesweep.store.manifest import CardReport
 
 
-def report_on_cards(log: CardLog, yardstick: Yardstick | None) -> dict[str, Any]:
-    """For the manifest."""
-    reference = yardstick and {"kernel": yardstick.kernel, "problem": str(yardstick.problem)}
+def report_on_cards(log: CardLog, yardstick: Yardstick | None) -> CardReport:
+    reference = (
+        {"kernel": yardstick.kernel, "problem": str(yardstick.problem)} if yardstick else None
+    )
     timed = list(_judged(log.readings(), yardstick)) if yardstick else []
     set_aside = {(each.host, each.card): asdict(each) for each in log.cards_set_aside()}
-    return {"reference": reference, "timed": timed, "set_aside": list(set_aside.values())}
+    return CardReport(reference, timed, list(set_aside.values()))
 
 
 def _judged(readings: list[Reading], yardstick: Yardstick) -> Iterator[dict[str, Any]]:
@@ -43,8 +45,10 @@ def _judged(readings: list[Reading], yardstick: Yardstick) -> Iterator[dict[str,
         )
 
 
-def warnings_about(report: dict[str, Any]) -> Iterator[str]:
-    for card in report.get("timed", []):
+def warnings_about(report: CardReport | None) -> Iterator[str]:
+    if not report:
+        return
+    for card in report.timed:
         faults = [
             words.format(card[key])
             for key, words in (("slowness", "was {:.0%} slow"), ("drift", "drifted by {:.0%}"))
@@ -53,7 +57,7 @@ def warnings_about(report: dict[str, Any]) -> Iterator[str]:
         if faults and card["flagged"]:
             where = f"Card {card['card']} of {card['host']}"
             yield f"{where} {' and '.join(faults)} on the reference kernel. Doubt its times."
-    for card in report.get("set_aside", []):
+    for card in report.set_aside:
         yield f"Card {card['card']} of {card['host']} was set aside. It {card['reason']}."
-    for node, reason in report.get("refused_nodes", {}).items():
+    for node, reason in report.refused_nodes.items():
         yield reason if node in reason else f"Node {node} is refused: {reason}"

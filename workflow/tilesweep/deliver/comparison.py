@@ -11,8 +11,8 @@ import pandas as pd
 from tilesweep.core.errors import UserError
 from tilesweep.core.status import Status
 from tilesweep.deliver.summary import describe_problem
+from tilesweep.store.columns import PROBLEM_COLUMNS
 from tilesweep.store.results import read_table
-from tilesweep.store.tables import PROBLEM_COLUMNS
 
 _ROW_KEY = [*PROBLEM_COLUMNS, "kernel"]
 _UNTRIED = (Status.NOT_RUN, Status.NOT_BUILT)

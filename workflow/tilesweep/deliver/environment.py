@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from tilesweep.core.problem import Kind, Shape
-from tilesweep.core.settings import PLACEMENT_KEYS
+from tilesweep.core.settings import Affects, keys_that_affect
 from tilesweep.store.manifest import Manifest
 
 # These say where and when a sweep ran, and leave its times as they are.
-_IGNORED_KEYS = PLACEMENT_KEYS | {"name", "part", "cards", "max_age", "time_limit"}
+_IGNORED_KEYS = keys_that_affect(Affects.JOBS, Affects.CARDS, Affects.RUN)
 _LONGEST = 120
 
 
@@ -39,13 +39,13 @@ def changes_between(old: Manifest, new: Manifest) -> list[Change]:
 
 
 def _facts(manifest: Manifest) -> Iterator[tuple[str, Any]]:
-    environment = dict(manifest["environment"])
+    environment = dict(manifest.environment)
     chip = environment.pop("chip", None)
-    yield from _flattened("", environment | {"versions": manifest["versions"]})
+    yield from _flattened("", environment | {"versions": manifest.versions})
     # Another chip differs in everything. The same one differs only if our table of it has changed.
-    yield from _flattened(f"chip.{manifest['config'].get('soc')}.", chip or {})
-    yield "not built", sorted(manifest.get("not_built", ()))
-    for key, value in manifest["config"].items():
+    yield from _flattened(f"chip.{manifest.config.get('soc')}.", chip or {})
+    yield "not built", sorted(manifest.not_built)
+    for key, value in manifest.config.items():
         if key == "workload" and value:
             # Counts, names and a profile's times differ from night to night, and change no kernel.
             yield "config.workload", [_problem_of(row) for row in value]

@@ -3,9 +3,8 @@
 import shutil
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,25 +12,35 @@ import pyarrow as pa
 from tilesweep.core.digest import digest
 from tilesweep.core.errors import UserError
 from tilesweep.core.part import Part
+from tilesweep.core.settings import Affects, keys_that_affect
 from tilesweep.deliver.environment import changes_between
 from tilesweep.deliver.export import write_export
 from tilesweep.deliver.export.shipped import with_shipped
 from tilesweep.deliver.report import write_report
 from tilesweep.store import tables
+from tilesweep.store.columns import PROBLEM_COLUMNS, Table, axes_of
 from tilesweep.store.manifest import (
     CANDIDATES,
     EXPORT,
     IN_OTHER_PARTS,
     REPORT,
+    CardReport,
     Manifest,
-    Work,
+    PartPlace,
+    SweepRecord,
+    WorkDone,
     read_manifest,
     read_source_checksums,
 )
-from tilesweep.store.results import check_is_whole, is_taken, new_folder, read_arrow, seal
+from tilesweep.store.results import check_is_whole, is_taken, new_folder, read_arrow, write_results
 
 # Hosts may differ in these, and still give times that belong in one table.
-_HARMLESS = ("versions.", "platform", "why_not_mspti", "config.shapes", "config.families")
+_HARMLESS = (
+    "versions.",
+    "platform",
+    "why_not_mspti",
+    *(f"config.{key}" for key in keys_that_affect(Affects.SCOPE)),
+)
 
 
 @dataclass(frozen=True)
@@ -39,6 +48,7 @@ class _Piece:
     folder: Path
     manifest: Manifest
     part: Part
+    place: PartPlace
 
 
 def merge_parts(folders: Sequence[Path], out: Path) -> None:
@@ -50,18 +60,18 @@ def merge_parts(folders: Sequence[Path], out: Path) -> None:
     _check_complete(pieces)
 
     measurements, best = (_joined(pieces, name) for name in ("measurements", "best"))
-    axes = tables.axes_of(best.column_names)
-    work = sum((Counter(piece.manifest["work"]) for piece in pieces), Counter[str]())
-    description = _description(pieces, out.resolve().name)
+    axes = axes_of(best.column_names)
+    record = _merged_record(pieces, out.resolve().name)
     with new_folder(out) as staged:
         sources = _copy_files(pieces, staged)
-        seal(
+        write_results(
             staged,
-            measurements.select(tables.measurements_schema(axes).names),
-            with_shipped(best.select(tables.best_schema(axes).names), measurements, description),
-            sources={name: staged / name for name in sources},
-            work=Work(**{key: work[key] for key in pieces[0].manifest["work"]}),
-            description=description,
+            measurements.select(tables.schema_of(Table.MEASUREMENTS, axes).names),
+            with_shipped(
+                best.select(tables.schema_of(Table.BEST, axes).names), measurements, record
+            ),
+            record,
+            {name: staged / name for name in sources},
         )
         write_export(staged, staged / "sources", staged / EXPORT)
         write_report(staged, staged / REPORT)
@@ -69,10 +79,10 @@ def merge_parts(folders: Sequence[Path], out: Path) -> None:
 
 def _open(folder: Path) -> _Piece:
     manifest = read_manifest(folder)
-    if not manifest.get("part"):
+    if not manifest.part:
         raise UserError(f"{folder} is a whole sweep. Parts are those that ran with part=i/n.")
-    check_is_whole(folder, manifest)
-    return _Piece(folder, manifest, Part.parse(manifest["config"]["part"]))
+    check_is_whole(folder)
+    return _Piece(folder, manifest, Part.parse(manifest.config["part"]), manifest.part)
 
 
 def _check_they_belong_together(pieces: Sequence[_Piece]) -> None:
@@ -85,7 +95,7 @@ def _check_they_belong_together(pieces: Sequence[_Piece]) -> None:
             raise UserError(
                 f"{pair} didn't run alike, so their rows don't belong together:{listed}"
             )
-        if first.manifest["part"]["whole"] != other.manifest["part"]["whole"]:
+        if first.place.whole != other.place.whole:
             raise UserError(f"{pair} are parts of sweeps with other problems or families.")
         if first.part.of != other.part.of:
             raise UserError(f"{pair} are parts {first.part} and {other.part}, of different splits.")
@@ -106,9 +116,9 @@ def _joined(pieces: Sequence[_Piece], name: str) -> pa.Table:
     parts, places = [], []
     for piece in pieces:
         parts.append(table := read_arrow(piece.folder, f"{name}.parquet"))
-        problems = table.select(tables.PROBLEM_COLUMNS).to_pandas()
-        own = problems.groupby(tables.PROBLEM_COLUMNS, sort=False).ngroup()
-        places.append(np.array(piece.manifest["part"]["positions"])[own])
+        problems = table.select(PROBLEM_COLUMNS).to_pandas()
+        own = problems.groupby(PROBLEM_COLUMNS, sort=False).ngroup()
+        places.append(np.array(piece.place.positions)[own])
     joined = pa.concat_tables(parts, promote_options="default")
     return joined.take(np.argsort(np.concatenate(places), kind="stable"))
 
@@ -131,38 +141,39 @@ def _copy_files(pieces: Sequence[_Piece], staged: Path) -> list[str]:
     return list(copied)
 
 
-def _description(pieces: Sequence[_Piece], name: str) -> dict[str, Any]:
+def _merged_record(pieces: Sequence[_Piece], name: str) -> SweepRecord:
     manifests = [piece.manifest for piece in pieces]
-    first, cards = manifests[0], [manifest["cards"] for manifest in manifests]
+    first, cards = manifests[0], [manifest.cards or CardReport() for manifest in manifests]
     placed = {
         position: problem
-        for manifest in manifests
-        for position, problem in zip(
-            manifest["part"]["positions"], manifest["problems"], strict=True
-        )
+        for piece in pieces
+        for position, problem in zip(piece.place.positions, piece.manifest.problems, strict=True)
     }
-    return {
-        "fingerprint": digest([manifest["fingerprint"] for manifest in manifests])[:16],
-        "config": first["config"] | {"name": name, "part": None},
-        "problems": [placed[position] for position in sorted(placed)],
-        "workload": first.get("workload"),
-        "environment": first["environment"],
-        "deliverables": [REPORT, EXPORT],
-        "not_built": first["not_built"],
-        "left_out": {
-            family: min((x["left_out"][family] for x in manifests), key=IN_OTHER_PARTS.__eq__)
-            for family in first.get("left_out", {})
-            if all(family in each.get("left_out", {}) for each in manifests)
+    return SweepRecord(
+        fingerprint=digest([manifest.fingerprint for manifest in manifests])[:16],
+        config=first.config | {"name": name, "part": None},
+        problems=[placed[position] for position in sorted(placed)],
+        workload=first.workload,
+        environment=first.environment,
+        deliverables=[REPORT, EXPORT],
+        not_built=first.not_built,
+        left_out={
+            family: min((each.left_out[family] for each in manifests), key=IN_OTHER_PARTS.__eq__)
+            for family in first.left_out
+            if all(family in each.left_out for each in manifests)
         },
-        "part": None,
-        "previous_winners": [row for each in manifests for row in each["previous_winners"]],
-        "heuristics": [row for each in manifests for row in each.get("heuristics", ())],
-        "baselines": [row for each in manifests for row in each.get("baselines", ())],
-        "cards": cards[0]
-        | {key: [card for each in cards for card in each[key]] for key in ("timed", "set_aside")}
-        | {"refused_nodes": {k: v for each in cards for k, v in each["refused_nodes"].items()}},
-        "stopped": any(manifest["stopped"] for manifest in manifests),
-        "oldest_measurement": min(
-            filter(None, (manifest["oldest_measurement"] for manifest in manifests)), default=None
+        previous_winners=[row for each in manifests for row in each.previous_winners],
+        heuristics=[row for each in manifests for row in each.heuristics],
+        baselines=[row for each in manifests for row in each.baselines],
+        cards=CardReport(
+            cards[0].reference,
+            [card for each in cards for card in each.timed],
+            [card for each in cards for card in each.set_aside],
+            {node: why for each in cards for node, why in each.refused_nodes.items()},
         ),
-    }
+        stopped=any(manifest.stopped for manifest in manifests),
+        oldest_measurement=min(
+            filter(None, (manifest.oldest_measurement for manifest in manifests)), default=None
+        ),
+        work=WorkDone(*map(sum, zip(*(astuple(each.work) for each in manifests), strict=True))),
+    )

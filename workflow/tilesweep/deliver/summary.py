@@ -1,6 +1,5 @@
 """What the terminal shows when a sweep ends."""
 
-import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -20,7 +19,7 @@ from tilesweep.deliver.labels import describe_kernel, legends_of
 from tilesweep.deliver.rivals import rival_of
 from tilesweep.deliver.shipping import is_slower_than_baseline, ships_its_winner
 from tilesweep.deliver.workload_summary import heaviest, notes_on_workload
-from tilesweep.store.manifest import EXPORT, REPORT
+from tilesweep.store.manifest import EXPORT, REPORT, Manifest, read_manifest
 
 WHAT_TIMES_ARE = {
     Source.EMULATED: "Emulated times come from a simulated clock. They are not measurements.",
@@ -32,19 +31,19 @@ STOPPED = "Stopped at time_limit: these are the best so far. The same command go
 
 
 def print_summary(console: Console, tables: Path, published: Path) -> None:
-    manifest = json.loads((tables / "manifest.json").read_text())
+    manifest = read_manifest(tables)
     best = pd.read_parquet(tables / "best.parquet")
     rows = pd.read_parquet(
         tables / "measurements.parquet",
         columns=["kernel", "family", "status", "detail", "verified", "spill_bytes"],
     )
 
-    workload = manifest.get("workload")
+    workload = manifest.workload
     shown = heaviest(best) if workload else best
 
     if (against := shown[shown["vendor_speedup"].notna()]).size:
         console.print(_against_vendor(against))
-    console.print(_winners(shown, f"Best kernels on {manifest['config']['soc']}"))
+    console.print(_winners(shown, f"Best kernels on {manifest.config['soc']}"))
     for legend in legends_of(shown):
         console.print(legend)
     for source, meaning in WHAT_TIMES_ARE.items():
@@ -55,8 +54,8 @@ def print_summary(console: Console, tables: Path, published: Path) -> None:
     for note in notes_on_workload(best, manifest) if workload else ():
         console.print(note)
     _print_rows(console, rows)
-    unbuilt = notes_on_unbuilt(manifest["not_built"])
-    for line in (*_notes_on_builds(rows), *unbuilt, *notes_on_left_out(manifest["left_out"])):
+    unbuilt = notes_on_unbuilt(manifest.not_built)
+    for line in (*_notes_on_builds(rows), *unbuilt, *notes_on_left_out(manifest.left_out)):
         console.print(line, soft_wrap="run: " in line)
     for warning in _warnings(best, manifest):
         console.print(warning, style="yellow")
@@ -65,7 +64,7 @@ def print_summary(console: Console, tables: Path, published: Path) -> None:
 
 
 def _print_shipped(
-    console: Console, best: pd.DataFrame, rows: pd.DataFrame, manifest: dict[str, Any]
+    console: Console, best: pd.DataFrame, rows: pd.DataFrame, manifest: Manifest
 ) -> None:
     """Say which kernel the export has for each problem that has a winner, and its time."""
     winners = best[best["status"] == Status.OK].to_dict("records")
@@ -73,7 +72,7 @@ def _print_shipped(
     if others:
         rows = rows[rows["kernel"].isin(best["shipped_kernel"])]
         families = dict(zip(rows["kernel"], rows["family"], strict=True))
-        families |= {row["kernel"]: row["family"] for row in manifest["baselines"]}
+        families |= {row["kernel"]: row["family"] for row in manifest.baselines}
         console.print(_shipped(others, families))
     if len(others) < len(winners):
         which = "Each other" if others else "Each"
@@ -105,9 +104,9 @@ def _print_files(console: Console, tables: Path, published: Path) -> None:
     console.print(f"Files: {published}/ has {', '.join(made)} and the Parquet tables")
 
 
-def _warnings(best: pd.DataFrame, manifest: dict[str, Any]) -> Iterator[str]:
-    yield from warnings_about(manifest.get("cards", {}))
-    if manifest.get("stopped"):
+def _warnings(best: pd.DataFrame, manifest: Manifest) -> Iterator[str]:
+    yield from warnings_about(manifest.cards)
+    if manifest.stopped:
         yield STOPPED
     if unproven := ((best["status"] == Status.OK) & best["final_check"].isin([False])).sum():
         yield f"{unproven:,} of the winners have not had the final check, and are not exported."
@@ -196,24 +195,24 @@ def _against_vendor(best: pd.DataFrame) -> Table:
     return table
 
 
-def notes_on_timing(best: pd.DataFrame, manifest: dict[str, Any]) -> Iterator[str]:
+def notes_on_timing(best: pd.DataFrame, manifest: Manifest) -> Iterator[str]:
     timed = best[best["status"] == Status.OK]
     for (timer, l2_cache), rows in timed.groupby(["timer", "l2_cache"]):
         clocks = sorted({int(mhz) for mhz in rows["clock_mhz"].dropna()})
         span = " to ".join(map(str, dict.fromkeys(clocks[:1] + clocks[-1:])))
         yield f"Timed with {timer}, L2 {l2_cache}" + (f", at {span} MHz." if span else ".")
-    why_not = manifest.get("environment", {}).get("why_not_mspti")
-    if why_not and manifest["config"]["timer"] == "auto":
+    why_not = manifest.environment.get("why_not_mspti")
+    if why_not and manifest.config["timer"] == "auto":
         yield f"MSPTI doesn't work here, so times include the gap around a launch: {why_not}."
-    if why_not := manifest.get("environment", {}).get("why_not_l2_reader"):
+    if why_not := manifest.environment.get("why_not_l2_reader"):
         yield f"L2 may not be cold, since its flush lacks the read kernel: {why_not}."
-    if "cards" in manifest and not manifest["cards"]["reference"]:
+    if manifest.cards and not manifest.cards.reference:
         yield "No default tile worked as a reference kernel, so a slow card would not be noticed."
-    if manifest["config"].get("busy_cards") == "use":
+    if manifest.config.get("busy_cards") == "use":
         yield "busy_cards=use: other processes may have disturbed these times."
 
 
-def _notes_on_cards(best: pd.DataFrame, manifest: dict[str, Any]) -> Iterator[str]:
+def _notes_on_cards(best: pd.DataFrame, manifest: Manifest) -> Iterator[str]:
     yield from notes_on_timing(best, manifest)
     for row in best[best["status"] == Status.OK].to_dict("records"):
         if row["detail"]:

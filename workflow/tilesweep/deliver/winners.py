@@ -7,7 +7,7 @@ import pandas as pd
 from tilesweep.core.errors import UserError
 from tilesweep.core.status import Source, Status
 from tilesweep.deliver.summary import describe_problem
-from tilesweep.store.tables import PROBLEM_COLUMNS
+from tilesweep.store.columns import PROBLEM_COLUMNS
 
 
 def pick_winners(measurements: pd.DataFrame, baselines_us: "pd.Series[float]") -> pd.DataFrame:

@@ -2,11 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any
 
 import pandas as pd
 
 from tilesweep.core.status import Status
+from tilesweep.store.manifest import Manifest
 from tilesweep.workloads.tally import skipped_lines
 
 _MOST_ROWS = 24
@@ -18,14 +18,14 @@ def heaviest(best: pd.DataFrame) -> pd.DataFrame:
     return best[total_us.rank(method="first", ascending=False, na_option="top") <= _MOST_ROWS]
 
 
-def notes_on_workload(best: pd.DataFrame, manifest: dict[str, Any]) -> Iterator[str]:
+def notes_on_workload(best: pd.DataFrame, manifest: Manifest) -> Iterator[str]:
     if hidden := len(best) - len(heaviest(best)):
         yield f"The table leaves out the {hidden:,} problems that take least time."
     timed = best[best["status"] == Status.OK]
     if len(timed):
         of = "" if len(timed) == len(best) else f" ({len(timed):,} of {len(best):,} problems)"
         total_ms = (timed["count"] * timed["time_us"]).sum() / 1000
-        part = manifest["config"].get("part")
+        part = manifest.config.get("part")
         what = f"Part {part} of the workload" if part else "Workload"
         line = f"{what}{of}: {total_ms:,.3f} ms {timed['source'].iloc[0]}"
         for column, rival in (("speedup", "the default tiles"), ("profile_speedup", "the profile")):
@@ -33,4 +33,5 @@ def notes_on_workload(best: pd.DataFrame, manifest: dict[str, Any]) -> Iterator[
                 theirs_ms = (timed["count"] * timed["time_us"] * timed[column]).sum() / 1000
                 line += f", {theirs_ms / total_ms:.2f}x vs {rival}"
         yield f"{line}."
-    yield from skipped_lines(Counter(manifest["workload"]["skipped"]))
+    if manifest.workload:
+        yield from skipped_lines(Counter(manifest.workload.skipped))

@@ -16,7 +16,7 @@ from tilesweep.deliver.winners import pick_winners
 from tilesweep.families.candidates import default_kernel
 from tilesweep.families.registry import all_families
 from tilesweep.mstuner.reader import Reading
-from tilesweep.store.tables import PROBLEM_COLUMNS
+from tilesweep.store.columns import PROBLEM_COLUMNS
 
 
 def measurements_of(readings: Sequence[Reading], soc: str | None) -> pd.DataFrame:

@@ -18,8 +18,9 @@ from tilesweep.hardware.chip import find_chip
 from tilesweep.mstuner.imported_rows import doubt_about, file_name, measurements_of, winners_of
 from tilesweep.mstuner.reader import Reading, read_csv
 from tilesweep.store import tables
-from tilesweep.store.manifest import REPORT, Work
-from tilesweep.store.results import is_taken, new_folder, seal
+from tilesweep.store.columns import PROBLEM_COLUMNS, Table
+from tilesweep.store.manifest import REPORT, SweepRecord
+from tilesweep.store.results import is_taken, new_folder, write_results
 
 _KEYS = ("name", "arch", "soc")
 
@@ -100,27 +101,28 @@ def _caveats(readings: Sequence[Reading], soc: str | None) -> list[str]:
 
 def _write(imported: Imported, config: dict[str, Any], files: Mapping[str, Path]) -> None:
     rows = imported.measurements
-    kernels = tables.to_table(rows.drop_duplicates("kernel"), tables.candidates_schema(WIDE.axes))
-    measurements = tables.to_table(rows, tables.measurements_schema(WIDE.axes))
-    best = tables.to_table(imported.best, tables.best_schema(WIDE.axes))
+    kernels = tables.to_table(
+        rows.drop_duplicates("kernel"), tables.schema_of(Table.CANDIDATES, WIDE.axes)
+    )
+    measurements = tables.to_table(rows, tables.schema_of(Table.MEASUREMENTS, WIDE.axes))
+    best = tables.to_table(imported.best, tables.schema_of(Table.BEST, WIDE.axes))
     origin = {
         "format": "mstuner",
         "files": [{"name": file_name(path), "sha256": each} for each, path in files.items()],
         "verified": False,
         "caveats": imported.caveats,
     }
-    problems = imported.best[tables.PROBLEM_COLUMNS].to_dict("records")
-    description = {
-        "fingerprint": digest(config, sorted(files))[:16],
-        "config": config,
-        "problems": [_problem(row) for row in problems],
-        "environment": {"imported": origin},
-        "deliverables": [REPORT],
-        "not_built": {},
-    }
+    problems = imported.best[PROBLEM_COLUMNS].to_dict("records")
+    record = SweepRecord(
+        fingerprint=digest(config, sorted(files))[:16],
+        config=config,
+        problems=[_problem(row) for row in problems],
+        environment={"imported": origin},
+        deliverables=[REPORT],
+    )
     with new_folder(imported.folder) as staged:
         tables.write_parquet(staged / "candidates.parquet", kernels)
-        seal(staged, measurements, best, sources={}, work=Work(0, 0, 0, 0), description=description)
+        write_results(staged, measurements, best, record, sources={})
         write_report(staged, staged / REPORT)
 
 

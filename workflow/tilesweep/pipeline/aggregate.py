@@ -1,7 +1,7 @@
 """Stage: join all rounds into the tables, and write the manifest."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -33,24 +33,25 @@ from tilesweep.pipeline.run import Run
 from tilesweep.pipeline.sweep import CardSetup, Finals, Recheck, Sweep
 from tilesweep.pipeline.workspace import Workspace
 from tilesweep.store import tables
+from tilesweep.store.columns import Table, axes_of
 from tilesweep.store.files import load
-from tilesweep.store.manifest import EXPORT, IN_OTHER_PARTS, REPORT, Work
-from tilesweep.store.results import seal
+from tilesweep.store.manifest import EXPORT, IN_OTHER_PARTS, REPORT, SweepRecord, WorkDone
+from tilesweep.store.results import write_results
 
 Baselines = Mapping[tuple[int, str], Kernel]
 
 
 def aggregate(work: Workspace) -> None:
-    write_results(work, all_row_files(work), stopped=False)
+    write_tables(work, all_row_files(work), stopped=False)
 
 
-def write_results(work: Workspace, row_files: Sequence[Path], *, stopped: bool) -> None:
+def write_tables(work: Workspace, row_files: Sequence[Path], *, stopped: bool) -> None:
     """`stopped` says that the time limit has left some work undone."""
     sweep = work.sweep()
     finals = _finals(work, sweep)
-    description = _description(work, sweep)
+    record = _record(work, sweep, stopped=stopped)
     rows = read_rows(row_files)
-    _withdraw_flagged(work, sweep, rows, description["cards"]["timed"])
+    _withdraw_flagged(work, sweep, rows, record.cards.timed if record.cards else [])
     for problem, checks in checks_so_far(work, sweep, rows).items() if stopped else ():
         finals.checks[problem] = checks | finals.checks.get(problem, {})
     rows = apply_final_checks(rows, finals.checks)
@@ -58,9 +59,9 @@ def write_results(work: Workspace, row_files: Sequence[Path], *, stopped: bool) 
     baselines = sweep.baselines()
     of_baselines, oldest_ms = rows_of_baselines(baselines, rows), rows["measured_ms"].min()
     baselines_us = of_baselines.groupby("problem")["time_us"].min()
-    description["heuristics"] = _heuristics(of_baselines, baselines, sweep)
+    record.heuristics = _heuristics(of_baselines, baselines, sweep)
     rows = rows[~rows["reference"]]
-    done = _work_done(rows, sweep.invocation)
+    record.work = _work_done(rows, sweep.invocation)
     # An emulated time is the same on any day, and so is the table.
     dates = pd.to_datetime(
         rows["measured_ms"].where(rows["device"].isin(CARDS)), unit="ms", utc=True
@@ -72,22 +73,23 @@ def write_results(work: Workspace, row_files: Sequence[Path], *, stopped: bool) 
     best = pick_winners(eligible(rows, finals.checks), baselines_us)
     best = _with_usages(add_verdicts(best, finals.looks, sweep.rival_kernel), sweep)
 
-    description["baselines"] = _faster_baselines(of_baselines, best, baselines, sweep)
-    description["left_out"] = _left_out(sweep, set(kernels["family"]), stopped=stopped)
-    names = [*kernels.index, *(row["kernel"] for row in description["baselines"])]
+    record.baselines = _faster_baselines(of_baselines, best, baselines, sweep)
+    record.left_out = _left_out(sweep, set(kernels["family"]), stopped=stopped)
+    names = [*kernels.index, *(row["kernel"] for row in record.baselines)]
     sources = {*(work.source(name, sweep) for name in names), *work.sources.glob("*/**/[!.]*")}
 
-    axes = tables.axes_of(kernels.columns)
-    measurements = tables.to_table(rows, tables.measurements_schema(axes))
-    oldest = None if pd.isna(oldest_ms) else datetime.fromtimestamp(oldest_ms / 1000, UTC)
-    seal(
+    axes = axes_of(kernels.columns)
+    measurements = tables.to_table(rows, tables.schema_of(Table.MEASUREMENTS, axes))
+    if pd.notna(oldest_ms):
+        record.oldest_measurement = datetime.fromtimestamp(oldest_ms / 1000, UTC).isoformat()
+    write_results(
         work.tables,
         measurements,
-        with_shipped(tables.to_table(best, tables.best_schema(axes)), measurements, description),
-        sources={str(x.relative_to(work.root)): x for x in sources if x.is_file()},
-        work=done,
-        description=description
-        | {"stopped": stopped, "oldest_measurement": oldest and oldest.isoformat()},
+        with_shipped(
+            tables.to_table(best, tables.schema_of(Table.BEST, axes)), measurements, record
+        ),
+        record,
+        {str(x.relative_to(work.root)): x for x in sources if x.is_file()},
     )
 
 
@@ -129,21 +131,24 @@ def _finals(work: Workspace, sweep: Sweep) -> Finals:
     return finals
 
 
-def _description(work: Workspace, sweep: Sweep) -> dict[str, Any]:
+def _record(work: Workspace, sweep: Sweep, *, stopped: bool) -> SweepRecord:
     probe = work.probe()
-    return {
-        "fingerprint": sweep.fingerprint,
-        "config": sweep.config,
-        "problems": [asdict(problem) for problem in sweep.problems],
-        "workload": sweep.workload,
-        "environment": probe.environment,
-        "deliverables": [REPORT, EXPORT],
-        "not_built": sweep.obstacles,
-        "part": sweep.share and asdict(sweep.share),
-        "previous_winners": [as_row(recheck, sweep.problems) for recheck in sweep.rechecks],
-        "cards": report_on_cards(work.card_log(sweep), probe.yardstick)
-        | {"refused_nodes": Run.of_this_job(work.published).refused_nodes()},
-    }
+    refused = Run.of_this_job(work.published).refused_nodes()
+    return SweepRecord(
+        fingerprint=sweep.fingerprint,
+        config=sweep.config,
+        problems=[asdict(problem) for problem in sweep.problems],
+        workload=sweep.workload,
+        environment=probe.environment,
+        deliverables=[REPORT, EXPORT],
+        not_built=sweep.obstacles,
+        part=sweep.share,
+        previous_winners=[as_row(recheck, sweep.problems) for recheck in sweep.rechecks],
+        cards=replace(
+            report_on_cards(work.card_log(sweep), probe.yardstick), refused_nodes=refused
+        ),
+        stopped=stopped,
+    )
 
 
 def _kernels(
@@ -213,12 +218,12 @@ def _heuristics(rows: pd.DataFrame, baselines: Baselines, sweep: Sweep) -> list[
     ]
 
 
-def _work_done(rows: pd.DataFrame, invocation: str) -> Work:
+def _work_done(rows: pd.DataFrame, invocation: str) -> WorkDone:
     built = rows[["kernel", "compiled_by"]].dropna().drop_duplicates()
     built["kernel"] = built["kernel"].map(source_name)
     compiled = built.loc[built["compiled_by"] == invocation, "kernel"].nunique()
     measured = int((rows["measured_by"] == invocation).sum())
-    return Work(
+    return WorkDone(
         compiled=compiled,
         compile_cached=built["kernel"].nunique() - compiled,
         measured=measured,

@@ -13,7 +13,7 @@ from tilesweep.families.candidates import kernel_table
 from tilesweep.families.enumeration import broken_on, suit
 from tilesweep.model.predict import predict_us
 from tilesweep.pipeline.sweep import Sweep
-from tilesweep.store.tables import axes_of
+from tilesweep.store.columns import axes_of
 
 # The columns that a plan needs of each kernel picked for a problem.
 PICK = ["predicted_us", "reference"]

@@ -7,7 +7,8 @@ import pyarrow as pa
 from tilesweep.families.candidates import candidate_table
 from tilesweep.pipeline.spaces import Selected, enumerate_selection
 from tilesweep.pipeline.workspace import Workspace
-from tilesweep.store.tables import axes_of, candidates_schema, write_parquet
+from tilesweep.store.columns import Table, axes_of
+from tilesweep.store.tables import schema_of, write_parquet
 
 
 def enumerate_kernels(work: Workspace) -> None:
@@ -23,5 +24,5 @@ def all_candidates(selected: Sequence[Selected]) -> pa.Table:
     table = pa.concat_tables(tables, promote_options="default")
     present = axes_of(table.column_names)
     usual = [axis for x in selected if x.family.library for axis in x.family.library.axes]
-    schema = candidates_schema([axis for axis in usual if axis in present] + present)
+    schema = schema_of(Table.CANDIDATES, [axis for axis in usual if axis in present] + present)
     return table.select(schema.names).cast(schema)

@@ -7,7 +7,7 @@ from tilesweep.core.paths import without_folders
 from tilesweep.deliver.winners import check_all_worked
 from tilesweep.pipeline.workspace import Workspace
 from tilesweep.store.earlier import has_results, swap_in
-from tilesweep.store.files import replacing, write_bytes, write_json
+from tilesweep.store.files import replacing, write_bytes
 from tilesweep.store.manifest import (
     EXPORT,
     FILES,
@@ -16,8 +16,9 @@ from tilesweep.store.manifest import (
     REPORT,
     read_manifest,
     read_source_checksums,
+    write_manifest,
 )
-from tilesweep.store.results import changed_files
+from tilesweep.store.results import damage_in
 
 
 def publish(work: Workspace) -> None:
@@ -35,7 +36,7 @@ def put_in_place(work: Workspace) -> None:
         text = log.read_text(errors="replace")
         if (clean := without_folders(text)) != text:
             write_bytes(log, clean.encode())
-    if work.is_published and not changed_files(work.published, read_manifest(work.published)):
+    if work.is_published and "has changed" not in damage_in(work.published).values():
         _restore_missing(work)
     else:
         _publish_anew(work)
@@ -69,8 +70,8 @@ def _restore_missing(work: Workspace) -> None:
     for name, original in _originals(work).items():
         if not (work.published / name).exists():
             _copy(original, work.published / name)
-    if (updated := published | {key: ours[key] for key in news}) != published:
-        write_json(work.published / MANIFEST, updated)
+    if (updated := published.model_copy(update={x: getattr(ours, x) for x in news})) != published:
+        write_manifest(work.published, updated)
 
 
 def _copy(original: Path, target: Path) -> None:

@@ -18,7 +18,7 @@ from tilesweep.core.durations import seconds_in
 from tilesweep.core.errors import UserError
 from tilesweep.core.paths import PACKAGE, WORKFLOW, users_path
 from tilesweep.core.problem import Problem
-from tilesweep.core.settings import PATH_KEYS, PLACEMENT_KEYS, Settings, parse_settings
+from tilesweep.core.settings import Affects, Settings, keys_that_affect, parse_settings
 from tilesweep.families.registry import Families, all_families
 from tilesweep.hardware.processor import Processor, find_processor
 from tilesweep.measure.limits import host_bytes, is_large
@@ -31,6 +31,7 @@ from tilesweep.pipeline.previous import find_previous
 from tilesweep.pipeline.scope import Scope, find_scope
 from tilesweep.pipeline.sweep import Effort, Sweep
 from tilesweep.pipeline.vendor import vendor_of
+from tilesweep.store.manifest import WorkloadOrigin
 from tilesweep.workloads.read import as_rows
 from tilesweep.workloads.workload import Usage, Workload
 
@@ -74,7 +75,7 @@ def resolve(
     cache_dir = _writable_cache_folder(settings.cache_dir)
     placement = cluster or on_this_machine(settings, len(rack.free) if rack else None)
 
-    config = settings.model_dump(mode="json", exclude=set(PATH_KEYS))
+    config = settings.model_dump(mode="json", exclude=keys_that_affect(Affects.PATHS))
     config |= {"arch": chip.arch, "soc": chip.name, "device": device, "name": name_of(settings)}
     config["gres"] = gres_of(settings)
     # By value, so that the results can be reproduced without the file.
@@ -87,10 +88,9 @@ def resolve(
     efforts = share_effort(usages, settings.budget, chip) if scope.workload else {}
     may_sample = settings.verify == "auto" and device != "none"
     fingerprint = digest(
-        # The scope stands for the keys that have several spellings.
-        config | dict.fromkeys(("shapes", "families", "time_limit", *PLACEMENT_KEYS)),
+        config | dict.fromkeys(keys_that_affect(Affects.SCOPE, Affects.JOBS)),
         scope.identity,
-        origin,
+        origin and asdict(origin),
         str(cache_dir),
         builders.identity,
         rack and (rack.toolkit.identity, rack.driver, rack.source, rack.rival_release),
@@ -135,14 +135,9 @@ def resolve(
     )
 
 
-def _origin(workload: Workload, settings: Settings) -> dict[str, Any]:
-    path = settings.workload
-    return {
-        "file": users_path(path).name if isinstance(path, str) else None,
-        "kind": workload.kind,
-        "skipped": dict(workload.skipped),
-        "notes": workload.notes,
-    }
+def _origin(workload: Workload, settings: Settings) -> WorkloadOrigin:
+    file = users_path(settings.workload).name if isinstance(settings.workload, str) else None
+    return WorkloadOrigin(file, workload.kind, dict(workload.skipped), list(workload.notes))
 
 
 def _known_families(scope: Scope) -> Families:

@@ -23,8 +23,8 @@ def prepare(work: Workspace, sweep: Sweep) -> None:
     try:
         manifest = read_manifest(work.tables)
     except UserError:
-        manifest = {}
-    if manifest.get("stopped"):
+        manifest = None
+    if manifest and manifest.stopped:
         for path in (work.report, *work.aggregated):
             path.unlink(missing_ok=True)
 
@@ -46,11 +46,11 @@ def prepare(work: Workspace, sweep: Sweep) -> None:
     save(work.sweep_file, sweep)
 
 
-def _is_stale(work: Workspace, sweep: Sweep, manifest: Manifest) -> bool:
+def _is_stale(work: Workspace, sweep: Sweep, manifest: Manifest | None) -> bool:
     """Say whether the sweep must begin anew, rather than go on or stay as it is."""
-    if not work.is_published:
+    if not (manifest and work.is_published):
         return not _is_resumable(work, sweep)
-    expired = _has_expired(manifest["oldest_measurement"], sweep)
+    expired = _has_expired(manifest.oldest_measurement, sweep)
     return work.retry_marker.exists() or expired or bool(sweep.rechecks)
 
 

@@ -9,26 +9,11 @@ import pyarrow.json
 
 from tilesweep.core.kernel import Kernel
 from tilesweep.pipeline.workspace import Workspace
-from tilesweep.store.tables import OUTCOME, RESOURCES
+from tilesweep.store.columns import Table
+from tilesweep.store.tables import schema_of
 
 _KEY = ("problem", "round", "kernel", "reference")
-_COLUMNS = (
-    OUTCOME
-    | RESOURCES
-    | {
-        "verified": pa.float64(),
-        "arguments": pa.string(),
-        "problem": pa.int64(),
-        "kernel": pa.string(),
-        "reference": pa.bool_(),
-        # The invocation that did the work, "cache", or null if there was none to do.
-        "compiled_by": pa.string(),
-        "measured_by": pa.string(),
-        "measured_ms": pa.int64(),
-        # The kernel's key in the cache, on cards.
-        "key": pa.string(),
-    }
-)
+_SCHEMA = schema_of(Table.JOB_ROWS)
 
 
 def all_row_files(work: Workspace, rounds: range | None = None) -> list[Path]:
@@ -36,9 +21,9 @@ def all_row_files(work: Workspace, rounds: range | None = None) -> list[Path]:
     return [path for round_ in rounds for path in work.profiled(round_)]
 
 
-def read_rows(files: Iterable[Path], columns: Sequence[str] = tuple(_COLUMNS)) -> pd.DataFrame:
+def read_rows(files: Iterable[Path], columns: Sequence[str] = _SCHEMA.names) -> pd.DataFrame:
     """Return them in an order that doesn't depend on the shards."""
-    schema = pa.schema({name: _COLUMNS[name] for name in (*_KEY, *columns)})
+    schema = pa.schema({name: _SCHEMA.field(name).type for name in (*_KEY, *columns)})
     options = pyarrow.json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="ignore")
     tables = [pyarrow.json.read_json(path, parse_options=options) for path in files]
     table = pa.concat_tables([schema.empty_table(), *tables])

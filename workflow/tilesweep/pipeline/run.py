@@ -131,7 +131,7 @@ def _finish_killed_swap(published: Path) -> None:
 def _check_is_ours(published: Path, part: str | None) -> None:
     """Refuse a folder that is not a sweep's, or that has another part of this sweep."""
     try:
-        held = read_manifest(published)["config"].get("part")
+        held = read_manifest(published).config.get("part")
     except UserError:
         theirs = [name for name in SWEEP_NAMES if (published / name).exists()]
         if theirs and not (published / WORK).is_dir():

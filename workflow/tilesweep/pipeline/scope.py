@@ -18,7 +18,8 @@ from tilesweep.pipeline.parts import share_of
 from tilesweep.pipeline.problems import count_problems, runnable_part
 from tilesweep.pipeline.selection import matching, select, select_for
 from tilesweep.pipeline.spaces import Selected, enumerate_selection, no_tile_for
-from tilesweep.pipeline.sweep import Selection, Share
+from tilesweep.pipeline.sweep import Selection
+from tilesweep.store.manifest import PartPlace
 from tilesweep.workloads.read import read_workload
 from tilesweep.workloads.tally import skipped_lines
 from tilesweep.workloads.workload import Workload
@@ -39,7 +40,7 @@ class Scope:
     chip: Processor
     left_out: dict[str, str]
     """Why each family that was asked for, and is not in `selection`, has no kernel."""
-    share: Share | None = None
+    share: PartPlace | None = None
 
     @property
     def pairs(self) -> int:
@@ -98,7 +99,7 @@ def find_scope(settings: Settings, chip: Processor) -> Scope:
     problems = list(counts)
     positions = share_of(Part.parse(settings.part), problems)
     own = Counter({problems[index]: counts[problems[index]] for index in positions})
-    return replace(whole, counts=own, share=Share(whole.identity, positions))
+    return replace(whole, counts=own, share=PartPlace(whole.identity, positions))
 
 
 def _check_each_has_a_kernel(scope: Scope) -> None:

@@ -27,7 +27,7 @@ from tilesweep.pipeline.sweep import (
     Trials,
     TrialShard,
 )
-from tilesweep.store.tables import axes_of
+from tilesweep.store.columns import axes_of
 
 _UNBUILT = BuildCost(kernel_s=0.002, headers_s=0, batch=1, memory_mb=256)
 # A job that takes on a sampled problem spends at least so many times its setting up on its trials.

@@ -18,10 +18,10 @@ from tilesweep.families.family import Constraint, Family, Target
 from tilesweep.families.registry import all_families
 from tilesweep.hardware.processor import Processor
 from tilesweep.pipeline.sweep import Selection, Variant
+from tilesweep.store.columns import axes_of
 
-# Beside the published columns: those that stages add, and the variables of templates.
-_RESERVED = {"problem", "default", "reference", "element", "out_element"}
-_RESERVED |= {"key", "measured_ms"}
+# Besides the tables' columns: one that the planner adds, and the variables of templates.
+_RESERVED = {"default", "element", "out_element"}
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,6 @@ def enumerate_selection(selection: Selection, chip: Processor) -> list[Selected]
 def _check_users_family(family: Family, kind: Kind, target: Target[Processor]) -> None:
     # Imported late, so that other sweeps start without waiting for pandas.
     from tilesweep.families.render import render
-    from tilesweep.store.tables import axes_of
 
     if taken := family.wide.axes.keys() - (set(axes_of(family.wide.axes)) - _RESERVED):
         raise UserError(f"{family.name}: rename its axis, since {min(taken)} is already a column.")

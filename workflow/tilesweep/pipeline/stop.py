@@ -1,7 +1,7 @@
 """Ending a sweep at its time limit, with the best so far."""
 
 from tilesweep.core.errors import UserError
-from tilesweep.pipeline.aggregate import write_results
+from tilesweep.pipeline.aggregate import write_tables
 from tilesweep.pipeline.deliver import deliver
 from tilesweep.pipeline.profile import salvage
 from tilesweep.pipeline.publish import publish
@@ -29,7 +29,7 @@ def publish_so_far(work: Workspace | None) -> None:
         rows = read_rows(files, ["time_us"])
         if not rows.loc[~rows["reference"], "time_us"].count():
             raise UserError(_NOTHING_TIMED)
-        write_results(work, files, stopped=True)
+        write_tables(work, files, stopped=True)
     if not work.report.exists():
         deliver(work)
     publish(work)

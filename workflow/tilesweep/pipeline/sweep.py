@@ -18,6 +18,7 @@ from tilesweep.measure.measurement import Measurement
 from tilesweep.measure.second_look import Look
 from tilesweep.pipeline.placement import Placement
 from tilesweep.pipeline.vendor import AnyRack, Device
+from tilesweep.store.manifest import PartPlace, WorkloadOrigin
 from tilesweep.toolchain.batches import Build
 from tilesweep.toolchain.card_runtime import CardRuntime
 from tilesweep.toolchain.compiler import Compiler
@@ -82,15 +83,6 @@ class Recheck:
 
 
 @dataclass(frozen=True)
-class Share:
-    """Where a part's problems stand among those of the whole sweep."""
-
-    whole: str
-    """A hash of the whole sweep's problems and families."""
-    positions: list[int]
-
-
-@dataclass(frozen=True)
 class Effort:
     """How hard the guided search works on one problem."""
 
@@ -117,7 +109,7 @@ class Sweep:
     problems: list[Problem]
     usages: list[Usage]
     efforts: list[Effort]
-    workload: dict[str, Any] | None
+    workload: WorkloadOrigin | None
     """What the manifest says about the user's file."""
     selection: Selection
     """Only variants that have a legal tile and a problem."""
@@ -144,7 +136,7 @@ class Sweep:
     max_age_s: float | None
     has_time_limit: bool
     rechecks: list[Recheck]
-    share: Share | None
+    share: PartPlace | None
 
     @property
     def has_finals(self) -> bool:

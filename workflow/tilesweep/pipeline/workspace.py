@@ -48,7 +48,8 @@ class Workspace:
             ours, theirs = read_manifest(self.tables), read_manifest(self.published)
         except UserError:
             return False
-        return all(ours[key] == theirs.get(key) for key in ("fingerprint", "checksums", "stopped"))
+        keys = "fingerprint", "checksums", "stopped"
+        return all(getattr(ours, key) == getattr(theirs, key) for key in keys)
 
     @property
     def sweep_file(self) -> Path:

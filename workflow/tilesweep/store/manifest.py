@@ -2,12 +2,15 @@
 
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from pydantic import BaseModel, ConfigDict, ValidationError
+
 from tilesweep.core.errors import UserError
 from tilesweep.core.kernel import PLAIN_NAME
+from tilesweep.store.files import write_json
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
@@ -29,50 +32,111 @@ WORK = ".work"
 IN_OTHER_PARTS = "its problems are in other parts"
 """A reason in a part's `left_out`."""
 
-Manifest = dict[str, Any]
-
-_PARTS = {
-    "versions": dict,
-    "config": dict,
-    "checksums": dict,
-    "environment": dict,
-    "problems": list,
-}
+Row = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Work:
-    """What one invocation did itself, and what it found done."""
+class WorkDone:
+    """What one invocation did itself, and what it found in the cache."""
 
-    compiled: int
-    compile_cached: int
-    measured: int
-    measure_cached: int
+    compiled: int = 0
+    compile_cached: int = 0
+    measured: int = 0
+    measure_cached: int = 0
+
+
+@dataclass(frozen=True)
+class WorkloadOrigin:
+    """The file that a workload was read from, and what was skipped or assumed."""
+
+    file: str | None
+    kind: str
+    skipped: dict[str, int]
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class PartPlace:
+    """Where a part's problems stand among those of the whole sweep."""
+
+    whole: str
+    """A hash of the whole sweep's problems and families."""
+    positions: list[int]
+
+
+@dataclass(frozen=True)
+class CardReport:
+    """How the cards did on the reference kernel, and which cards and nodes were not used."""
+
+    reference: dict[str, str] | None = None
+    timed: list[Row] = field(default_factory=list)
+    set_aside: list[Row] = field(default_factory=list)
+    refused_nodes: dict[str, str] = field(default_factory=dict)
+
+
+class SweepRecord(BaseModel):
+    """The part of a manifest that its writer's caller supplies. docs/results.md has the keys.
+
+    A key that came with a later release has a default, so that older manifests open.
+    """
+
+    model_config = ConfigDict(extra="allow")
+
+    fingerprint: str = ""
+    config: dict[str, Any]
+    problems: list[Row]
+    workload: WorkloadOrigin | None = None
+    environment: dict[str, Any]
+    deliverables: list[str] = []
+    not_built: dict[str, str] = {}
+    left_out: dict[str, str] = {}
+    part: PartPlace | None = None
+    previous_winners: list[Row] = []
+    heuristics: list[Row] = []
+    baselines: list[Row] = []
+    cards: CardReport | None = None
+    stopped: bool = False
+    oldest_measurement: str | None = None
+    work: WorkDone = WorkDone()
+
+
+class Manifest(SweepRecord):
+    format_version: int
+    created: str | None = None
+    versions: dict[str, str]
+    checksums: dict[str, str]
+    history_checksum: str | None = None
+    """The history has a date, so it is kept out of `checksums`, which equal results share."""
+
+    @property
+    def all_checksums(self) -> dict[str, str]:
+        listed = self.checksums | {HISTORY: self.history_checksum or ""}
+        return {name: listed[name] for name in FILES if listed.get(name)}
 
 
 def read_manifest(folder: Path) -> Manifest:
     path = folder / MANIFEST
     try:
-        manifest = json.loads(path.read_bytes())
+        content = json.loads(path.read_bytes())
     except (FileNotFoundError, NotADirectoryError):
         raise not_a_sweep(folder, MANIFEST) from None
     except OSError as error:
         raise UserError(f"Can't read {path}: {error.strerror}.") from None
     except (ValueError, RecursionError) as error:
         raise UserError(f"{path} is damaged: {error}.") from None
-    version = manifest.get("format_version") if isinstance(manifest, dict) else None
+    version = content.get("format_version") if isinstance(content, dict) else None
     if isinstance(version, int) and version > FORMAT_VERSION:
         raise UserError(f"{path} has format {version}, from a later tilesweep. Upgrade this one.")
-    if version is None or not all(isinstance(manifest.get(k), kind) for k, kind in _PARTS.items()):
-        raise UserError(f"{path} is not the manifest of a sweep.")
-    result: Manifest = manifest
-    return result
+    try:
+        return Manifest.model_validate(content)
+    except ValidationError as invalid:
+        first = invalid.errors()[0]
+        cause = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
+        raise UserError(f"{path} is not the manifest of a sweep ({cause}).") from None
 
 
-def checksums_of(manifest: Manifest) -> dict[str, str]:
-    """The history has a date, so it is kept out of `checksums`, which equal results share."""
-    listed = manifest["checksums"] | {HISTORY: manifest.get("history_checksum")}
-    return {name: listed[name] for name in FILES if listed.get(name)}
+def write_manifest(folder: Path, manifest: Manifest) -> None:
+    write_json(folder / MANIFEST, manifest.model_dump(mode="json"))
 
 
 def not_a_sweep(folder: Path, missing: str) -> UserError:

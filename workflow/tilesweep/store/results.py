@@ -6,10 +6,8 @@ import platform
 import shutil
 import uuid
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -21,68 +19,67 @@ from tilesweep.core.digest import file_digest
 from tilesweep.core.errors import UserError
 from tilesweep.core.status import Status
 from tilesweep.store import tables
-from tilesweep.store.files import write_bytes, write_json
+from tilesweep.store.columns import PROBLEM_COLUMNS, Table
+from tilesweep.store.files import write_bytes
 from tilesweep.store.manifest import (
     FILES,
     FORMAT_VERSION,
     HISTORY,
-    MANIFEST,
     SOURCE_CHECKSUMS,
     Manifest,
-    Work,
-    checksums_of,
+    SweepRecord,
     not_a_sweep,
+    read_manifest,
     read_source_checksums,
+    write_manifest,
 )
 
 _PACKAGES = ("snakemake", "numpy", "pandas", "pyarrow")
-_IN_EVERY_RELEASE = (*tables.PROBLEM_COLUMNS, "kernel", "family", "status", "source", "time_us")
+_IN_EVERY_RELEASE = (*PROBLEM_COLUMNS, "kernel", "family", "status", "source", "time_us")
 
 
-def seal(
+def write_results(
     folder: Path,
     measurements: pa.Table,
     best: pa.Table,
-    *,
+    record: SweepRecord,
     sources: Mapping[str, Path],
-    work: Work,
-    description: dict[str, Any],
 ) -> None:
-    """Write all but candidates.parquet, which must be there. The manifest comes last.
+    """Write the tables, the checksums and last the manifest. candidates.parquet must be there.
 
-    `description` is the part of it that only the caller knows. `sources` are by the names that
-    they have in a published folder.
+    `sources` are by the names that they have in a published folder.
     """
     created = datetime.now(UTC).replace(microsecond=0)
     tables.write_parquet(folder / "measurements.parquet", measurements)
     tables.write_parquet(folder / "best.parquet", best)
     tables.write_csv(folder / "best.csv", best)
-    tables.write_csv(folder / "workload.csv", best.select([*tables.PROBLEM_COLUMNS, "count"]))
-    tables.write_parquet(folder / HISTORY, _history(best, description, created))
+    tables.write_csv(folder / "workload.csv", best.select([*PROBLEM_COLUMNS, "count"]))
+    tables.write_parquet(folder / HISTORY, _history(best, record, created))
     lines = [f"{file_digest(path)}  {name}\n" for name, path in sorted(sources.items())]
     write_bytes(folder / SOURCE_CHECKSUMS, "".join(lines).encode())
     versions = {"tilesweep": __version__, "python": platform.python_version()}
-    manifest = {"format_version": FORMAT_VERSION, "created": created.isoformat()} | description
-    manifest |= {
-        "versions": versions | {name: importlib.metadata.version(name) for name in _PACKAGES},
-        "checksums": {name: file_digest(folder / name) for name in FILES if name != HISTORY},
-        "history_checksum": file_digest(folder / HISTORY),
-        "work": asdict(work),
-    }
-    write_json(folder / MANIFEST, manifest)
+    manifest = Manifest(
+        **dict(record),
+        format_version=FORMAT_VERSION,
+        created=created.isoformat(),
+        versions=versions | {name: importlib.metadata.version(name) for name in _PACKAGES},
+        checksums={name: file_digest(folder / name) for name in FILES if name != HISTORY},
+        history_checksum=file_digest(folder / HISTORY),
+    )
+    write_manifest(folder, manifest)
 
 
-def _history(best: pa.Table, description: dict[str, Any], created: datetime) -> pa.Table:
-    environment = description["environment"]
+def _history(best: pa.Table, record: SweepRecord, created: datetime) -> pa.Table:
+    environment = record.environment
     compilers = {name: each["compiler"] for name, each in environment.get("toolchains", {}).items()}
     rows = best.to_pandas(types_mapper=pd.ArrowDtype).assign(
-        sweep=description["config"]["name"],
+        sweep=record.config["name"],
         swept_at=created,
         tilesweep=__version__,
         compiler=[compilers.get(family) for family in best["family"].to_pylist()],
         **{key: environment.get("device", {}).get(key) for key in ("cann", "cuda", "driver")},
     )
-    return tables.to_table(rows, tables.history_schema())
+    return tables.to_table(rows, tables.schema_of(Table.HISTORY))
 
 
 @contextlib.contextmanager
@@ -105,27 +102,18 @@ def is_taken(folder: Path) -> bool:
     )
 
 
-def damage_in(folder: Path, manifest: Manifest) -> list[str]:
-    """Name each file that is not as the sweep wrote it."""
-    expected = dict.fromkeys(FILES[:4], "") | checksums_of(manifest)
-    return [
-        f"{name} {'has changed' if (folder / name).is_file() else 'is missing'}"
+def damage_in(folder: Path) -> dict[str, str]:
+    """Return `has changed` or `is missing` for each file that is not as the sweep wrote it."""
+    expected = dict.fromkeys(FILES[:4], "") | read_manifest(folder).all_checksums
+    return {
+        name: "has changed" if (folder / name).exists() else "is missing"
         for name, sha in (expected | read_source_checksums(folder)).items()
         if not (folder / name).is_file() or file_digest(folder / name) != sha
-    ]
+    }
 
 
-def changed_files(folder: Path, manifest: Manifest) -> list[str]:
-    """Name the tables and sources that are there, but not as the sweep wrote them."""
-    return [
-        name
-        for name, sha in (checksums_of(manifest) | read_source_checksums(folder)).items()
-        if (folder / name).exists() and file_digest(folder / name) != sha
-    ]
-
-
-def check_is_whole(folder: Path, manifest: Manifest) -> None:
-    if damage := damage_in(folder, manifest):
+def check_is_whole(folder: Path) -> None:
+    if damage := [f"{name} {fault}" for name, fault in damage_in(folder).items()]:
         more = f", and {len(damage) - 5} more" if len(damage) > 5 else ""
         raise UserError(f"{folder} doesn't match its checksums: {', '.join(damage[:5])}{more}.")
 
@@ -149,7 +137,7 @@ def read_arrow(folder: Path, name: str) -> pa.Table:
         # Releases without that column checked in full whatever they checked.
         checked = pc.and_(pc.equal(table["status"], Status.OK.value), pc.is_valid(table["error"]))
         table = table.append_column("verified", pc.if_else(checked, 1.0, None))
-    for field in (tables.best_schema if name == "best.parquet" else tables.measurements_schema)([]):
+    for field in tables.schema_of(Table.BEST if name == "best.parquet" else Table.MEASUREMENTS):
         if field.name not in table.column_names:
             table = table.append_column(field, pa.nulls(len(table), field.type))
     return table

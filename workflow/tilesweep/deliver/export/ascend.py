@@ -44,9 +44,9 @@ class Ascend:
         return asdict(paste) if paste else None
 
     def context(self, sources: Sequence[KernelSource]) -> dict[str, Any]:
-        has_emulator = self.manifest["config"].get("device") == "emulator"
+        has_emulator = self.manifest.config.get("device") == "emulator"
         # The user's flags were for the compiler of the sweep's device, and not for the other.
-        edits, unedited = FlagEdits.from_config(self.manifest["config"]), FlagEdits()
+        edits, unedited = FlagEdits.from_config(self.manifest.config), FlagEdits()
         for_emulator, for_npu = (edits, unedited) if has_emulator else (unedited, edits)
         units = _units_of(sources, self.chip, for_emulator, for_npu)
         return {
@@ -108,5 +108,5 @@ def _emulator_files() -> dict[str, bytes]:
 
 def _chip_table(chip: Chip, manifest: Manifest) -> list[str]:
     """The sweep's own values, and today's for those that came with a later release."""
-    recorded = manifest["environment"].get("chip", {})
+    recorded = manifest.environment.get("chip", {})
     return [f"{key}={recorded.get(key, value)}" for key, value in asdict(chip).items()]

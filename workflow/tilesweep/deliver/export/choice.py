@@ -8,7 +8,7 @@ import pandas as pd
 
 from tilesweep.core.status import Status
 from tilesweep.deliver.export.cover import Counts, Cover, find_cover
-from tilesweep.store.tables import PROBLEM_COLUMNS
+from tilesweep.store.columns import PROBLEM_COLUMNS
 
 Row = dict[Any, Any]
 

@@ -6,8 +6,8 @@ import pandas as pd
 
 from tilesweep.deliver.export.choice import Row, is_verified
 from tilesweep.families.registry import all_families
+from tilesweep.store.columns import PROBLEM_COLUMNS
 from tilesweep.store.manifest import Manifest
-from tilesweep.store.tables import PROBLEM_COLUMNS
 
 _KEYS = [*PROBLEM_COLUMNS, "family"]
 
@@ -28,6 +28,6 @@ def tiling_leaders(
     def key(row: Row) -> tuple[object, ...]:
         return tuple(row[column] for column in _KEYS)
 
-    times_us = {key(row): row["time_us"] for row in manifest.get("heuristics", ())}
+    times_us = {key(row): row["time_us"] for row in manifest.heuristics}
     baselines_us = [times_us.get(key(row), math.nan) for row in leaders.to_dict("records")]
     return leaders.assign(baseline_us=baselines_us)

@@ -15,8 +15,8 @@ from tilesweep.core.problem import Kind
 from tilesweep.deliver.export.choice import Row
 from tilesweep.families.registry import all_families
 from tilesweep.families.render import render
+from tilesweep.store.columns import axes_of
 from tilesweep.store.manifest import read_source_checksums
-from tilesweep.store.tables import axes_of
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class KernelSource:
 
 
 def tile_in(row: Row) -> dict[str, int]:
-    axes = axes_of(column for column in row if column != "problem")
+    axes = axes_of(row)
     return {axis: int(row[axis]) for axis in axes if pd.notna(row[axis])}
 
 

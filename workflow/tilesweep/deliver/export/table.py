@@ -14,7 +14,7 @@ from tilesweep.deliver.export.nearest import limit_of
 from tilesweep.deliver.export.sources import KernelSource, arguments_in, tile_in
 from tilesweep.deliver.export.vendor import Vendor
 from tilesweep.hardware.processor import Processor
-from tilesweep.store.tables import PROBLEM_COLUMNS
+from tilesweep.store.columns import PROBLEM_COLUMNS
 
 FORMAT_VERSION = 1
 

@@ -15,7 +15,7 @@ from tilesweep.deliver.export.text import render_template
 from tilesweep.families.family import Family, Struct
 from tilesweep.families.registry import all_families
 from tilesweep.hardware.processor import Processor
-from tilesweep.store.tables import PROBLEM_COLUMNS
+from tilesweep.store.columns import PROBLEM_COLUMNS
 
 FORMAT_VERSION = 1
 

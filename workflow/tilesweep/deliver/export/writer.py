@@ -38,11 +38,11 @@ def write_export(
 ) -> None:
     """`folder` has a sweep's tables and manifest, whose tolerances are the default."""
     manifest = read_manifest(folder)
-    vendor, tolerances = _vendor_of(manifest), tolerances or Tolerances.of(manifest["config"])
+    vendor, tolerances = _vendor_of(manifest), tolerances or Tolerances.of(manifest.config)
     best, rows = (read_table(folder, f"{name}.parquet") for name in ("best", "measurements"))
-    choice = choose(best, rows, manifest.get("baselines", []), tolerances)
+    choice = choose(best, rows, manifest.baselines, tolerances)
     kernels = gather_sources(folder, sources, choice.picks.values(), vendor.chip.source_suffix)
-    libraries = manifest["environment"].get("libraries")
+    libraries = manifest.environment.get("libraries")
     # Results that record no libraries come from a release that kept no headers either.
     for kernel in kernels if libraries is None else ():
         check_has_its_headers(kernel)
@@ -80,9 +80,9 @@ def _count(number: int, noun: str) -> str:
 
 
 def _vendor_of(manifest: Manifest) -> Vendor:
-    arch, soc = manifest["config"].get("arch") or "a2", manifest["config"].get("soc")
+    arch, soc = manifest.config.get("arch") or "a2", manifest.config.get("soc")
     if known := gpu_arch(arch):
-        return Nvidia(known, soc, FlagEdits.from_config(manifest["config"]))
+        return Nvidia(known, soc, FlagEdits.from_config(manifest.config))
     return Ascend(find_chip(arch, soc), manifest)
 
 

@@ -11,8 +11,8 @@ from tilesweep.deliver.labels import describe_kernel
 from tilesweep.deliver.report.wording import counted, shortened
 from tilesweep.deliver.rivals import rival_of
 from tilesweep.deliver.shipping import is_slower_than_baseline
+from tilesweep.store.columns import axes_of
 from tilesweep.store.manifest import Manifest
-from tilesweep.store.tables import axes_of
 
 UNTRIED = (Status.NOT_RUN, Status.NOT_BUILT)
 
@@ -74,7 +74,7 @@ def entries_of(best: pd.DataFrame, manifest: Manifest) -> list[Entry]:
     rows = best.astype(object).where(best.notna(), None).to_dict("records")
     entries = [
         _entry(index, row, tuple(described["groups"]), axes)
-        for index, (row, described) in enumerate(zip(rows, manifest["problems"], strict=True))
+        for index, (row, described) in enumerate(zip(rows, manifest.problems, strict=True))
     ]
     place = {str(source): number for number, source in enumerate(Source)}
     return sorted(

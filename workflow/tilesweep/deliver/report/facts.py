@@ -15,20 +15,20 @@ Facts = dict[str, str]
 
 def facts_of(manifest: Manifest) -> dict[str, Facts]:
     """Return each table by its heading."""
-    environment = dict(manifest["environment"])
+    environment = dict(manifest.environment)
     chip, toolchains = environment.pop("chip", None), environment.pop("toolchains", {})
     device, imported = environment.pop("device", None), environment.pop("imported", None)
-    sweep = {key: _date(manifest.get(key)) for key in ("created", "oldest_measurement")}
-    sweep["fingerprint"] = manifest.get("fingerprint")
+    sweep = {key: _date(getattr(manifest, key)) for key in ("created", "oldest_measurement")}
+    sweep["fingerprint"] = manifest.fingerprint
     if imported:
         sweep["imported from"] = ", ".join(file["name"] for file in imported["files"])
-    config = dict(manifest["config"])
+    config = dict(manifest.config)
     if isinstance(rows := config.get("workload"), list):
         config["workload"] = counted(len(rows), "row")
     tables = {
         "Device": environment | (device or {}),
         "Sweep": sweep,
-        "Versions": manifest["versions"],
+        "Versions": manifest.versions,
         "Settings": config,
         "Compilers": _compilers(toolchains),
         "Cards": _cards(manifest),
@@ -53,7 +53,7 @@ def _compilers(toolchains: dict[str, dict[str, Any]]) -> Facts:
 def _cards(manifest: Manifest) -> Facts:
     return {
         f"{card['host']}, card {card['card']}": f"{card['slowness']:+.1%} on the reference kernel"
-        for card in manifest.get("cards", {}).get("timed", [])
+        for card in (manifest.cards.timed if manifest.cards else ())
     }
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 from tilesweep.core.status import Source, Status
 from tilesweep.deliver.labels import describe_kernel
 from tilesweep.deliver.report.entries import UNTRIED, Entry
-from tilesweep.store.tables import axes_of
+from tilesweep.store.columns import axes_of
 
 MOST_CELLS = 150_000
 """In all maps together."""

@@ -19,7 +19,7 @@ _MOST_NAMES = 3
 def warnings_of(entries: Sequence[Entry], manifest: Manifest) -> Iterator[str]:
     if failed := [each for each in entries if each.failed]:
         yield f"No kernel worked for {_listed(failed)}."
-    if manifest.get("stopped"):
+    if manifest.stopped:
         yield STOPPED
     if partly := [each for each in entries if each.verified is not None and each.verified < 1]:
         yield (
@@ -31,8 +31,8 @@ def warnings_of(entries: Sequence[Entry], manifest: Manifest) -> Iterator[str]:
             f"The winner has not had the final check for {_listed(unchecked)}. "
             "Finish the sweep before you ship such a kernel."
         )
-    yield from warnings_about(manifest.get("cards", {}))
-    yield from manifest["environment"].get("imported", {}).get("caveats", [])
+    yield from warnings_about(manifest.cards)
+    yield from manifest.environment.get("imported", {}).get("caveats", [])
 
 
 def notes_of(best: pd.DataFrame, trials: pd.DataFrame, manifest: Manifest) -> Iterator[str]:
@@ -52,14 +52,14 @@ def notes_of(best: pd.DataFrame, trials: pd.DataFrame, manifest: Manifest) -> It
         )
     if slow := ((trials["status"] == Status.OK) & _doubted(trials, manifest)).sum():
         yield f"{counted(slow, 'trial')} ran on a card that was slow."
-    yield from notes_on_unbuilt(manifest.get("not_built", {}))
-    yield from notes_on_left_out(manifest.get("left_out", {}))
+    yield from notes_on_unbuilt(manifest.not_built)
+    yield from notes_on_left_out(manifest.left_out)
 
 
 def _doubted(trials: pd.DataFrame, manifest: Manifest) -> "pd.Series[bool]":
     """An imported row's detail only says where it came from."""
     has_detail = trials["detail"].notna() & (trials["detail"] != "")
-    return has_detail & ("imported" not in manifest["environment"])
+    return has_detail & ("imported" not in manifest.environment)
 
 
 def _listed(entries: Sequence[Entry]) -> str:

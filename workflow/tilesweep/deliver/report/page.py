@@ -40,7 +40,7 @@ def write_report(folder: Path, out: Path) -> None:
 
 def _contents(folder: Path) -> dict[str, Any]:
     manifest, best = read_manifest(folder), read_table(folder, "best.parquet")
-    if best.empty or len(best) != len(manifest["problems"]):
+    if best.empty or len(best) != len(manifest.problems):
         raise UserError(f"{folder}: {MANIFEST} and best.parquet don't list the same problems.")
     entries, trials = entries_of(best, manifest), read_trials(folder, best)
     return {

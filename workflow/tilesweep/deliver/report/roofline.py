@@ -24,7 +24,7 @@ def roofline(entries: Sequence[Entry], manifest: Manifest) -> dict[str, Any] | N
         }
         for each in timed
     ]
-    chip = manifest["environment"].get("chip")
+    chip = manifest.environment.get("chip")
     if not chip:
         return {"points": points, "peaks": {}, "hbm_tb_per_s": None}
     peaks = {_rate_name(x.problem.kind): _peak_tflops(chip, x.problem.kind) for x in timed}

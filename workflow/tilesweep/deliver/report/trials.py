@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from tilesweep.core.errors import UserError
+from tilesweep.store.columns import PROBLEM_COLUMNS, axes_of
 from tilesweep.store.manifest import not_a_sweep
-from tilesweep.store.tables import PROBLEM_COLUMNS, axes_of
 
 _NAME = "measurements.parquet"
 _TEXT = ["kernel", "family", "status", "source", "detail"]
