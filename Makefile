@@ -22,7 +22,7 @@ NATIVE := $(shell find workflow/tilesweep/native -name '*.h' -o -name '*.cpp' -o
 .PHONY: run test test-long check-gpu gpu-wheels cluster-start cluster-stop lint format bench bundle lock
 
 run: .venv/has-run
-	PATH="$$PATH:workflow/tilesweep/cluster/fallback" $(BIN)/snakemake --cores 64 --config arch=a2 $(CONFIG)
+	PATH="$$PATH:workflow/tilesweep/driver/fallback" $(BIN)/snakemake --cores 64 --config arch=a2 $(CONFIG)
 
 test: lint
 	$(BIN)/pytest --numprocesses auto --maxprocesses 8

@@ -1,6 +1,6 @@
 """tilesweep: `snakemake --cores 64 --config arch=a2`. config/README.md has the keys."""
 
-from tilesweep.cli.driver import Driver
+from tilesweep.driver.driver import Driver
 
 # Checks the config, and ends the run here if it is bad.
 DRIVER = Driver(workflow)

@@ -18,9 +18,9 @@ from tilesweep.calibration.fit import fit
 from tilesweep.calibration.scores import score
 from tilesweep.calibration.timings import Timing, read_timings
 from tilesweep.families.registry import all_families
+from tilesweep.families.tile_use import Floats
 from tilesweep.hardware.chip import architectures, find_chip, starting_values
 from tilesweep.hardware.constants import Calibration, shipped
-from tilesweep.model.tiles import Floats
 
 USUAL_FOLDER = Path(__file__).parents[2] / "shared" / "data" / "timings"
 SWEEPS = ("b4_basic_256x512x1024", "mskl_kernel_256x512x1024", "b4_grouped_8x1024x768x512")

@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
-import direct
 from harness import cpu_seconds, report
 from overhead import sweep_settings
-from tilesweep.cli.arguments import gather_config
-from tilesweep.pipeline.workspace import Workspace
+from tilesweep.core.arguments import gather_config
+from tilesweep.stages import in_process
+from tilesweep.stages.work.workspace import Workspace
 from tilesweep.toolchain import inputs, toolchain
 
 SCRIPTS = Path(__file__).resolve().parents[1] / "scripts"
@@ -37,8 +37,8 @@ def main() -> bool:
         return run
 
     parts: list[tuple[object, str, Callable[..., Any]]] = [
-        (direct, "shortlist", lambda work: run_job("shortlist", work)),
-        (direct, "confirm", lambda work, shard: run_job("confirm", work, shard)),
+        (in_process, "shortlist", lambda work: run_job("shortlist", work)),
+        (in_process, "confirm", lambda work, shard: run_job("confirm", work, shard)),
         (toolchain, "_files_read", toolchain._files_read),
         (inputs.InputLog, "add", inputs.InputLog.add),
         (inputs.InputLog, "still_true", inputs.InputLog.still_true),
@@ -47,7 +47,7 @@ def main() -> bool:
         for owner, name, function in parts:
             patches.enter_context(mock.patch.object(owner, name, counted(function)))
         config = gather_config([], [*sweep_settings(), f"cache_dir={folder}/cache"])
-        whole = cpu_seconds(lambda: direct.run_stages(config, Path(folder, "results")))
+        whole = cpu_seconds(lambda: in_process.run_stages(config, Path(folder, "results")))
     print(f"{whole:.1f} s of CPU, of which the checks take {sum(spent):.1f} s")
     ratio = whole / (whole - sum(spent))
     return report("CPU, with the checks over without", ratio, "at most 1.15", ratio <= 1.15)

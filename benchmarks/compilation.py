@@ -6,16 +6,16 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from harness import cpu_seconds, has_catlass, report
-from tilesweep.pipeline.emit import emit
-from tilesweep.pipeline.enumerate import enumerate_kernels
-from tilesweep.pipeline.plan import plan
-from tilesweep.pipeline.resolve import load_settings, resolve
-from tilesweep.pipeline.resume import prepare
-from tilesweep.pipeline.sweep import Kernels
-from tilesweep.pipeline.vendor import vendor_of
-from tilesweep.pipeline.workspace import Workspace
+from tilesweep.backends.base import backend_of
+from tilesweep.stages.emit import emit
+from tilesweep.stages.enumerate import enumerate_kernels
+from tilesweep.stages.plan import plan
+from tilesweep.stages.resume import prepare
+from tilesweep.stages.work.workspace import Workspace
 from tilesweep.store.cache import Cache
 from tilesweep.store.files import load
+from tilesweep.sweep.resolve import load_settings, resolve
+from tilesweep.sweep.sweep import Kernels
 from tilesweep.toolchain.batches import build_kernels
 
 # The 1,701 tiles of msTuner's 00_basic_matmul.
@@ -55,7 +55,7 @@ def compare(family: str, config: Mapping[str, object], least: int, folder: Path)
     sources = list(dict.fromkeys(work.source(kernel.name, sweep) for kernel in kernels))
     sources = sources[: toolchain.cost.batch]
     assert sweep.host_compiler
-    emulator = vendor_of(sweep.chip.arch).emulator(sweep.host_compiler, cache)
+    emulator = backend_of(sweep.chip.arch).emulator(sweep.host_compiler, cache)
     link = [cache.library_path(emulator.acl)] if emulator else []
 
     batched = cpu_seconds(lambda: build_kernels(sources, toolchain, link, cache)) / len(sources)

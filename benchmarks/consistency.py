@@ -8,12 +8,12 @@ import pandas as pd
 
 from emulated import Recorded, recorded
 from harness import report
+from tilesweep.backends.ascend.model.predict import predict_us
+from tilesweep.calibration.emulator_clock import compile_kernels, emulator_of
 from tilesweep.calibration.scores import score
 from tilesweep.families.candidates import parse_kernel
-from tilesweep.measure.supervisor import Supervisor
-from tilesweep.model.predict import predict_us
-from tilesweep.model.tiles import Floats
-from tilesweep.pipeline.clock import compile_kernels, emulator_of
+from tilesweep.families.tile_use import Floats
+from tilesweep.measure.cards.supervisor import Supervisor
 from tilesweep.store.cache import Cache
 
 FULL_RUNS = 10

@@ -10,6 +10,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from harness import report
+from tilesweep.backends.checkouts import find_checkout
+from tilesweep.backends.nvidia.toolchain.cuda import find_cuda, kernel_toolchain
 from tilesweep.core.errors import UserError
 from tilesweep.core.kernel import Kernel, source_name
 from tilesweep.core.problem import DType
@@ -21,10 +23,8 @@ from tilesweep.families.family import Target
 from tilesweep.families.registry import all_families
 from tilesweep.families.render import render
 from tilesweep.hardware.gpu import find_gpu
-from tilesweep.pipeline.checkouts import find_checkout
 from tilesweep.store.cache import Cache
 from tilesweep.toolchain.batches import Build, build_kernels
-from tilesweep.toolchain.cuda import find_cuda, kernel_toolchain
 
 FAMILIES = {name: each for name, each in all_families().items() if each.library is CUTLASS}
 COUNT = 100

@@ -17,20 +17,20 @@ import numpy as np
 import pandas as pd
 
 from emulated_cases import WITH_CATLASS, WITHOUT_CATLASS
+from tilesweep.calibration.emulator_clock import compile_kernels, emulator_of, time_builds
 from tilesweep.core.digest import digest, tree_digest
 from tilesweep.core.kernel import Kernel
 from tilesweep.core.paths import PACKAGE
 from tilesweep.core.problem import Problem
 from tilesweep.families.candidates import default_kernel
 from tilesweep.hardware.chip import Chip
-from tilesweep.pipeline.clock import compile_kernels, emulator_of, time_builds
-from tilesweep.pipeline.enumerate import all_candidates
-from tilesweep.pipeline.resolve import load_settings, resolve
-from tilesweep.pipeline.spaces import enumerate_selection
-from tilesweep.pipeline.sweep import Sweep
+from tilesweep.stages.enumerate import all_candidates
 from tilesweep.store.cache import Cache
 from tilesweep.store.columns import axes_of
 from tilesweep.store.journal import Record
+from tilesweep.sweep.resolve import load_settings, resolve
+from tilesweep.sweep.spaces import enumerate_selection
+from tilesweep.sweep.sweep import Sweep
 from tilesweep.toolchain.batches import Build
 
 _MOST_MOVED = 0.3

@@ -17,10 +17,10 @@ from emulated import Recorded, moved, recorded
 from harness import report
 from tilesweep.core.problem import Problem
 from tilesweep.core.settings import Settings
-from tilesweep.measure.second_look import PASSES, near_ties
-from tilesweep.pipeline.catalogue import predicted
-from tilesweep.search.features import Features, opening_defaults
+from tilesweep.measure.cards.second_look import PASSES, near_ties
 from tilesweep.search.guided import Round, Rules, rounds_for
+from tilesweep.stages.planning.catalogue import predicted
+from tilesweep.stages.planning.features import Features, opening_defaults
 from tilesweep.store.columns import axes_of
 
 MEAN_TARGET, WORST_TARGET = 1, 3

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from tilesweep.core.problem import Problem
-from tilesweep.deliver.winners import pick_winners
 from tilesweep.families.candidates import candidate_table
 from tilesweep.families.registry import all_families
 from tilesweep.hardware.chip import find_chip
+from tilesweep.results.winners import pick_winners
 from tilesweep.store import tables
 from tilesweep.store.columns import Table, axes_of
 from tilesweep.store.manifest import CANDIDATES, SweepRecord

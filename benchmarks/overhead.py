@@ -25,7 +25,7 @@ def main() -> bool:
     settings = sweep_settings()
     commands: dict[str, list[str | Path]] = {
         "Snakemake": [Path(sys.executable).with_name("tilesweep"), "run", "--cores", "64"],
-        "one process": [sys.executable, Path(__file__).resolve().with_name("direct.py")],
+        "one process": [sys.executable, "-m", "tilesweep.stages.in_process"],
     }
     cpu = {}
     for name, command in commands.items():

@@ -16,7 +16,7 @@ from playwright.sync_api import sync_playwright
 from harness import cpu_seconds, report
 from made_up import made_up_rows, made_up_winners, write_sweep
 from tilesweep.core.problem import DType, Kind, Layout, Op, Problem, Shape
-from tilesweep.deliver.report import write_report
+from tilesweep.results.report import write_report
 
 T = TypeVar("T")
 CHROMIUM = shutil.which("chromium")

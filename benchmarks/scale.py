@@ -15,19 +15,19 @@ from pathlib import Path
 from unittest import mock
 
 from harness import report
+from tilesweep.core.measurement import Measurement
 from tilesweep.core.paths import WORKFLOW
 from tilesweep.core.status import Status
-from tilesweep.measure.measurement import Measurement
-from tilesweep.measure.supervisor import Supervisor
-from tilesweep.pipeline.compile import compile_shard
-from tilesweep.pipeline.confirm import confirm
-from tilesweep.pipeline.emit import emit
-from tilesweep.pipeline.placement import CLUSTER_JOB_S, Placement, cluster_slots
-from tilesweep.pipeline.probe import probe
-from tilesweep.pipeline.profile import profile
-from tilesweep.pipeline.resolve import load_settings, resolve
-from tilesweep.pipeline.resume import prepare
-from tilesweep.pipeline.workspace import Workspace
+from tilesweep.measure.cards.supervisor import Supervisor
+from tilesweep.stages.compile import compile_shard
+from tilesweep.stages.confirm import confirm
+from tilesweep.stages.emit import emit
+from tilesweep.stages.probe import probe
+from tilesweep.stages.profile import profile
+from tilesweep.stages.resume import prepare
+from tilesweep.stages.work.workspace import Workspace
+from tilesweep.sweep.placement import CLUSTER_JOB_S, Placement, cluster_slots
+from tilesweep.sweep.resolve import load_settings, resolve
 
 SIDES = {"min": 16, "max": 160, "step": 16}
 SPACE = {"l1_m": SIDES, "l1_n": SIDES, "l1_k": [64, 128, 192, 256, 320], "l0_k": [32, 64]}

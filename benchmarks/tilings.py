@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from direct import run_stages
 from harness import report
 from tilesweep.core.problem import Shape
+from tilesweep.stages.in_process import run_stages
 
 # Qwen3-8B's QKV and down projections, as torch.nn.Linear stores them.
 PROJECTIONS = [f"{m}x{n}x{k}" for m in (1, 16, 128, 2048) for n, k in ((6144, 4096), (4096, 12288))]

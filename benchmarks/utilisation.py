@@ -21,11 +21,11 @@ sys.path.append(str(Path(__file__).resolve().parents[1] / "tools"))
 from harness import report
 from loopback_cluster import Cluster, why_unavailable
 from tilesweep.core.problem import DType, Kind, Layout, Op, Problem, Shape
+from tilesweep.measure.cards.second_look import PASSES
 from tilesweep.measure.limits import usual_seconds_on_card
-from tilesweep.measure.second_look import PASSES
-from tilesweep.pipeline.placement import CLUSTER_JOB_S, cluster_slots
-from tilesweep.pipeline.shards import cut
 from tilesweep.search.guided import rounds_for
+from tilesweep.stages.planning.shards import cut
+from tilesweep.sweep.placement import CLUSTER_JOB_S, cluster_slots
 
 # These are assumed.
 OPEN_CARD_S = 10

@@ -1,11 +1,11 @@
 import itertools
 import sys
 
-from tilesweep.pipeline.workspace import Workspace
+from tilesweep.stages.work.workspace import Workspace
 
 # The folder is two wildcards, because on a cluster only a job can work out the fingerprint.
 WORK = Workspace.named("{sweep}", "{fingerprint}")
-NEEDS = DRIVER.needs
+RESOURCES = DRIVER.needs
 
 
 wildcard_constraints:

@@ -11,6 +11,6 @@ rule compile:
     params:
         command=script_command("compile_shard"),
     resources:
-        **NEEDS.to_compile(kernel_shard),
+        **RESOURCES.to_compile(kernel_shard),
     shell:
         "{params.command:q} {wildcards.round} {wildcards.shard} > {log:q} 2>&1"

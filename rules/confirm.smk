@@ -29,6 +29,6 @@ rule confirm:
     params:
         command=script_command("confirm"),
     resources:
-        **NEEDS.to_measure(finals_shard),
+        **RESOURCES.to_measure(finals_shard),
     shell:
         "{params.command:q} {wildcards.shard} > {log:q} 2>&1"

@@ -7,14 +7,14 @@ rule probe:
     params:
         command=script_command("probe"),
     resources:
-        **NEEDS.to_probe(),
+        **RESOURCES.to_probe(),
     shell:
         "{params.command:q} > {log:q} 2>&1"
 
 
 checkpoint survey:
     """On a cluster: resolve the settings where the cards are, and probe there."""
-    # cli/survey_retries.py adds one for each node that is refused.
+    # driver/survey_retries.py adds one for each node that is refused.
     # The Snakemake inside a job would retry too, on the same node.
     retries: 1 if workflow.is_main_process else 0
     output:
@@ -24,6 +24,6 @@ checkpoint survey:
     params:
         command=lambda wildcards, output: script_words("survey", Path(output[0]).parent),
     resources:
-        **NEEDS.to_probe(),
+        **RESOURCES.to_probe(),
     shell:
         "{params.command:q} > {log:q} 2>&1"

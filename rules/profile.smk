@@ -10,6 +10,6 @@ rule profile:
     params:
         command=script_command("profile_shard"),
     resources:
-        **NEEDS.to_measure(trial_shard),
+        **RESOURCES.to_measure(trial_shard),
     shell:
         "{params.command:q} {wildcards.round} {wildcards.shard} > {log:q} 2>&1"

@@ -1,5 +1,5 @@
-from tilesweep.pipeline.aggregate import aggregate
-from tilesweep.pipeline.job import run_job
+from tilesweep.stages.aggregate import aggregate
+from tilesweep.stages.job import run_job
 
 if __name__ == "__main__":
     run_job(aggregate)

@@ -1,5 +1,5 @@
-from tilesweep.pipeline.deliver import deliver
-from tilesweep.pipeline.job import run_job
+from tilesweep.stages.deliver import deliver
+from tilesweep.stages.job import run_job
 
 if __name__ == "__main__":
     run_job(deliver)

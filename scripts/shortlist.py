@@ -1,5 +1,5 @@
-from tilesweep.pipeline.job import run_job
-from tilesweep.pipeline.shortlist import shortlist
+from tilesweep.stages.job import run_job
+from tilesweep.stages.shortlist import shortlist
 
 if __name__ == "__main__":
     run_job(shortlist)

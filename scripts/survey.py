@@ -1,5 +1,5 @@
-from tilesweep.pipeline.job import run_job
-from tilesweep.pipeline.survey import survey
+from tilesweep.stages.job import run_job
+from tilesweep.stages.survey import survey
 
 if __name__ == "__main__":
     run_job(survey)

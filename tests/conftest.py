@@ -7,13 +7,13 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from direct import run_stages
 from loopback_cluster import Cluster, why_unavailable
 from support import ROOT, SMALL_SWEEP, Lab, wrap_compiler
+from tilesweep.backends.ascend.toolchain.emulator import build_runtime
 from tilesweep.cli.main import main
+from tilesweep.stages.in_process import run_stages
 from tilesweep.store.cache import Cache
 from tilesweep.toolchain.compiler import host_compiler
-from tilesweep.toolchain.emulator import build_runtime
 from user import User
 
 settings.register_profile(

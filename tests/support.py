@@ -14,19 +14,19 @@ import pandas as pd
 import pytest
 from rich.console import Console
 
+from tilesweep.backends.ascend.toolchain.emulator import build_runtime, kernel_toolchain
 from tilesweep.core.kernel import Kernel
 from tilesweep.core.problem import DType, Kind, Layout, Op, Problem, Shape
-from tilesweep.deliver.summary import print_summary
 from tilesweep.families.candidates import candidate_table
 from tilesweep.families.registry import all_families
 from tilesweep.families.render import render
 from tilesweep.families.tiling import tile
 from tilesweep.hardware.chip import architectures, find_chip
-from tilesweep.measure.supervisor import Supervisor
+from tilesweep.measure.cards.supervisor import Supervisor
+from tilesweep.results.summary import print_summary
 from tilesweep.store.cache import Cache
 from tilesweep.toolchain.batches import build_kernels
 from tilesweep.toolchain.compiler import host_compiler
-from tilesweep.toolchain.emulator import build_runtime, kernel_toolchain
 
 ROOT = Path(__file__).resolve().parents[1]
 CHIP = find_chip("a2")

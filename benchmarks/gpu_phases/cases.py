@@ -9,10 +9,10 @@ from tilesweep.core.errors import UserError
 from tilesweep.core.kernel import Kernel
 from tilesweep.core.problem import Kind, Problem, Shape
 from tilesweep.families.candidates import kernel_of
-from tilesweep.families.enumeration import Tiles, broken_on, enumerate_tiles, suit
+from tilesweep.families.enumeration import Tiles, broken_on, enumerate_tiles, legal_for_problem
 from tilesweep.families.family import Family, Ints, Target
+from tilesweep.families.tile_use import Floats
 from tilesweep.hardware.gpu import Gpu
-from tilesweep.model.tiles import Floats
 
 # Partial tiles, a K worth splitting, a batch, odd sizes, and then vectors.
 SHAPES = [Shape(1, 352, 528, 1280), Shape(1, 64, 80, 8192), Shape(3, 96, 144, 512)]
@@ -75,7 +75,9 @@ def _tiles(
     tile = family.baseline_for(problems[0], gpu)
     yield tile
     columns = space.columns
-    is_open = np.logical_or.reduce([suit(family, columns, each, gpu) for each in problems])
+    is_open = np.logical_or.reduce(
+        [legal_for_problem(family, columns, each, gpu) for each in problems]
+    )
     for _ in range(PASSES - 1):
         is_open &= ~np.logical_and.reduce([columns[axis] == tile[axis] for axis in columns])
         if not (rows := random.permutation(np.flatnonzero(is_open))).size:

@@ -13,11 +13,11 @@ from pathlib import Path
 
 from gpu_phases.cases import Case
 from tilesweep.core.kernel import source_name
+from tilesweep.core.machine import usable_cores, usable_memory_bytes
 from tilesweep.families.family import Family
 from tilesweep.families.own_headers import OwnHeaders
 from tilesweep.families.registry import all_families
 from tilesweep.families.render import render
-from tilesweep.pipeline.machine import usable_cores, usable_memory_bytes
 from tilesweep.store.cache import Cache
 from tilesweep.store.files import write_bytes
 from tilesweep.toolchain.batches import Build, build_kernels

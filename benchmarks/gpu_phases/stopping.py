@@ -5,8 +5,8 @@ import signal
 from collections.abc import Iterator
 
 from tilesweep.core.durations import seconds_in
+from tilesweep.core.machine import usable_cores
 from tilesweep.core.settings import Settings
-from tilesweep.pipeline.machine import usable_cores
 
 # It leaves 20 s of eight minutes for installing, starting and ending.
 LIMIT_S, LIMIT_CORES = 460, 16

@@ -9,11 +9,11 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 
 from gpu_phases import time_torch_mm
+from tilesweep.backends.nvidia.cards.gpus import CUDA, Gpus
 from tilesweep.core.paths import without_folders
 from tilesweep.core.problem import PLAIN_LAYOUTS, Op, Problem
 from tilesweep.core.status import L2Cache
-from tilesweep.measure.gpus import CUDA, Gpus
-from tilesweep.measure.leases import try_lease
+from tilesweep.measure.cards.leases import try_lease
 
 _LIMIT_S = 90
 

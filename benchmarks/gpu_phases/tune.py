@@ -16,13 +16,13 @@ import psutil
 from gpu_phases.card_setup import Setup
 from gpu_phases.torch_mm import time_torch
 from gpu_phases.tune_tables import TuneTables
+from tilesweep.backends.nvidia.toolchain.cuda_runtime import how_to_install_cublas
 from tilesweep.core.errors import UserError
-from tilesweep.pipeline.resolve import load_settings
-from tilesweep.pipeline.rows import all_row_files, read_rows
-from tilesweep.pipeline.scope import find_scope
-from tilesweep.pipeline.workspace import Workspace
+from tilesweep.stages.work.rows import all_row_files, read_rows
+from tilesweep.stages.work.workspace import Workspace
 from tilesweep.store.manifest import MANIFEST, WORK
-from tilesweep.toolchain.cuda_runtime import how_to_install_cublas
+from tilesweep.sweep.resolve import load_settings
+from tilesweep.sweep.scope import find_scope
 
 # A cube, then Llama 3 8B's down projection for 128 tokens, and its QKV projection for 16.
 SHAPES = ["4096x4096x4096", "128x4096x14336", "16x6144x4096"]

@@ -12,20 +12,20 @@ from gpu_phases.card_setup import Setup
 from gpu_phases.cases import Case, choose_cases
 from gpu_phases.compilers import Compiling, compiling
 from gpu_phases.verify_tables import VerifyTables
+from tilesweep.backends.base import Choice, backend_of
+from tilesweep.backends.builders import find_builders
 from tilesweep.core.errors import UserError
+from tilesweep.core.measurement import Measurement, Rigour
 from tilesweep.core.paths import users_path
 from tilesweep.core.problem import Problem
 from tilesweep.core.status import Status
 from tilesweep.families.family import Family
 from tilesweep.families.registry import all_families
-from tilesweep.measure.measurement import Measurement, Rigour
-from tilesweep.measure.supervisor import Supervisor
-from tilesweep.pipeline.builders import find_builders
-from tilesweep.pipeline.resolve import usable_cache_dir
-from tilesweep.pipeline.runner import Runner
-from tilesweep.pipeline.selection import matching
-from tilesweep.pipeline.vendor import Choice, vendor_of
+from tilesweep.measure.cards.runner import Runner
+from tilesweep.measure.cards.supervisor import Supervisor
 from tilesweep.store.cache import Cache
+from tilesweep.sweep.resolve import usable_cache_dir
+from tilesweep.sweep.selection import matching
 from tilesweep.toolchain.batches import Build
 
 _BLAS_THREADS = "OPENBLAS_NUM_THREADS"
@@ -52,10 +52,10 @@ class Verifying:
         self.tables.begin(cases)
         with cache.in_use(), compiling(cases, families, toolchains, cache) as batches:
             any_toolchain = next(iter(toolchains.values()))
-            rig = vendor_of(self._gpu.arch).set_up_cards(
+            context = backend_of(self._gpu.arch).set_up_cards(
                 choice, builders.host, any_toolchain, cache
             )
-            runner = Runner(rig, cache, self._gpu, settings.seed, settings.timeout_s)
+            runner = Runner(context, cache, self._gpu, settings.seed, settings.timeout_s)
             with _one_blas_thread():
                 runner.map(self._check_as_compiled, [batches])
 

@@ -6,9 +6,9 @@ from dataclasses import asdict
 from gpu_phases.card_setup import Setup
 from gpu_phases.cases import Case
 from gpu_phases.tables import UNFINISHED, markdown_row, markdown_table, save_csv, save_text, show
+from tilesweep.core.measurement import Measurement
 from tilesweep.core.problem import Problem
 from tilesweep.core.status import Status
-from tilesweep.measure.measurement import Measurement
 
 _KERNEL_COLUMNS = ("Family", "Kind", "Kernel", "Result")
 _FAMILY_COLUMNS = ("Family", "Kinds right", "Kernels right", "Failed", "Not reached", "Right runs")

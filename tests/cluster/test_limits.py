@@ -10,13 +10,13 @@ from packaging.requirements import Requirement
 from packaging.version import Version
 
 from support import ROOT
-from tilesweep.cluster import slurm
-from tilesweep.cluster.environment import prepare_to_submit
-from tilesweep.cluster.reasons import can_never_start, submit_limit_in
+from tilesweep.core import slurm
 from tilesweep.core.settings import parse_settings
-from tilesweep.pipeline import job
-from tilesweep.pipeline.placement import on_cluster
-from tilesweep.pipeline.run import PARENT_VARIABLE
+from tilesweep.driver.slurm.environment import prepare_to_submit
+from tilesweep.driver.slurm.reasons import can_never_start, submit_limit_in
+from tilesweep.stages import job
+from tilesweep.stages.work.run import PARENT_VARIABLE
+from tilesweep.sweep.placement import on_cluster
 
 TIME_LIMITS = "cpu*|1:30:00\nlong|2-03:04:00\nany|infinite\ndebug|6:00\n"
 

@@ -2,11 +2,11 @@
 
 import pytest
 
-from tilesweep.cluster import slurm
+from tilesweep.core import slurm
 from tilesweep.core.errors import UserError
 from tilesweep.core.settings import parse_settings
-from tilesweep.pipeline.nodes import blaming_the_node
-from tilesweep.pipeline.placement import on_cluster
+from tilesweep.stages.work.nodes import blaming_the_node
+from tilesweep.sweep.placement import on_cluster
 
 SINFO = """\
 c1|cpu*|(null)

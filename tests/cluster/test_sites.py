@@ -17,7 +17,7 @@ BOUNDED = [*ON_SLURM, "time_limit=3m"]
 
 
 def test_a_sweep_gets_through_a_hidden_partition_a_short_one_and_a_submit_limit(
-    cluster, stand_ins, user, monkeypatch
+    cluster, runners_up, user, monkeypatch
 ):
     cluster.limit_submitted_jobs(1)
     other = cluster.ask("sbatch", "--parsable", "--hold", "--wrap=true").strip()
@@ -54,7 +54,7 @@ def test_a_waiting_job_says_why_and_one_that_can_never_start_ends_the_run(cluste
     assert "Error" not in output
 
 
-def test_a_submit_limit_that_lets_no_job_in_ends_the_run(cluster, stand_ins, user):
+def test_a_submit_limit_that_lets_no_job_in_ends_the_run(cluster, runners_up, user):
     cluster.limit_submitted_jobs(0)
     done = user.sweep(*BOUNDED)
     assert (done.returncode, cluster.refused_jobs()) == (1, 3)

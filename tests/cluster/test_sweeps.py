@@ -76,7 +76,7 @@ def test_four_nodes_give_the_same_tables_as_one_machine(cluster, user, stalls):
 
 
 def test_a_lost_node_preemption_and_a_cancelled_job_change_no_table(
-    cluster, stand_ins, user, stalls
+    cluster, runners_up, user, stalls
 ):
     with user.running(*ON_FOUR_NODES, "timeout_s=600") as process:
         wait_until(lambda: len(list(stalls.iterdir())) == 4, seconds=240)

@@ -2,10 +2,10 @@ import shutil
 
 import pytest
 
-from direct import run_stages
 from support import ROOT
+from tilesweep.backends.nvidia.toolchain.cuda import find_cuda
 from tilesweep.core.errors import UserError
-from tilesweep.toolchain.cuda import find_cuda
+from tilesweep.stages.in_process import run_stages
 
 
 @pytest.fixture

@@ -1,11 +1,11 @@
 import pytest
 
+from tilesweep.backends.nvidia.cards.inventory import Listed
 from tilesweep.core.errors import UserError
 from tilesweep.core.problem import DType
 from tilesweep.hardware.chip import find_chip
 from tilesweep.hardware.gpu import gpu_architectures
 from tilesweep.hardware.processor import find_processor
-from tilesweep.measure.gpu_inventory import Listed
 
 
 @pytest.mark.parametrize(

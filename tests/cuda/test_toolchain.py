@@ -2,9 +2,9 @@ import os
 
 import pytest
 
+from tilesweep.backends.nvidia.toolchain import cuda as toolkit
 from tilesweep.core.errors import UserError
 from tilesweep.hardware.gpu import find_gpu
-from tilesweep.toolchain import cuda as toolkit
 from tilesweep.toolchain.ptxas import Resources, resources_of
 
 

@@ -6,17 +6,17 @@ import sys
 import pandas as pd
 import pytest
 
-from direct import run_stages
+from tilesweep.backends import checkouts
+from tilesweep.backends.nvidia.toolchain import cuda as toolkit
 from tilesweep.core.errors import UserError
-from tilesweep.pipeline import checkouts
-from tilesweep.pipeline.enumerate import enumerate_kernels
-from tilesweep.pipeline.plan import plan
-from tilesweep.pipeline.resolve import load_settings, resolve
-from tilesweep.pipeline.resume import prepare
-from tilesweep.pipeline.sweep import Kernels
-from tilesweep.pipeline.workspace import Workspace
+from tilesweep.stages.enumerate import enumerate_kernels
+from tilesweep.stages.in_process import run_stages
+from tilesweep.stages.plan import plan
+from tilesweep.stages.resume import prepare
+from tilesweep.stages.work.workspace import Workspace
 from tilesweep.store.files import load
-from tilesweep.toolchain import cuda as toolkit
+from tilesweep.sweep.resolve import load_settings, resolve
+from tilesweep.sweep.sweep import Kernels
 
 RESOURCES = ["registers", "spill_bytes", "shared_bytes"]
 

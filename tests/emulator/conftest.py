@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 
 from support import line_of
+from tilesweep.backends.ascend.toolchain.emulator import kernel_toolchain
+from tilesweep.core.measurement import KernelError
 from tilesweep.core.problem import Shape
 from tilesweep.core.status import Status
 from tilesweep.hardware.chip import find_chip
-from tilesweep.measure.device import Device, LoadedKernel
-from tilesweep.measure.measurement import KernelError
-from tilesweep.toolchain.emulator import kernel_toolchain
+from tilesweep.measure.worker.device_library import DeviceLibrary, LoadedKernel
 
 SOURCE = """\
 #include <kernel_operator.h>
@@ -72,7 +72,9 @@ class Emulator:
         table = " ".join(f"{key}={value}" for key, value in asdict(self.chip).items())
         self._monkeypatch.setenv("TILESWEEP_EMULATOR_CHIP", table)
         cache, runtime = self._lab.cache, self._lab.runtime
-        self.device = Device(*(str(cache.library_path(d)) for d in (runtime.acl, runtime.device)))
+        self.device = DeviceLibrary(
+            *(str(cache.library_path(d)) for d in (runtime.acl, runtime.device))
+        )
 
     def run(self, body, a=ONES, b=ONES, *, out=256, blocks=1, element="half", mixed=False):
         """Return `out` floats of output."""

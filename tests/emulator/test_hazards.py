@@ -2,8 +2,8 @@
 
 import pytest
 
+from tilesweep.core.measurement import KernelError
 from tilesweep.core.status import Status
-from tilesweep.measure.measurement import KernelError
 
 COPY = "DataCopy(l1, a, Rows(16, 16));"
 LOAD = "LoadData(l0a, l1, Fractals(1));"

@@ -8,12 +8,12 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from support import line_of
+from tilesweep.core.measurement import KernelError
 from tilesweep.core.paths import NATIVE
 from tilesweep.core.problem import Shape
 from tilesweep.core.status import Status
-from tilesweep.measure.device import LoadedKernel
-from tilesweep.measure.measurement import KernelError
-from tilesweep.tilings.cube import FIELDS, fill
+from tilesweep.families.ascendc.structs.cube import FIELDS, fill
+from tilesweep.measure.worker.device_library import LoadedKernel
 
 SOURCE = """\
 #include <kernel_operator.h>

@@ -2,9 +2,9 @@ import shutil
 
 import pytest
 
-from direct import run_stages
 from export.exports import SPACE, edit
 from support import SMALL_SWEEP, best
+from tilesweep.stages.in_process import run_stages
 
 SHAPES = ["96x80x160", "16x512x64", "2x48x64x64", "200x200x32", "7x9x300"]
 LABELS = [

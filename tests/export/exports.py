@@ -13,9 +13,9 @@ import pandas as pd
 import tilesweep
 from support import COMPILER
 from tilesweep.core.problem import DType, Layout, Op
-from tilesweep.deliver.export import write_export
-from tilesweep.measure.operands import make_operands
-from tilesweep.measure.reference import POISON, make_reference
+from tilesweep.measure.worker.operands import make_operands
+from tilesweep.measure.worker.reference import POISON, make_reference
+from tilesweep.results.export import write_export
 
 HERE = Path(__file__).parent
 AWKWARD = "my 'export' \"of\" $HOME #1"

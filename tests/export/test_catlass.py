@@ -9,11 +9,11 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from direct import run_stages
 from export.exports import AWKWARD, OK, SPACE, Caller, build, export, make, python_picks, table
 from support import ascend_families, kernel, manifest, problem
-from tilesweep.deliver.export.paste import paste_for
+from tilesweep.backends.ascend.paste import paste_for
 from tilesweep.families.registry import all_families
+from tilesweep.stages.in_process import run_stages
 from tilesweep.workloads.groups import group_sizes
 
 FAMILIES = [family for family in ascend_families().values() if family.library]

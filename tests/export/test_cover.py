@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tilesweep.deliver.export import cover
-from tilesweep.deliver.export.cover import find_cover
+from tilesweep.results.export import cover
+from tilesweep.results.export.cover import find_cover
 
 
 def frame(times):

@@ -12,9 +12,9 @@ import pytest
 from export.exports import DECLINED, HERE, export, make, python_picks
 from export.for_gpus import DEVICE_ERROR, write_sweep
 from support import COMPILER, problem
+from tilesweep.backends.nvidia.toolchain.cuda import find_cuda
 from tilesweep.core.errors import UserError
 from tilesweep.core.packages import package_folders
-from tilesweep.toolchain.cuda import find_cuda
 
 WINNERS = [
     (problem(512, 512, 512), "cutlass_tensorop", {"swizzle": 2}),

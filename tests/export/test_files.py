@@ -9,9 +9,9 @@ import pytest
 
 from export.exports import edit, export, table
 from support import COMPILER, ROOT, best, measurements
-from tilesweep.deliver.export import describe_export, rows_to_cover
-from tilesweep.deliver.export.nearest import Limit, limit_of
 from tilesweep.families.registry import all_families
+from tilesweep.results.export import describe_export, rows_to_cover
+from tilesweep.results.export.nearest import Limit, limit_of
 
 
 def contents(out):

@@ -11,11 +11,11 @@ import tilesweep as api
 from export.exports import AWKWARD, BAD_ARGUMENT, DECLINED, HERE, OK, export, make, table
 from export.for_gpus import DEVICE_ERROR, Library, write_sweep
 from support import COMPILER, ROOT, problem
-from tilesweep.deliver.export import describe_export
+from tilesweep.backends.nvidia.toolchain.cuda import kernel_flags
 from tilesweep.hardware.gpu import find_gpu
-from tilesweep.measure.operands import make_operands
-from tilesweep.measure.reference import make_reference
-from tilesweep.toolchain.cuda import kernel_flags
+from tilesweep.measure.worker.operands import make_operands
+from tilesweep.measure.worker.reference import make_reference
+from tilesweep.results.export import describe_export
 
 CUDA = HERE / "standin/cuda"
 STREAM = 5

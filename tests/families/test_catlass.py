@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from support import kernel, problem, source_of
+from tilesweep.backends.ascend.toolchain.emulator import kernel_toolchain
 from tilesweep.core.problem import Op, Problem, Shape
 from tilesweep.core.status import Status
 from tilesweep.families.catlass.common import CATLASS
@@ -18,7 +19,6 @@ from tilesweep.families.registry import all_families
 from tilesweep.families.tiling import tile
 from tilesweep.hardware.chip import find_chip
 from tilesweep.toolchain.compiler import find_clang
-from tilesweep.toolchain.emulator import kernel_toolchain
 from tilesweep.workloads.groups import group_sizes
 
 SAMPLE = int(os.environ.get("TILESWEEP_TEST_SAMPLE", "3"))

@@ -15,7 +15,7 @@ from cuda_spaces import TMA, draw, wide_tiles
 from tilesweep.core.kernel import source_name
 from tilesweep.core.problem import DType, Kind, Layout, Op, Problem, Shape
 from tilesweep.families.candidates import candidate_table, kernel_of, parse_kernel
-from tilesweep.families.enumeration import broken_constraints, broken_on, suit
+from tilesweep.families.enumeration import broken_constraints, broken_on, legal_for_problem
 from tilesweep.families.family import Target
 from tilesweep.families.registry import all_families
 from tilesweep.families.render import render
@@ -53,7 +53,7 @@ def problem_of(m, n, k, batch=1, op=Op.GEMM, dtype=DType.FP16, layout=Layout.RC)
 
 def survivors(family, problem, gpu=A100):
     tiles = tiles_of(family.name, problem.kind, gpu.arch)
-    kept = suit(family, tiles, problem, gpu, family.wide.problem_pruning)
+    kept = legal_for_problem(family, tiles, problem, gpu, family.wide.problem_pruning)
     return {axis: column[kept] for axis, column in tiles.items()}
 
 
@@ -241,7 +241,7 @@ def test_only_the_widest_alignment_is_tried(layout, shape, alignment):
     family, problem = FAMILIES["cutlass_tensorop"], problem_of(*shape, layout=Layout(layout))
     assert set(survivors(family, problem)["alignment"]) == {alignment}
     tiles = tiles_of(family.name, problem.kind)
-    assert tiles["alignment"][suit(family, tiles, problem, A100)].max() == alignment
+    assert tiles["alignment"][legal_for_problem(family, tiles, problem, A100)].max() == alignment
 
 
 def test_k_is_split_only_where_tiles_are_few():

@@ -8,6 +8,7 @@ import pytest
 
 from cuda_spaces import FAMILIES, TMA, build, checkout, draw
 from cutlass_kernels import ONE_OF_EACH
+from tilesweep.backends.nvidia.toolchain.cuda import find_cuda, kernel_flags
 from tilesweep.core.errors import UserError
 from tilesweep.core.kernel import source_name
 from tilesweep.core.problem import Problem, Shape
@@ -15,7 +16,6 @@ from tilesweep.families.enumeration import broken_on
 from tilesweep.families.render import render
 from tilesweep.hardware.gpu import REGISTERS_PER_THREAD, find_gpu
 from tilesweep.store.cache import Cache
-from tilesweep.toolchain.cuda import find_cuda, kernel_flags
 
 pytestmark = pytest.mark.long
 

@@ -8,6 +8,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from support import CHIP, Lab, kernel, problem, source_of
+from tilesweep.backends.ascend.toolchain.emulator import kernel_toolchain
 from tilesweep.core.problem import DType
 from tilesweep.core.status import Status
 from tilesweep.families.enumeration import enumerate_tiles
@@ -15,7 +16,6 @@ from tilesweep.families.family import Space, Target
 from tilesweep.families.registry import all_families
 from tilesweep.families.tiling import WIDE, tile
 from tilesweep.hardware.chip import find_chip
-from tilesweep.toolchain.emulator import kernel_toolchain
 
 FP16 = Target(CHIP, DType.FP16, DType.FP16)
 ONE_SWIZZLE = {"swizzle_offset": [3], "swizzle_direction": [0]}

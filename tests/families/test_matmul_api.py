@@ -10,26 +10,26 @@ from hypothesis import assume, example, given, settings
 from hypothesis import strategies as st
 
 from support import CHIP, problem
+from tilesweep.backends.ascend.emulator.clock import ClockSupervisor
+from tilesweep.backends.ascend.toolchain.emulator import kernel_toolchain
 from tilesweep.core.kernel import Kernel
 from tilesweep.core.problem import DType, Layout
+from tilesweep.core.rounding import cdiv
 from tilesweep.core.status import Status
 from tilesweep.families.ascendc.matmul_api_tiling import usage_of
+from tilesweep.families.ascendc.structs.cube import FIELDS
+from tilesweep.families.ascendc.structs.cube_rules import RANGES, rules_for
 from tilesweep.families.enumeration import broken_constraints, enumerate_tiles
 from tilesweep.families.family import Target
 from tilesweep.families.registry import all_families
 from tilesweep.families.render import render
 from tilesweep.hardware.chip import find_chip
-from tilesweep.measure.clock import ClockSupervisor
-from tilesweep.tilings.cube import FIELDS
-from tilesweep.tilings.cube_rules import RANGES, rules_for
-from tilesweep.tilings.rounding import cdiv
-from tilesweep.toolchain.emulator import kernel_toolchain
 
 FAMILY = all_families()["matmul_api"]
 CHIPS = {"a2": CHIP, "950": find_chip("950")}
 
 
-class Bench:
+class ProblemOnDevice:
     """Every kind's kernel, from one compilation."""
 
     def __init__(self, lab, chip, supervisor):
@@ -60,13 +60,13 @@ class Bench:
 
 @pytest.fixture(scope="module")
 def a2(lab):
-    return Bench(lab, CHIP, lab.supervisor)
+    return ProblemOnDevice(lab, CHIP, lab.supervisor)
 
 
 @pytest.fixture(scope="module")
 def on_950(lab):
     with lab.supervise(CHIPS["950"]) as supervisor:
-        yield Bench(lab, CHIPS["950"], supervisor)
+        yield ProblemOnDevice(lab, CHIPS["950"], supervisor)
 
 
 def target(chip):

@@ -8,17 +8,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from support import CHIP, problem
+from tilesweep.backends.ascend.emulator.clock import ClockSupervisor
 from tilesweep.core.kernel import Kernel
 from tilesweep.core.problem import Problem, Shape
 from tilesweep.core.status import Status
+from tilesweep.families.ascendc.structs.pp_matmul import FIELDS, Choice, pack
 from tilesweep.families.enumeration import broken_on, enumerate_tiles
 from tilesweep.families.family import Target
 from tilesweep.families.registry import all_families
 from tilesweep.families.render import render
 from tilesweep.hardware.chip import find_chip
-from tilesweep.measure.clock import ClockSupervisor
-from tilesweep.measure.device import LoadedKernel
-from tilesweep.tilings.pp_matmul import FIELDS, Choice, pack
+from tilesweep.measure.worker.device_library import LoadedKernel
 
 FAMILY = all_families()["pp_matmul"]
 KINDS = FAMILY.kinds

@@ -15,9 +15,9 @@ from tilesweep.families.family import Space, Target
 from tilesweep.families.registry import all_families
 from tilesweep.families.tiling import tile
 from tilesweep.hardware.chip import find_chip
-from tilesweep.pipeline.enumerate import all_candidates
-from tilesweep.pipeline.selection import select
-from tilesweep.pipeline.spaces import enumerate_selection
+from tilesweep.stages.enumerate import all_candidates
+from tilesweep.sweep.selection import select
+from tilesweep.sweep.spaces import enumerate_selection
 
 OURS = all_families()["ascendc_matmul"]
 FP16 = Target(CHIP, DType.FP16, DType.FP16)

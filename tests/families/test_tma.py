@@ -12,20 +12,20 @@ import pandas as pd
 import pytest
 
 from support import kind, problem
+from tilesweep.backends.ascend.model.predict import predict_us
+from tilesweep.backends.checkouts import find_checkout
+from tilesweep.backends.nvidia.toolchain.cuda import find_cuda, kernel_toolchain
 from tilesweep.core.kernel import source_name
 from tilesweep.core.settings import Settings
 from tilesweep.families.candidates import candidate_table, kernel_of, parse_kernel
 from tilesweep.families.cutlass.library import CUTLASS
-from tilesweep.families.enumeration import broken_constraints, enumerate_tiles, suit
+from tilesweep.families.enumeration import broken_constraints, enumerate_tiles, legal_for_problem
 from tilesweep.families.family import Target
 from tilesweep.families.registry import all_families
 from tilesweep.families.render import render
 from tilesweep.hardware.gpu import find_gpu
-from tilesweep.model.predict import predict_us
-from tilesweep.pipeline.checkouts import find_checkout
 from tilesweep.store.cache import Cache
 from tilesweep.toolchain.batches import build_kernels
-from tilesweep.toolchain.cuda import find_cuda, kernel_toolchain
 from tilesweep.toolchain.ptxas import Resources
 
 FAMILY, H100 = all_families()["cutlass_tma"], find_gpu("sm90")
@@ -48,7 +48,9 @@ def wide(of):
 
 def offered(posed):
     tiles = wide(replace(posed.kind, layout=INT8.layout))
-    return pd.DataFrame(tiles)[suit(FAMILY, tiles, posed, H100, FAMILY.wide.problem_pruning)]
+    return pd.DataFrame(tiles)[
+        legal_for_problem(FAMILY, tiles, posed, H100, FAMILY.wide.problem_pruning)
+    ]
 
 
 def has(kernels, axes):

@@ -10,16 +10,18 @@ from pathlib import Path
 
 import pytest
 
-from direct import run_stages
+from tilesweep.backends.nvidia.backend import Nvidia
+from tilesweep.backends.nvidia.cards import gpus
+from tilesweep.backends.nvidia.toolchain import cuda_runtime
 from tilesweep.core.settings import parse_settings
 from tilesweep.core.status import Timer
-from tilesweep.measure import gpus, pool, stint
-from tilesweep.measure.session import Rig
-from tilesweep.pipeline import yardstick
-from tilesweep.pipeline.nvidia import Nvidia
-from tilesweep.pipeline.runner import Runner
+from tilesweep.measure.cards import card_lease as stint
+from tilesweep.measure.cards import pool
+from tilesweep.measure.cards.context import DeviceContext
+from tilesweep.measure.cards.runner import Runner
+from tilesweep.stages.in_process import run_stages
+from tilesweep.stages.measuring import canary as canary
 from tilesweep.store.cache import Cache
-from tilesweep.toolchain import cuda_runtime
 from tilesweep.toolchain.compiler import host_compiler
 
 SOURCES = Path(__file__).with_name("install")
@@ -64,7 +66,7 @@ class Machine:
         patch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
         patch.setattr(gpus, "DRIVER_DEVICE", folder / "nvidiactl")
         patch.setattr(cuda_runtime, "package_folders", lambda name: [folder / "site" / name])
-        patch.setattr(yardstick, "_EMULATED_SIDE", 32)
+        patch.setattr(canary, "_EMULATED_SIDE", 32)
         patch.setattr(pool, "POLL_S", 0.02)
         patch.setattr(stint, "LINGER_S", 0.04)
         self.config = SWEEP | {"cache_dir": str(self.cache_dir)}
@@ -96,7 +98,9 @@ class Machine:
     def runner(self, timeout_s=None, **changes):
         rack, cache = self.choose(**changes).rack, Cache(self.cache_dir)
         runtime = cuda_runtime.build_runtime(rack.cuda, rack.cublas, rack.gpu, cache)
-        return Runner(Rig(rack, runtime, Timer.EVENTS), cache, rack.gpu, timeout_s=timeout_s)
+        return Runner(
+            DeviceContext(rack, runtime, Timer.EVENTS), cache, rack.gpu, timeout_s=timeout_s
+        )
 
     def sweep(self, **changes):
         return run_stages(self.config | changes, self.folder / "out")

@@ -4,17 +4,18 @@ import re
 
 import pytest
 
-from tilesweep.cli.needs import Needs
-from tilesweep.cluster import slurm
+from tilesweep.backends.base import backend_of
+from tilesweep.backends.nvidia import backend as nvidia
+from tilesweep.backends.nvidia.cards import gpus
+from tilesweep.backends.nvidia.cards import inventory as gpu_inventory
+from tilesweep.core import slurm
 from tilesweep.core.errors import UserError
 from tilesweep.core.settings import parse_settings
+from tilesweep.driver.resources import JobResources
 from tilesweep.hardware.gpu import find_gpu
-from tilesweep.measure import gpu_inventory, gpus
-from tilesweep.measure.leases import try_lease
-from tilesweep.pipeline import nvidia
-from tilesweep.pipeline.placement import on_cluster
-from tilesweep.pipeline.resolve import check_without_device
-from tilesweep.pipeline.vendor import vendor_of
+from tilesweep.measure.cards.leases import try_lease
+from tilesweep.sweep.placement import on_cluster
+from tilesweep.sweep.resolve import check_without_device
 
 A100, H100 = "GPU 8.0 108 NVIDIA A100-SXM4-80GB", "GPU 9.0 132 NVIDIA H100 80GB HBM3"
 
@@ -115,7 +116,7 @@ def test_settings_for_another_card_are_refused(machine, card, config, words):
 def test_the_other_vendors_keys_are_refused(config, words):
     settings = parse_settings({"arch": "sm80"}, config)
     with pytest.raises(UserError, match=words):
-        vendor_of(settings.arch).choose_device(settings, in_job=False)
+        backend_of(settings.arch).choose_device(settings, in_job=False)
 
 
 @pytest.mark.long
@@ -172,7 +173,7 @@ def test_a_submit_host_asks_for_gpus_and_needs_none(monkeypatch):
     placement = on_cluster(settings, 500, is_slurm=True)
     assert (placement.gres, placement.profilers.count) == ("gpu:1", 4)
     # The survey builds a kernel, which takes nvcc up to 3.1 GB. A retry must still fit a node.
-    memory_mb = Needs(placement=placement).to_probe()["mem_mb"]
+    memory_mb = JobResources(placement=placement).to_probe()["mem_mb"]
     assert 4000 < memory_mb(None, attempt=1) < memory_mb(None, attempt=2) < 6000
     check_without_device(settings)
     with pytest.raises(UserError, match="Set device=gpu, or device=none"):

@@ -24,13 +24,13 @@ from gpu_phases.verify_tables import VerifyTables
 from support import ROOT
 from tilesweep.core.errors import UserError
 from tilesweep.core.kernel import Kernel
+from tilesweep.core.measurement import Measurement
 from tilesweep.core.problem import DType, Kind, Layout, Op, Problem, Shape
 from tilesweep.core.settings import parse_settings
 from tilesweep.core.status import Status
 from tilesweep.families.enumeration import broken_on
 from tilesweep.families.registry import all_families
 from tilesweep.hardware.gpu import find_gpu, gpu_architectures
-from tilesweep.measure.measurement import Measurement
 
 SCRIPT = [sys.executable, ROOT / "benchmarks/gpu_checks.py"]
 RC = Kind.of(Op.GEMM, DType.FP16, Layout.RC)

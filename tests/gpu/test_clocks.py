@@ -3,12 +3,12 @@
 import pytest
 
 from support import manifest, measurements, work_done
-from tilesweep.measure.gpu_clocks import Clocks, as_first_read
-from tilesweep.measure.supervisor import Supervisor
-from tilesweep.pipeline.resolve import load_settings, resolve
-from tilesweep.pipeline.resume import prepare
-from tilesweep.pipeline.workspace import Workspace
+from tilesweep.measure.cards.supervisor import Supervisor
+from tilesweep.measure.clocks import Clocks, as_first_read
+from tilesweep.stages.resume import prepare
+from tilesweep.stages.work.workspace import Workspace
 from tilesweep.store.cache import Cache
+from tilesweep.sweep.resolve import load_settings, resolve
 
 USUAL = Clocks(1410, 1593, 400)
 

@@ -4,8 +4,8 @@ import re
 
 import pytest
 
+from tilesweep.backends import checkup
 from tilesweep.core.problem import Shape
-from tilesweep.pipeline import checkup
 from user import command
 
 

@@ -16,6 +16,7 @@ import cuda_spaces
 from cuda_spaces import FAMILIES, TMA, build, checkout, draw
 from cutlass_kernels import ONE_OF_EACH, named
 from support import kind
+from tilesweep.backends.nvidia.toolchain.cuda import find_cuda
 from tilesweep.core.errors import UserError
 from tilesweep.core.kernel import source_name
 from tilesweep.core.problem import Problem, Shape
@@ -23,7 +24,6 @@ from tilesweep.core.status import Status
 from tilesweep.families.candidates import kernel_of
 from tilesweep.families.enumeration import broken_on
 from tilesweep.toolchain.compiler import host_compiler
-from tilesweep.toolchain.cuda import find_cuda
 
 pytestmark = pytest.mark.long
 
@@ -61,12 +61,12 @@ def interpreter(tmp_path_factory):
     if not cuda.release.startswith("13.") or not shutil.which("g++"):
         pytest.skip("the interpreter needs g++, and the headers of CUDA 13")
     folder, run = tmp_path_factory.mktemp("ptx"), host_compiler().run
-    flags, stand_ins = ("-std=c++17", "-O2", "-fPIC"), f"-I{HERE}/install/include"
+    flags, runners_up = ("-std=c++17", "-O2", "-fPIC"), f"-I{HERE}/install/include"
     sources, joined = sorted(HERE.glob("ptx/*.cpp")), folder / "ptx.o"
-    run([*flags, f"-I{cuda.headers}", stand_ins, *sources, "-r", "-nostdlib", "-o", joined])
+    run([*flags, f"-I{cuda.headers}", runners_up, *sources, "-r", "-nostdlib", "-o", joined])
     library = folder / "libcudart.so.13"
     linking = ("-shared", f"-Wl,-soname,{library.name}", "-o", library)
-    run([*flags, stand_ins, HERE / "install/runtime.cpp", joined, *linking])
+    run([*flags, runners_up, HERE / "install/runtime.cpp", joined, *linking])
     return cuda.headers, library
 
 

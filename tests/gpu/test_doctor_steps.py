@@ -2,8 +2,8 @@
 
 import pytest
 
+from tilesweep.backends import checkup
 from tilesweep.core.problem import Shape
-from tilesweep.pipeline import checkup
 
 pytestmark = pytest.mark.long
 

@@ -11,8 +11,8 @@ import pytest
 from export.exports import DECLINED, OK, make, table
 from export.for_gpus import Library
 from support import problem
-from tilesweep.measure.operands import make_operands
-from tilesweep.measure.reference import POISON, make_reference
+from tilesweep.measure.worker.operands import make_operands
+from tilesweep.measure.worker.reference import POISON, make_reference
 
 
 @pytest.mark.long

@@ -8,14 +8,15 @@ from pathlib import Path
 
 import pytest
 
+from tilesweep.backends.nvidia.cards import gpu_device, nvml
+from tilesweep.backends.nvidia.cards import queries as gpu_queries
+from tilesweep.backends.nvidia.toolchain.cuda import find_cuda
+from tilesweep.backends.nvidia.toolchain.cuda_runtime import build_runtime, find_cublas
 from tilesweep.core.errors import UserError
 from tilesweep.core.packages import package_folders
 from tilesweep.hardware.gpu import find_gpu
-from tilesweep.measure import gpu_device, gpu_queries, nvml
 from tilesweep.store.cache import Cache
 from tilesweep.toolchain.compiler import host_compiler
-from tilesweep.toolchain.cuda import find_cuda
-from tilesweep.toolchain.cuda_runtime import build_runtime, find_cublas
 
 pytestmark = pytest.mark.long
 
@@ -98,7 +99,7 @@ def test_cublas_is_as_the_stand_in_has_it(cuda, tmp_path):
 def test_the_libraries_build_and_load(cuda, tmp_path):
     cache, cublas = Cache(tmp_path), find_cublas(cuda)
     runtime = build_runtime(cuda, cublas, find_gpu("sm90"), cache)
-    assert bool(runtime.rival.library) == bool(cublas), runtime.rival.error
+    assert bool(runtime.vendor_gemm.library) == bool(cublas), runtime.vendor_gemm.error
     libraries = [cuda.runtime, *(cublas.loading_order if cublas else ())]
     libraries += map(cache.library_path, reversed(runtime.libraries))
     code = (

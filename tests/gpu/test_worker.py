@@ -7,6 +7,9 @@ import shutil
 import pytest
 
 from support import problem
+from tilesweep.backends.nvidia.cards import inventory as gpu_inventory
+from tilesweep.backends.nvidia.cards.gpus import cublas_kernel
+from tilesweep.backends.nvidia.toolchain.cuda import kernel_toolchain
 from tilesweep.core.errors import UserError
 from tilesweep.core.kernel import source_name
 from tilesweep.core.paths import users_path
@@ -14,10 +17,8 @@ from tilesweep.core.problem import PLAIN_LAYOUTS
 from tilesweep.families.candidates import default_kernel
 from tilesweep.families.registry import all_families
 from tilesweep.families.render import render
-from tilesweep.measure import gpu_inventory, stint
-from tilesweep.measure.gpus import cublas_kernel
+from tilesweep.measure.cards import card_lease as stint
 from tilesweep.toolchain.batches import build_kernels
-from tilesweep.toolchain.cuda import kernel_toolchain
 
 PROBLEM = problem(64, 24, 40)
 # As in install/family/plain.cu.j2.
@@ -60,14 +61,14 @@ def test_a_time_has_none_of_the_hosts_and_a_cold_l2_unless_asked(machine, measur
 def test_a_launch_that_the_host_queued_too_late_is_dropped(machine, measure):
     machine.set(stalls=2)
     (result,) = measure(NONE, busy_cards="use")
-    assert (result.time_us, result.samples, result.lasting) == (7, 10, True)
+    assert (result.time_us, result.samples, result.cacheable) == (7, 10, True)
 
 
 @pytest.mark.long
 def test_a_time_is_in_doubt_if_every_launch_is_queued_too_late(machine, measure):
     machine.set(stalls=3)
     (result,) = measure(NONE, busy_cards="use")
-    assert (result.status, result.lasting) == ("ok", False)
+    assert (result.status, result.cacheable) == ("ok", False)
     assert "includes the host's" in result.detail
 
 
@@ -81,7 +82,7 @@ def test_a_sustained_timing_lasts_and_resolves_less_than_a_step_of_the_events(ma
 
 def test_a_sticky_error_costs_its_row_and_the_next_kernel_gets_a_new_worker(machine, measure):
     failed, fine = measure(ILLEGAL_ADDRESS, NONE)
-    assert (failed.status, failed.lasting, fine.status, fine.card) == (
+    assert (failed.status, failed.cacheable, fine.status, fine.card) == (
         "device_fault",
         False,
         "ok",
@@ -124,7 +125,7 @@ def test_heat_puts_a_time_in_doubt_on_a_mig_instance_too(machine, measure):
     machine.set_cards("MIG 8.0 14 NVIDIA A100-SXM4-40GB MIG 1g.5gb")
     machine.set(clock_reasons=0x24)
     (hot,) = measure(NONE)
-    assert (hot.status, hot.lasting) == ("ok", False)
+    assert (hot.status, hot.cacheable) == ("ok", False)
     assert hot.detail == "the clock was held at 1275 MHz by a thermal slowdown"
 
 
@@ -183,7 +184,7 @@ def test_cublas_is_right_for_every_kind_that_it_has(machine):
         for (op, dtype), layout, batch in itertools.product(kinds, PLAIN_LAYOUTS, (1, 3))
     ]
     runner = machine.runner(busy_cards="use")
-    library = runner.cache.library_path(runner.device.runtime.rival.library)
+    library = runner.cache.library_path(runner.device.runtime.vendor_gemm.library)
     *results, odd = runner.map(
         lambda supervisor, each: supervisor.measure(each, library, cublas_kernel(each.kind)),
         [*problems, problem(12, 20, 27, dtype="int8")],
@@ -199,7 +200,7 @@ def test_only_the_vendors_library_may_sum_the_parts_of_k_in_16_bits(
     monkeypatch.setenv("LD_LIBRARY_PATH", str(machine.home / "lib"), prepend=":")
     machine.set_cards(f"GPU {card}")
     runner, deep = machine.runner(arch=arch, busy_cards="use"), problem(8, 8, 2048, dtype="bf16")
-    vendors = runner.cache.library_path(runner.device.runtime.rival.library)
+    vendors = runner.cache.library_path(runner.device.runtime.vendor_gemm.library)
     libraries = [vendors, shutil.copy(vendors, machine.folder / "ours.so")]
     results = runner.map(
         lambda supervisor, each: supervisor.measure(deep, each, cublas_kernel(deep.kind)), libraries

@@ -73,7 +73,7 @@ def test_a_hang_times_out_and_its_process_is_gone(lab):
     others = set(psutil.Process().children())
     with lab.supervise(timeout_s=2) as supervisor:
         result = lab.run(KERNEL, PROBLEM, mutate(BEFORE, HANG), supervisor=supervisor)
-        assert (result.status, result.lasting) == (Status.TIMEOUT, False)
+        assert (result.status, result.cacheable) == (Status.TIMEOUT, False)
         assert set(psutil.Process().children()) == others
         assert lab.run(KERNEL, PROBLEM, supervisor=supervisor) == expected
 

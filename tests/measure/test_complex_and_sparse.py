@@ -7,16 +7,16 @@ import numpy as np
 import pytest
 
 from support import problem
+from tilesweep.core.measurement import KernelError
 from tilesweep.core.problem import PLAIN_LAYOUTS
 from tilesweep.core.status import Status
-from tilesweep.measure import reference
-from tilesweep.measure.device import Buffer
 from tilesweep.measure.limits import host_bytes
-from tilesweep.measure.measurement import KernelError
-from tilesweep.measure.operands import make_operands, stored_bytes
-from tilesweep.measure.reference import make_reference
-from tilesweep.measure.sample import check_sample, make_sample
-from tilesweep.measure.values import numpy_type
+from tilesweep.measure.worker import reference
+from tilesweep.measure.worker.device_library import Buffer
+from tilesweep.measure.worker.operands import make_operands, stored_bytes
+from tilesweep.measure.worker.reference import make_reference
+from tilesweep.measure.worker.sample import check_sample, make_sample
+from tilesweep.measure.worker.values import numpy_type
 
 COMPLEX = [("complex", "fp32"), ("planar", "fp16"), ("planar", "bf16")]
 SPARSE = [("sparse", "fp16"), ("sparse", "bf16"), ("sparse", "int8")]
@@ -190,7 +190,7 @@ def test_flops_count_four_real_products_and_the_zeros():
 @pytest.mark.parametrize(("op", "dtype"), [*COMPLEX[:2], SPARSE[0], SPARSE[2]])
 def test_making_the_inputs_takes_no_more_memory_than_a_job_asks_for(op, dtype, monkeypatch):
     # What drawing one period takes doesn't grow with the problem.
-    monkeypatch.setattr("tilesweep.measure.random_values._PERIOD", 1009)
+    monkeypatch.setattr("tilesweep.measure.worker.random_values._PERIOD", 1009)
     small, tested = (problem(m, 8, 1024, dtype=dtype, op=op) for m in (32, 1024))
     tracemalloc.start()
     try:

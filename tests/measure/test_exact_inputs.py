@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 from support import kernel, problem, source_of
+from tilesweep.core.measurement import KernelError, Rigour
 from tilesweep.core.problem import Op
 from tilesweep.core.status import Status
-from tilesweep.measure import exact_values
-from tilesweep.measure.measurement import KernelError, Rigour
-from tilesweep.measure.operands import make_operands, stored_bytes
-from tilesweep.measure.reference import answer, make_reference
-from tilesweep.measure.values import numpy_type
+from tilesweep.measure.worker import exact_values
+from tilesweep.measure.worker.operands import make_operands, stored_bytes
+from tilesweep.measure.worker.reference import answer, make_reference
+from tilesweep.measure.worker.values import numpy_type
 
 KERNEL = kernel()
 PROBLEM = problem(70, 50, 130)

@@ -3,8 +3,8 @@ import random
 
 import pytest
 
-from tilesweep.measure.gpu_timing import HeldTimes, time_by_trimmed_mean
-from tilesweep.measure.measurement import KernelError
+from tilesweep.backends.nvidia.cards.timing import HeldTimes, time_by_trimmed_mean
+from tilesweep.core.measurement import KernelError
 
 
 def from_list(items):

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from tilesweep.core.problem import DType
-from tilesweep.measure import sparsity
+from tilesweep.measure.worker import sparsity
 
 pytestmark = pytest.mark.long
 

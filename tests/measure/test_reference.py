@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from support import problem
+from tilesweep.core.measurement import KernelError
 from tilesweep.core.problem import Layout, Op
-from tilesweep.measure.measurement import KernelError
-from tilesweep.measure.operands import make_operands, stored_bytes
-from tilesweep.measure.reference import make_reference
+from tilesweep.measure.worker.operands import make_operands, stored_bytes
+from tilesweep.measure.worker.reference import make_reference
 
 DTYPES = {"fp16": np.float16, "bf16": ml_dtypes.bfloat16}
 

@@ -9,18 +9,18 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from support import CHIP, kernel, problem, source_of
+from tilesweep.backends.ascend.toolchain.emulator import kernel_toolchain
+from tilesweep.core.measurement import KernelError
 from tilesweep.core.status import Status
 from tilesweep.families.catlass.common import CATLASS
 from tilesweep.families.tiling import tile
-from tilesweep.measure import reference
-from tilesweep.measure.device import Buffer
 from tilesweep.measure.limits import is_large
-from tilesweep.measure.measurement import KernelError
-from tilesweep.measure.operands import make_operands
-from tilesweep.measure.reference import make_reference
-from tilesweep.measure.sample import check_sample, make_sample
-from tilesweep.measure.values import numpy_type
-from tilesweep.toolchain.emulator import kernel_toolchain
+from tilesweep.measure.worker import reference
+from tilesweep.measure.worker.device_library import Buffer
+from tilesweep.measure.worker.operands import make_operands
+from tilesweep.measure.worker.reference import make_reference
+from tilesweep.measure.worker.sample import check_sample, make_sample
+from tilesweep.measure.worker.values import numpy_type
 
 KERNEL = kernel()
 # 35 tiles, of which the first of 20 cores has two.
@@ -108,7 +108,7 @@ def test_the_reference_is_the_same_in_small_pieces(tested, monkeypatch):
 
 
 def test_a_large_operand_repeats_but_none_of_its_rows_does(monkeypatch):
-    monkeypatch.setattr("tilesweep.measure.random_values._PERIOD", 1009)
+    monkeypatch.setattr("tilesweep.measure.worker.random_values._PERIOD", 1009)
     (a,) = make_operands(problem(200, 1, 64), 0).stored["A"]
     assert (a.ravel()[1009:] == a.ravel()[:-1009]).all()
     assert len(np.unique(a, axis=0)) == 200

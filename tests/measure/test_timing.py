@@ -3,8 +3,8 @@ import random
 
 import pytest
 
-from tilesweep.measure.measurement import KernelError
-from tilesweep.measure.timing import Timing, time_until_stable
+from tilesweep.core.measurement import KernelError
+from tilesweep.measure.worker.timing import Timing, time_until_stable
 
 
 def timed(times):

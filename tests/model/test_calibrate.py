@@ -8,12 +8,12 @@ import pandas as pd
 import pytest
 
 from support import CHIP, kernel, manifest, measurements, problem, shared_file
+from tilesweep.backends.ascend.model.predict import predict_us
 from tilesweep.core.errors import UserError
 from tilesweep.families.registry import all_families
 from tilesweep.families.tiling import tile
 from tilesweep.hardware.chip import constants_of, find_chip
 from tilesweep.hardware.constants import load_calibration, shipped
-from tilesweep.model.predict import predict_us
 from tilesweep.mstuner.columns import DURATION
 
 TRUTH = {"a2": {"launch_cycles": 20000, "read_straddle_cycles": 16, "request_cycles": 5}}

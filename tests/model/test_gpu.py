@@ -9,12 +9,12 @@ import pandas as pd
 import pytest
 
 from support import problem
+from tilesweep.backends.ascend.model.predict import predict_us
+from tilesweep.backends.nvidia.model.predict import roofline_us
 from tilesweep.core.problem import Op
 from tilesweep.families.family import Family, Footprint, Space
 from tilesweep.hardware.gpu import find_gpu, gpu_architectures
-from tilesweep.model.gpu import roofline_us
-from tilesweep.model.predict import predict_us
-from tilesweep.search.features import Features
+from tilesweep.stages.planning.features import Features
 
 A100, H100 = find_gpu("sm80"), find_gpu("sm90")
 CUBE = problem(4096, 4096, 4096)

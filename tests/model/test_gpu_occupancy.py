@@ -6,9 +6,9 @@ import subprocess
 import numpy as np
 import pytest
 
+from tilesweep.backends.nvidia.model.occupancy import block_limits, granted_registers
 from tilesweep.families.family import Footprint
 from tilesweep.hardware.gpu import find_gpu, gpu_architectures
-from tilesweep.model.gpu_occupancy import block_limits, granted_registers
 
 CALCULATOR = r"""
 #include <cuda_occupancy.h>

@@ -10,16 +10,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from support import CHIP, ascend_families, kernel, problem
+from tilesweep.backends.ascend.model.explanation import explain_time
+from tilesweep.backends.ascend.model.predict import predict_us
+from tilesweep.backends.ascend.model.schedule import Swizzle, busiest_share
+from tilesweep.backends.ascend.model.traffic import Lines, strided
 from tilesweep.core.problem import Problem, Shape
 from tilesweep.families.enumeration import enumerate_tiles
 from tilesweep.families.family import Schedule, Target
+from tilesweep.families.tile_use import Tiling
 from tilesweep.families.tiling import tile
 from tilesweep.hardware.chip import find_chip
-from tilesweep.model.explanation import explain_time
-from tilesweep.model.predict import predict_us
-from tilesweep.model.schedule import Swizzle, busiest_share
-from tilesweep.model.tiles import Tiling
-from tilesweep.model.traffic import Lines, strided
 from tilesweep.workloads.groups import group_sizes
 
 FAMILIES = ascend_families()
@@ -180,7 +180,7 @@ def test_requests_and_straddles_are_those_of_walking_the_rows(width, piece):
 def test_a_kernel_is_predicted_alike_in_any_company(monkeypatch):
     tiles = [tile(m, n, 128, 64, m % 3 % 2) for m in (16, 48, 128) for n in (32, 96, 256)]
     alone = [predict((1000, 700, 300), each).item() for each in tiles]
-    monkeypatch.setattr("tilesweep.model.predict._CHUNK", 4)
+    monkeypatch.setattr("tilesweep.backends.ascend.model.predict._CHUNK", 4)
     assert predict((1000, 700, 300), *tiles) == pytest.approx(alone, rel=1e-12)
 
 

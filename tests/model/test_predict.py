@@ -6,12 +6,12 @@ import pandas as pd
 import pytest
 
 from support import CHIP, ROOT, kernel, measurements, problem, shared_file
+from tilesweep.backends.ascend.model.predict import predict_us
 from tilesweep.calibration.cases import Context, case_of
 from tilesweep.calibration.nearest import nearest_chip
 from tilesweep.families.registry import all_families
 from tilesweep.families.tiling import tile
 from tilesweep.hardware.chip import architectures, chip_names, find_chip
-from tilesweep.model.predict import predict_us
 
 CONTEXT = Context(all_families(), CHIP, knows_chip=False)
 SHAPE = {"m": "256", "n": "512", "k": "1024"}

@@ -15,8 +15,8 @@ SWEEP_TWICE = """
 import json, sys
 from tilesweep.cli.mstuner import sweep_rows
 from tilesweep.core.errors import UserError
-from tilesweep.pipeline.resolve import load_settings, resolve
-from tilesweep.pipeline.workspace import Workspace
+from tilesweep.sweep.resolve import load_settings, resolve
+from tilesweep.stages.work.workspace import Workspace
 
 config = json.loads(sys.argv[1])
 work = Workspace.of(resolve(load_settings(config)))

@@ -13,14 +13,15 @@ from pathlib import Path
 
 import pytest
 
-from direct import run_stages
 from support import CHIP, SMALL_SWEEP
+from tilesweep.backends.ascend.toolchain.emulator import build_runtime
 from tilesweep.core.paths import NATIVE
 from tilesweep.families.catlass.common import CATLASS
-from tilesweep.measure import pool, stint
+from tilesweep.measure.cards import card_lease as stint
+from tilesweep.measure.cards import pool
+from tilesweep.stages.in_process import run_stages
 from tilesweep.store.cache import Cache
 from tilesweep.toolchain.compiler import host_compiler
-from tilesweep.toolchain.emulator import build_runtime
 
 SOURCES = Path(__file__).with_name("install")
 HOST = f"{platform.machine()}-linux"

@@ -5,16 +5,16 @@ from dataclasses import replace
 import pytest
 
 from support import CHIP, problem
+from tilesweep.backends.ascend.cards.setup import choose_device
+from tilesweep.backends.ascend.toolchain import npu
+from tilesweep.backends.ascend.toolchain.cann import find_cann
 from tilesweep.core.errors import UserError
+from tilesweep.core.measurement import NodeError
 from tilesweep.core.settings import parse_settings
 from tilesweep.core.status import Timer
-from tilesweep.measure.measurement import NodeError
-from tilesweep.measure.session import Rig
-from tilesweep.pipeline.ascend_cards import choose_device
-from tilesweep.pipeline.runner import Runner
+from tilesweep.measure.cards.context import DeviceContext
+from tilesweep.measure.cards.runner import Runner
 from tilesweep.store.cache import Cache
-from tilesweep.toolchain import npu
-from tilesweep.toolchain.cann import find_cann
 from tilesweep.toolchain.compiler import CompileError, host_compiler
 
 
@@ -52,7 +52,7 @@ def test_cann_8_5_lacks_the_newer_flag_for_the_language(machine):
 def test_only_the_hosts_symbols_are_hidden_since_a_hidden_entry_is_no_kernel(machine):
     _, cards = choose_device(parse_settings({"device": "npu", "cards": "0"}))
     runner = Runner(
-        Rig(cards, build_runtime(machine), Timer.EVENTS), Cache(machine.cache_dir), CHIP
+        DeviceContext(cards, build_runtime(machine), Timer.EVENTS), Cache(machine.cache_dir), CHIP
     )
     assert runner.try_empty_kernel(build_empty_kernel(machine)) == 0
     assert "-fvisibility=hidden" in machine.commands()[-2]
@@ -65,8 +65,8 @@ def test_aclnn_is_linked_with_both_halves_of_the_operators_library(machine):
     """A missing half shows only when the library is loaded."""
     _, cards = choose_device(parse_settings({"device": "npu", "cards": "0"}))
     runtime, cache, small = build_runtime(machine), Cache(machine.cache_dir), problem(16, 16, 16)
-    aclnn = cache.library_path(runtime.rival.library), cards.rival_kernel(small)
-    runner = Runner(Rig(cards, runtime, Timer.EVENTS), cache, CHIP)
+    aclnn = cache.library_path(runtime.vendor_gemm.library), cards.vendor_kernel(small)
+    runner = Runner(DeviceContext(cards, runtime, Timer.EVENTS), cache, CHIP)
     (result,) = runner.map(lambda supervisor, _: supervisor.measure(small, *aclnn), [None])
     assert (result.status, result.detail) == ("ok", "")
     (machine.home / "lib64/libopapi_nn.so").unlink()

@@ -11,25 +11,28 @@ from dataclasses import replace
 import pytest
 
 from support import CHIP, kernel, problem, shared_file, source_of
+from tilesweep.backends.ascend.cards import npus
+from tilesweep.backends.ascend.cards.setup import choose_device
+from tilesweep.backends.ascend.cards.smi import CardStatus, parse_smi
+from tilesweep.backends.ascend.toolchain import npu
 from tilesweep.cli.mstuner import with_cards_arch
 from tilesweep.core.errors import UserError
 from tilesweep.core.settings import parse_settings
 from tilesweep.core.status import Status, Timer
 from tilesweep.families.tiling import tile
 from tilesweep.hardware.chip import find_chip
-from tilesweep.measure import cards, npus, pool, stint
-from tilesweep.measure.leases import try_lease
-from tilesweep.measure.rack import Card
-from tilesweep.measure.session import Rig
-from tilesweep.measure.smi import SmiDevice, parse_smi
-from tilesweep.pipeline.ascend_cards import choose_device
-from tilesweep.pipeline.measuring import Measuring
-from tilesweep.pipeline.resolve import load_settings, resolve
-from tilesweep.pipeline.resume import prepare
-from tilesweep.pipeline.runner import Runner
-from tilesweep.pipeline.workspace import Workspace
+from tilesweep.measure.cards import availability as cards
+from tilesweep.measure.cards import card_lease as stint
+from tilesweep.measure.cards import pool
+from tilesweep.measure.cards.card_set import Card
+from tilesweep.measure.cards.context import DeviceContext
+from tilesweep.measure.cards.leases import try_lease
+from tilesweep.measure.cards.runner import Runner
+from tilesweep.stages.measuring.measurer import CachedMeasurer
+from tilesweep.stages.resume import prepare
+from tilesweep.stages.work.workspace import Workspace
 from tilesweep.store.cache import Cache
-from tilesweep.toolchain import npu
+from tilesweep.sweep.resolve import load_settings, resolve
 from tilesweep.toolchain.batches import build_kernels
 from tilesweep.toolchain.compiler import host_compiler
 
@@ -65,14 +68,14 @@ def measure(machine):
         kernels = npu.kernel_toolchain(found.cann, CHIP)
         build = build_kernels([source], kernels, [], cache)[source]
         runtime = npu.build_runtime(host_compiler(), found.cann, kernels, cache)
-        rig = Rig(found, runtime, Timer.MSPTI)
+        context = DeviceContext(found, runtime, Timer.MSPTI)
 
         def run(count=1, before=lambda number, supervisor: None):
             def perform(supervisor, number):
                 before(number, supervisor)
                 return supervisor.measure(PROBLEM, cache.library_path(build.library), KERNEL.name)
 
-            return list(Runner(rig, cache, CHIP).map(perform, range(count)))
+            return list(Runner(context, cache, CHIP).map(perform, range(count)))
 
         return run
 
@@ -81,9 +84,9 @@ def measure(machine):
 
 def test_npu_smi_is_read_on_a2_and_a3():
     a2 = parse_smi(shared_file("data/npu_smi/910B3.txt").read_text())
-    assert (a2.driver, a2.devices) == ("24.1.rc2", [SmiDevice("OK", {6277: "python"})])
+    assert (a2.driver, a2.devices) == ("24.1.rc2", [CardStatus("OK", {6277: "python"})])
     text = shared_file("data/npu_smi/A3.txt").read_text()
-    assert parse_smi(text).devices == [SmiDevice("OK")] * 8
+    assert parse_smi(text).devices == [CardStatus("OK")] * 8
     busy = parse_smi(text + "| 2       1    | 77    | vllm    | 900    |\n")
     assert [bool(device.processes) for device in busy.devices] == [i == 5 for i in range(8)]
 
@@ -159,7 +162,8 @@ def test_four_jobs_take_turns_on_two_cards(machine, measure):
 
 
 def test_a_killed_jobs_card_is_free_again(machine):
-    code = "from tilesweep.measure.leases import *; held = try_lease(0); print(flush=True); input()"
+    code = "from tilesweep.measure.cards.leases import *\n"
+    code += "held = try_lease(0); print(flush=True); input()"
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen([sys.executable, "-c", code], **pipes) as job:
         job.stdout.readline()
@@ -213,7 +217,7 @@ def test_a_sick_card_is_left_and_no_kernel_is_blamed(machine, measure):
 def test_a_kernels_fault_costs_a_row_and_a_worker(machine, measure, code, status):
     machine.set(failing_card=0, error=code)
     failed, fine = measure()(2, lambda number, _: number and machine.set(failing_card=-1))
-    assert (failed.status, failed.lasting, fine.status, fine.card) == (status, False, "ok", 0)
+    assert (failed.status, failed.cacheable, fine.status, fine.card) == (status, False, "ok", 0)
     assert len(machine.events("open")) == 2
 
 
@@ -223,7 +227,7 @@ def test_a_card_that_is_held_below_its_rating_says_so(machine, measure):
     (slow,) = measure(l2_cache="warm")()
     assert (rated.clock_mhz, rated.detail, rated.spread) == (1800, "", 0)
     assert (slow.clock_mhz, slow.detail) == (1200, "the clock was at 1200 of its rated 1800 MHz")
-    assert (rated.lasting, slow.lasting) == (True, False)
+    assert (rated.cacheable, slow.cacheable) == (True, False)
     assert slow.time_us == pytest.approx(1.5 * rated.time_us, abs=0.01)
 
 
@@ -235,7 +239,7 @@ def test_records_that_come_late_are_waited_for(machine, measure):
 def test_a_launch_that_the_runtime_rejects_is_not_the_kernels_wrong_result(machine, measure):
     machine.set(launch_error=107000)
     (result,) = measure()()
-    assert (result.status, result.lasting) == ("device_fault", False)
+    assert (result.status, result.cacheable) == ("device_fault", False)
 
 
 def test_a_resumed_sweep_locks_and_watches_the_card_that_it_sees_now(machine, monkeypatch):
@@ -245,7 +249,9 @@ def test_a_resumed_sweep_locks_and_watches_the_card_that_it_sees_now(machine, mo
     sweep = resolve(load_settings(machine.config))
     work = Workspace.of(sweep, machine.folder / "out")
     prepare(work, sweep)
-    assert [card.logical_id for card in Measuring(work, sweep).runner().device.rack.cards] == [1]
+    assert [card.logical_id for card in CachedMeasurer(work, sweep).runner().device.rack.cards] == [
+        1
+    ]
 
 
 def test_mstuner_takes_its_arch_from_the_cards(machine):

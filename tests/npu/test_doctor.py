@@ -2,11 +2,11 @@ import pytest
 from typer.testing import CliRunner
 
 from tilesweep import __version__
+from tilesweep.backends import checkup
 from tilesweep.cli.main import app
 from tilesweep.core.problem import Shape
 from tilesweep.hardware.chip import find_chip
-from tilesweep.measure.leases import try_lease
-from tilesweep.pipeline import checkup
+from tilesweep.measure.cards.leases import try_lease
 
 STEPS = ("compile", "link", "load", "launch", "time", "cold")
 

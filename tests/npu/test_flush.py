@@ -5,8 +5,8 @@ import shutil
 import pytest
 
 from support import CHIP, manifest, measurements, problem, summary, work_done
-from tilesweep.measure.clock import ClockSupervisor
-from tilesweep.toolchain import npu
+from tilesweep.backends.ascend.emulator.clock import ClockSupervisor
+from tilesweep.backends.ascend.toolchain import npu
 
 COLD_US = 5
 

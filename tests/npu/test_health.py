@@ -10,18 +10,19 @@ from pathlib import Path
 
 import pytest
 
-import direct
 from support import manifest, measurements, summary, work_done
+from tilesweep.backends.ascend.cards import npus
+from tilesweep.backends.ascend.toolchain.cann import find_cann
 from tilesweep.core.errors import UserError
+from tilesweep.core.measurement import CardError
 from tilesweep.core.settings import parse_settings
-from tilesweep.deliver.card_report import report_on_cards, warnings_about
-from tilesweep.measure import cards, npus
-from tilesweep.measure.health import CardLog, Reading, Yardstick
-from tilesweep.measure.leases import try_lease
-from tilesweep.measure.measurement import CardError
-from tilesweep.measure.supervisor import Supervisor
-from tilesweep.pipeline import resolve
-from tilesweep.toolchain.cann import find_cann
+from tilesweep.measure.cards import availability as cards
+from tilesweep.measure.cards.health import CanaryKernel, CardLog, Reading
+from tilesweep.measure.cards.leases import try_lease
+from tilesweep.measure.cards.supervisor import Supervisor
+from tilesweep.results.card_report import report_on_cards, warnings_about
+from tilesweep.stages import in_process
+from tilesweep.sweep import resolve
 
 FAST = {"timer": "events", "job_time": "0.05s"}
 
@@ -29,8 +30,8 @@ FAST = {"timer": "events", "job_time": "0.05s"}
 @pytest.fixture
 def after_the_probe(monkeypatch):
     def arrange(change):
-        usual = direct.probe
-        monkeypatch.setattr(direct, "probe", lambda work: (usual(work), change()))
+        usual = in_process.probe
+        monkeypatch.setattr(in_process, "probe", lambda work: (usual(work), change()))
 
     return arrange
 
@@ -111,7 +112,7 @@ def test_cards_are_judged_against_the_others_and_over_time(tmp_path):
         for time_us in readings:
             log.add_reading(Reading("n1", card, time_us))
     # The sweep began on the slow one.
-    report = report_on_cards(log, Yardstick(None, "kernel", "library", 120))
+    report = report_on_cards(log, CanaryKernel(None, "kernel", "library", 120))
     assert [line.partition(" on the")[0] for line in warnings_about(report)] == [
         "Card 2 of n1 was 21% slow",
         "Card 3 of n1 drifted by 10%",
@@ -165,7 +166,7 @@ def test_a_job_that_cannot_tell_its_cards_takes_none(machine):
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can be two users")
 def test_two_users_take_turns_whatever_their_umask(monkeypatch):
     script = (
-        "import os; from tilesweep.measure.leases import try_lease\n"
+        "import os; from tilesweep.measure.cards.leases import try_lease\n"
         "os.umask(0o077); os.setgid({0}); os.setuid({0})\n"
         "held = try_lease(0); print(bool(held), flush=True); input()"
     )

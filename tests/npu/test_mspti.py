@@ -3,14 +3,14 @@
 import pytest
 
 from support import CHIP, kernel, problem, source_of
+from tilesweep.backends.ascend.cards.setup import choose_device
+from tilesweep.backends.ascend.toolchain import npu
 from tilesweep.core.settings import parse_settings
 from tilesweep.core.status import Timer
 from tilesweep.families.tiling import tile
-from tilesweep.measure.session import Rig
-from tilesweep.pipeline.ascend_cards import choose_device
-from tilesweep.pipeline.runner import Runner
+from tilesweep.measure.cards.context import DeviceContext
+from tilesweep.measure.cards.runner import Runner
 from tilesweep.store.cache import Cache
-from tilesweep.toolchain import npu
 from tilesweep.toolchain.batches import build_kernels
 from tilesweep.toolchain.compiler import host_compiler
 
@@ -31,11 +31,11 @@ def measure(machine):
     runtime = npu.build_runtime(host_compiler(), found.cann, toolchain, cache)
     kernels = {
         "ours": (cache.library_path(build.library), KERNEL.name),
-        "aclnn": (cache.library_path(runtime.rival.library), found.rival_kernel(PROBLEM)),
+        "aclnn": (cache.library_path(runtime.vendor_gemm.library), found.vendor_kernel(PROBLEM)),
     }
 
     def run(*names, timer=Timer.MSPTI):
-        runner = Runner(Rig(found, runtime, timer), cache, CHIP)
+        runner = Runner(DeviceContext(found, runtime, timer), cache, CHIP)
         return runner.map(
             lambda supervisor, name: supervisor.measure(PROBLEM, *kernels[name]), names
         )
@@ -82,7 +82,7 @@ def test_a_launch_that_lost_one_of_its_kernels_is_never_used(machine, measure, f
 def test_a_time_longer_than_the_events_around_it_is_refused(machine, measure):
     machine.set(mspti_adds_us=2)
     (result,) = measure("aclnn")
-    assert (result.status, result.lasting) == ("device_fault", False)
+    assert (result.status, result.cacheable) == ("device_fault", False)
     assert "MSPTI gave 39.0 us for a launch that took 37.0 by events" in result.detail
 
 

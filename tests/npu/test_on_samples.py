@@ -3,10 +3,11 @@
 import pytest
 
 from support import best, measurements, summary
+from tilesweep.core.measurement import Measurement
 from tilesweep.core.status import Status
-from tilesweep.measure.measurement import Measurement
-from tilesweep.measure.second_look import Look
-from tilesweep.pipeline import confirm, emit, resolve
+from tilesweep.measure.cards.second_look import Retiming
+from tilesweep.stages import confirm, emit
+from tilesweep.sweep import resolve
 
 END = "AscendC::PipeBarrier<PIPE_ALL>();"
 
@@ -34,7 +35,9 @@ def test_a_winner_that_fails_its_second_look_gives_way_to_the_next(machine, monk
 
     def spoilt(measure, names):
         looks = interleave(measure, names)
-        return looks | {fastest: Look(failure=Measurement(status))} if fastest in looks else looks
+        return (
+            looks | {fastest: Retiming(failure=Measurement(status))} if fastest in looks else looks
+        )
 
     monkeypatch.setattr(confirm, "interleave", spoilt)
     winner = best(machine.sweep(max_age=0)).iloc[0]

@@ -6,13 +6,13 @@ import pandas as pd
 import pytest
 
 from support import problem
+from tilesweep.backends.ascend.cards.npus import aclnn_kernel
+from tilesweep.core.measurement import Measurement
 from tilesweep.core.status import Status
-from tilesweep.deliver.verdicts import add_verdicts, apply_second_looks
-from tilesweep.deliver.winners import pick_winners
-from tilesweep.measure.measurement import Measurement
-from tilesweep.measure.npus import aclnn_kernel
-from tilesweep.measure.second_look import Look, interleave, near_ties
-from tilesweep.measure.timing import time_until_stable
+from tilesweep.measure.cards.second_look import Retiming, interleave, near_ties
+from tilesweep.measure.worker.timing import time_until_stable
+from tilesweep.results.verdicts import add_verdicts, apply_second_looks
+from tilesweep.results.winners import pick_winners
 
 
 def decide(first_us, looks):
@@ -51,13 +51,13 @@ def test_kernels_take_turns_and_a_failed_one_drops_out():
 
 
 def test_the_second_look_overrules_the_first_and_changes_no_time():
-    rows, winner = decide({"a": 99, "b": 100}, {"a": Look([104] * 5), "b": Look([101] * 5)})
+    rows, winner = decide({"a": 99, "b": 100}, {"a": Retiming([104] * 5), "b": Retiming([101] * 5)})
     assert list(winner[["kernel", "time_us", "confirmed_us", "ties"]]) == ["b", 100, 101, 0]
     assert list(rows["time_us"]) == [99, 100]
 
 
 def test_a_kernel_that_is_wrong_the_second_time_has_failed():
-    wrong = Look(failure=Measurement(Status.WRONG_RESULT, "1 element"))
+    wrong = Retiming(failure=Measurement(Status.WRONG_RESULT, "1 element"))
     rows, winner = decide({"a": 99, "b": 120}, {"a": wrong})
     assert winner["kernel"] == "b"
     assert list(rows["status"]) == ["wrong_result", "ok"]
@@ -69,7 +69,7 @@ def test_a_kernel_that_is_wrong_the_second_time_has_failed():
     [([110] * 5, True), ([100.5] * 5, False), ([99, 110, 110, 110, 110], False), ([90] * 5, False)],
 )
 def test_the_vendor_is_beaten_only_beyond_the_noise(vendor_us, beats):
-    _, winner = decide({"a": 100}, {"a": Look([100] * 5), "aclnn_fp16_rr": Look(vendor_us)})
+    _, winner = decide({"a": 100}, {"a": Retiming([100] * 5), "aclnn_fp16_rr": Retiming(vendor_us)})
     assert winner["beats_vendor"] == beats
 
 

@@ -10,14 +10,15 @@ import pandas as pd
 import pytest
 
 from support import best, measurements, summary, work_done
+from tilesweep.backends.ascend.cards import npus
+from tilesweep.backends.ascend.cards.inventory import take_inventory
 from tilesweep.core.errors import UserError
+from tilesweep.core.measurement import Measurement
 from tilesweep.core.status import Status
 from tilesweep.hardware.chip import find_chip
-from tilesweep.measure import npus
-from tilesweep.measure.inventory import take_inventory
-from tilesweep.measure.measurement import Measurement
-from tilesweep.measure.second_look import Look
-from tilesweep.pipeline import confirm, yardstick
+from tilesweep.measure.cards.second_look import Retiming
+from tilesweep.stages import confirm
+from tilesweep.stages.measuring import canary as canary
 
 # The stand-in card's costs.
 COLD_US, EVENT_GAP_US = 5, 2
@@ -95,7 +96,7 @@ def test_only_an_acl_that_is_not_the_emulators_measures(machine, monkeypatch):
     assert set(measurements(machine.sweep())["source"]) == {"emulated"}
     real = lambda cann: replace(take_inventory(cann), emulated=False)  # noqa: E731
     monkeypatch.setattr(npus, "take_inventory", real)
-    monkeypatch.setattr(yardstick, "_SIDE", 64)
+    monkeypatch.setattr(canary, "_SIDE", 64)
     folder = machine.sweep()
     assert set(measurements(folder)["source"]) == {"measured"}
     assert work_done(folder)[2:] == (2, 0)
@@ -142,8 +143,8 @@ def test_near_ties_are_timed_again_and_add_no_rows(machine):
 
 
 def test_a_kernel_that_is_wrong_on_the_second_look_stays_wrong(machine, monkeypatch):
-    wrong = Look(failure=Measurement(Status.WRONG_RESULT, "1 element"))
-    verdicts = iter([wrong, Look([1.0])])
+    wrong = Retiming(failure=Measurement(Status.WRONG_RESULT, "1 element"))
+    verdicts = iter([wrong, Retiming([1.0])])
     with monkeypatch.context() as patch:
         patch.setattr(confirm, "interleave", lambda _, names: {names[0]: next(verdicts)})
         first = machine.sweep(timer="events")

@@ -11,19 +11,19 @@ from pathlib import Path
 import pytest
 
 from support import ascend_families, measurements
+from tilesweep.backends.ascend.toolchain import npu
+from tilesweep.backends.ascend.toolchain.cann import find_cann
+from tilesweep.backends.ascend.toolchain.releases import release_of
+from tilesweep.backends.base import Finding, backend_of
+from tilesweep.backends.checkup import problem_for
 from tilesweep.core.settings import parse_settings
 from tilesweep.families.candidates import baseline_kernel
 from tilesweep.families.catlass.common import CATLASS
 from tilesweep.families.registry import all_families
 from tilesweep.families.render import render
 from tilesweep.hardware.chip import find_chip
-from tilesweep.pipeline.checkup import problem_for
-from tilesweep.pipeline.vendor import Finding, vendor_of
 from tilesweep.store.cache import Cache
-from tilesweep.toolchain import npu
-from tilesweep.toolchain.cann import find_cann
 from tilesweep.toolchain.compiler import find_clang, host_compiler
-from tilesweep.toolchain.releases import release_of
 
 # Ours alone: batches hide the host's symbols, and the older style has no attribute for an entry.
 OURS = {"-fvisibility=hidden"}
@@ -256,7 +256,7 @@ def test_each_family_runs_through_the_npu_path(machine, tagged, name):
 def test_the_doctor_runs_a_cube_and_a_mixed_family(machine, tagged):
     tag, folder = tagged
     settings = parse_settings(machine.config | {"catlass": str(folder)})
-    findings = list(vendor_of("a2").check_up(settings, arch_is_given=False))
+    findings = list(backend_of("a2").check_up(settings, arch_is_given=False))
     assert Finding("ok", "CATLASS", f"{tag} in {folder}") in findings
     ran = {each.text.split()[0] for each in findings if " is right on " in each.text}
     assert ran == {"00_basic_matmul", "06_optimized_matmul_padding_ab", "ascendc_matmul", "aclnn"}

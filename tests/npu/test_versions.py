@@ -7,15 +7,15 @@ from unittest.mock import Mock
 import pytest
 
 from support import CHIP, measurements
+from tilesweep.backends import builders
+from tilesweep.backends.ascend.cards.npus import Npus
+from tilesweep.backends.ascend.toolchain import npu
+from tilesweep.backends.ascend.toolchain.cann import find_cann
+from tilesweep.backends.base import Choice
 from tilesweep.core.errors import UserError
 from tilesweep.core.settings import parse_settings
 from tilesweep.families.registry import all_families
 from tilesweep.hardware.chip import find_chip
-from tilesweep.measure.npus import Npus
-from tilesweep.pipeline import builders
-from tilesweep.pipeline.vendor import Choice
-from tilesweep.toolchain import npu
-from tilesweep.toolchain.cann import find_cann
 
 V1_4 = ("basic_matmul", "splitk_matmul", "basic_matmul_tla")
 V1_5 = (*V1_4, "strided_batched_matmul_tla")

@@ -5,7 +5,7 @@ import pytest
 
 from support import best, measurements, work_done, wrap_compiler
 from tilesweep.core.errors import UserError
-from tilesweep.pipeline import deliver
+from tilesweep.stages import deliver
 
 START = "AscendC::InitSocState();"
 FAULTS = {

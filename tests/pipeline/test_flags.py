@@ -9,12 +9,12 @@ import pytest
 from export.exports import SPACE, export, make
 from export.for_gpus import write_sweep
 from support import CHIP, COMPILER, manifest, measurements, problem, work_done
+from tilesweep.backends.ascend.toolchain.emulator import kernel_toolchain
+from tilesweep.backends.base import Choice
+from tilesweep.backends.builders import find_builders
 from tilesweep.core.errors import UserError
 from tilesweep.core.settings import parse_settings
 from tilesweep.families.registry import all_families
-from tilesweep.pipeline.builders import find_builders
-from tilesweep.pipeline.vendor import Choice
-from tilesweep.toolchain.emulator import kernel_toolchain
 from tilesweep.toolchain.flags import FlagEdits
 from tilesweep.toolchain.toolchain import Link, Toolchain
 

@@ -13,7 +13,8 @@ from support import (
     work_done,
 )
 from tilesweep.core.errors import UserError
-from tilesweep.pipeline import final_checks, resolve
+from tilesweep.stages.measuring import final_checks
+from tilesweep.sweep import resolve
 
 
 @pytest.fixture(autouse=True)
@@ -30,7 +31,7 @@ def test_times_are_those_of_full_runs_and_only_the_winner_is_checked_in_full(swe
     assert "5 were checked by a sample" in summary(folder)
 
     with monkeypatch.context() as patch:
-        patch.setattr(final_checks.Measuring, "runner", None)
+        patch.setattr(final_checks.CachedMeasurer, "runner", None)
         assert_same_tables(sweep(name="again"), folder)
 
     whole = sweep(name="whole", verify="full")

@@ -7,9 +7,9 @@ import shutil
 import pytest
 
 from support import ROOT, best, measurements, work_done
-from tilesweep.cli.arguments import gather_config
+from tilesweep.core.arguments import gather_config
 from tilesweep.core.errors import UserError
-from tilesweep.pipeline.resolve import load_settings, resolve
+from tilesweep.sweep.resolve import load_settings, resolve
 
 
 @pytest.fixture

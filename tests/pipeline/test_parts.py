@@ -7,12 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from direct import run_stages
 from support import SMALL_SWEEP, assert_same_tables, manifest, problem, work_done
 from tilesweep.core.errors import UserError
 from tilesweep.core.part import Part
-from tilesweep.deliver.merge import merge_parts
-from tilesweep.pipeline.parts import share_of
+from tilesweep.results.merge import merge_parts
+from tilesweep.stages.in_process import run_stages
+from tilesweep.sweep.parts import share_of
 from user import command
 
 SHAPES = "96x80x160,8x8x8,200x16x16,8x8x8,33x65x129"

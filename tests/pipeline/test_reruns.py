@@ -6,11 +6,11 @@ import pandas as pd
 import pytest
 
 from support import ROOT, SMALL_SWEEP, measurements, work_done, wrap_compiler
+from tilesweep.backends.ascend.toolchain import emulator
 from tilesweep.core.errors import UserError
-from tilesweep.pipeline.publish import publish
-from tilesweep.pipeline.run import claim
-from tilesweep.pipeline.workspace import Workspace
-from tilesweep.toolchain import emulator
+from tilesweep.stages.publish import publish
+from tilesweep.stages.work.run import claim
+from tilesweep.stages.work.workspace import Workspace
 from tilesweep.toolchain.toolchain import Toolchain
 
 MORE_TILES = SMALL_SWEEP["space"] | {"l0_k": [32, 64]}

@@ -7,8 +7,8 @@ import pytest
 from export.exports import Caller, build, table
 from support import CHIP, ROOT, best, measurements, problem, work_done
 from tilesweep.core.errors import UserError
-from tilesweep.pipeline.resolve import load_settings
-from tilesweep.pipeline.scope import find_scope
+from tilesweep.sweep.resolve import load_settings
+from tilesweep.sweep.scope import find_scope
 
 DECLARATION = """
 from dataclasses import replace

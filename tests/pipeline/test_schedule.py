@@ -5,7 +5,6 @@ import time
 import pandas as pd
 import pytest
 
-import direct
 from support import (
     ROOT,
     SMALL_SWEEP,
@@ -17,10 +16,11 @@ from support import (
     work_done,
 )
 from tilesweep.core.errors import UserError
-from tilesweep.measure.supervisor import Supervisor
-from tilesweep.pipeline import plan, publish, resolve
-from tilesweep.pipeline.stop import publish_so_far
-from tilesweep.pipeline.workspace import Workspace
+from tilesweep.measure.cards.supervisor import Supervisor
+from tilesweep.stages import in_process, plan, publish
+from tilesweep.stages.stop import publish_so_far
+from tilesweep.stages.work.workspace import Workspace
+from tilesweep.sweep import resolve
 
 DAY_NS = 86400 * 10**9
 TWO_SHAPES = "96x80x160,40x40x40"
@@ -92,11 +92,11 @@ def test_work_whose_libraries_were_pruned_is_discarded_at_the_start(
 ):
     work = stopped_after(2)
     swept = work.sweep()
-    direct.prepare(work, swept)
+    in_process.prepare(work, swept)
     assert work.shard_file("built", 0, 0).exists()
     for library in cache_dir.rglob("*.so"):
         library.unlink()
-    direct.prepare(work, swept)
+    in_process.prepare(work, swept)
     assert not work.shard_file("built", 0, 0).exists()
 
 
@@ -119,8 +119,9 @@ def test_each_run_measures_them_and_before_anything_else(sweep, stopped_after):
     assert list(best(work.published)["status"]) == ["ok", "ok"]
     work = Workspace(next(sweep(**keys).glob(".work/*/attempt")).parent)
     assert work.is_published
-    direct.prepare(
-        work, direct.resolve(direct.load_settings(manifest(work.published)["config"] | keys))
+    in_process.prepare(
+        work,
+        in_process.resolve(in_process.load_settings(manifest(work.published)["config"] | keys)),
     )
     assert not work.is_published
 
@@ -140,14 +141,18 @@ def test_a_guided_search_counts_it_in_its_budget_and_a_sweep_may_follow_itself(s
 def test_a_winner_that_cannot_run_gets_a_note(tmp_path, changes, words):
     table = best(ROOT / "tests/results/format-1")
     table.assign(**changes).to_parquet(tmp_path / "best.parquet")
-    resolved = direct.resolve(direct.load_settings(SMALL_SWEEP | {"previous": str(tmp_path)}))
+    resolved = in_process.resolve(
+        in_process.load_settings(SMALL_SWEEP | {"previous": str(tmp_path)})
+    )
     assert (resolved.rechecks, [words in note for note in resolved.notes]) == ([], [True])
 
 
 def test_a_name_in_someones_table_never_reaches_a_source(tmp_path):
     table = best(ROOT / "tests/results/format-1")
     table.assign(kernel='x"); system("true').to_parquet(tmp_path / "best.parquet")
-    resolved = direct.resolve(direct.load_settings(SMALL_SWEEP | {"previous": str(tmp_path)}))
+    resolved = in_process.resolve(
+        in_process.load_settings(SMALL_SWEEP | {"previous": str(tmp_path)})
+    )
     assert [each.kernel.name for each in resolved.rechecks] == list(table["kernel"])
 
 

@@ -5,15 +5,16 @@ import re
 import pytest
 
 from support import ROOT
-from tilesweep.cli.arguments import gather_config
+from tilesweep.core import machine
+from tilesweep.core.arguments import gather_config
 from tilesweep.core.config_file import read_config_file
 from tilesweep.core.errors import UserError
 from tilesweep.core.settings import Settings, parse_settings
 from tilesweep.families.registry import all_families
-from tilesweep.pipeline import machine, resolve
-from tilesweep.pipeline.placement import on_this_machine
-from tilesweep.pipeline.survey import Request
+from tilesweep.stages.survey import Request
 from tilesweep.store.files import load, save
+from tilesweep.sweep import resolve
+from tilesweep.sweep.placement import on_this_machine
 
 
 def resolved(*pairs):

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from support import assert_same_tables
-from tilesweep.measure.backlog import Backlog
-from tilesweep.pipeline.placement import Slots, cluster_slots
-from tilesweep.pipeline.shards import cut
+from tilesweep.measure.cards.backlog import Backlog
+from tilesweep.stages.planning.shards import cut
+from tilesweep.sweep.placement import Slots, cluster_slots
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import pytest
 import tilesweep as api
 from support import ROOT, best, manifest, measurements, summary, wrap_compiler
 from tilesweep.core.errors import UserError
-from tilesweep.deliver.labels import legends_of
+from tilesweep.results.labels import legends_of
 
 
 @pytest.mark.parametrize("device", ["emulator", "none"])

@@ -10,10 +10,10 @@ from export.exports import DECLINED, Caller, build
 from support import CHIP, SMALL_SWEEP, best, measurements, problem, summary, work_done
 from tilesweep.core.errors import UserError
 from tilesweep.families.ascendc.pp_matmul import matmul_info
-from tilesweep.pipeline import resolve
-from tilesweep.pipeline.resolve import load_settings
-from tilesweep.pipeline.selection import select
-from tilesweep.tilings import pp_matmul
+from tilesweep.families.ascendc.structs import pp_matmul
+from tilesweep.sweep import resolve
+from tilesweep.sweep.resolve import load_settings
+from tilesweep.sweep.selection import select
 
 BOTH = {"families": "pp_matmul,matmul_api", "space": "wide", "search": "guided"}
 PP_SPACE = {"m0": [16, 32, 48, 64, 80], "n0": [16, 32, 48, 64, 80], "k0": [16, 32, 48, 64, 80]}

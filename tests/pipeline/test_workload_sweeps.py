@@ -6,8 +6,8 @@ import pytest
 
 from support import CHIP, assert_same_tables, best, manifest, measurements, problem, summary
 from tilesweep.core.errors import UserError
-from tilesweep.pipeline.effort import share_effort
-from tilesweep.pipeline.resolve import load_settings, resolve
+from tilesweep.sweep.budgets import share_budget
+from tilesweep.sweep.resolve import load_settings, resolve
 from tilesweep.workloads.workload import Usage
 
 HOSTILE = "=HYPERLINK(1);@SUM(2) $(touch pwned) */ </script>"
@@ -77,7 +77,7 @@ def test_what_cannot_be_tuned_is_refused(config, words):
 
 
 def budgets(usages, budget=64):
-    return [effort.budget for effort in share_effort(usages, budget, CHIP).values()]
+    return [effort.budget for effort in share_budget(usages, budget, CHIP).values()]
 
 
 def test_the_budget_follows_count_times_time():

@@ -7,7 +7,7 @@ import tilesweep as api
 from export.exports import Caller, build, table
 from support import contents, manifest, problem, work_done
 from tilesweep.core.digest import file_digest
-from tilesweep.measure.measurement import METHOD
+from tilesweep.core.measurement import METHOD
 from tilesweep.store.journal import Journal, parse_line
 from tilesweep.store.results import damage_in
 

@@ -6,7 +6,7 @@ from playwright.sync_api import sync_playwright
 
 from made_up import made_up_rows, made_up_winners, write_sweep
 from support import problem
-from tilesweep.deliver.report import write_report
+from tilesweep.results.report import write_report
 
 HOSTILE = (
     "</script><img src=x onerror=alert(1)><a href='//x.invalid'>a</a><br>%{x} &lt; {{7*7}} \"<!--"

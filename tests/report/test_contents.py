@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from direct import run_stages
 from made_up import made_up_rows, made_up_winners, write_sweep
 from support import ROOT, best, problem
-from tilesweep.deliver.report import accuracy, heat, write_report
-from tilesweep.deliver.report.wording import duration, percent
+from tilesweep.results.report import accuracy, heat, write_report
+from tilesweep.results.report.wording import duration, percent
+from tilesweep.stages.in_process import run_stages
 
 OLD = ROOT / "tests/results/format-1"
 PROBLEMS = [problem(16, 64, 64), problem(32, 64, 64), problem(48, 64, 64)]

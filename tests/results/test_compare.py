@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from support import ROOT, best, manifest, measurements
-from tilesweep.deliver.winners import pick_winners
+from tilesweep.results.winners import pick_winners
 from user import command
 
 OLD = ROOT / "tests/results/format-1"

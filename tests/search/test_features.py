@@ -4,7 +4,7 @@ import pandas as pd
 
 from support import problem
 from tilesweep.families.tiling import tile
-from tilesweep.search.features import Features, opening_defaults
+from tilesweep.stages.planning.features import Features, opening_defaults
 
 
 def distinct(shape, *tiles, predicted_us=10.0):

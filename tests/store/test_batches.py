@@ -3,11 +3,11 @@
 import pytest
 
 from support import CHIP, kernel, problem, source_of, wrap_compiler
+from tilesweep.backends.ascend.toolchain.emulator import kernel_toolchain
 from tilesweep.core.status import Status
 from tilesweep.families.tiling import tile
 from tilesweep.toolchain.batches import build_kernels
 from tilesweep.toolchain.compiler import host_compiler
-from tilesweep.toolchain.emulator import kernel_toolchain
 from tilesweep.toolchain.toolchain import Toolchain
 
 
@@ -68,7 +68,7 @@ def test_a_failure_of_the_machine_is_not_cached(lab, tmp_path, monkeypatch, trou
     toolchain, texts = kernel_toolchain(host_compiler(), CHIP), sources(trouble)
     sick.touch()
     first = lab.compile(texts, toolchain).values()
-    assert [(bool(b.library), b.lasting) for b in first].count((False, False)) == 1
+    assert [(bool(b.library), b.cacheable) for b in first].count((False, False)) == 1
     sick.unlink()
     second = lab.compile(texts, toolchain).values()
     assert all(build.library for build in second)

@@ -4,15 +4,15 @@ import re
 from dataclasses import dataclass, fields, replace
 
 from support import CHIP, problem, work_done
+from tilesweep.backends.ascend.toolchain.emulator import Runtime
 from tilesweep.core.digest import digest
 from tilesweep.core.paths import NATIVE
 from tilesweep.core.problem import Problem
 from tilesweep.hardware.gpu import find_gpu
-from tilesweep.pipeline.runner import Runner
+from tilesweep.measure.cards.runner import Runner
 from tilesweep.store.journal import Journal, parse_line
 from tilesweep.store.keys import EMULATED_FIELDS, card_key, problem_key
 from tilesweep.toolchain.batches import Build
-from tilesweep.toolchain.emulator import Runtime
 from tilesweep.toolchain.ptxas import Resources
 
 GROUPED = problem(48, 64, 97, op="grouped_k", layout="cr", groups=[90, 7])

@@ -12,13 +12,13 @@ import pytest
 
 from tilesweep.core.errors import UserError
 from tilesweep.core.problem import DType, Layout, Op
-from tilesweep.deliver.export.tilings import tiling_files
+from tilesweep.families.ascendc.structs import cube, pp_matmul
 from tilesweep.families.family import Space, Struct
 from tilesweep.families.registry import all_families
 from tilesweep.hardware.chip import find_chip
+from tilesweep.results.export.tilings import tiling_files
 from tilesweep.store.columns import Table
 from tilesweep.store.tables import schema_of, to_table
-from tilesweep.tilings import cube, pp_matmul
 
 CHIP = find_chip("a2", "910B2")
 LABEL = 'end */ "quoted" ??/\n#error 层\\'

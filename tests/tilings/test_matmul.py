@@ -9,10 +9,10 @@ import pytest
 import yaml
 
 from tilesweep.core.problem import DType, Layout
+from tilesweep.families.ascendc.structs import cube
+from tilesweep.families.ascendc.structs.cube_modes import MODE_RULES
+from tilesweep.families.ascendc.structs.cube_rules import RANGES, RULES
 from tilesweep.hardware.chip import find_chip
-from tilesweep.tilings import cube
-from tilesweep.tilings.cube_modes import MODE_RULES
-from tilesweep.tilings.cube_rules import RANGES, RULES
 
 # The reference's advice, which fills L0B and L0C exactly.
 LEGAL = {"usedCoreNum": 4, "M": 512, "N": 1024, "Ka": 512, "Kb": 512}

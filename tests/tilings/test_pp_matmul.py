@@ -9,9 +9,7 @@ from hypothesis import strategies as st
 
 from support import shared_file
 from tilesweep.core.problem import Problem, Shape
-from tilesweep.families.registry import all_families
-from tilesweep.hardware.chip import find_chip
-from tilesweep.tilings.pp_matmul import (
+from tilesweep.families.ascendc.structs.pp_matmul import (
     FIELDS,
     Choice,
     MatmulInfo,
@@ -20,6 +18,8 @@ from tilesweep.tilings.pp_matmul import (
     heuristic,
     pack,
 )
+from tilesweep.families.registry import all_families
+from tilesweep.hardware.chip import find_chip
 
 L2_BYTES = 192 << 20
 

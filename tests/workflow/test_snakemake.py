@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 from support import ROOT, contents, measurements, wait_until, work_done, wrap_compiler
-from tilesweep.pipeline.machine import usable_cores
+from tilesweep.core.machine import usable_cores
 from tilesweep.store.results import damage_in
 from user import BIN
 

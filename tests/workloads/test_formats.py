@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from support import problem
 from tilesweep.core.errors import UserError
-from tilesweep.workloads import binary
+from tilesweep.workloads.files import binary
 from tilesweep.workloads.workload import Usage
 
 ROWS = [

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from tilesweep.core.errors import UserError
 from tilesweep.core.settings import parse_settings
-from tilesweep.deliver.lookup import Match, NotTunedError, Winners
+from tilesweep.results.lookup import Match, NotTunedError, Winners
 from tilesweep.store.manifest import CANDIDATES, not_a_sweep, read_manifest
 from tilesweep.store.results import read_table
 from tilesweep.workloads.shapes import parse_shape

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 
 import pandas as pd
 
+from tilesweep.backends.ascend.model.predict import predict_us
 from tilesweep.calibration import nearest
 from tilesweep.core.problem import MAX_DIMENSION, MAX_GROUPS, Kind, Layout, Op, Problem, Shape
 from tilesweep.core.settings import MAX_AXIS_VALUE
@@ -14,11 +15,10 @@ from tilesweep.families.candidates import parse_kernel
 from tilesweep.families.enumeration import broken_on
 from tilesweep.families.family import Family, Schedule
 from tilesweep.families.registry import Families
+from tilesweep.families.tile_use import L1_AXES, unseen_axes
 from tilesweep.families.tiling import WIDE
 from tilesweep.hardware.chip import Chip, find_chip, starting_values
 from tilesweep.hardware.gpu import gpu_arch
-from tilesweep.model.predict import predict_us
-from tilesweep.model.tiles import L1_AXES, unseen_axes
 from tilesweep.workloads.groups import group_sizes
 
 _EMPTY = ("", "nan", "n/a", "na", "none", "null", "<na>", "-")

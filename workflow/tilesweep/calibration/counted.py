@@ -6,13 +6,13 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from tilesweep.backends.ascend.model.timeline import estimate
+from tilesweep.backends.ascend.model.work import Work, count_work, joined
 from tilesweep.calibration.cases import Case
 from tilesweep.core.problem import Problem
+from tilesweep.families.tile_use import Floats
 from tilesweep.hardware.chip import find_chip
 from tilesweep.hardware.constants import Calibration
-from tilesweep.model.tiles import Floats
-from tilesweep.model.timeline import estimate
-from tilesweep.model.work import Work, count_work, joined
 
 
 class Counted:

@@ -14,9 +14,9 @@ from scipy.optimize import least_squares
 
 from tilesweep.calibration.counted import Counted
 from tilesweep.calibration.timings import Timing
+from tilesweep.families.tile_use import Floats
 from tilesweep.hardware.chip import architectures, constants_of, core_version, starting_values
 from tilesweep.hardware.constants import Calibration, Constants, priors
-from tilesweep.model.tiles import Floats
 
 # The errors to expect, as standard deviations of logarithms.
 _WITHIN_SERIES, _OF_LEVEL, _OF_LEVEL_ON_UNKNOWN_CHIP = 0.04, 0.05, 0.3

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from tilesweep.model.tiles import Floats
+from tilesweep.families.tile_use import Floats
 
 # A ranking of fewer says next to nothing.
 _FEWEST_RANKED = 5

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from tilesweep.core.errors import UserError, and_joined
 from tilesweep.store.files import write_bytes
-from tilesweep.workloads.delimited import DELIMITERS, numbered_rows
-from tilesweep.workloads.grid import TOTALS, as_wide_as
+from tilesweep.workloads.files.delimited import DELIMITERS, numbered_rows
+from tilesweep.workloads.files.grid import TOTALS, as_wide_as
 
 _NEEDED = ("m", "n", "k")
 # Bytes that aren't UTF-8, as in a note saved in another code page, go back out as they came in.

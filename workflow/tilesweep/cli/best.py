@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from tilesweep.cli.arguments import files_and_keys
+from tilesweep.core.arguments import files_and_keys
 from tilesweep.core.errors import UserError, suggest
-from tilesweep.deliver.rivals import rival_of
 from tilesweep.hardware.gpu import gpu_arch
+from tilesweep.results.vendor_gemm import vendor_gemm_of
 
 if TYPE_CHECKING:
     from tilesweep.api import Match
@@ -75,7 +75,7 @@ def _parse(arguments: Sequence[str]) -> tuple[Path, list[str], dict[str, Any]]:
 
 def _in_results(name: str) -> Path:
     from tilesweep.store.manifest import MANIFEST
-    from tilesweep.workloads.grid import listed
+    from tilesweep.workloads.files.grid import listed
 
     folder = Path("results", name)
     if folder.is_dir():
@@ -92,7 +92,7 @@ def _has_pick(match: "Match") -> bool:
 
 
 def _describe(shape: str, match: "Match") -> Iterator[str]:
-    from tilesweep.deliver.shipping import is_slower_than_baseline, ships_its_winner
+    from tilesweep.results.shipping import is_slower_than_baseline, ships_its_winner
 
     row = match.row
     label = "".join(c if c.isprintable() else " " for c in row["label"] or "")
@@ -125,6 +125,6 @@ def _describe(shape: str, match: "Match") -> Iterator[str]:
     elif row["declined"] is not None:
         yield f"  ships   nothing: {row['declined']}"
     if row["vendor_us"] is not None:
-        rival = rival_of([row["device"]])
-        verdict = f"keep {rival}" if match.vendor_won else "the kernel beats it"
-        yield f"  {rival!s:7} {row['vendor_us']:,.2f} us ({what}): {verdict}"
+        vendor_gemm = vendor_gemm_of([row["device"]])
+        verdict = f"keep {vendor_gemm}" if match.vendor_won else "the kernel beats it"
+        yield f"  {vendor_gemm!s:7} {row['vendor_us']:,.2f} us ({what}): {verdict}"

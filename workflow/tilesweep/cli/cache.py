@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from tilesweep.cli.arguments import gather_config
+from tilesweep.core.arguments import gather_config
 from tilesweep.core.durations import seconds_in
 from tilesweep.core.errors import UserError, suggest
 from tilesweep.store import upkeep
@@ -41,7 +41,7 @@ def cache(
     ] = None,
 ) -> None:
     """Show, verify or prune the cache. Sweeps may be using it meanwhile."""
-    from tilesweep.pipeline.resolve import cache_folder, load_settings
+    from tilesweep.sweep.resolve import cache_folder, load_settings
 
     action, pairs = _split(words or [])
     if action != "prune" and (older_than or max_size or dry_run):

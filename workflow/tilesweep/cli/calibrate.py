@@ -17,11 +17,11 @@ from tilesweep.calibration.scores import Score, score
 from tilesweep.calibration.timings import Timing, read_timings
 from tilesweep.cli.outputs import check_spares_sweeps
 from tilesweep.cli.predict import context_of, only_keys, print_counts
-from tilesweep.cli.terminal import make_console
 from tilesweep.core.errors import UserError
+from tilesweep.driver.terminal import make_console
+from tilesweep.families.tile_use import Floats
 from tilesweep.hardware.chip import constants_of, starting_values
 from tilesweep.hardware.constants import Calibration, as_yaml, load_calibration
-from tilesweep.model.tiles import Floats
 from tilesweep.store.files import write_bytes
 
 _GROUPS_SHOWN = 12

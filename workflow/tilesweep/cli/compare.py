@@ -8,9 +8,9 @@ import pandas as pd
 
 from tilesweep.core.errors import UserError
 from tilesweep.core.status import Source
-from tilesweep.deliver.card_report import warnings_about
-from tilesweep.deliver.comparison import Outcome, Row, Verdict, compare_winners
-from tilesweep.deliver.environment import changes_between
+from tilesweep.results.card_report import warnings_about
+from tilesweep.results.comparison import Outcome, Row, Verdict, compare_winners
+from tilesweep.results.environment import changes_between
 from tilesweep.store.manifest import changed_sources, read_manifest
 
 _ADVICE = "previous=OLD makes a sweep measure the old winners again."

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from tilesweep.cli.arguments import gather_config
+from tilesweep.core.arguments import gather_config
 from tilesweep.hardware.gpu import gpu_arch
 
 _STYLES = {"ok": "green", "note": "yellow", "FAIL": "bold red"}
@@ -28,10 +28,10 @@ def doctor(
     """Check the compilers, the header libraries and the cards, and run a kernel."""
     from rich.text import Text
 
+    from tilesweep.backends.base import backend_of
     from tilesweep.cli.bug_report import writing_bug_report
-    from tilesweep.cli.terminal import make_console
-    from tilesweep.pipeline.resolve import load_settings
-    from tilesweep.pipeline.vendor import vendor_of
+    from tilesweep.driver.terminal import make_console
+    from tilesweep.sweep.resolve import load_settings
 
     config = gather_config(configfile or (), pairs or ())
     console, failures, lines = make_console(), 0, list[str]()
@@ -40,7 +40,7 @@ def doctor(
         # Any of NVIDIA's will do: the checks go on with that of the cards.
         settings = settings.model_copy(update={"arch": gpu_arch(settings.arch) or "sm80"})
     with writing_bug_report(out, config, lines) if out else contextlib.nullcontext():
-        for finding in vendor_of(settings.arch).check_up(settings, arch_is_given="arch" in config):
+        for finding in backend_of(settings.arch).check_up(settings, arch_is_given="arch" in config):
             failures += finding.level == "FAIL"
             level = (f"{finding.level:<6}", _STYLES[finding.level])
             text = finding.text.replace("\n", " ")
@@ -59,6 +59,6 @@ def doctor(
 
 
 def _has_gpu() -> bool:
-    from tilesweep.measure.gpus import why_no_gpu
+    from tilesweep.backends.nvidia.cards.gpus import why_no_gpu
 
     return not why_no_gpu()

@@ -6,25 +6,25 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from tilesweep.cli.arguments import gather_config
-from tilesweep.cli.explain_ascend import describe_on_ascend, rank_on_ascend
-from tilesweep.cli.explain_gpu import describe_on_gpu, rank_on_gpu
+from tilesweep.backends.ascend.explain import describe_on_ascend, rank_on_ascend
+from tilesweep.backends.nvidia.explain import describe_on_gpu, rank_on_gpu
+from tilesweep.calibration.emulator_clock import MAX_TRACED_INSTRUCTIONS, write_trace
 from tilesweep.cli.outputs import check_spares_sweeps
+from tilesweep.core.arguments import gather_config
 from tilesweep.core.errors import UserError
 from tilesweep.core.settings import Settings
 from tilesweep.hardware.chip import Chip
 from tilesweep.hardware.constants import calibration_for
 from tilesweep.hardware.gpu import Gpu
 from tilesweep.hardware.processor import Processor, find_processor
-from tilesweep.pipeline.clock import MAX_TRACED_INSTRUCTIONS, write_trace
-from tilesweep.pipeline.resolve import load_settings, resolve
-from tilesweep.pipeline.subjects import Subject, find_subjects, is_tile
+from tilesweep.sweep.named_kernels import KernelOnProblem, find_pairs, is_tile
+from tilesweep.sweep.resolve import load_settings, resolve
 
 
 @dataclass(frozen=True)
 class _Explainer:
-    describe: Callable[[Any, Subject], Iterator[str]]
-    rank: Callable[[Any, Subject], float]
+    describe: Callable[[Any, KernelOnProblem], Iterator[str]]
+    rank: Callable[[Any, KernelOnProblem], float]
     """Picks a family if the user names none."""
     takes_tiles: bool = False
     traces: bool = False
@@ -56,34 +56,32 @@ def explain_kernel(
         raise UserError(f"A tile doesn't name a kernel for {arch}. Give a name, as in best.csv.")
     if trace and not explainer.traces:
         raise UserError(f"--trace needs the emulator, and there is none for {arch}. Drop it.")
-    subjects = find_subjects(
-        names[0] if names else None, settings, chip, partial(explainer.rank, chip)
-    )
-    if trace and len(subjects) > 1:
-        raise UserError(f"--trace takes one kernel and one problem, and there are {len(subjects)}.")
+    pairs = find_pairs(names[0] if names else None, settings, chip, partial(explainer.rank, chip))
+    if trace and len(pairs) > 1:
+        raise UserError(f"--trace takes one kernel and one problem, and there are {len(pairs)}.")
     if trace and (trace.is_dir() or trace.suffix.lower() != ".json"):
         raise UserError(f"Bad --trace {trace}: name a JSON file, such as trace.json.")
     if trace:
         check_spares_sweeps(trace, "--trace")
 
-    print("\n\n".join("\n".join(_describe(each, chip)) for each in subjects))
-    legal = not any(each.faults(chip) for each in subjects)
+    print("\n\n".join("\n".join(_describe(each, chip)) for each in pairs))
+    legal = not any(each.faults(chip) for each in pairs)
     if trace and legal:
-        _trace(subjects[0], settings, trace)
+        _trace(pairs[0], settings, trace)
     return legal
 
 
-def _describe(subject: Subject, chip: Processor) -> Iterator[str]:
-    problem = subject.problem
-    yield f"{subject.kernel.name}\non {problem}, {chip.name}\n"
-    if faults := subject.faults(chip):
+def _describe(pair: KernelOnProblem, chip: Processor) -> Iterator[str]:
+    problem = pair.problem
+    yield f"{pair.kernel.name}\non {problem}, {chip.name}\n"
+    if faults := pair.faults(chip):
         yield from (f"Illegal    {fault}" for fault in faults)
         return
-    yield from _EXPLAINERS[type(chip)].describe(chip, subject)
+    yield from _EXPLAINERS[type(chip)].describe(chip, pair)
 
 
-def _trace(subject: Subject, settings: Settings, path: Path) -> None:
-    kernel = subject.kernel
+def _trace(pair: KernelOnProblem, settings: Settings, path: Path) -> None:
+    kernel = pair.kernel
     alone = {key: [value] for key, value in vars(kernel.kind).items()} | {
         "families": [kernel.family],
         "space": {axis: [size] for axis, size in kernel.axes.items()},
@@ -92,6 +90,6 @@ def _trace(subject: Subject, settings: Settings, path: Path) -> None:
     }
     unused = dict.fromkeys(("kernels", "part", "previous"))
     sweep = resolve(settings.model_copy(update=alone | unused))
-    traced = write_trace(sweep, kernel, subject.problem, path)
+    traced = write_trace(sweep, kernel, pair.problem, path)
     cut = f" It has only the first {MAX_TRACED_INSTRUCTIONS:,} instructions." * traced.cut
     print(f"\nEmulated   {traced.time_us:,.1f} us. Open {path} in https://ui.perfetto.dev.{cut}")

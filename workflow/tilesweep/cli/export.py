@@ -22,7 +22,7 @@ def export(
     ] = None,
 ) -> None:
     """Write the fewest kernels that serve a sweep, with their dispatch code and a Makefile."""
-    from tilesweep.deliver.export import Tolerances, describe_export, write_export
+    from tilesweep.results.export import Tolerances, describe_export, write_export
     from tilesweep.store.manifest import read_manifest
     from tilesweep.store.results import is_taken, new_folder
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from tilesweep.cli.arguments import files_and_keys
+from tilesweep.core.arguments import files_and_keys
 from tilesweep.core.errors import UserError
 from tilesweep.core.status import Status
-from tilesweep.deliver.summary import describe_problem
 from tilesweep.mstuner.importer import import_csvs
+from tilesweep.results.summary import describe_problem
 
 
 def import_files(arguments: Sequence[str]) -> None:

@@ -10,16 +10,16 @@ from typing import Annotated, Any
 import typer
 
 from tilesweep import __version__
-from tilesweep.cli.arguments import files_and_keys, gather_config
 from tilesweep.cli.best import best
 from tilesweep.cli.cache import cache
 from tilesweep.cli.doctor import doctor
 from tilesweep.cli.export import export
-from tilesweep.cli.launch import check_cores, run_workflow
 from tilesweep.cli.outputs import check_spares_sweeps
 from tilesweep.cli.report import report
 from tilesweep.cli.workload import workload
+from tilesweep.core.arguments import files_and_keys, gather_config
 from tilesweep.core.errors import UserError, explain
+from tilesweep.driver.launch import check_cores, run_workflow
 
 app = typer.Typer(
     help="Find the fastest correct GEMM tile for each shape.",
@@ -79,8 +79,8 @@ def space(
 ) -> None:
     """Count the legal kernels, or say which rules leave none."""
     from tilesweep.hardware.processor import find_processor
-    from tilesweep.pipeline.resolve import load_settings
-    from tilesweep.pipeline.scope import find_scope
+    from tilesweep.sweep.resolve import load_settings
+    from tilesweep.sweep.scope import find_scope
 
     settings = load_settings(gather_config(configfile or (), pairs or ()))
     chip = find_processor(settings.arch, settings.soc)
@@ -98,7 +98,7 @@ def space(
         for problem in scope.counts:
             print(f"{scope.kernels_for(problem):>9,}  of them for {problem}")
     if out:
-        from tilesweep.pipeline.enumerate import all_candidates
+        from tilesweep.stages.enumerate import all_candidates
         from tilesweep.store.tables import write_parquet
 
         if out.suffix.lower() in (".csv", ".tsv", ".json", ".xlsx") or out.is_dir():
@@ -223,10 +223,10 @@ def merge(
     out: Annotated[Path, typer.Option(help="A new folder.")] = Path("results/merged"),
 ) -> None:
     """Join the results of sweeps that ran with part=i/n."""
-    from tilesweep.cli.terminal import make_console
-    from tilesweep.deliver.merge import merge_parts
-    from tilesweep.deliver.summary import print_summary
-    from tilesweep.deliver.winners import check_all_worked
+    from tilesweep.driver.terminal import make_console
+    from tilesweep.results.merge import merge_parts
+    from tilesweep.results.summary import print_summary
+    from tilesweep.results.winners import check_all_worked
 
     merge_parts(folders, out)
     print_summary(make_console(), out, out)
@@ -256,7 +256,7 @@ def reproduce(
 ) -> None:
     """Check a sweep, and measure it all again. The exit status is 1 if the results differ."""
     from tilesweep.cli.reproduce import check, reproduce
-    from tilesweep.deliver.rivals import CARDS
+    from tilesweep.results.vendor_gemm import CARDS
     from tilesweep.store.manifest import read_manifest
 
     with _status_2_on_errors():
@@ -291,7 +291,7 @@ def tiling_pp_matmul(
     ] = None,
 ) -> None:
     """Fill PpMatmulTilingData by the heuristic that vLLM's Ascend back end has for einsum."""
-    from tilesweep.cli.tiling_pp_matmul import compute_tilings
+    from tilesweep.cli.tiling.pp_matmul import compute_tilings
 
     compute_tilings(arguments or [], out)
 
@@ -308,7 +308,7 @@ def tiling_matmul(
     ] = None,
 ) -> None:
     """Check a TCubeTiling. The exit status is 1 if it is illegal, and 2 if it can't be judged."""
-    from tilesweep.cli.tiling_matmul import check_tilings
+    from tilesweep.cli.tiling.matmul import check_tilings
 
     with _status_2_on_errors():
         raise typer.Exit(int(not check_tilings(arguments or [])))

@@ -9,20 +9,20 @@ from typing import Any
 
 import pandas as pd
 
-from tilesweep.cli.arguments import gather_config
-from tilesweep.cli.launch import UNFINISHED, check_cores, workflow_failed
+from tilesweep.backends.ascend.cards.setup import arch_of_cards, wants_npu
 from tilesweep.cli.outputs import check_spares_sweeps
-from tilesweep.cluster.slurm import node_name
+from tilesweep.core.arguments import gather_config
 from tilesweep.core.errors import UserError
+from tilesweep.core.slurm import node_name
 from tilesweep.core.status import Source
-from tilesweep.deliver.winners import failed_problems
+from tilesweep.driver.launch import UNFINISHED, check_cores, workflow_failed
 from tilesweep.mstuner import report
 from tilesweep.mstuner.flags import Flags, parse_flags, prepare_output, unknown_flag
 from tilesweep.mstuner.translate import fit_to_machine, translate
-from tilesweep.pipeline.ascend_cards import arch_of_cards, wants_npu
-from tilesweep.pipeline.resolve import load_settings
-from tilesweep.pipeline.workspace import Workspace
+from tilesweep.results.winners import failed_problems
+from tilesweep.stages.work.workspace import Workspace
 from tilesweep.store.files import write_bytes
+from tilesweep.sweep.resolve import load_settings
 
 _FAILURE = 255
 _FROM_ANOTHER_CARD = (

@@ -16,7 +16,7 @@ def report(
     ] = None,
 ) -> None:
     """Write a sweep's report, one HTML file that works offline."""
-    from tilesweep.deliver.report import write_report
+    from tilesweep.results.report import write_report
 
     is_named, out = out is not None, out or folder / "report.html"
     if out.suffix.lower() not in (".html", ".htm") or out.is_dir():

@@ -9,15 +9,14 @@ from typing import Any
 import pandas as pd
 
 from tilesweep.cli.compare import print_environment, print_winners
-from tilesweep.cli.launch import UNFINISHED, workflow_failed
 from tilesweep.core.errors import UserError
 from tilesweep.core.settings import Affects, Settings, keys_that_affect
 from tilesweep.core.status import Status
-from tilesweep.deliver.comparison import Verdict, compare_rows, compare_winners
-from tilesweep.deliver.rivals import CARDS
-from tilesweep.deliver.summary import describe_problem
+from tilesweep.driver.launch import UNFINISHED, workflow_failed
 from tilesweep.families.registry import all_families
-from tilesweep.pipeline.resolve import load_settings, name_of
+from tilesweep.results.comparison import Verdict, compare_rows, compare_winners
+from tilesweep.results.summary import describe_problem
+from tilesweep.results.vendor_gemm import CARDS
 from tilesweep.store.manifest import (
     MANIFEST,
     Manifest,
@@ -26,6 +25,7 @@ from tilesweep.store.manifest import (
     read_source_checksums,
 )
 from tilesweep.store.results import check_is_whole, read_table
+from tilesweep.sweep.resolve import load_settings, name_of
 from tilesweep.toolchain.flags import FlagEdits
 
 _EXAMPLES = 3

@@ -8,8 +8,8 @@ from typing import Annotated, Any
 
 import typer
 
-from tilesweep.cli.arguments import gather_config
 from tilesweep.cli.outputs import check_spares_sweeps
+from tilesweep.core.arguments import gather_config
 from tilesweep.core.errors import UserError
 from tilesweep.core.paths import users_path
 from tilesweep.core.problem import Problem

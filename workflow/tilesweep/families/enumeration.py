@@ -80,7 +80,7 @@ def broken_on(
     ]
 
 
-def suit(
+def legal_for_problem(
     family: Family,
     tiles: Mapping[str, Ints],
     problem: Problem,

@@ -1,10 +1,10 @@
 """A worker that can stop part of the way through its check of the timer. See steps.py."""
 
+from tilesweep.backends.ascend.cards.npu_device import NpuDevice
+from tilesweep.core.measurement import Measurement
 from tilesweep.core.status import Status
-from tilesweep.measure.device import bare_call
-from tilesweep.measure.measurement import Measurement
-from tilesweep.measure.npu_device import NpuDevice
-from tilesweep.measure.worker import Worker, serve
+from tilesweep.measure.worker.device_library import bare_call
+from tilesweep.measure.worker.server import Worker, serve
 
 # The first launches pay for loading the kernel onto the card.
 _TIMED_LAUNCHES = 3

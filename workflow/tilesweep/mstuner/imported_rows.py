@@ -12,10 +12,10 @@ import pandas as pd
 
 from tilesweep.core.problem import Op, Problem
 from tilesweep.core.status import Source, Status
-from tilesweep.deliver.winners import pick_winners
 from tilesweep.families.candidates import default_kernel
 from tilesweep.families.registry import all_families
 from tilesweep.mstuner.reader import Reading
+from tilesweep.results.winners import pick_winners
 from tilesweep.store.columns import PROBLEM_COLUMNS
 
 

@@ -11,12 +11,12 @@ from tilesweep.core.digest import digest, file_digest
 from tilesweep.core.errors import UserError
 from tilesweep.core.settings import Settings, parse_settings
 from tilesweep.core.status import Source
-from tilesweep.deliver.report import write_report
 from tilesweep.families.registry import all_families
 from tilesweep.families.tiling import WIDE
 from tilesweep.hardware.chip import find_chip
 from tilesweep.mstuner.imported_rows import doubt_about, file_name, measurements_of, winners_of
 from tilesweep.mstuner.reader import Reading, read_csv
+from tilesweep.results.report import write_report
 from tilesweep.store import tables
 from tilesweep.store.columns import PROBLEM_COLUMNS, Table
 from tilesweep.store.manifest import REPORT, SweepRecord

@@ -11,10 +11,10 @@ from tilesweep.families.registry import all_families
 from tilesweep.hardware.chip import find_chip
 from tilesweep.mstuner.columns import tensors
 from tilesweep.mstuner.flags import Flags
-from tilesweep.pipeline.resolve import load_settings, resolve
-from tilesweep.pipeline.selection import select
-from tilesweep.pipeline.spaces import Selected, enumerate_selection
-from tilesweep.pipeline.sweep import Sweep
+from tilesweep.sweep.resolve import load_settings, resolve
+from tilesweep.sweep.selection import select
+from tilesweep.sweep.spaces import Selected, enumerate_selection
+from tilesweep.sweep.sweep import Sweep
 from tilesweep.workloads.groups import group_sizes
 
 # The keys that msTuner's flags and its fixed space stand for.

@@ -28,7 +28,7 @@ class Build:
     library: str | None
     """The digest of the batch that has the kernel, or None if it failed."""
     error: str = ""
-    lasting: bool = True
+    cacheable: bool = True
     cached: bool = False
     arguments: tuple[int, ...] = ()
     """Once it is bound to a problem, what a kernel with run-time axes is launched with."""
@@ -123,11 +123,11 @@ class _Shelf:
         for source in batch:
             key = digest(self._names[source], inputs.contents if inputs else library)
             if isinstance(outcome, CompileError):
-                build = Build(key, None, str(outcome), outcome.lasting)
+                build = Build(key, None, str(outcome), outcome.cacheable)
             else:
                 build = Build(key, library, resources=resources_of(source.stem, outcome.report))
             build = replace(build, inputs=inputs.listing if inputs else "")
-            if inputs and (library or (build.lasting and keep_failures)):
+            if inputs and (library or (build.cacheable and keep_failures)):
                 self._journal.append(self._names[source], build.to_record())
             builds[source] = build
         return builds

@@ -42,14 +42,14 @@ class NoCompilerError(UserError):
 
 
 class CompileError(Exception):
-    def __init__(self, output: str, *, lasting: bool) -> None:
-        """`lasting` says that the same command would fail again."""
+    def __init__(self, output: str, *, cacheable: bool) -> None:
+        """`cacheable` says that the same command would fail again."""
         lines = output.strip().splitlines() or ["the compiler failed and printed nothing"]
         first = next((line for line in lines if _ERROR_LINE.search(line)), lines[-1])
         # Without folders, since tables and caches travel between machines.
         super().__init__(re.sub(r"^[^:]*/|(?<!\w)/\S*/", "", first.strip())[:500])
         self.output = output
-        self.lasting = lasting
+        self.cacheable = cacheable
         self.read: list[Path] | None = None
         """As in `Batch`."""
         self.in_link = False
@@ -78,17 +78,17 @@ class Compiler:
             done = _run([*self.command, *arguments], _TIME_LIMIT_S)
         except subprocess.TimeoutExpired:
             message = f"the compiler was stopped after {_TIME_LIMIT_S} s"
-            raise CompileError(message, lasting=False) from None
+            raise CompileError(message, cacheable=False) from None
         if done.returncode < 0:
             message = f"the compiler was killed by signal {-done.returncode}"
-            raise CompileError(message, lasting=False)
+            raise CompileError(message, cacheable=False)
         if done.returncode > 0:
             if _FULL_DISK.search(done.stdout):
                 # Every kernel would fail, and tables of such rows would replace good ones.
                 raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), tempfile.gettempdir())
             rejected = done.returncode in _REJECTING and _ERROR_LINE.search(done.stdout)
-            lasting = bool(rejected) and not _PASSING_TROUBLE.search(done.stdout)
-            raise CompileError(done.stdout, lasting=lasting)
+            cacheable = bool(rejected) and not _PASSING_TROUBLE.search(done.stdout)
+            raise CompileError(done.stdout, cacheable=cacheable)
         return done.stdout
 
 

@@ -116,7 +116,7 @@ class Toolchain:
         """Run the compiler, and return what it printed. A user's flag may stop it early."""
         report = self.compiler.run([*arguments, "-o", output])
         if not output.exists():
-            raise CompileError(f"error: {self.compiler.name} wrote no file", lasting=False)
+            raise CompileError(f"error: {self.compiler.name} wrote no file", cacheable=False)
         return report
 
     def _way_to(self, folder: Path, scratch: str) -> Path:

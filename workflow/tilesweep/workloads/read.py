@@ -7,19 +7,19 @@ from typing import Any
 from tilesweep.core.errors import UserError
 from tilesweep.core.paths import users_path
 from tilesweep.core.settings import Settings
-from tilesweep.workloads.binary import read_parquet, read_xlsx
-from tilesweep.workloads.cells import printable
-from tilesweep.workloads.columns import Content
-from tilesweep.workloads.delimited import open_text, read_delimited
-from tilesweep.workloads.documents import has_table, read_document, records_in
-from tilesweep.workloads.grid import Grid
-from tilesweep.workloads.model import read_model
-from tilesweep.workloads.model_config import is_model_config
-from tilesweep.workloads.profile import check_profile, read_profile
-from tilesweep.workloads.profile_folder import profile_tables
-from tilesweep.workloads.shape_table import read_records, read_shapes
+from tilesweep.workloads.files.binary import read_parquet, read_xlsx
+from tilesweep.workloads.files.cells import printable
+from tilesweep.workloads.files.columns import Content
+from tilesweep.workloads.files.delimited import open_text, read_delimited
+from tilesweep.workloads.files.documents import has_table, read_document, records_in
+from tilesweep.workloads.files.grid import Grid
+from tilesweep.workloads.models.model import read_model
+from tilesweep.workloads.models.model_config import is_model_config
+from tilesweep.workloads.profiles.profile import check_profile, read_profile
+from tilesweep.workloads.profiles.profile_folder import profile_tables
+from tilesweep.workloads.tables.shape_table import read_records, read_shapes
+from tilesweep.workloads.tables.tunableop import read_tunableop
 from tilesweep.workloads.tally import Tally
-from tilesweep.workloads.tunableop import read_tunableop
 from tilesweep.workloads.workload import Workload
 
 _READERS = {

@@ -8,8 +8,8 @@ from typing import TypeVar
 from tilesweep.core.errors import UserError
 from tilesweep.core.problem import DType, Kind, Layout, Op, Problem, Shape
 from tilesweep.core.settings import Settings
-from tilesweep.workloads.cells import printable
-from tilesweep.workloads.grid import listed
+from tilesweep.workloads.files.cells import printable
+from tilesweep.workloads.files.grid import listed
 from tilesweep.workloads.groups import group_sizes
 from tilesweep.workloads.workload import Usage, Workload
 

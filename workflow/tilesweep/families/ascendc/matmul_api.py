@@ -11,9 +11,9 @@ from tilesweep.families.ascendc.matmul_api_tiling import (
     as_tile,
     fill,
 )
+from tilesweep.families.ascendc.structs.cube import FIELDS
+from tilesweep.families.ascendc.structs.cube_rules import MAX_ROW_ELEMENTS
 from tilesweep.families.family import Family, Struct
-from tilesweep.tilings.cube import FIELDS
-from tilesweep.tilings.cube_rules import MAX_ROW_ELEMENTS
 
 _DTYPES = (DType.FP16, DType.BF16)
 

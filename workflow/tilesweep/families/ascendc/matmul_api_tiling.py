@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from tilesweep.core.problem import DType, Layout, Problem
+from tilesweep.core.rounding import Values, cdiv
+from tilesweep.families.ascendc.structs import cube
+from tilesweep.families.ascendc.structs.cube_rules import RANGES, RULES, Rule, Tiling, l1_bytes
 from tilesweep.families.family import Bools, Constraint, Ints, Target
 from tilesweep.hardware.chip import ACCUMULATOR_BYTES, Chip
-from tilesweep.tilings import cube
-from tilesweep.tilings.cube_rules import RANGES, RULES, Rule, Tiling, l1_bytes
-from tilesweep.tilings.rounding import Values, cdiv
 
 AXIS_OF = {
     **{"baseM": "base_m", "baseN": "base_n", "baseK": "base_k"},

@@ -6,12 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from tilesweep.core.problem import DType, Kind, Layout, Op, Problem
-from tilesweep.families.family import Bools, Constraint, Family, Ints, Space, Struct, Target
-from tilesweep.families.tiling import span
-from tilesweep.hardware.chip import ACCUMULATOR_BYTES, Chip
-from tilesweep.tilings import pp_matmul
-from tilesweep.tilings.cube_rules import BIAS_TABLE_BYTES
-from tilesweep.tilings.pp_matmul import (
+from tilesweep.core.rounding import cdiv, round_up
+from tilesweep.families.ascendc.structs import pp_matmul
+from tilesweep.families.ascendc.structs.cube_rules import BIAS_TABLE_BYTES
+from tilesweep.families.ascendc.structs.pp_matmul import (
     L1_SCALE_BYTES,
     L1_STAGE_BYTES,
     TYPE_OF_OP,
@@ -20,7 +18,9 @@ from tilesweep.tilings.pp_matmul import (
     MatmulInfo,
     TensorType,
 )
-from tilesweep.tilings.rounding import cdiv, round_up
+from tilesweep.families.family import Bools, Constraint, Family, Ints, Space, Struct, Target
+from tilesweep.families.tiling import span
+from tilesweep.hardware.chip import ACCUMULATOR_BYTES, Chip
 
 _FLOATS = (DType.FP16, DType.BF16)
 _BIAS_TABLE_BYTES = BIAS_TABLE_BYTES[2201]

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from tilesweep.core.problem import PLAIN_LAYOUTS, DType, Kind, Layout, Op, Problem
+from tilesweep.core.rounding import cdiv
 from tilesweep.families.cutlass.library import CUTLASS
 from tilesweep.families.cutlass.names import layouts
 from tilesweep.families.cutlass.problems import problem_rule
@@ -19,7 +20,6 @@ from tilesweep.families.cutlass.tma_rules import (
 )
 from tilesweep.families.family import Bools, BuildCost, Family, Ints, Space, Target
 from tilesweep.hardware.gpu import Gpu
-from tilesweep.tilings.rounding import cdiv
 
 _MOST_STAGES = 16
 # One line of the widest swizzle of shared memory.

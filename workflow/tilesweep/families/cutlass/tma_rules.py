@@ -8,10 +8,10 @@ from collections.abc import Mapping
 import numpy as np
 
 from tilesweep.core.problem import DType, Kind, Problem
+from tilesweep.core.rounding import round_up
 from tilesweep.families.cutlass.rules import rule
 from tilesweep.families.family import Bools, Footprint, Ints, Target
 from tilesweep.hardware.gpu import Gpu
-from tilesweep.tilings.rounding import round_up
 
 WGMMA_ROWS = 64
 _WARPGROUP_THREADS = 128

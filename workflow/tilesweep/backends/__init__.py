@@ -1,0 +1,1 @@
+"""What differs between vendors, with a folder for each, behind the interface in base.py."""

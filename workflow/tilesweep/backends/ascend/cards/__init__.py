@@ -1,0 +1,1 @@
+"""Finding NPUs, and running kernels on them."""

@@ -1,0 +1,1 @@
+"""The emulator as a device, and its clock and traces."""

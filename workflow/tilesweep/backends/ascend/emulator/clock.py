@@ -1,0 +1,46 @@
+"""Timing kernels by the emulator's clock alone, in a worker of its own."""
+
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from tilesweep.backends.ascend.toolchain.emulator import Runtime
+from tilesweep.hardware.chip import Chip
+from tilesweep.measure.cards.supervisor import Supervisor
+from tilesweep.store.cache import Cache
+
+# Or glibc would hand each launch's memory back, and the next would fault it in again.
+_KEEP_FREED_MEMORY = {
+    "MALLOC_TRIM_THRESHOLD_": str(1 << 30),
+    "MALLOC_MMAP_THRESHOLD_": str(1 << 25),
+}
+
+
+class ClockSupervisor(Supervisor):
+    """Its `ok` means only that the kernel ran to its end, so it must never become a sweep's row."""
+
+    _WORKER = "tilesweep.backends.ascend.emulator.clock_worker"
+
+    def __init__(
+        self,
+        emulator: Runtime,
+        cache: Cache,
+        chip: Chip,
+        timeout_s: float | None = None,
+        trace: tuple[Path, int] | None = None,
+    ) -> None:
+        """`trace` is a file for the emulator's list of instructions, and the most to list."""
+        super().__init__(emulator, cache, chip, seed=0, timeout_s=timeout_s)
+        self._trace = trace and (str(trace[0]), trace[1])
+
+    def cpu_seconds(self) -> float:
+        """Return what the worker has cost since it started, which was after the last failure."""
+        if self._worker is None:
+            return 0
+        spent = psutil.Process(self._worker.pid).cpu_times()
+        return spent.user + spent.system
+
+    def _opening(self) -> tuple[dict[str, str], str, dict[str, Any]]:
+        environment, step, arguments = super()._opening()
+        return environment | _KEEP_FREED_MEMORY, step, arguments | {"trace": self._trace}

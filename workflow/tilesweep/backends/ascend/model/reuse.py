@@ -1,0 +1,79 @@
+"""What L2 keeps of the operands, given the order in which the swizzle visits the tiles.
+
+Cores work in waves. A core waits for HBM whenever no earlier wave has read its part of an operand,
+even if another core of the same wave asks for it at the same time.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tilesweep.backends.ascend.model.schedule import Share, Swizzle, tile_rows
+from tilesweep.core.problem import Op, Problem
+from tilesweep.families.tile_use import Floats, Tiling
+from tilesweep.hardware.chip import Chip
+
+
+@dataclass(frozen=True)
+class Reuse:
+    """Of one operand."""
+
+    cold: Floats
+    """The share of blocks that find it missing from L2."""
+    leads: Floats
+    """The share of a cold block's steps that wait for HBM, on the core that waits most."""
+    hbm_bytes: Floats
+
+
+def reuse_of(
+    problem: Problem, tile: Tiling, swizzle: Swizzle, share: Share, chip: Chip, *, shuffles_k: bool
+) -> tuple[Reuse, Reuse]:
+    """Return that of A, then of B."""
+    shape, size = problem.shape, problem.kind.dtype.bytes
+    # A group with no rows doesn't read its weights.
+    weights = sum(map(bool, problem.groups)) if problem.kind.op is Op.GROUPED_M else 1
+    matrices = problem.output_matrices * weights
+    depth_bytes = shape.k * shape.batch / problem.output_matrices * size
+    rows, columns = tile_rows(problem, tile.m) / weights, np.ceil(shape.n / tile.n)
+    a_bytes, b_bytes = shape.m / weights * depth_bytes, shape.n * depth_bytes
+
+    by_rows = swizzle.bands_of_rows
+    banded, swept = np.where(by_rows, rows, columns), np.where(by_rows, columns, rows)
+    banded_bytes = np.where(by_rows, a_bytes, b_bytes)
+    swept_bytes = a_bytes + b_bytes - banded_bytes
+    # A wave covers `across` x `along` tiles, and more than one band if bands are short.
+    across = np.minimum(np.maximum(swizzle.offset, chip.cube_cores / swept), banded)
+    along = np.clip(chip.cube_cores / across, 1, swept)
+
+    # The next wave needs the band's operand again, and the next band the swept one. Bands go back
+    # and forth, so the end of the last is still there.
+    band_bytes = (banded_bytes + problem.output_bytes / matrices) * across / banded
+    wave_bytes = banded_bytes * across / banded + swept_bytes * along / swept
+    banded_lost = np.clip(2 * (wave_bytes / chip.l2_bytes - 0.75), 0, 1)
+    swept_lost = np.clip(1 - chip.l2_bytes / (swept_bytes + band_bytes), 0, 1)
+
+    steps = np.ceil(share.depth / tile.k)
+
+    def reuse(
+        bytes_: Floats, first: Floats, lost: Floats, sharers: Floats, gap: Floats | int
+    ) -> Reuse:
+        cold = first + (1 - first) * lost
+        # Each core starts one step further along K, and so fetches for those behind it.
+        ahead = np.maximum(1 - gap * (sharers - 1) / steps, 1 / np.minimum(sharers, steps))
+        leads = ahead if shuffles_k else np.ones_like(ahead)
+        # After the first wave the cores have drifted apart, and fewer of them wait together.
+        later = np.maximum(cold * share.blocks - 1, 0)
+        leads = (leads + later * np.minimum(leads, 1 / np.sqrt(sharers))) / (1 + later)
+        return Reuse((1 + later) / share.blocks, leads, matrices * bytes_ * cold / first)
+
+    # Cores that share a tile of an operand lie `gap` apart in the wave.
+    width = np.minimum(swizzle.offset, banded)
+    of_band = reuse(banded_bytes, along / swept, banded_lost, along, width)
+    of_sweep = reuse(
+        swept_bytes, across / banded, swept_lost, across, np.where(across > width, along, 1)
+    )
+    pairs = list(zip(vars(of_band).values(), vars(of_sweep).values(), strict=True))
+    return (
+        Reuse(*(np.where(by_rows, band, sweep) for band, sweep in pairs)),
+        Reuse(*(np.where(by_rows, sweep, band) for band, sweep in pairs)),
+    )

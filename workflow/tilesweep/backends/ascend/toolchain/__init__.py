@@ -1,0 +1,1 @@
+"""Building with CANN, or for the emulator."""

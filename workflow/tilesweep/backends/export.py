@@ -1,0 +1,56 @@
+"""The part of an export that depends on whose chip it is for."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+from tilesweep.core.kernel import Kernel
+from tilesweep.hardware.processor import Processor
+
+Render = Callable[[str, dict[str, Any]], bytes]
+"""Renders a template, given its name without `.j2`. The vendor's own are under `vendor/`."""
+
+
+@dataclass(frozen=True)
+class KernelSource:
+    """Its needs are read from its text, since a sweep doesn't record users' own families."""
+
+    kernel: Kernel
+    file: str
+    """Its path in the export."""
+    content: bytes
+    emitted_again: bool
+    """The sweep's own file is gone, and this one may differ from it."""
+    headers: dict[str, bytes]
+    """The user's own that its family includes, by their paths in the export."""
+
+    def includes(self, *folders: str) -> bool:
+        pattern = rf'#\s*include\s*["<]({"|".join(folders)})/'
+        return self._has(pattern.encode())
+
+    @property
+    def mixed(self) -> bool:
+        return self._has(rb"TILESWEEP_LAUNCH_MIXED\s*\(")
+
+    def _has(self, pattern: bytes) -> bool:
+        return any(re.search(pattern, text) for text in (self.content, *self.headers.values()))
+
+
+class ExportTarget(Protocol):
+    @property
+    def chip(self) -> Processor: ...
+
+    @property
+    def templates(self) -> Path:
+        """The folder of its templates, which extend those that all exports share."""
+
+    def paste_for(self, source: KernelSource) -> dict[str, Any] | None:
+        """Return a kernel's tile as lines for an example of CATLASS's."""
+
+    def context(self, sources: Sequence[KernelSource]) -> dict[str, Any]:
+        """Return what its templates need beyond the table."""
+
+    def files(self, context: dict[str, Any], render: Render) -> dict[str, bytes]:
+        """Return the files that not every export has."""

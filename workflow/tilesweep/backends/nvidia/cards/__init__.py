@@ -1,0 +1,1 @@
+"""Finding GPUs, and running kernels on them."""

@@ -1,0 +1,153 @@
+"""A GPU, in the worker: native/cuda/device.cu, the card's clock, and what its errors mean."""
+
+import contextlib
+import ctypes
+import functools
+import math
+import time
+from collections.abc import Mapping, Sequence
+from ctypes import byref, c_bool, c_char_p, c_double, c_uint32, c_uint64
+from dataclasses import replace
+
+from tilesweep.backends.nvidia.cards.nvml import CLOCK_MEM, Nvml, NvmlError
+from tilesweep.backends.nvidia.cards.timing import (
+    SUSTAINED_TIMING_S,
+    SUSTAINED_WARM_UP_S,
+    HeldTimes,
+    time_by_trimmed_mean,
+)
+from tilesweep.core.measurement import CardError, KernelError, Measurement
+from tilesweep.core.status import Status
+from tilesweep.measure.clocks import Clocks
+from tilesweep.measure.worker.device_library import Call, DeviceLibrary, bare_call, open_library
+
+# Any other error is a device fault. The names are those of cudaError_t.
+STATUS_OF_ERROR = {
+    2: Status.OUT_OF_MEMORY,  # MemoryAllocation
+    702: Status.TIMEOUT,  # LaunchTimeout
+}
+SICK_CARD = (
+    46,  # DevicesUnavailable
+    214,  # ECCUncorrectable
+    220,  # NvlinkUncorrectable
+    226,  # Contained
+)
+
+# A card cools and slows while the host checks a result, so warm up for a share of that time.
+_WARM_UP_SHARE, _SHORTEST_WARM_UP_S = 0.1, 0.025
+# A clock has up to 2 s to rise, from rest or from its power limit.
+_CLOCK_READINGS, _CLOCK_READING_S = 80, 0.025
+
+
+class GpuDevice(DeviceLibrary):
+    truncates_sums = True
+
+    def __init__(
+        self,
+        *,
+        cuda_library: str,
+        device_library: str,
+        card: int,
+        uuid: str,
+        flush_bytes: int,
+        kernel_limit_s: int,
+        needs: Mapping[str, Sequence[str]],
+        warm_up_s: float,
+    ) -> None:
+        self._needs, self._warm_up_s, self._busy_at = needs, warm_up_s, -math.inf
+        self._sensors: tuple[Nvml, ctypes.c_void_p] | None = None
+        with contextlib.suppress(OSError):
+            nvml = Nvml()
+            self._sensors = nvml, nvml.whole(nvml.card(uuid))
+        super().__init__(cuda_library, device_library, card)
+        self._empty_call = bare_call(device_library, "empty_launch")
+        self._library.ts_limit_kernels(c_uint32(kernel_limit_s))
+        if flush_bytes:
+            self._check(self._library.ts_flush_before_timing(c_uint64(flush_bytes)))
+
+    def load(self, library: str) -> None:
+        for each in self._needs.get(library, ()):
+            open_library(each)
+
+    def compute_sample(self, on: bool) -> bool:
+        return False
+
+    def measure_time(self, call: Call, *, sustained: bool) -> Measurement:
+        idle_s = time.monotonic() - self._busy_at
+        if sustained:
+            warm_up_s = max(idle_s, SUSTAINED_WARM_UP_S)
+        else:
+            warm_up_s = max(_WARM_UP_SHARE * idle_s, _SHORTEST_WARM_UP_S)
+        per_second = self._keep_launching(call, min(warm_up_s, self._warm_up_s))
+        fewest = math.ceil(per_second * SUSTAINED_TIMING_S) if sustained else 0
+        times = HeldTimes(functools.partial(self._launch_timed, call))
+        timed = time_by_trimmed_mean(times.take, fewest)
+        self._busy_at = time.monotonic()
+        mhz, slowdown = self.clock()
+        return replace(timed, detail=slowdown or times.doubt, clock_mhz=mhz)
+
+    def time(self, call: Call, count: int) -> list[float]:
+        return HeldTimes(functools.partial(self._launch_timed, call)).take(count)
+
+    def clock(self) -> tuple[int | None, str]:
+        mhz = slowdown = None
+        if self._sensors:
+            nvml, card = self._sensors
+            with contextlib.suppress(NvmlError):
+                mhz = nvml.clock_mhz(card)
+                slowdown = nvml.slowdown(card)
+        return mhz, f"the clock was held at {mhz} MHz by {slowdown}" if slowdown else ""
+
+    def read_clocks(self, expected: Clocks | None) -> Clocks:
+        """Return the highest clocks under a light load, or the first that are as expected."""
+        self.run(self._empty_call)
+        readings = []
+        for _ in range(_CLOCK_READINGS if self._sensors else 0):
+            self._keep_launching(self._empty_call, _CLOCK_READING_S, flush=False)
+            readings.append(reading := self._clocks_now())
+            if expected and not reading.difference(expected, self.chip_name):
+                return reading
+        return max(readings, key=lambda each: each.sm_clock_mhz or 0, default=Clocks())
+
+    def _clocks_now(self) -> Clocks:
+        assert self._sensors
+        nvml, card = self._sensors
+        memory_mhz = watts = None
+        with contextlib.suppress(NvmlError):
+            memory_mhz = nvml.clock_mhz(card, CLOCK_MEM)
+        with contextlib.suppress(NvmlError):
+            watts = nvml.power_limit_w(card)
+        sm_mhz, slowdown = self.clock()
+        return Clocks(power_limit_w=watts) if slowdown else Clocks(sm_mhz, memory_mhz, watts)
+
+    def _keep_launching(self, call: Call, seconds: float, *, flush: bool = True) -> float:
+        """Launch as when timing, for so long. Return the launches per second."""
+        per_second = c_double()
+        arguments = byref(call), c_double(seconds), c_bool(flush), byref(per_second)
+        self._check(self._library.ts_warm_up(*arguments))
+        return per_second.value
+
+    def _launch_timed(self, call: Call, count: int) -> list[tuple[float, bool]]:
+        times_us, held = (c_double * count)(), (c_bool * count)()
+        self._check(self._library.ts_time(byref(call), c_uint32(count), times_us, held))
+        return list(zip(times_us, held, strict=True))
+
+    def _check(self, code: int) -> None:
+        if code == 0:
+            return
+        self._library.ts_explain.restype = c_char_p
+        text = " ".join(self._library.ts_explain(code).decode(errors="replace").split())[:500]
+        if code in SICK_CARD:
+            raise CardError(text)
+        if self._is_lost():
+            raise CardError(f"it has fallen off the bus, or needs a reset: {text}")
+        raise KernelError(STATUS_OF_ERROR.get(code, Status.DEVICE_FAULT), text)
+
+    def _is_lost(self) -> bool:
+        """CUDA has no error of its own for that."""
+        try:
+            if self._sensors:
+                self._sensors[0].clock_mhz(self._sensors[1])
+        except NvmlError as error:
+            return error.card_is_lost
+        return False

@@ -1,0 +1,189 @@
+"""This machine's GPUs."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar
+
+from tilesweep.backends.ascend.cards.smi import WITHOUT_IT, CardStatus
+from tilesweep.backends.nvidia.cards.inventory import (
+    DriverError,
+    GpuInventory,
+    Listed,
+    look_at,
+    take_gpu_inventory,
+)
+from tilesweep.backends.nvidia.cards.timing import METHOD, SUSTAINED_TIMING_S, SUSTAINED_WARM_UP_S
+from tilesweep.backends.nvidia.toolchain.cuda import Cuda
+from tilesweep.backends.nvidia.toolchain.cuda_runtime import Cublas, find_cublas, major_of
+from tilesweep.core.errors import UserError
+from tilesweep.core.measurement import NodeError
+from tilesweep.core.problem import PLAIN_LAYOUTS, DType, Kind, Op, Problem
+from tilesweep.core.settings import Settings
+from tilesweep.core.status import Source, Timer
+from tilesweep.hardware.gpu import Gpu, gpu_arch, is_named
+from tilesweep.measure.cards.availability import Api, allowed, describe, holding_idle, to_skip
+from tilesweep.measure.cards.card_set import Card, CardSet
+from tilesweep.store.cache import Cache
+from tilesweep.toolchain.batches import Build
+from tilesweep.toolchain.worker_libraries import WorkerLibraries
+
+DRIVER_DEVICE = Path("/dev/nvidiactl")
+CUDA = Api("CUDA", "CUDA_VISIBLE_DEVICES", "gpu")
+
+# The last is Slurm's, for a job with no card.
+_HIDING_ALL = ("", "-1", "NoDevFiles")
+_CUBLAS_DTYPES = {
+    Op.GEMM: (DType.FP16, DType.BF16, DType.FP32, DType.INT8),
+    Op.COMPLEX: (DType.FP32,),
+}
+
+
+@dataclass(frozen=True)
+class Gpus(CardSet):
+    cuda: Cuda
+    cublas: Cublas | None
+    gpu: Gpu
+    notes: tuple[str, ...]
+
+    device: ClassVar[str] = "gpu"
+    toolkit_name: ClassVar[str] = "CUDA"
+    # At its power limit, a GPU's clock follows its temperature, and differs from card to card.
+    tolerance: ClassVar[float] = 0.15
+    warm_up_s: ClassVar[float] = 3
+    sustained_s: ClassVar[float] = SUSTAINED_WARM_UP_S + SUSTAINED_TIMING_S
+    method: ClassVar[dict[str, str]] = {"gpu_method": METHOD}
+
+    @property
+    def toolkit(self) -> Cuda:
+        return self.cuda
+
+    @property
+    def vendor_gemm_release(self) -> str | None:
+        return self.cublas.release if self.cublas else None
+
+    def look(self, card: Card) -> CardStatus:
+        try:
+            return look_at([str(card.logical_id)]).devices[0]
+        except DriverError as error:
+            raise NodeError(f"NVML has stopped answering: {error}. {WITHOUT_IT}") from None
+
+    def vendor_kernel(self, problem: Problem) -> str | None:
+        return cublas_kernel(problem.kind)
+
+    def why_no_vendor_gemm(self, build: Build) -> str:
+        if self.cublas:
+            return f"nvcc can't build against cuBLAS {self.cublas.release}: {build.error}"
+        return build.error
+
+    def environment(self, timer: Timer) -> dict[str, str]:
+        # Either would undo what we ask for: fp32 in full, and launches that only queue.
+        return os.environ | {"NVIDIA_TF32_OVERRIDE": "0", "CUDA_LAUNCH_BLOCKING": "0"}
+
+    def opening(
+        self, card: Card, runtime: WorkerLibraries, timer: Timer, cache: Cache, chip: Gpu
+    ) -> dict[str, Any]:
+        needs = {}
+        if self.cublas and runtime.vendor_gemm.library:
+            vendor_gemm = str(cache.library_path(runtime.vendor_gemm.library))
+            needs[vendor_gemm] = list(map(str, self.cublas.loading_order))
+        return {
+            "cuda_library": str(self.cuda.runtime),
+            "uuid": card.logical_id,
+            "needs": needs,
+            "warm_up_s": self.warm_up_s,
+        }
+
+
+def cublas_kernel(kind: Kind) -> str | None:
+    """Return its name in native/cuda/cublas.cu."""
+    has_one = kind.dtype in _CUBLAS_DTYPES.get(kind.op, ()) and kind.layout in PLAIN_LAYOUTS
+    is_usual = has_one and kind == Kind.of(kind.op, kind.dtype, kind.layout)
+    return f"cublas_{kind.op}_{kind.dtype}_{kind.layout}" if is_usual else None
+
+
+def why_no_gpu() -> str | None:
+    """A driver that is there and broken is no reason: that is an error."""
+    if os.environ.get(CUDA.variable) in _HIDING_ALL:
+        return f"${CUDA.variable} hides every GPU"
+    # WSL and Jetson have other files, and elsewhere the first CUDA program may have to make it.
+    if not DRIVER_DEVICE.exists():
+        try:
+            take_gpu_inventory()
+        except DriverError:
+            return "There is no NVIDIA driver with a GPU here"
+    return None
+
+
+def list_gpus() -> GpuInventory:
+    try:
+        return take_gpu_inventory()
+    except DriverError as error:
+        fix = "Check that nvidia-smi lists one. A container needs --gpus, or the like."
+        if (given := os.environ.get(CUDA.variable)) is not None:
+            fix = f"${CUDA.variable} is {given!r}: check it against 'nvidia-smi -L'."
+        raise UserError(f"CUDA finds no card: {error}. {fix}") from None
+
+
+def find_gpus(
+    inventory: GpuInventory, cuda: Cuda, settings: Settings, *, in_job: bool = False
+) -> Gpus:
+    visible = [Card(index, each.uuid) for index, each in enumerate(inventory.cards)]
+    listed = {x: inventory.cards[x.id] for x in allowed(visible, settings, CUDA, in_job=in_job)}
+    chosen = _choose_model(list(listed.values()), settings)
+    gpu = chosen.as_gpu()
+    _check_driver(inventory, cuda)
+    cards = [card for card, each in listed.items() if each.model == chosen.model]
+    notes = []
+    if others := {card.id: f"is {each.name}" for card, each in listed.items() if card not in cards}:
+        if settings.cards and not in_job:
+            raise UserError(
+                f"cards: name cards of one model. {gpu.name} is one, but {describe(others)}."
+            )
+        notes.append(
+            f"A sweep keeps to one model, and {describe(others)}. soc= or cards= picks it."
+        )
+    driver = None
+    skipped: dict[int, str] = {}
+    if settings.busy_cards == "skip":
+        try:
+            with holding_idle(cards) as idle:
+                smi = look_at([str(card.logical_id) for card in cards])
+        except DriverError as error:
+            notes.append(f"NVML can't say who else is on a card ({error}), so no time is cached.")
+        else:
+            looks = {x: seen for x, seen in zip(cards, smi.devices, strict=True) if x in idle}
+            driver, skipped = smi.driver, to_skip(looks, cards, in_job=in_job)
+    return Gpus(
+        soc=gpu.name,
+        source=Source.EMULATED if inventory.emulated else Source.MEASURED,
+        driver=driver,
+        cards=cards,
+        skipped=skipped,
+        l2_cache=settings.l2_cache,
+        cuda=cuda,
+        cublas=find_cublas(cuda),
+        gpu=gpu,
+        notes=tuple(notes),
+    )
+
+
+def _choose_model(listed: list[Listed], settings: Settings) -> Listed:
+    """Take the first card that suits the settings best. The caller says if it doesn't suit."""
+
+    def misfit(card: Listed) -> tuple[bool, ...]:
+        soc = settings.soc or card.name
+        other_arch = card.arch != gpu_arch(settings.arch)
+        return not gpu_arch(card.arch), other_arch, not is_named(card.name, soc), card.name != soc
+
+    return min(listed, key=misfit)
+
+
+def _check_driver(inventory: GpuInventory, cuda: Cuda) -> None:
+    """An older minor version will do, since our libraries hold machine code and no PTX."""
+    major, minor = inventory.cuda // 1000, inventory.cuda % 1000 // 10
+    if major < major_of(cuda):
+        raise UserError(
+            f"The driver runs CUDA up to {major}.{minor}, and nvcc is {cuda.release}. "
+            f"Update the driver, or set $CUDA_HOME to a toolkit of CUDA {major}."
+        )

@@ -1,0 +1,1 @@
+"""The prior that predicts a GPU kernel's time."""

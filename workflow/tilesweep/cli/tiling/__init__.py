@@ -1,0 +1,1 @@
+"""The `tilesweep tiling` commands."""

@@ -1,0 +1,72 @@
+"""What the worker and its parent say to each other, and what the cache keeps of it."""
+
+from dataclasses import asdict, dataclass, fields, replace
+from enum import StrEnum
+from typing import Any
+
+from tilesweep.core.errors import UserError
+from tilesweep.core.status import Status
+
+METHOD = "events-2"
+"""Part of every measurement's key. Change it when inputs, checks or timing change a result."""
+
+# A busy or sick machine can cause these, so they are never cached.
+TRANSIENT_FAILURES = (Status.TIMEOUT, Status.DEVICE_FAULT, Status.OUT_OF_MEMORY)
+
+
+class Rigour(StrEnum):
+    """Which of a kernel's launches are checked. Each level includes those above it."""
+
+    ONCE = "once"
+    """The first, on random inputs."""
+    AGAIN = "again"
+    """One after the timed launches, on inputs whose sums are exact, in the same buffers."""
+    FINAL = "final"
+    """One on buffers that have moved, with other rubbish in the workspace."""
+
+
+@dataclass(frozen=True)
+class Measurement:
+    status: Status
+    detail: str = ""
+    time_us: float | None = None
+    spread: float | None = None
+    samples: int | None = None
+    error: float | None = None
+    host: str | None = None
+    card: int | None = None
+    clock_mhz: int | None = None
+    verified: float | None = None
+    """The share of the output that was compared."""
+
+    @property
+    def cacheable(self) -> bool:
+        """An `ok` has a detail only if its time is in doubt, as on a card that was held back."""
+        return self.status not in TRANSIENT_FAILURES and not (
+            self.status is Status.OK and self.detail
+        )
+
+    def to_record(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_record(cls, record: dict[str, Any]) -> "Measurement":
+        """Ignore fields that it doesn't know, which a later release may have written."""
+        known = {field.name: record[field.name] for field in fields(cls) if field.name in record}
+        return replace(cls(**known), status=Status(record["status"]))
+
+
+class CardError(UserError):
+    """The device is at fault, so no kernel is blamed."""
+
+
+class NodeError(UserError):
+    """This machine can't do the job, and another may."""
+
+
+class KernelError(Exception):
+    """Ends one kernel's measurement with a status other than `ok`."""
+
+    def __init__(self, status: Status, detail: str, error: float | None = None) -> None:
+        super().__init__(detail)
+        self.measurement = Measurement(status, detail, error=error)

@@ -1,6 +1,0 @@
-"""A folder of kernels that builds into a library without tilesweep."""
-
-from tilesweep.deliver.export.choice import Tolerances, rows_to_cover, vendor_won
-from tilesweep.deliver.export.writer import describe_export, write_export
-
-__all__ = ["Tolerances", "describe_export", "rows_to_cover", "vendor_won", "write_export"]

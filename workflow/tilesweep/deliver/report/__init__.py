@@ -1,5 +1,0 @@
-"""report.html: one file that shows a sweep, and works offline."""
-
-from tilesweep.deliver.report.page import write_report
-
-__all__ = ["write_report"]

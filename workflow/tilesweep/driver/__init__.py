@@ -1,0 +1,1 @@
+"""The Snakefile's Python side, and all else that touches Snakemake's or Slurm's internals."""

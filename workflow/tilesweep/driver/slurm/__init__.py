@@ -1,0 +1,1 @@
+"""Submitting a run's jobs to Slurm."""

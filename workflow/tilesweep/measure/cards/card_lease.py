@@ -1,0 +1,112 @@
+"""One lease of one card: results count once a look shows that it was sound, and ours alone."""
+
+import time
+from collections.abc import Callable
+from dataclasses import replace
+
+from tilesweep.backends.ascend.cards.smi import CardStatus
+from tilesweep.core.measurement import Measurement
+from tilesweep.measure.cards.availability import unlisted_use
+from tilesweep.measure.cards.card_set import Card
+from tilesweep.measure.cards.health import Health, Reading
+from tilesweep.measure.cards.supervisor import Supervisor
+
+# npu-smi takes a second or two, which is far more than a kernel does.
+LOOK_EVERY_S = 5.0
+LINGER_S = 2.0
+"""For so long, the driver may still list a worker that has ended."""
+
+Watch = Callable[[Card], CardStatus]
+
+
+class DisturbedError(Exception):
+    pass
+
+
+class UnsoundError(Exception):
+    """The reference kernel failed, so other failures on this card say nothing of their kernels."""
+
+
+class CardLease:
+    def __init__(
+        self, card: Card, supervisor: Supervisor, health: Health | None, watch: Watch | None
+    ) -> None:
+        self._card, self._supervisor, self._health = card, supervisor, health
+        self._watch = watch
+        self._last_look = self._last_vouch = time.monotonic()
+        self._workers_ended = self._failures = 0
+        self._readings: list[Reading] = []
+        supervisor.before_each = self._look_if_due
+
+    @property
+    def due(self) -> bool:
+        """Whether to vouch now. With no driver to ask, that costs nothing."""
+        return not self._watch or time.monotonic() >= self._last_vouch + LOOK_EVERY_S
+
+    def begin(self) -> None:
+        supervisor = self._supervisor
+        supervisor.doubt = supervisor.clock_difference() if self._watch else ""
+        if self._health:
+            slowness = self._health.doubt(self._take_reading())
+            supervisor.doubt = supervisor.doubt or slowness
+
+    def vouch(self, *, last: bool) -> None:
+        """Raise unless all that ran since the last call can be trusted."""
+        if last:
+            self._take_reading()
+        elif self._supervisor.failures > self._failures:
+            self._run_reference()
+        self._failures = self._supervisor.failures
+        self._check_clocks()
+        self._look()
+        self._last_vouch = self._last_look
+        while self._health and self._readings:
+            self._health.log.add_reading(self._readings.pop())
+
+    def _check_clocks(self) -> None:
+        """Raise if they have changed, unless no time will be cached anyway."""
+        supervisor = self._supervisor
+        if self._watch and not supervisor.doubt and (change := supervisor.clock_difference()):
+            raise DisturbedError(change)
+
+    def _take_reading(self) -> Reading | None:
+        if reading := self._run_reference():
+            self._readings.append(reading)
+        return reading
+
+    def _run_reference(self) -> Reading | None:
+        outcome = self._health.try_card(self._card, self._supervisor) if self._health else None
+        if isinstance(outcome, Measurement):
+            raise UnsoundError(f"the reference kernel gave {outcome.status}: {outcome.detail}")
+        return outcome
+
+    def _look_if_due(self) -> None:
+        if time.monotonic() >= self._last_look + LOOK_EVERY_S:
+            self._look()
+
+    def _look(self) -> None:
+        if self._watch:
+            ended = len(self._supervisor.worker_ids) - self._supervisor.has_worker
+            sharing = self._sharing()
+            if sharing and ended > self._workers_ended:
+                time.sleep(LINGER_S)
+                sharing = self._sharing()
+            self._workers_ended = ended
+            if sharing:
+                raise DisturbedError(f"card {self._card.number} {sharing}")
+        self._last_look = time.monotonic()
+
+    def _sharing(self) -> str | None:
+        """Say what shows that someone else is on the card. Our worker is idle meanwhile."""
+        assert self._watch
+        device, has_worker = self._watch(self._card), self._supervisor.has_worker
+        listed, ours = set(device.processes), self._supervisor.worker_ids
+        others = listed - set(ours)
+        # In a container, the driver may have the host's id for our worker, which we don't know.
+        renamed = has_worker and ours[-1] not in listed and len(others) == 1
+        if others and not renamed:
+            return f"is shared with process {', '.join(map(str, sorted(others)))}"
+        if has_worker and not listed:
+            # The driver omits our worker too, so that memory may be ours.
+            device = replace(device, unlisted_mb=0)
+        return unlisted_use(device)

@@ -1,0 +1,224 @@
+"""Runs kernels in a worker process, and replaces the worker when one of them fails."""
+
+import contextlib
+import json
+import logging
+import os
+import selectors
+import signal
+import subprocess
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any, Self
+
+from tilesweep.backends.ascend.toolchain.emulator import Runtime
+from tilesweep.core.kernel import source_name
+from tilesweep.core.measurement import CardError, Measurement, Rigour
+from tilesweep.core.paths import without_folders
+from tilesweep.core.problem import Problem
+from tilesweep.core.slurm import node_name
+from tilesweep.core.status import Status
+from tilesweep.hardware.processor import Processor
+from tilesweep.measure.cards.context import Session
+from tilesweep.measure.clocks import Clocks
+from tilesweep.measure.limits import time_limit_s
+from tilesweep.store.cache import Cache
+
+_START_LIMIT_S = 120
+_HARMLESS = (Status.OK, Status.REFUSED)
+
+logger = logging.getLogger(__name__)
+
+
+class Supervisor:
+    """It never resets a card: ending the worker frees all that the worker held."""
+
+    _WORKER = "tilesweep.measure.worker.server"
+
+    def __init__(
+        self,
+        device: Runtime | Session,
+        cache: Cache,
+        chip: Processor,
+        seed: int,
+        timeout_s: float | None = None,
+        card: int | None = None,
+    ) -> None:
+        self.card = card
+        """Its number, for the rows."""
+        self.doubt = ""
+        """Why no time taken from now on can be trusted."""
+        self.failures = 0
+        self.worker_ids: list[int] = []
+        """Of every worker so far."""
+        self.before_each: Callable[[], None] = lambda: None
+        self._device = device
+        rack = device.context.rack if isinstance(device, Session) else None
+        self._grace_s = rack.warm_up_s + rack.sustained_s if rack else 0
+        self._cache = cache
+        self._chip = chip
+        self._seed = seed
+        self._timeout_s = timeout_s
+        self._worker: subprocess.Popen[bytes] | None = None
+        self._prepared: tuple[Problem, dict[str, Any]] | None = None
+        self._has_run_kernels = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stop()
+
+    @property
+    def has_worker(self) -> bool:
+        return self._worker is not None
+
+    def start(self) -> str:
+        """Start a new worker, and return the name that its device gives for the chip."""
+        self._stop()
+        environment, step, arguments = self._opening()
+        self._worker = subprocess.Popen(
+            [sys.executable, "-P", "-m", self._WORKER],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=environment,
+        )
+        self.worker_ids.append(self._worker.pid)
+        opened = self._ask(step, arguments, _START_LIMIT_S)
+        if opened.status is not Status.OK:
+            raise CardError(f"The device can't be opened: {opened.detail}.")
+        return opened.detail
+
+    def _opening(self) -> tuple[dict[str, str], str, dict[str, Any]]:
+        device, cache = self._device, self._cache
+        if isinstance(device, Session):
+            arguments = device.opening(cache, self._chip, self._timeout_s)
+            return device.environment(), "open_card", arguments
+        table = " ".join(f"{key}={value}" for key, value in asdict(self._chip).items())
+        environment = os.environ | {"TILESWEEP_EMULATOR_CHIP": table, "OPENBLAS_NUM_THREADS": "1"}
+        libraries = {"acl_library": device.acl, "device_library": device.device}
+        return environment, "open", {k: str(cache.library_path(v)) for k, v in libraries.items()}
+
+    def check_timer(self, library: Path) -> str:
+        """Time the empty kernel on a card. Return what went wrong, if anything did."""
+        self.start()
+        return self._ask("check_timer", {"library": str(library)}, _START_LIMIT_S).detail
+
+    def read_clocks(self, expected: Clocks | None = None) -> Clocks:
+        """Return a GPU's clocks and power limit. That is quick if they are as expected."""
+        if self._worker is None:
+            self.start()
+        suspect_worker = self._has_run_kernels
+        reply = self._ask(
+            "read_clocks", {"expected": expected and asdict(expected)}, _START_LIMIT_S
+        )
+        if reply.status is Status.OK:
+            return Clocks(**json.loads(reply.detail))
+        if suspect_worker:
+            return self.read_clocks(expected)
+        raise CardError(f"an empty kernel doesn't run: {reply.detail}")
+
+    def clock_difference(self) -> str:
+        """Say how a GPU's clocks or power limit differ from the sweep's, if they do."""
+        if not isinstance(self._device, Session) or not (expected := self._device.context.clocks):
+            return ""
+        return self.read_clocks(expected).difference(expected, self._chip.name)
+
+    def measure(
+        self,
+        problem: Problem,
+        library: Path,
+        name: str,
+        arguments: Sequence[int] = (),
+        *,
+        sampled: bool = False,
+        rigour: Rigour = Rigour.ONCE,
+        limit_s: float | None = None,
+        sustained: bool = False,
+    ) -> Measurement:
+        """Verify and time a kernel, which finds `arguments` after its shape.
+
+        `sampled` checks only a sample of the output. `sustained` times it for longer on a GPU.
+        """
+        self.before_each()
+        limit_s = limit_s or self._timeout_s or time_limit_s(problem)
+        kernel = {
+            "library": str(library),
+            "name": source_name(name),
+            "arguments": list(arguments),
+            "is_vendors": self._is_vendors(library),
+            "sustained": sustained,
+        }
+        checks, suspect_worker = {"sampled": sampled, "rigour": rigour}, self._has_run_kernels
+        result = self._attempt(problem, kernel, checks, limit_s)
+        # An earlier kernel may have passed its checks and still damaged the process, so a failure
+        # counts only in a new one. A timeout is too dear to repeat, and the next run retries it.
+        if suspect_worker and result.status not in (*_HARMLESS, Status.TIMEOUT):
+            result = self._attempt(problem, kernel, checks, limit_s)
+        if result.status not in _HARMLESS:
+            logger.warning("%s on %s: %s: %s", name, problem, result.status, result.detail)
+            self.failures += 1
+        detail = result.detail or (self.doubt if result.status is Status.OK else "")
+        return replace(result, detail=without_folders(detail), host=node_name(), card=self.card)
+
+    def _is_vendors(self, library: Path) -> bool:
+        device = self._device
+        vendors = (
+            device.context.runtime.vendor_gemm.library if isinstance(device, Session) else None
+        )
+        return vendors is not None and library == self._cache.library_path(vendors)
+
+    def _attempt(
+        self, problem: Problem, kernel: dict[str, Any], checks: dict[str, Any], limit_s: float
+    ) -> Measurement:
+        if self._worker is None:
+            self.start()
+        if self._prepared != (problem, checks):
+            request = {"problem": asdict(problem), "seed": self._seed} | checks
+            prepared = self._ask("prepare", request, _START_LIMIT_S + time_limit_s(problem))
+            if prepared.status is not Status.OK:
+                return replace(prepared, detail=f"while making the inputs: {prepared.detail}")
+            self._prepared = problem, checks
+        self._has_run_kernels = True
+        return self._ask("measure", kernel | checks, limit_s)
+
+    def _ask(self, step: str, arguments: dict[str, Any], limit_s: float) -> Measurement:
+        worker = self._worker
+        assert worker
+        assert worker.stdin
+        assert worker.stdout
+        with contextlib.suppress(BrokenPipeError):  # A dead worker shows as an empty reply.
+            os.write(worker.stdin.fileno(), json.dumps({"step": step} | arguments).encode() + b"\n")
+        with selectors.DefaultSelector() as selector:
+            selector.register(worker.stdout, selectors.EVENT_READ)
+            answered = selector.select(limit_s + self._grace_s)
+        if not answered:
+            reply = Measurement(Status.TIMEOUT, f"no result after {limit_s:.4g} s (timeout_s)")
+        elif line := worker.stdout.readline():
+            record = json.loads(line)
+            if "card_error" in record:
+                self._stop()
+                raise CardError(record["card_error"])
+            reply = Measurement.from_record(record)
+        else:
+            reply = _cause_of_death(worker.wait())
+        if reply.status not in _HARMLESS:
+            self._stop()
+        return reply
+
+    def _stop(self) -> None:
+        if self._worker:
+            with self._worker:
+                self._worker.kill()
+        self._worker, self._prepared, self._has_run_kernels = None, None, False
+
+
+def _cause_of_death(exit_code: int) -> Measurement:
+    if exit_code == -signal.SIGKILL:
+        return Measurement(Status.OUT_OF_MEMORY, "the worker was killed, as when memory runs out")
+    if exit_code < 0:
+        cause = signal.strsignal(-exit_code)
+        return Measurement(Status.DEVICE_FAULT, f"the worker crashed: {cause}")
+    return Measurement(Status.DEVICE_FAULT, f"the worker exited with status {exit_code}")

@@ -1,0 +1,1 @@
+"""The child process, which verifies and times kernels."""

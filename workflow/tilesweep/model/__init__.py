@@ -1,1 +1,0 @@
-"""The analytical cost model. docs/model.md describes it."""

@@ -1,1 +1,0 @@
-"""The sweep: settings resolved against families and chips, and one function per stage."""

@@ -1,0 +1,135 @@
+"""What became of each of an earlier sweep's winners, and of each of its rows."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tilesweep.core.errors import UserError
+from tilesweep.core.status import Status
+from tilesweep.results.summary import describe_problem
+from tilesweep.store.columns import PROBLEM_COLUMNS
+from tilesweep.store.results import read_table
+
+_ROW_KEY = [*PROBLEM_COLUMNS, "kernel"]
+_UNTRIED = (Status.NOT_RUN, Status.NOT_BUILT)
+
+Row = dict[Any, Any]
+
+
+class Verdict(StrEnum):
+    SLOWER = "the same kernel is slower"
+    FAILS = "the same kernel fails"
+    NONE_WORKS = "no kernel works"
+    MISSED = "a slower kernel wins, and the old winner was not tried"
+    UNREACHED = "no longer timed"
+    OTHER_WINS = "another kernel wins"
+    FASTER = "the same kernel is faster"
+    UNCHANGED = "unchanged"
+    UNTIMED = "not timed in the old sweep"
+    GONE = "only in the old sweep"
+    ADDED = "only in the new sweep"
+
+    @property
+    def is_regression(self) -> bool:
+        return self in (Verdict.SLOWER, Verdict.FAILS, Verdict.NONE_WORKS, Verdict.MISSED)
+
+    @property
+    def is_compared(self) -> bool:
+        return self not in (Verdict.UNREACHED, Verdict.UNTIMED, Verdict.GONE, Verdict.ADDED)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """For one problem."""
+
+    problem: str
+    verdict: Verdict
+    old: Row | None = None
+    """The old winner."""
+    again: Row | None = None
+    """That kernel in the new sweep."""
+    new: Row | None = None
+    """The new winner."""
+    noise: float = 0.0
+
+
+def compare_winners(old_folder: Path, new_folder: Path, tolerance: float) -> list[Outcome]:
+    old, new = (read_table(folder, "best.parquet") for folder in (old_folder, new_folder))
+    _check_comparable(old, new)
+    rows = read_table(new_folder, "measurements.parquet")
+    again = _by_problem(rows.merge(old[_ROW_KEY].dropna(), on=_ROW_KEY))
+    before, after = _by_problem(old), _by_problem(new)
+    return [
+        _judge(before.get(key), again.get(key), after.get(key), tolerance) for key in before | after
+    ]
+
+
+def noise_between(old: Any, new: Any, tolerance: float) -> Any:
+    """Take two spreads, or two columns of them.
+
+    It is the whole interquartile range, not the far smaller error of a median: launches in one
+    minute on one card say little about another day.
+    """
+    return np.maximum(tolerance, (np.nan_to_num(old) + np.nan_to_num(new)) / 2)
+
+
+def compare_rows(old_folder: Path, new_folder: Path, tolerance: float) -> pd.DataFrame:
+    """Return the rows of both side by side. `change` is empty where they agree."""
+    columns = [*_ROW_KEY, "status", "time_us", "spread"]
+    old, new = (read_table(f, "measurements.parquet")[columns] for f in (old_folder, new_folder))
+    rows = old.merge(new, "outer", _ROW_KEY, suffixes=("_old", "_new"))
+    ratio = rows["time_us_new"] / rows["time_us_old"]
+    limit = 1 + noise_between(rows["spread_old"], rows["spread_new"], tolerance)
+    changes = {
+        "not tried again": rows["status_new"].isna(),
+        "newly tried": rows["status_old"].isna(),
+        "with another status": rows["status_old"] != rows["status_new"],
+        "slower": ratio > limit,
+        "faster": 1 / ratio > limit,
+    }
+    return rows.assign(change=np.select(list(changes.values()), list(changes), ""))
+
+
+def _check_comparable(old: pd.DataFrame, new: pd.DataFrame) -> None:
+    for column in ("source", "timer", "l2_cache"):
+        before, after = (set(t.loc[t["status"] == Status.OK, column].dropna()) for t in (old, new))
+        if before and after and before != after:
+            raise UserError(
+                f"The old times have {column}={min(before)}, and the new {column}={min(after)}. "
+                "Such times are never compared."
+            )
+
+
+def _by_problem(table: pd.DataFrame) -> dict[tuple[Any, ...], Row]:
+    return {tuple(row[key] for key in PROBLEM_COLUMNS): row for row in table.to_dict("records")}
+
+
+def _judge(old: Row | None, again: Row | None, new: Row | None, tolerance: float) -> Outcome:
+    if not old or not new:
+        return Outcome(describe_problem(old or new or {}), Verdict.GONE if old else Verdict.ADDED)
+    if again and again["status"] in _UNTRIED:
+        again = None
+    noise = float(noise_between(old["spread"], (again or new)["spread"], tolerance))
+    return Outcome(describe_problem(old), _verdict(old, again, new, noise), old, again, new, noise)
+
+
+def _verdict(old: Row, again: Row | None, new: Row, noise: float) -> Verdict:
+    if old["status"] != Status.OK:
+        return Verdict.UNTIMED
+    if new["status"] != Status.OK:
+        return Verdict.UNREACHED if new["status"] in _UNTRIED else Verdict.NONE_WORKS
+    if again is None:
+        return (
+            Verdict.MISSED if new["time_us"] > old["time_us"] * (1 + noise) else Verdict.OTHER_WINS
+        )
+    if again["status"] != Status.OK:
+        return Verdict.FAILS
+    if again["time_us"] > old["time_us"] * (1 + noise):
+        return Verdict.SLOWER
+    if new["kernel"] != old["kernel"]:
+        return Verdict.OTHER_WINS
+    return Verdict.FASTER if again["time_us"] * (1 + noise) < old["time_us"] else Verdict.UNCHANGED

@@ -1,0 +1,143 @@
+"""Which kernel each problem gets in an export, and which problems are declined."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from tilesweep.core.status import Status
+from tilesweep.results.export.cover import Counts, Cover, find_cover
+from tilesweep.store.columns import PROBLEM_COLUMNS
+
+Row = dict[Any, Any]
+
+USUAL_SHAPE_TOLERANCE = 0.05
+# Enough to break a tie in the winner's favour, and too little to show in a loss.
+_BEHIND = 1 + 1e-7
+
+
+@dataclass(frozen=True)
+class Tolerances:
+    """What the workload may lose against its winners, and what any one shape may."""
+
+    total: float
+    shape: float | None
+
+    @classmethod
+    def of(cls, config: Mapping[str, Any]) -> "Tolerances":
+        """Unless it is set, a shape may lose 5%, or as much as the workload if that is more."""
+        total, shape = config.get("export_tolerance", 0.02), config.get("export_shape_tolerance")
+        if shape is None:
+            return cls(total, max(USUAL_SHAPE_TOLERANCE, total))
+        return cls(total, None if shape == "none" else shape)
+
+    @property
+    def spares_baselines(self) -> bool:
+        """No shape gets slower than its baseline, unless the user has asked for fewer kernels."""
+        return self.shape is not None and self.shape <= USUAL_SHAPE_TOLERANCE
+
+
+@dataclass(frozen=True)
+class Choice:
+    """Both maps are by the position of a problem in `best`, and each problem is in one of them."""
+
+    picks: dict[int, Row]
+    """Rows of measurements, or of the manifest's `baselines`."""
+    declined: dict[int, str]
+    exact: bool
+
+
+def vendor_won(best: pd.DataFrame) -> "pd.Series[bool]":
+    """Say for each row of `best` whether the vendor's operator was timed, and not beaten."""
+    if "vendor_us" not in best:
+        return pd.Series(False, best.index)
+    beaten = best.reindex(columns=["beats_vendor"])["beats_vendor"].isin([True])
+    return best["vendor_us"].notna() & ~beaten
+
+
+def is_verified(rows: pd.DataFrame) -> "pd.Series[bool]":
+    """Say which rows may ship. In results from before the final check, that column is empty."""
+    is_unchecked = rows["final_check"].isin([False])
+    return (rows["status"] == Status.OK) & (rows["verified"] == 1) & ~is_unchecked
+
+
+def rows_to_cover(best: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
+    """Return the `ok` rows for `cover_within`. Both tables have a `problem` column.
+
+    Problems where the vendor won are left out. A row that is faster than its problem's winner lost
+    the second look, and so gets a time just behind the winner's.
+    """
+    winners = best[(best["status"] == Status.OK) & ~vendor_won(best)].set_index("problem")
+    rows = rows[(rows["status"] == Status.OK) & rows["problem"].isin(winners.index)]
+    best_us = rows["problem"].map(winners["time_us"])
+    is_winner = rows["kernel"].astype(object) == rows["problem"].map(winners["kernel"])
+    times_us = rows["time_us"].where(is_winner | (rows["time_us"] >= best_us), best_us * _BEHIND)
+    return rows[["problem", "kernel"]].assign(time_us=times_us)
+
+
+def cover_within(
+    rows: pd.DataFrame, baselines_us: "pd.Series[float]", counts: Counts, tolerances: Tolerances
+) -> Cover:
+    """Find the fewest kernels for `rows`, and spare the baselines if the tolerances say so.
+
+    A problem always keeps its fastest row. `baselines_us` is by problem.
+    """
+    if tolerances.spares_baselines:
+        is_fastest = rows["time_us"] == rows.groupby("problem")["time_us"].transform("min")
+        rows = rows[is_fastest | ~(rows["time_us"] > rows["problem"].map(baselines_us))]
+    return find_cover(rows, counts, tolerances.total, tolerances.shape)
+
+
+def choose(
+    best: pd.DataFrame, measurements: pd.DataFrame, baselines: Sequence[Row], tolerances: Tolerances
+) -> Choice:
+    """`baselines` are the manifest's: those from outside the tables that beat a winner."""
+    best = best.assign(problem=range(len(best)))
+    winners = best[is_verified(best) & ~vendor_won(best)]
+    # Problems that differ only in their groups' sizes can't be told apart in `measurements`.
+    twins = best.duplicated(PROBLEM_COLUMNS, keep=False)[winners.index]
+    keys = winners.loc[~twins, [*PROBLEM_COLUMNS, "problem"]]
+    tried = measurements[is_verified(measurements)].merge(keys, on=PROBLEM_COLUMNS)
+    rows = pd.concat([winners[tried.columns], tried], ignore_index=True)
+    rows = rows.drop_duplicates(["problem", "kernel"])
+    candidates = rows_to_cover(winners, rows)
+
+    baselines_us = winners.set_index("problem")["baseline_us"]
+    if tolerances.spares_baselines:
+        # From any row, since a winner may have beaten a faster one on a second look.
+        fastest_us = rows.groupby("problem")["time_us"].min()
+        beaten = winners[winners["problem"].map(fastest_us) > winners["baseline_us"]]
+        faster = _rows_for(baselines, beaten)
+        candidates = candidates[~candidates["problem"].isin(beaten["problem"])]
+        candidates = pd.concat([candidates, faster[candidates.columns]], ignore_index=True)
+        rows = pd.concat([rows, faster], ignore_index=True)
+
+    cover = cover_within(candidates, baselines_us, best["count"].fillna(1).tolist(), tolerances)
+    picked = rows[rows["kernel"].astype(object) == rows["problem"].map(cover.kernels)]
+    picks = {row["problem"]: row for row in picked.to_dict("records")}
+    others = best.assign(is_verified=is_verified(best), vendor_won=vendor_won(best))
+    others = others[~others["problem"].isin(picks)]
+    declined = {row["problem"]: _why_declined(row) for row in others.to_dict("records")}
+    return Choice(picks, declined, cover.exact)
+
+
+def _rows_for(baselines: Sequence[Row], winners: pd.DataFrame) -> pd.DataFrame:
+    """Return the baselines that gave these winners their `baseline_us`, with their `problem`."""
+    keys = winners[[*PROBLEM_COLUMNS, "problem"]].assign(time_us=winners["baseline_us"])
+    if not baselines:
+        return keys.assign(kernel=winners["kernel"]).head(0)
+    rows = pd.DataFrame(baselines).merge(keys, on=[*PROBLEM_COLUMNS, "time_us"])
+    return rows.drop_duplicates("problem")
+
+
+def _why_declined(winner: Row) -> str:
+    if winner["vendor_won"]:
+        return "the vendor's operator was not beaten"
+    if winner["is_verified"]:
+        return "its winner is slower than its baseline"
+    if winner["status"] == Status.OK:
+        return "its winner's output was not checked in full"
+    if winner["status"] in (Status.NOT_RUN, Status.NOT_BUILT):
+        return f"no kernel ran ({winner['status']})"
+    return f"no kernel worked ({winner['status']})"

@@ -1,0 +1,105 @@
+"""The dispatch table: dispatch.json, from which the header and the README are rendered too."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from tilesweep import __version__
+from tilesweep.backends.export import ExportTarget, KernelSource
+from tilesweep.core.kernel import source_name
+from tilesweep.core.problem import Kind, Shape
+from tilesweep.core.status import Source
+from tilesweep.hardware.processor import Processor
+from tilesweep.results.export.choice import Choice, Row, Tolerances, vendor_won
+from tilesweep.results.export.nearest import limit_of
+from tilesweep.results.export.sources import arguments_in, tile_in
+from tilesweep.store.columns import PROBLEM_COLUMNS
+
+FORMAT_VERSION = 1
+
+Table = dict[str, Any]
+
+_NOTICES = {
+    Source.EMULATED: "EMULATED: these kernels were chosen by a simulated clock. No time here is a "
+    "measurement. Tune on a card before you ship them.",
+    Source.MEASURED: None,
+    Source.PREDICTED: "PREDICTED: no kernel of this sweep ran, so every shape is declined.",
+}
+
+
+def make_table(
+    best: pd.DataFrame,
+    choice: Choice,
+    sources: Sequence[KernelSource],
+    vendor: ExportTarget,
+    tolerances: Tolerances,
+) -> Table:
+    winners = zip(best.to_dict("records"), vendor_won(best), strict=True)
+    problems = [_problem(row, choice, i, won) for i, (row, won) in enumerate(winners)]
+    served = [each for each in problems if each["kernel"]]
+    best_us = sum(each["count"] * each["best_us"] for each in served)
+    lost_us = sum(each["count"] * each["best_us"] * each["loss"] for each in served)
+    return {
+        "format_version": FORMAT_VERSION,
+        **origin_of(best, vendor.chip),
+        "cover": {
+            "method": "exact" if choice.exact else "search",
+            "tolerance": tolerances.total,
+            "shape_tolerance": tolerances.shape,
+            "loss": round(lost_us / (best_us or 1), 6),
+            "worst_loss": max((each["loss"] for each in served), default=0.0),
+        },
+        "kernels": [_kernel(each, vendor) for each in sources],
+        "problems": problems,
+    }
+
+
+def origin_of(rows: pd.DataFrame, chip: Processor) -> Table:
+    """Say where the times of these rows come from, as each exported table does."""
+    source = next((each for each in _NOTICES if (rows["source"] == each).any()), Source.PREDICTED)
+    return {
+        "source": source,
+        "notice": _NOTICES[source],
+        "tilesweep": __version__,
+        "arch": chip.arch,
+        "soc": chip.name,
+    }
+
+
+def describe_problem(row: Row) -> str:
+    shape = Shape(row["batch"], row["m"], row["n"], row["k"])
+    return Kind.from_row(row).describe(shape, row["groups"])
+
+
+def _problem(winner: Row, choice: Choice, index: int, vendor: bool) -> Row:
+    known = {key: None if pd.isna(value) else value for key, value in winner.items()}
+    pick = choice.picks.get(index)
+    return {column: known[column] for column in PROBLEM_COLUMNS} | {
+        "count": 1 if known["count"] is None else int(known["count"]),
+        "label": known["label"] or None,
+        "kernel": pick and source_name(pick["kernel"]),
+        "tile": pick and tile_in(pick),
+        "arguments": arguments_in(pick) if pick else [],
+        "declined": choice.declined.get(index),
+        "vendor_won": vendor,
+        "source": known["source"],
+        "time_us": pick and pick["time_us"],
+        "best_us": known["time_us"],
+        "vendor_us": known["vendor_us"],
+        "loss": pick and round(max(0.0, pick["time_us"] / winner["time_us"] - 1), 6),
+    }
+
+
+def _kernel(source: KernelSource, vendor: ExportTarget) -> Row:
+    kernel = source.kernel
+    return {
+        "name": kernel.name,
+        "family": kernel.family,
+        "file": source.file,
+        "emitted_again": source.emitted_again,
+        "tile": kernel.axes,
+        "mixed": source.mixed,
+        "limit": limit_of(kernel.family),
+        "catlass": vendor.paste_for(source),
+    }

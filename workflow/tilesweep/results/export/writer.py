@@ -1,0 +1,103 @@
+"""Writing an export's files."""
+
+import functools
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+from tilesweep.backends.ascend.export import AscendExport
+from tilesweep.backends.export import ExportTarget, KernelSource
+from tilesweep.backends.nvidia.export import NvidiaExport
+from tilesweep.core.problem import MAX_GROUPS, DType, Layout, Op
+from tilesweep.hardware.chip import find_chip
+from tilesweep.hardware.gpu import gpu_arch
+from tilesweep.results.export.choice import Tolerances, choose
+from tilesweep.results.export.leaders import tiling_leaders
+from tilesweep.results.export.nearest import Limit
+from tilesweep.results.export.sources import check_has_its_headers, gather_sources
+from tilesweep.results.export.table import Table, make_table
+from tilesweep.results.export.text import render_template
+from tilesweep.results.export.tilings import tiling_files
+from tilesweep.store.manifest import Manifest, read_manifest
+from tilesweep.store.results import read_table
+from tilesweep.toolchain.flags import FlagEdits
+
+TABLE = "dispatch.json"
+
+_TEMPLATES = {
+    "README.md": "README.md",
+    "Makefile": "Makefile",
+    "example.py": "example.py",
+    "tilesweep_dispatch.h": "dispatch.h",
+    "tilesweep_gemm.h": "gemm.h",
+    "src/gemm.cpp": "gemm.cpp",
+}
+
+
+def write_export(
+    folder: Path, sources: Path, out: Path, tolerances: Tolerances | None = None
+) -> None:
+    """`folder` has a sweep's tables and manifest, whose tolerances are the default."""
+    manifest = read_manifest(folder)
+    vendor, tolerances = _vendor_of(manifest), tolerances or Tolerances.of(manifest.config)
+    best, rows = (read_table(folder, f"{name}.parquet") for name in ("best", "measurements"))
+    choice = choose(best, rows, manifest.baselines, tolerances)
+    kernels = gather_sources(folder, sources, choice.picks.values(), vendor.chip.source_suffix)
+    libraries = manifest.environment.get("libraries")
+    # Results that record no libraries come from a release that kept no headers either.
+    for kernel in kernels if libraries is None else ():
+        check_has_its_headers(kernel)
+    table = make_table(best, choice, kernels, vendor, tolerances)
+    files = _files(table, kernels, vendor, libraries or {})
+    files |= tiling_files(tiling_leaders(best, rows, manifest), vendor.chip)
+    for name, content in files.items():
+        (out / name).parent.mkdir(parents=True, exist_ok=True)
+        (out / name).write_bytes(content)
+
+
+def describe_export(out: Path) -> str:
+    filled = [
+        x for x in sorted(out.glob("tilings/*.json")) if json.loads(x.read_bytes())["tilings"]
+    ]
+    headers = [f"tilings/{path.stem}.h" for path in filled]
+    tilings = f"; tilings for your own operator in {' and '.join(headers)}" * bool(headers)
+    return _summary(json.loads((out / TABLE).read_bytes())) + tilings
+
+
+def _summary(table: Table) -> str:
+    kernels, cover = len(table["kernels"]), table["cover"]
+    declined = sum(each["kernel"] is None for each in table["problems"])
+    served = len(table["problems"]) - declined
+    if not kernels:
+        return f"no kernels; {_count(declined, 'problem')} declined"
+    return (
+        f"{_count(kernels, 'kernel')} for {_count(served, 'problem')}, losing {cover['loss']:.1%} "
+        f"overall and {cover['worst_loss']:.1%} on the worst shape ({table['source']} times)"
+    ) + (f"; {declined:,} declined" if declined else "")
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def _vendor_of(manifest: Manifest) -> ExportTarget:
+    arch, soc = manifest.config.get("arch") or "a2", manifest.config.get("soc")
+    if known := gpu_arch(arch):
+        return NvidiaExport(known, soc, FlagEdits.from_config(manifest.config))
+    return AscendExport(find_chip(arch, soc), manifest)
+
+
+def _files(
+    table: Table, kernels: Sequence[KernelSource], vendor: ExportTarget, libraries: Table
+) -> dict[str, bytes]:
+    context = table | vendor.context(kernels) | {"summary": _summary(table), "chip": vendor.chip}
+    context |= {"Op": Op, "DType": DType, "Layout": Layout, "Limit": Limit}
+    context |= {"max_groups": MAX_GROUPS, "libraries": libraries}
+
+    render = functools.partial(render_template, vendors=vendor.templates)
+    files = {TABLE: (json.dumps(table, indent=2) + "\n").encode()}
+    for name, template in _TEMPLATES.items():
+        files[name] = render(f"vendor/{template}", context)
+    for each in kernels:
+        files |= {each.file: each.content} | each.headers
+    return files | vendor.files(context, render)

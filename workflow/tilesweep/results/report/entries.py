@@ -1,0 +1,137 @@
+"""What the report says about each problem. Only here is it decided which times may be shown."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from tilesweep.core.problem import Kind, Problem, Shape
+from tilesweep.core.status import Source, Status
+from tilesweep.results.labels import describe_kernel
+from tilesweep.results.report.wording import counted, shortened
+from tilesweep.results.shipping import is_slower_than_baseline
+from tilesweep.results.vendor_gemm import vendor_gemm_of
+from tilesweep.store.columns import axes_of
+from tilesweep.store.manifest import Manifest
+
+UNTRIED = (Status.NOT_RUN, Status.NOT_BUILT)
+
+Row = dict[Any, Any]
+
+
+@dataclass(frozen=True)
+class Rival:
+    """Another way to run a problem, and the winner's time to hold against it."""
+
+    theirs_us: float
+    ours_us: float
+
+    @property
+    def speedup(self) -> float:
+        return self.theirs_us / self.ours_us
+
+
+@dataclass(frozen=True)
+class Entry:
+    index: int
+    """Its row in `best`."""
+    problem: Problem
+    label: str
+    count: int
+    status: str
+    source: str
+    kernel: str
+    family: str
+    tile: str
+    axes: dict[str, int]
+    resources: str
+    """What the compiler reported, if it did."""
+    time_us: float | None
+    """The model's estimate if `source` is predicted. None if nothing worked."""
+    tflops: float | None
+    verified: float | None
+    lacks_final_check: bool
+    rivals: dict[str, Rival]
+    """Those of `default`, `vendor` and `profile` that it can be compared with."""
+    remarks: list[str]
+
+    @property
+    def total_us(self) -> float:
+        return self.count * (self.time_us or 0)
+
+    @property
+    def name(self) -> str:
+        return f"{self.problem} ({shortened(self.label, 60)})" if self.label else str(self.problem)
+
+    @property
+    def failed(self) -> bool:
+        return self.status not in (Status.OK, *UNTRIED)
+
+
+def entries_of(best: pd.DataFrame, manifest: Manifest) -> list[Entry]:
+    """Return the problems by source, and then those that take the most time first."""
+    axes = axes_of(best.columns)
+    rows = best.astype(object).where(best.notna(), None).to_dict("records")
+    entries = [
+        _entry(index, row, tuple(described["groups"]), axes)
+        for index, (row, described) in enumerate(zip(rows, manifest.problems, strict=True))
+    ]
+    place = {str(source): number for number, source in enumerate(Source)}
+    return sorted(
+        entries, key=lambda e: (not e.time_us, place.get(e.source, len(place)), -e.total_us)
+    )
+
+
+def _entry(index: int, row: Row, groups: tuple[int, ...], axes: list[str]) -> Entry:
+    shape = Shape(row["batch"], row["m"], row["n"], row["k"])
+    problem = Problem(Kind.from_row(row), shape, groups)
+    time_us, tflops = row["time_us"], row["tflops"]
+    if row["status"] in UNTRIED and row["source"] == Source.PREDICTED and row["predicted_us"]:
+        time_us, tflops = row["predicted_us"], problem.flops / row["predicted_us"] / 1e6
+    return Entry(
+        index=index,
+        problem=problem,
+        label=row["label"] or "",
+        count=1 if row["count"] is None else int(row["count"]),
+        status=row["status"],
+        source=row["source"] or "",
+        kernel=row["kernel"] or "",
+        family=row["family"] or "",
+        tile=describe_kernel(row).partition("\n")[2],
+        axes={axis: int(row[axis]) for axis in axes if row[axis] is not None},
+        resources=_resources(row),
+        time_us=time_us,
+        tflops=tflops,
+        verified=row["verified"],
+        lacks_final_check=row["status"] == Status.OK and row["final_check"] is False,
+        rivals=_rivals(row) if row["status"] == Status.OK else {},
+        remarks=_remarks(row) if row["status"] == Status.OK else [],
+    )
+
+
+def _resources(row: Row) -> str:
+    if row["registers"] is None:
+        return ""
+    spills = f", {row['spill_bytes']:.0f} B spilt" * bool(row["spill_bytes"])
+    return f"{row['registers']:.0f} registers{spills}, {row['shared_bytes'] / 1024:.3g} KiB shared"
+
+
+def _rivals(row: Row) -> dict[str, Rival]:
+    pairs = {
+        "default": (row["baseline_us"], row["time_us"]),
+        "vendor": (row["vendor_us"], row["confirmed_us"]),
+    }
+    if row["source"] == Source.MEASURED:
+        pairs["profile"] = row["profile_us"], row["time_us"]
+    return {name: Rival(*times_us) for name, times_us in pairs.items() if all(times_us)}
+
+
+def _remarks(row: Row) -> list[str]:
+    remarks = [row["detail"]]
+    if row["ties"]:
+        remarks.append(f"ties with {counted(int(row['ties']), 'other kernel')}")
+    if row["vendor_speedup"] and not row["beats_vendor"]:
+        remarks.append(f"no clear win: keep {vendor_gemm_of([row['device']])}")
+    if is_slower_than_baseline(row):
+        remarks.append("slower than its baseline")
+    return [remark for remark in remarks if remark]

@@ -1,0 +1,46 @@
+"""Each winner's speed against the chip's limits, as `tilesweep explain` counts them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from tilesweep.core.problem import Kind, Op
+from tilesweep.results.report.entries import Entry
+from tilesweep.store.manifest import Manifest
+
+_RATE_BY_WIDTH = {1: "int8_macs_per_cycle", 2: "fp16_macs_per_cycle", 4: "fp32_macs_per_cycle"}
+
+
+def roofline(entries: Sequence[Entry], manifest: Manifest) -> dict[str, Any] | None:
+    """The roofs are those of the manifest's chip, and an imported sweep has none."""
+    timed = [each for each in entries if each.tflops]
+    if not timed:
+        return None
+    points = [
+        {
+            "problem": each.index,
+            "dtype": _rate_name(each.problem.kind),
+            "intensity": each.problem.flops / each.problem.read_bytes,
+            "tflops": each.tflops,
+        }
+        for each in timed
+    ]
+    chip = manifest.environment.get("chip")
+    if not chip:
+        return {"points": points, "peaks": {}, "hbm_tb_per_s": None}
+    peaks = {_rate_name(x.problem.kind): _peak_tflops(chip, x.problem.kind) for x in timed}
+    return {
+        "points": points,
+        "peaks": dict(sorted(peaks.items())),
+        "hbm_tb_per_s": chip["hbm_bytes_per_cycle"] * chip["clock_mhz"] / 1e6,
+    }
+
+
+def _rate_name(kind: Kind) -> str:
+    return f"{kind.dtype} 2:4" if kind.op is Op.SPARSE else kind.dtype
+
+
+def _peak_tflops(chip: dict[str, float], kind: Kind) -> float:
+    """A sparse product counts its zeros, which the chip skips."""
+    cores = chip.get("sms") or chip["cube_cores"]
+    macs = cores * chip[_RATE_BY_WIDTH[kind.dtype.bytes]] * (2 if kind.op is Op.SPARSE else 1)
+    return 2 * macs * chip["clock_mhz"] / 1e6

@@ -1,0 +1,80 @@
+"""The workload's time, weighted by calls. Times of different sources are never added up."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from tilesweep.core.status import Source
+from tilesweep.results.report.entries import Entry, Rival
+
+RIVALS = ("default", "vendor", "profile")
+_MOST_BARS = 10
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Both sides cover the same problems."""
+
+    times: Rival
+    left_out: list[Entry]
+    """Of those in the total."""
+
+
+@dataclass(frozen=True)
+class Bar:
+    entries: Sequence[Entry]
+    tuned_us: float
+    default_us: float | None
+
+
+@dataclass(frozen=True)
+class Total:
+    source: str
+    entries: list[Entry]
+    left_out: list[Entry]
+    tuned_us: float
+    comparisons: dict[str, Comparison]
+    bars: list[Bar]
+    """One for each of the heaviest problems, and one for all the rest."""
+
+    @property
+    def longest_us(self) -> float:
+        return max(max(bar.tuned_us, bar.default_us or 0) for bar in self.bars)
+
+
+def totals_of(entries: Sequence[Entry]) -> dict[str, Total]:
+    totals = {}
+    for source in map(str, Source):
+        if own := [each for each in entries if each.source == source and each.total_us]:
+            totals[source] = Total(
+                source=source,
+                entries=own,
+                left_out=[each for each in entries if each.source != source or not each.total_us],
+                tuned_us=sum(each.total_us for each in own),
+                comparisons={name: found for name in RIVALS if (found := _compare(own, name))},
+                bars=_bars(own),
+            )
+    return totals
+
+
+def _compare(entries: Sequence[Entry], vendor_gemm: str) -> Comparison | None:
+    pairs = [
+        (each.count, each.rivals[vendor_gemm]) for each in entries if vendor_gemm in each.rivals
+    ]
+    if not pairs:
+        return None
+    theirs_us = sum(count * times.theirs_us for count, times in pairs)
+    ours_us = sum(count * times.ours_us for count, times in pairs)
+    return Comparison(
+        Rival(theirs_us, ours_us), [e for e in entries if vendor_gemm not in e.rivals]
+    )
+
+
+def _bars(entries: Sequence[Entry]) -> list[Bar]:
+    alone = min(len(entries), _MOST_BARS) - 1
+    return [_bar(group) for group in (*([each] for each in entries[:alone]), entries[alone:])]
+
+
+def _bar(entries: Sequence[Entry]) -> Bar:
+    default = _compare(entries, "default")
+    default_us = default.times.theirs_us if default and not default.left_out else None
+    return Bar(entries, sum(each.total_us for each in entries), default_us)

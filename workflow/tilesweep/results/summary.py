@@ -1,0 +1,255 @@
+"""What the terminal shows when a sweep ends."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from tilesweep.core.kernel import source_name
+from tilesweep.core.problem import Kind, Shape
+from tilesweep.core.status import Source, Status
+from tilesweep.results.card_report import warnings_about
+from tilesweep.results.export import describe_export
+from tilesweep.results.labels import describe_kernel, legends_of
+from tilesweep.results.shipping import is_slower_than_baseline, ships_its_winner
+from tilesweep.results.vendor_gemm import vendor_gemm_of
+from tilesweep.results.workload_summary import heaviest, notes_on_workload
+from tilesweep.store.manifest import EXPORT, REPORT, Manifest, read_manifest
+
+WHAT_TIMES_ARE = {
+    Source.EMULATED: "Emulated times come from a simulated clock. They are not measurements.",
+    Source.PREDICTED: "Predicted times (~) come from the cost model. Those kernels never ran.",
+}
+_MOST_FLAGGED = 8
+_RESOURCES = "Regs", "Shared\nKiB"
+STOPPED = "Stopped at time_limit: these are the best so far. The same command goes on from here."
+
+
+def print_summary(console: Console, tables: Path, published: Path) -> None:
+    manifest = read_manifest(tables)
+    best = pd.read_parquet(tables / "best.parquet")
+    rows = pd.read_parquet(
+        tables / "measurements.parquet",
+        columns=["kernel", "family", "status", "detail", "verified", "spill_bytes"],
+    )
+
+    workload = manifest.workload
+    shown = heaviest(best) if workload else best
+
+    if (against := shown[shown["vendor_speedup"].notna()]).size:
+        console.print(_against_vendor(against))
+    console.print(_winners(shown, f"Best kernels on {manifest.config['soc']}"))
+    for legend in legends_of(shown):
+        console.print(legend)
+    for source, meaning in WHAT_TIMES_ARE.items():
+        if (best["source"] == source).any():
+            console.print(meaning, style="yellow")
+    for note in _notes_on_cards(best, manifest) if vendor_gemm_of(best["device"]) else ():
+        console.print(note)
+    for note in notes_on_workload(best, manifest) if workload else ():
+        console.print(note)
+    _print_rows(console, rows)
+    unbuilt = notes_on_unbuilt(manifest.not_built)
+    for line in (*_notes_on_builds(rows), *unbuilt, *notes_on_left_out(manifest.left_out)):
+        console.print(line, soft_wrap="run: " in line)
+    for warning in _warnings(best, manifest):
+        console.print(warning, style="yellow")
+    _print_shipped(console, shown if (tables / EXPORT).exists() else shown.head(0), rows, manifest)
+    _print_files(console, tables, published)
+
+
+def _print_shipped(
+    console: Console, best: pd.DataFrame, rows: pd.DataFrame, manifest: Manifest
+) -> None:
+    """Say which kernel the export has for each problem that has a winner, and its time."""
+    winners = best[best["status"] == Status.OK].to_dict("records")
+    others = [row for row in winners if not ships_its_winner(row)]
+    if others:
+        rows = rows[rows["kernel"].isin(best["shipped_kernel"])]
+        families = dict(zip(rows["kernel"], rows["family"], strict=True))
+        families |= {row["kernel"]: row["family"] for row in manifest.baselines}
+        console.print(_shipped(others, families))
+    if len(others) < len(winners):
+        which = "Each other" if others else "Each"
+        console.print(f"{which} winner above that ran is in the export, at its own time.")
+
+
+def _shipped(rows: list[dict[Any, Any]], families: dict[str, str]) -> Table:
+    title = "What the export has in place of a winner"
+    table = Table(title=title, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    table.add_column("Problem", overflow="fold")
+    table.add_column("Kernel", overflow="fold")
+    for heading in ("us", "vs\nwinner"):
+        table.add_column(heading, justify="right", no_wrap=True)
+    table.add_column("Source", no_wrap=True)
+    for row in rows:
+        if pd.isna(name := row["shipped_kernel"]):
+            table.add_row(_problem_cell(row), f"declined: {row['declined']}", "-", "-", "-")
+            continue
+        kernel = describe_kernel({"kernel": name, "family": families[name]})
+        figures = f"{row['shipped_us']:,.2f}", f"{row['time_us'] / row['shipped_us']:.2f}x"
+        table.add_row(_problem_cell(row), kernel, *figures, row["source"])
+    return table
+
+
+def _print_files(console: Console, tables: Path, published: Path) -> None:
+    if (tables / EXPORT).exists():
+        console.print(f"Export: {describe_export(tables / EXPORT)}.")
+    made = [name for name in (REPORT, f"{EXPORT}/", "best.csv") if (tables / name).exists()]
+    console.print(f"Files: {published}/ has {', '.join(made)} and the Parquet tables")
+
+
+def _warnings(best: pd.DataFrame, manifest: Manifest) -> Iterator[str]:
+    yield from warnings_about(manifest.cards)
+    if manifest.stopped:
+        yield STOPPED
+    if unproven := ((best["status"] == Status.OK) & best["final_check"].isin([False])).sum():
+        yield f"{unproven:,} of the winners have not had the final check, and are not exported."
+    slower = list(filter(is_slower_than_baseline, best.to_dict("records")))
+    for row in slower[:_MOST_FLAGGED]:
+        yield (
+            f"{describe_problem(row)}: the winner is slower than its baseline, which takes "
+            f"{row['baseline_us']:,.2f} us. Widen space, or raise budget."
+        )
+    if len(slower) > _MOST_FLAGGED:
+        yield f"So are {len(slower) - _MOST_FLAGGED:,} more winners: see speedup in best.csv."
+
+
+def _print_rows(console: Console, rows: pd.DataFrame) -> None:
+    counts = rows["status"].value_counts()
+    console.print("Rows: " + ", ".join(f"{count:,} {status}" for status, count in counts.items()))
+    if sampled := (rows["verified"] < 1).sum():
+        console.print(f"{sampled:,} were checked by a sample, since their problems are large.")
+    failures = rows[~rows["status"].isin([Status.OK, Status.NOT_BUILT, Status.NOT_RUN])]
+    if slow := ((rows["status"] == Status.OK) & (rows["detail"] != "")).sum():
+        console.print(
+            f"{slow:,} were timed on a card that ran slow, and are not cached.", style="yellow"
+        )
+    for row in failures.drop_duplicates("status").to_dict("records"):
+        console.print(f"First {row['status']}: {row['detail']}", style="red")
+
+
+def _notes_on_builds(rows: pd.DataFrame) -> Iterator[str]:
+    built = rows.dropna(subset="spill_bytes")
+    built = built[~built["kernel"].map(source_name).duplicated()]
+    if len(built):
+        spilling = (built["spill_bytes"] > 0).sum()
+        yield (
+            f"Built: {len(built):,}, of which {spilling:,} spill registers. "
+            "See the columns registers, spill_bytes and shared_bytes."
+        )
+
+
+def notes_on_left_out(reasons: dict[str, str]) -> Iterator[str]:
+    for reason, families in _by_reason(reasons).items():
+        yield f"No row for {', '.join(families)}: {reason}."
+
+
+def _by_reason(reasons: dict[str, str]) -> dict[str, list[str]]:
+    families: dict[str, list[str]] = {}
+    for family, reason in reasons.items():
+        families.setdefault(reason, []).append(family)
+    return families
+
+
+def notes_on_unbuilt(reasons: dict[str, str]) -> Iterator[str]:
+    for reason, families in _by_reason(reasons).items():
+        others = f" and {len(families) - 1} other families" if len(families) > 2 else ""
+        # A full stop would be pasted with a command.
+        end = "" if "run: " in reason else "."
+        yield f"Not built: {', '.join(families[: 1 if others else 2])}{others}: {reason}{end}"
+
+
+def describe_problem(row: dict[Any, Any]) -> str:
+    kind = Kind.from_row(row)
+    return kind.describe(Shape(row["batch"], row["m"], row["n"], row["k"]), row["groups"])
+
+
+def _problem_cell(row: dict[Any, Any]) -> str:
+    """Short lines, so that a table fits in 80 columns."""
+    cell = re.sub(r" (?=\d+x)|(?<=\d) (?=[a-z]+\d+ )|, ", "\n", describe_problem(row))
+    label = row["label"] if pd.notna(row["label"]) else ""
+    return f"{cell} {label[:19] + '...' if len(label) > 22 else label}".rstrip()
+
+
+def _against_vendor(best: pd.DataFrame) -> Table:
+    vendor_gemm = vendor_gemm_of(best["device"])
+    table = Table(
+        title=f"Against {vendor_gemm}", box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True
+    )
+    table.add_column("Problem", overflow="fold")
+    for heading in (f"vs {vendor_gemm}", "Best us", f"{vendor_gemm} us"):
+        table.add_column(heading, justify="right", no_wrap=True)
+    for heading in ("Verdict", "Source"):
+        table.add_column(heading, no_wrap=True)
+    for row in best.to_dict("records"):
+        times = f"{row['confirmed_us']:,.2f}", f"{row['vendor_us']:,.2f}"
+        verdict = "use the kernel" if row["beats_vendor"] else f"keep {vendor_gemm}"
+        ratio = f"{row['vendor_speedup']:.2f}x"
+        table.add_row(_problem_cell(row), ratio, *times, verdict, row["source"])
+    return table
+
+
+def notes_on_timing(best: pd.DataFrame, manifest: Manifest) -> Iterator[str]:
+    timed = best[best["status"] == Status.OK]
+    for (timer, l2_cache), rows in timed.groupby(["timer", "l2_cache"]):
+        clocks = sorted({int(mhz) for mhz in rows["clock_mhz"].dropna()})
+        span = " to ".join(map(str, dict.fromkeys(clocks[:1] + clocks[-1:])))
+        yield f"Timed with {timer}, L2 {l2_cache}" + (f", at {span} MHz." if span else ".")
+    why_not = manifest.environment.get("why_not_mspti")
+    if why_not and manifest.config["timer"] == "auto":
+        yield f"MSPTI doesn't work here, so times include the gap around a launch: {why_not}."
+    if why_not := manifest.environment.get("why_not_l2_reader"):
+        yield f"L2 may not be cold, since its flush lacks the read kernel: {why_not}."
+    if manifest.cards and not manifest.cards.reference:
+        yield "No default tile worked as a reference kernel, so a slow card would not be noticed."
+    if manifest.config.get("busy_cards") == "use":
+        yield "busy_cards=use: other processes may have disturbed these times."
+
+
+def _notes_on_cards(best: pd.DataFrame, manifest: Manifest) -> Iterator[str]:
+    yield from notes_on_timing(best, manifest)
+    for row in best[best["status"] == Status.OK].to_dict("records"):
+        if row["detail"]:
+            yield f"{describe_problem(row)}: {row['detail']}."
+        if row["ties"] > 0:
+            others = "1 other kernel" if row["ties"] == 1 else f"{row['ties']:.0f} other kernels"
+            yield f"{describe_problem(row)}: a tie with {others}."
+    for detail in best["vendor_detail"].dropna().unique():
+        yield f"No time for {vendor_gemm_of(best['device'])}: {detail}"
+
+
+def _winners(best: pd.DataFrame, title: str) -> Table:
+    table = Table(title=title, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    table.add_column("Problem", overflow="fold")
+    table.add_column("Kernel", overflow="fold")
+    # Where nothing ran, what the compiler reported says more than two empty columns.
+    compiled_only = best["registers"].notna().any() and (best["source"] == Source.PREDICTED).all()
+    for heading in ("us", *(_RESOURCES if compiled_only else ("TFLOPS", "vs\ndefault"))):
+        table.add_column(heading, justify="right", no_wrap=True)
+    table.add_column("Source", no_wrap=True)
+    for row in best.to_dict("records"):
+        if row["status"] == Status.OK:
+            speedup = "-" if pd.isna(row["speedup"]) else f"{row['speedup']:.2f}x"
+            figures = [f"{row['time_us']:,.2f}", f"{row['tflops']:.1f}", speedup]
+        elif row["source"] == Source.PREDICTED:
+            figures = [f"~{row['predicted_us']:,.2f}", "-", "-"]
+        else:
+            figures = ["-", "-", "-"]
+        if compiled_only:
+            figures[1:] = _resources(row)
+        source = row["source"] if pd.notna(row["source"]) else "-"
+        table.add_row(_problem_cell(row), describe_kernel(row), *figures, source)
+    return table
+
+
+def _resources(row: dict[Any, Any]) -> list[str]:
+    if pd.isna(row["registers"]):
+        return ["-", "-"]
+    spills = f"\n{row['spill_bytes']:.0f} B\nspilt" * bool(row["spill_bytes"])
+    return [f"{row['registers']:.0f}{spills}", f"{row['shared_bytes'] / 1024:.3g}"]

@@ -1,0 +1,1 @@
+"""One module for each rule of the workflow, and what runs them."""

@@ -1,0 +1,229 @@
+"""Stage: join all rounds into the tables, and write the manifest."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from tilesweep.core.kernel import Kernel, source_name
+from tilesweep.core.measurement import Measurement
+from tilesweep.core.status import Source, Status
+from tilesweep.families.candidates import kernel_table
+from tilesweep.measure.cards.second_look import Retiming
+from tilesweep.results.card_report import report_on_cards
+from tilesweep.results.export.shipped import with_shipped
+from tilesweep.results.vendor_gemm import CARDS
+from tilesweep.results.verdicts import (
+    add_verdicts,
+    apply_final_checks,
+    apply_second_looks,
+    eligible,
+)
+from tilesweep.results.winners import pick_winners
+from tilesweep.stages.measuring.early_checks import checks_so_far
+from tilesweep.stages.measuring.measurer import CachedMeasurer
+from tilesweep.stages.work.rows import all_row_files, read_rows, rows_of_baselines
+from tilesweep.stages.work.run import Run
+from tilesweep.stages.work.workspace import Workspace
+from tilesweep.store import tables
+from tilesweep.store.columns import Table, axes_of
+from tilesweep.store.files import load
+from tilesweep.store.manifest import EXPORT, IN_OTHER_PARTS, REPORT, SweepRecord, WorkDone
+from tilesweep.store.results import write_results
+from tilesweep.sweep.previous import as_row
+from tilesweep.sweep.sweep import CardSetup, Finals, Recheck, Sweep
+
+Baselines = Mapping[tuple[int, str], Kernel]
+
+
+def aggregate(work: Workspace) -> None:
+    write_tables(work, all_row_files(work), stopped=False)
+
+
+def write_tables(work: Workspace, row_files: Sequence[Path], *, stopped: bool) -> None:
+    """`stopped` says that the time limit has left some work undone."""
+    sweep = work.sweep()
+    finals = _finals(work, sweep)
+    record = _record(work, sweep, stopped=stopped)
+    rows = read_rows(row_files)
+    _withdraw_flagged(work, sweep, rows, record.cards.timed if record.cards else [])
+    for problem, checks in checks_so_far(work, sweep, rows).items() if stopped else ():
+        finals.checks[problem] = checks | finals.checks.get(problem, {})
+    rows = apply_final_checks(rows, finals.checks)
+    rows = apply_second_looks(rows, finals.looks)
+    baselines = sweep.baselines()
+    of_baselines, oldest_ms = rows_of_baselines(baselines, rows), rows["measured_ms"].min()
+    baselines_us = of_baselines.groupby("problem")["time_us"].min()
+    record.heuristics = _heuristics(of_baselines, baselines, sweep)
+    rows = rows[~rows["reference"]]
+    record.work = _work_done(rows, sweep.invocation)
+    # An emulated time is the same on any day, and so is the table.
+    dates = pd.to_datetime(
+        rows["measured_ms"].where(rows["device"].isin(CARDS)), unit="ms", utc=True
+    )
+    rows = rows.drop(columns=["compiled_by", "measured_by"]).assign(measured_at=dates.dt.floor("s"))
+
+    kernels = _kernels(work, sweep, list(rows["kernel"].unique()), baselines.values())
+    rows = rows.join(kernels, on="kernel").join(_problem_columns(sweep), on="problem")
+    best = pick_winners(eligible(rows, finals.checks), baselines_us)
+    best = _with_usages(add_verdicts(best, finals.looks, sweep.vendor_kernel), sweep)
+
+    record.baselines = _faster_baselines(of_baselines, best, baselines, sweep)
+    record.left_out = _left_out(sweep, set(kernels["family"]), stopped=stopped)
+    names = [*kernels.index, *(row["kernel"] for row in record.baselines)]
+    sources = {*(work.source(name, sweep) for name in names), *work.sources.glob("*/**/[!.]*")}
+
+    axes = axes_of(kernels.columns)
+    measurements = tables.to_table(rows, tables.schema_of(Table.MEASUREMENTS, axes))
+    if pd.notna(oldest_ms):
+        record.oldest_measurement = datetime.fromtimestamp(oldest_ms / 1000, UTC).isoformat()
+    write_results(
+        work.tables,
+        measurements,
+        with_shipped(
+            tables.to_table(best, tables.schema_of(Table.BEST, axes)), measurements, record
+        ),
+        record,
+        {str(x.relative_to(work.root)): x for x in sources if x.is_file()},
+    )
+
+
+def _withdraw_flagged(
+    work: Workspace, sweep: Sweep, rows: pd.DataFrame, cards: list[dict[str, Any]]
+) -> None:
+    """This sweep flags such a card. A later one would take its times from the cache unwarned."""
+    for card in (card for card in cards if card["flagged"]):
+        theirs = rows[(rows["host"] == card["host"]) & (rows["card"] == card["card"])]
+        theirs = theirs[theirs["measured_ms"] >= work.began_ns() // 10**6]
+        measurer = CachedMeasurer(work, sweep)
+        for problem, key in theirs.dropna(subset=["time_us", "key"])[["problem", "key"]].itertuples(
+            index=False
+        ):
+            measurer.withdraw(problem, key)
+
+
+def _with_usages(best: pd.DataFrame, sweep: Sweep) -> pd.DataFrame:
+    usages = pd.DataFrame(map(asdict, sweep.usages)).astype({"profile_us": float})
+    best = best.join(usages.assign(label=usages["label"].mask(usages["label"] == "")), on="problem")
+    measured_us = best["time_us"].where(best["source"] == Source.MEASURED)
+    return best.assign(profile_speedup=best["profile_us"] / measured_us)
+
+
+def _finals(work: Workspace, sweep: Sweep) -> Finals:
+    """Some are missing after a time limit."""
+    finals = Finals({}, {})
+    for path in filter(Path.exists, work.finals_files() if work.shortlist_file.exists() else ()):
+        shard = load(path, Finals)
+        finals.checks.update(shard.checks)
+        finals.looks.update(shard.looks)
+    setup = work.probe().device
+    if sweep.rack and isinstance(setup, CardSetup) and setup.runtime.vendor_gemm.library is None:
+        why = sweep.rack.why_no_vendor_gemm(setup.runtime.vendor_gemm)
+        unbuilt = Retiming(failure=Measurement(Status.NOT_BUILT, why))
+        for index in range(len(sweep.problems)):
+            if vendor := sweep.vendor_kernel(index):
+                finals.looks.setdefault(index, {})[vendor] = unbuilt
+    return finals
+
+
+def _record(work: Workspace, sweep: Sweep, *, stopped: bool) -> SweepRecord:
+    probe = work.probe()
+    refused = Run.of_this_job(work.published).refused_nodes()
+    return SweepRecord(
+        fingerprint=sweep.fingerprint,
+        config=sweep.config,
+        problems=[asdict(problem) for problem in sweep.problems],
+        workload=sweep.workload,
+        environment=probe.environment,
+        deliverables=[REPORT, EXPORT],
+        not_built=sweep.obstacles,
+        part=sweep.share,
+        previous_winners=[as_row(recheck, sweep.problems) for recheck in sweep.rechecks],
+        cards=replace(report_on_cards(work.card_log(sweep), probe.canary), refused_nodes=refused),
+        stopped=stopped,
+    )
+
+
+def _kernels(
+    work: Workspace, sweep: Sweep, names: list[str], baselines: Iterable[Kernel]
+) -> pd.DataFrame:
+    """An earlier sweep's winner, or a heuristic's choice, need not be among the candidates."""
+    listed = pq.read_table(work.candidates, filters=[("kernel", "in", names)])
+    outside = set(names) - set(listed["kernel"].to_pylist())
+    others = {k.name: k for k in (*baselines, *(x.kernel for x in sweep.rechecks))}
+    added = [kernel_table(sweep.family(k.family), k) for n, k in others.items() if n in outside]
+    table = pa.concat_tables([listed, *added], promote_options="permissive")
+    kernels: pd.DataFrame = table.to_pandas().set_index("kernel")
+    return kernels
+
+
+def _problem_columns(sweep: Sweep) -> pd.DataFrame:
+    return pd.DataFrame(
+        asdict(problem.shape) | {"groups": len(problem.groups)} for problem in sweep.problems
+    )
+
+
+def _left_out(sweep: Sweep, with_rows: set[str], *, stopped: bool) -> dict[str, str]:
+    """Say why each selected family has no row. Those that can't be built are listed elsewhere."""
+    reasons = dict(sweep.left_out)
+    for name in sweep.selection.families.keys() - with_rows - sweep.obstacles.keys():
+        family = sweep.family(name)
+        served = [
+            p for p in sweep.problems if name in {x.family for x in sweep.selection.serving(p)}
+        ]
+        if not served:
+            reasons[name] = IN_OTHER_PARTS
+        elif stopped:
+            reasons[name] = "time_limit came first"
+        elif sweep.search == "guided" and not family.problem_constraints:
+            reasons[name] = f"other families took the budget of {sweep.budget}"
+        elif sweep.search == "guided":
+            reasons[name] = "no tile of it suits these problems, or others took the budget"
+        else:
+            reasons[name] = "no tile of it in this space suits these problems"
+    return dict(sorted(reasons.items()))
+
+
+def _faster_baselines(
+    of_baselines: pd.DataFrame, best: pd.DataFrame, baselines: Baselines, sweep: Sweep
+) -> list[dict[str, Any]]:
+    """Describe those from outside the tables that beat a winner, and so ship in its place."""
+    winners_us = of_baselines["problem"].map(best.set_index("problem")["time_us"])
+    passed = of_baselines["reference"] & of_baselines["final_check"].isin([True])
+    kernels = {kernel.name: kernel for kernel in baselines.values()}
+    return [
+        as_row(Recheck(row["problem"], kernels[row["kernel"]]), sweep.problems)
+        | {
+            "time_us": row["time_us"],
+            "arguments": row["arguments"] if pd.notna(row["arguments"]) else None,
+        }
+        for row in of_baselines[passed & (of_baselines["time_us"] < winners_us)].to_dict("records")
+    ]
+
+
+def _heuristics(rows: pd.DataFrame, baselines: Baselines, sweep: Sweep) -> list[dict[str, Any]]:
+    """The export needs each struct's own baseline, which the tables have only if it competed."""
+    times_us = rows.set_index(["problem", "kernel"])["time_us"].dropna().to_dict()
+    return [
+        as_row(Recheck(index, kernel), sweep.problems) | {"time_us": times_us[index, kernel.name]}
+        for (index, family), kernel in baselines.items()
+        if sweep.family(family).struct and (index, kernel.name) in times_us
+    ]
+
+
+def _work_done(rows: pd.DataFrame, invocation: str) -> WorkDone:
+    built = rows[["kernel", "compiled_by"]].dropna().drop_duplicates()
+    built["kernel"] = built["kernel"].map(source_name)
+    compiled = built.loc[built["compiled_by"] == invocation, "kernel"].nunique()
+    measured = int((rows["measured_by"] == invocation).sum())
+    return WorkDone(
+        compiled=compiled,
+        compile_cached=built["kernel"].nunique() - compiled,
+        measured=measured,
+        measure_cached=int(rows["measured_by"].notna().sum()) - measured,
+    )

@@ -1,0 +1,113 @@
+"""Stage: give finalists the final check, and on cards time near-ties with the vendor's GEMM."""
+
+import functools
+
+from pydantic import TypeAdapter
+
+from tilesweep.core.digest import digest
+from tilesweep.core.measurement import Measurement
+from tilesweep.core.status import Status
+from tilesweep.measure.cards.second_look import Retiming, interleave
+from tilesweep.measure.cards.supervisor import Supervisor
+from tilesweep.stages.measuring.final_checks import check_finalists, survivors
+from tilesweep.stages.measuring.measurer import CachedMeasurer
+from tilesweep.stages.measuring.tried import Tried
+from tilesweep.stages.work.workspace import Workspace
+from tilesweep.store.files import load, save
+from tilesweep.sweep.sweep import Finalists, FinalistsShard, Finals
+from tilesweep.toolchain.batches import Build
+
+_LOOKS = TypeAdapter(dict[str, Retiming])
+
+
+def confirm(work: Workspace, shard: int) -> None:
+    finalists = load(work.finalists_file(shard), FinalistsShard).by_problem
+    measurer, finals = CachedMeasurer(work, work.sweep()), Finals({}, {})
+    tried = functools.cache(lambda: Tried(work, measurer.sweep))
+    while finalists:
+        heat = _run_heat(work, measurer, finalists)
+        for index, checks in heat.checks.items():
+            finals.checks.setdefault(index, {}).update(checks)
+        for index, looks in heat.looks.items():
+            finals.looks.setdefault(index, {}).update(looks)
+        # Where all have failed, the next fastest take over, until one passes or none is left.
+        reserves = {
+            index: tried().next_in_line(index, failed, each.vendor)
+            for index, each in finalists.items()
+            if (failed := _failed(finals, index)).issuperset(survivors(each, heat.checks[index]))
+        }
+        finalists = {index: each for index, each in reserves.items() if each.runners_up}
+    save(work.finals_file(shard), finals)
+
+
+def _run_heat(work: Workspace, measurer: CachedMeasurer, finalists: dict[int, Finalists]) -> Finals:
+    checks = check_finalists(work, measurer, finalists)
+    contenders = {
+        index: left | each.vendor
+        for index, each in finalists.items()
+        if measurer.sweep.rack and len((left := survivors(each, checks[index])) | each.vendor) > 1
+    }
+    return Finals(checks, _take_looks(work, measurer, contenders))
+
+
+def _failed(finals: Finals, problem: int) -> set[str]:
+    failed = {name for name, look in finals.looks.get(problem, {}).items() if look.failure}
+    return failed | {
+        name for name, x in finals.checks[problem].items() if x.status is not Status.OK
+    }
+
+
+def _take_looks(
+    work: Workspace, measurer: CachedMeasurer, contenders: dict[int, dict[str, Build]]
+) -> dict[int, dict[str, Retiming]]:
+    sweep = measurer.sweep
+    rechecked = {recheck.problem for recheck in sweep.rechecks}
+    looks: dict[int, dict[str, Retiming]] = {}
+    for index, builds in contenders.items():
+        found = measurer.recall("second-looks", index, [_key(builds)], fresh=index in rechecked)
+        for entry in found.values():
+            looks[index] = _LOOKS.validate_python(entry.record)
+
+    def look_at(supervisor: Supervisor, index: int) -> tuple[dict[str, Retiming], bool]:
+        """Return the looks, and whether none of their times is in doubt."""
+        results = []
+
+        def measure(name: str) -> Measurement:
+            build = contenders[index][name]
+            results.append(measurer.measure(supervisor, index, name, build, sustained=True))
+            return results[-1]
+
+        look = interleave(measure, list(contenders[index]))
+        return look, all(result.cacheable for result in results)
+
+    missing = [index for index in contenders if index not in looks]
+    for number, (look, sound) in measurer.runner().each(look_at, missing) if missing else ():
+        index = missing[number]
+        looks[index] = look
+        if any(each.failure and not each.failure.cacheable for each in look.values()):
+            work.retry_marker.touch()
+        _keep(look, contenders[index], index, measurer, sound=sound)
+    return looks
+
+
+def _key(builds: dict[str, Build]) -> str:
+    return digest({name: build.key for name, build in builds.items()})
+
+
+def _keep(
+    look: dict[str, Retiming],
+    builds: dict[str, Build],
+    index: int,
+    measurer: CachedMeasurer,
+    *,
+    sound: bool,
+) -> None:
+    """A kernel's lasting failure replaces its first result. A new install may end the vendor's."""
+    failures = {name: each.failure for name, each in look.items() if each.failure}
+    for name, failure in failures.items():
+        if failure.cacheable and name != measurer.sweep.vendor_kernel(index):
+            key = measurer.key_of(index, builds[name])
+            measurer.keep("measurements", index, key, failure.to_record(), cacheable=True)
+    if not failures:
+        record = _LOOKS.dump_python(look, mode="json")
+        measurer.keep("second-looks", index, _key(builds), record, cacheable=sound)

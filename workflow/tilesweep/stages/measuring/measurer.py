@@ -1,0 +1,149 @@
+"""What the stages that time kernels share: their device, and where results are kept."""
+
+import functools
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import replace
+
+from tilesweep.backends.ascend.toolchain.emulator import Runtime
+from tilesweep.core.digest import digest
+from tilesweep.core.measurement import CardError, Measurement, Rigour
+from tilesweep.core.status import Status
+from tilesweep.measure.cards.context import DeviceContext
+from tilesweep.measure.cards.health import Health
+from tilesweep.measure.cards.runner import Runner
+from tilesweep.measure.cards.supervisor import Supervisor
+from tilesweep.measure.limits import time_limit_s
+from tilesweep.stages.work.nodes import cards_here, emulated_cards
+from tilesweep.stages.work.workspace import Workspace
+from tilesweep.store.cache import Cache
+from tilesweep.store.journal import Entry, Record
+from tilesweep.sweep.sweep import CardSetup, Sweep
+from tilesweep.toolchain.batches import Build
+
+_MOST_LOSSES = 2
+
+
+class CachedMeasurer:
+    def __init__(self, work: Workspace, sweep: Sweep) -> None:
+        self.sweep = sweep
+        self._work, self._probe = work, work.probe()
+        self.cache = Cache(sweep.cache_dir)
+        setup = self._probe.device
+        assert setup
+        device: Runtime | DeviceContext
+        if isinstance(setup, CardSetup):
+            assert sweep.rack
+            device = DeviceContext(sweep.rack, setup.runtime, setup.timer, clocks=setup.clocks)
+        else:
+            device = setup
+        self._runner = Runner(device, self.cache, sweep.chip, sweep.seed, sweep.timeout_s)
+        self.labels = self._runner.labels
+
+        self._log = work.card_log(sweep)
+        self._losses: Counter[str] = Counter()
+        self._began_ns = work.began_ns()
+        max_age_s = sweep.max_age_s
+        self._since_ns = 0 if max_age_s is None else self._began_ns - round(max_age_s * 1e9)
+        # One writer to a journal, since each is a file.
+        self._cached = functools.cache(self.cache.journal)
+        self._provisional = functools.cache(Cache(work.attempt).journal)
+        self._group = functools.cache(
+            lambda kind, problem: self._runner.group(kind, sweep.problems[problem])
+        )
+
+    def runner(self) -> Runner:
+        """Return one for this job's cards. Raises NodeError if they are not like the sweep's."""
+        work, sweep, runner, canary = self._work, self.sweep, self._runner, self._probe.canary
+        for library in self._probe.libraries:
+            work.cached_library(self.cache, library)
+        if isinstance(runner.device, DeviceContext):
+            runner = replace(runner, device=replace(runner.device, rack=cards_here(sweep)))
+        else:
+            runner = replace(runner, emulated_cards=emulated_cards(sweep))
+        reference = self.cache.library_path(canary.library) if canary else None
+        self._losses = self._log.losses()
+        health = Health(self._log, canary, reference)
+        return replace(runner, width=sweep.placement.cards_per_job, health=health)
+
+    def measure(
+        self,
+        supervisor: Supervisor,
+        problem: int,
+        name: str,
+        build: Build,
+        *,
+        final: bool = False,
+        sustained: bool = False,
+    ) -> Measurement:
+        """Check and time a kernel. One that cards fail under is given up after two of them."""
+        trial = f"{problem} {name}"
+        if self._losses[trial] >= _MOST_LOSSES:
+            return Measurement(Status.DEVICE_FAULT, f"{_MOST_LOSSES} cards failed while it ran")
+        library = self._work.cached_library(self.cache, str(build.library))
+        if not supervisor.has_worker:
+            supervisor.start()
+        tested, sampled = self.sweep.problems[problem], self.sweep.sampled[problem] and not final
+        # A timeout_s that suits one launch of a sample would fail every winner.
+        limit_s = 3 * max(self.sweep.timeout_s or 0, time_limit_s(tested)) if final else None
+        rigour = Rigour.FINAL if final else self._usual_rigour(problem, name)
+        try:
+            return supervisor.measure(
+                tested,
+                library,
+                name,
+                arguments=build.arguments,
+                sampled=sampled,
+                rigour=rigour,
+                limit_s=limit_s,
+                sustained=sustained,
+            )
+        except CardError:
+            self._losses[trial] += 1
+            self._log.add_loss(trial)
+            raise
+
+    def _usual_rigour(self, problem: int, name: str) -> Rigour:
+        """On a card, a kernel that stops working after its first launch would be the fastest.
+
+        The emulator's times replay the launch that was checked. The vendor's operator never ships,
+        and may keep partial sums in 16 bits.
+        """
+        is_ours_on_a_card = self.sweep.rack and name != self.sweep.vendor_kernel(problem)
+        return Rigour.AGAIN if is_ours_on_a_card else Rigour.ONCE
+
+    def key_of(self, problem: int, build: Build) -> str:
+        """A sample has a key of its own, so that it never stands for a full check."""
+        return digest(build.key, "sample") if self.sweep.sampled[problem] else build.key
+
+    def withdraw(self, problem: int, key: str) -> None:
+        """Make a cached measurement a miss from now on."""
+        record = Measurement(Status.NOT_RUN, "its card was flagged").to_record()
+        self.keep("measurements", problem, key, record, cacheable=True)
+        self._work.retry_marker.touch()
+
+    def recall(
+        self, kind: str, problem: int, keys: Collection[str], *, fresh: bool = False
+    ) -> dict[str, Entry]:
+        """`fresh` takes nothing from before this sweep began."""
+        group = self._group(kind, problem)
+        found = self._cached(group).latest(keys, self._began_ns if fresh else self._since_ns)
+        found = {k: x for k, x in found.items() if _is_usable(x.record)}
+        if provisional := self._provisional(group).latest(
+            [key for key in keys if key not in found]
+        ):
+            self._work.retry_marker.touch()
+        return found | provisional
+
+    def keep(self, kind: str, problem: int, key: str, record: Record, *, cacheable: bool) -> Entry:
+        """A result in doubt stays out of the cache. It is kept only for resuming this sweep."""
+        group = self._group(kind, problem)
+        if cacheable and self._runner.caches:
+            return self._cached(group).append(key, record)
+        self._work.retry_marker.touch()
+        return self._provisional(group).append(key, record)
+
+
+def _is_usable(record: Record) -> bool:
+    """A withdrawn result is a miss, and so is one whose status came with a later release."""
+    return record.get("status", Status.OK) in set(Status) - {Status.NOT_RUN}

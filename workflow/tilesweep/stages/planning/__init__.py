@@ -1,0 +1,1 @@
+"""Choosing a round's trials, and cutting them into shards."""

@@ -1,0 +1,144 @@
+"""Stage: verify and time the trials of a shard that the cache lacks."""
+
+import itertools
+import json
+import logging
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from tilesweep.core.measurement import Measurement
+from tilesweep.core.status import Source, Status
+from tilesweep.measure.cards.supervisor import Supervisor
+from tilesweep.stages.measuring.binding import bound
+from tilesweep.stages.measuring.measurer import CachedMeasurer
+from tilesweep.stages.work.workspace import Workspace
+from tilesweep.store.files import load, write_bytes
+from tilesweep.store.journal import Entry
+from tilesweep.sweep.sweep import Built, Sweep, Trial, Trials
+from tilesweep.toolchain.batches import Build
+
+Row = dict[str, Any]
+
+logger = logging.getLogger(__name__)
+
+
+def profile(work: Workspace, round_: int, index: int) -> None:
+    sweep = work.sweep()
+    rows, builds = _rows(work, sweep, round_, index, measure=True)
+    if sweep.has_time_limit and sweep.has_finals:
+        # Imported late, since it brings pandas.
+        from tilesweep.stages.measuring.early_checks import check_leaders
+
+        check_leaders(work, sweep, round_, rows, builds)
+    _write(work.shard_file("profiled", round_, index), rows)
+    logger.info("%d rows", len(rows))
+
+
+def salvage(work: Workspace, round_: int, index: int) -> Path:
+    """Write what is known of a shard whose job has not finished, and return the file."""
+    path = work.shard_file("salvaged", round_, index)
+    _write(path, _rows(work, work.sweep(), round_, index, measure=False)[0])
+    return path
+
+
+def _write(path: Path, rows: list[Row]) -> None:
+    write_bytes(path, "".join(json.dumps(row) + "\n" for row in rows).encode())
+
+
+def _rows(
+    work: Workspace, sweep: Sweep, round_: int, index: int, *, measure: bool
+) -> tuple[list[Row], dict[str, Build]]:
+    trials = load(work.shard_file("trials", round_, index), Trials).trials
+    builds: dict[str, Build] = {}
+    outcomes: dict[str, Row] = {}
+    for shard in work.plan(round_).shards[index].needs:
+        if measure or work.shard_file("built", round_, shard).exists():
+            built = load(work.shard_file("built", round_, shard), Built)
+            builds |= built.builds
+            outcomes |= _outcomes_of_building(built, runs=sweep.device != "none")
+
+    runnable = [t for t in trials if t.kernel in builds and "status" not in outcomes[t.kernel]]
+    results = dict(_results(work, sweep, runnable, builds, measure=measure)) if runnable else {}
+    shared = {"round": round_ if sweep.search == "guided" else 0, "soc": sweep.chip.name}
+    unreached = _not_run(Status.NOT_RUN, "time_limit came first")
+    return [
+        {"problem": t.problem, "kernel": t.kernel, "predicted_us": t.predicted_us}
+        | {"reference": t.reference}
+        | shared
+        | unreached
+        | outcomes.get(t.kernel, {})
+        | results.get(t, {})
+        for t in trials
+    ], builds
+
+
+def _outcomes_of_building(built: Built, *, runs: bool) -> dict[str, Row]:
+    outcomes = {name: _not_run(Status.NOT_BUILT, why) for name, why in built.obstacles.items()}
+    for name, build in built.builds.items():
+        outcomes[name] = {"compiled_by": "cache" if build.cached else built.invocation}
+        outcomes[name] |= vars(build.resources) if build.resources else {}
+        if build.library is None:
+            outcomes[name] |= _not_run(Status.COMPILE_FAILED, build.error)
+        elif not runs:
+            outcomes[name] |= _not_run(Status.NOT_RUN, "device=none")
+    return outcomes
+
+
+def _not_run(status: Status, detail: str) -> Row:
+    return {"status": status, "detail": detail, "source": Source.PREDICTED}
+
+
+def _results(
+    work: Workspace,
+    sweep: Sweep,
+    trials: Sequence[Trial],
+    builds: dict[str, Build],
+    *,
+    measure: bool,
+) -> Iterator[tuple[Trial, Row]]:
+    measurer = CachedMeasurer(work, sweep)
+    build_of = {t: bound(builds[t.kernel], t.kernel, t.problem, sweep) for t in trials}
+
+    def row(
+        trial: Trial, result: Measurement, key: str, kept: Entry | None, *, is_new: bool
+    ) -> Row:
+        tflops = result.time_us and sweep.problems[trial.problem].flops / result.time_us / 1e6
+        origin = {
+            "measured_by": sweep.invocation if is_new else "cache",
+            "measured_ms": kept and kept.written_ns // 10**6,
+            "key": key if sweep.rack else None,
+            "arguments": " ".join(map(str, build_of[trial].arguments)) or None,
+        }
+        return vars(result) | measurer.labels | origin | {"tflops": tflops}
+
+    missing = []
+    for (problem, fresh), group in itertools.groupby(trials, lambda t: (t.problem, t.fresh)):
+        # A result that was checked in full will do for a sample.
+        keys = {t: (measurer.key_of(problem, build_of[t]), build_of[t].key) for t in group}
+        entries = measurer.recall("measurements", problem, set().union(*keys.values()), fresh=fresh)
+        for trial, either in keys.items():
+            if found := [key for key in either if key in entries]:
+                # A failure in either outranks a pass.
+                key = min(found, key=lambda each: entries[each].record["status"] == Status.OK)
+                entry = entries[key]
+                # A time limit leaves this run's own results to be found here.
+                is_new = entry.written_ns > sweep.started_ns and not measure
+                result = Measurement.from_record(entry.record)
+                yield trial, row(trial, result, key, entry, is_new=is_new)
+            else:
+                missing.append(trial)
+
+    def perform(supervisor: Supervisor, trial: Trial) -> Measurement:
+        return measurer.measure(supervisor, trial.problem, trial.kernel, build_of[trial])
+
+    for number, result in measurer.runner().each(perform, missing) if missing and measure else ():
+        trial, kept = missing[number], None
+        key = measurer.key_of(trial.problem, build_of[trial])
+        if result.cacheable or result.status is Status.OK:
+            kept = measurer.keep(
+                "measurements", trial.problem, key, result.to_record(), cacheable=result.cacheable
+            )
+        else:
+            work.retry_marker.touch()
+        yield trial, row(trial, result, key, kept, is_new=True)

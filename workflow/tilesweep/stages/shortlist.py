@@ -1,0 +1,105 @@
+"""Stage: pick the kernels that run again, for the final check and for a second look on cards."""
+
+import pandas as pd
+
+from tilesweep.measure.cards.second_look import NEAR, near_ties
+from tilesweep.results.export.choice import Tolerances, cover_within
+from tilesweep.stages.measuring.tried import Tried
+from tilesweep.stages.planning.shards import cut_finals
+from tilesweep.stages.work.rows import rows_of_baselines
+from tilesweep.stages.work.workspace import Workspace
+from tilesweep.store.files import save
+from tilesweep.sweep.sweep import CardSetup, Finalists, Shortlist, Sweep
+
+_LOOSEST_TOLERANCE = 0.99
+_MOST_FOR_MERGING = 32
+
+
+def shortlist(work: Workspace) -> None:
+    sweep, setup = work.sweep(), work.probe().device
+    vendor_gemm = setup.runtime.vendor_gemm if isinstance(setup, CardSetup) else None
+    tried = Tried(work, sweep)
+    baselines = rows_of_baselines(sweep.baselines(), tried.rows)
+    rows = _with_lags(tried.rows)
+    rows["may_ship"] = (
+        rows["reference"]
+        | _taken_by_exports(rows, baselines.groupby("problem")["time_us"].min(), sweep)
+        | _best_tilings(rows, sweep)
+        | _wanted_for_merging(rows, sweep)
+    )
+    # A slower row is a near-tie if its own spread is wide.
+    reach = rows.groupby("problem")["spread"].transform("max").clip(lower=NEAR)
+    rows = rows[rows["may_ship"] | (rows["lag"] <= reach)]
+
+    finalists = {}
+    for _, own in rows.sort_values(["time_us", "kernel"]).groupby("problem"):
+        index, inside = int(own["problem"].iloc[0]), own[~own["reference"]]
+        ranking = list(zip(inside["time_us"], inside["kernel"], inside["spread"], strict=True))
+        name = sweep.vendor_kernel(index)
+        finalists[index] = Finalists(
+            contenders=tried.builds(near_ties(ranking)[: None if sweep.rack else 1], index),
+            vendor={name: vendor_gemm} if name and vendor_gemm and vendor_gemm.library else {},
+            exported=tried.builds(own.loc[own["may_ship"], "kernel"], index),
+            runners_up={},
+        )
+    # The largest first, or it would run alone at the end.
+    finalists = dict(sorted(finalists.items(), key=lambda each: -sweep.problems[each[0]].flops))
+    planned = Shortlist([])
+    for shard, (size, listed) in enumerate(cut_finals(finalists, sweep)):
+        save(work.finalists_file(shard), listed)
+        planned.shards.append(size)
+    save(work.shortlist_file, planned)
+
+
+def _with_lags(rows: pd.DataFrame) -> pd.DataFrame:
+    """Add how far each row is behind its problem's fastest, as a share.
+
+    A baseline from outside the space is kept only where it beats all that is inside.
+    """
+    fastest_us = rows[~rows["reference"]].groupby("problem")["time_us"].min()
+    rows = rows.assign(lag=rows["time_us"] / rows["problem"].map(fastest_us) - 1)
+    return rows[~rows["reference"] | (rows["lag"] < 0)].copy()
+
+
+def _taken_by_exports(
+    rows: pd.DataFrame, baselines_us: "pd.Series[float]", sweep: Sweep
+) -> "pd.Series[bool]":
+    """Mark the rows that the sweep's export would take.
+
+    Where a check is cheap, also those that `tilesweep export` would take for fewer kernels.
+    """
+    counts, own = [usage.count for usage in sweep.usages], Tolerances.of(sweep.config)
+
+    def taken(tolerances: Tolerances) -> "pd.Series[bool]":
+        is_candidate = ~rows["reference"] | tolerances.spares_baselines
+        kernels = cover_within(rows[is_candidate], baselines_us, counts, tolerances).kernels
+        return rows["kernel"].astype(object) == rows["problem"].map(kernels)
+
+    marked, is_small = taken(own), _is_small(rows, sweep)
+    if is_small.any() and rows["problem"].nunique() > 1:
+        for total in (own.total, _LOOSEST_TOLERANCE):
+            marked |= is_small & taken(Tolerances(total, None))
+    return marked
+
+
+def _best_tilings(rows: pd.DataFrame, sweep: Sweep) -> "pd.Series[bool]":
+    """Mark the fastest row of each family with a struct, whose tiling is exported whoever wins."""
+    with_struct = [name for name in rows["family"].unique() if sweep.family(name).struct]
+    own = rows[rows["family"].isin(with_struct) & ~rows["reference"]]
+    best = own.sort_values(["time_us", "kernel"]).drop_duplicates(["problem", "family"])
+    return pd.Series(rows.index.isin(best.index), rows.index)
+
+
+def _wanted_for_merging(rows: pd.DataFrame, sweep: Sweep) -> "pd.Series[bool]":
+    """In a part, mark the rows that the merged export may take, which depends on other parts."""
+    if not sweep.share:
+        return pd.Series(False, rows.index)
+    limit = Tolerances.of(sweep.config).shape
+    is_fast_enough = limit is None or rows["lag"] <= limit
+    place = rows.groupby("problem")["time_us"].rank("first")
+    return _is_small(rows, sweep) & (place <= _MOST_FOR_MERGING) & is_fast_enough
+
+
+def _is_small(rows: pd.DataFrame, sweep: Sweep) -> "pd.Series[bool]":
+    large = [index for index, is_large in enumerate(sweep.sampled) if is_large]
+    return ~rows["problem"].isin(large)

@@ -1,0 +1,1 @@
+"""From settings to what will be tuned."""

@@ -1,0 +1,100 @@
+"""Which problems the settings ask for."""
+
+from collections import Counter
+from dataclasses import replace
+
+from tilesweep.core.errors import UserError
+from tilesweep.core.problem import Kind, Op, Problem, Shape
+from tilesweep.core.settings import Settings
+from tilesweep.families.registry import all_families
+from tilesweep.sweep.sweep import Selection
+from tilesweep.workloads.groups import group_sizes
+from tilesweep.workloads.shapes import (
+    LLM_SHAPES,
+    MSTUNER_SHAPE,
+    ODD_SHAPES,
+    VECTOR_SHAPE,
+    parse_shape,
+)
+from tilesweep.workloads.workload import Workload
+
+
+def count_problems(settings: Settings, selection: Selection, arch: str) -> Counter[Problem]:
+    """Raises UserError for a problem that no selected family can run."""
+    kinds = dict.fromkeys(variant.kind for variant in selection.variants)
+    if settings.shapes:
+        shapes = [parse_shape(text) for text in settings.shapes]
+        problems = [_problem(kind, shape, settings) for shape in shapes for kind in kinds]
+    else:
+        problems = [each for kind in kinds for each in _default_problems(kind, settings, selection)]
+    for problem in problems:
+        if not selection.serving(problem):
+            raise _refused(problem, selection, arch)
+    return Counter(problems)
+
+
+def runnable_part(workload: Workload, selection: Selection, arch: str) -> Workload:
+    """Skip and count the problems that no selected family can run. Raises UserError if all are."""
+    usages = {p: usage for p, usage in workload.usages.items() if selection.serving(p)}
+    reasons = Counter(_why_none(p, selection, arch) for p in workload.usages if p not in usages)
+    if not usages:
+        raise UserError(f"workload: none of its problems can be tuned: {'; '.join(reasons)}.")
+    return replace(workload, usages=usages, skipped=workload.skipped + reasons)
+
+
+def _why_none(problem: Problem, selection: Selection, arch: str) -> str:
+    kind = problem.kind
+    if reasons := _reasons(problem, selection):
+        return f"no selected family can run this {kind.op} {kind.storage}: {reasons}"
+    able = _able(problem, selection, arch)
+    others = f" ({', '.join(able)} {'have' if len(able) > 1 else 'has'})" * bool(able)
+    return f"no selected family of {arch} has {kind.op} {kind.storage}{others}"
+
+
+def _problem(kind: Kind, shape: Shape, settings: Settings) -> Problem:
+    return Problem(kind, shape, group_sizes(kind.op, shape, settings.groups, settings.seed))
+
+
+def _default_problems(kind: Kind, settings: Settings, selection: Selection) -> list[Problem]:
+    """Return a few small problems that reach every selected family of a kind."""
+    if kind.op is not Op.GEMM or kind.layout.b_nz:
+        shape, axis = MSTUNER_SHAPE, kind.op.grouped_axis
+        if axis and isinstance(settings.groups, list):
+            shape = replace(shape, **{axis: sum(settings.groups)})
+        return [_problem(kind, shape, settings)]
+    problems: list[Problem] = []
+    reached: set[str] = set()
+    usual = MSTUNER_SHAPE, *LLM_SHAPES
+    for shape in (*usual, *ODD_SHAPES, VECTOR_SHAPE):
+        families = {variant.family for variant in selection.serving(Problem(kind, shape))}
+        if families - reached or (families and shape in usual):
+            problems.append(Problem(kind, shape))
+            reached |= families
+    return problems or [Problem(kind, MSTUNER_SHAPE)]
+
+
+def _refused(problem: Problem, selection: Selection, arch: str) -> UserError:
+    able = _able(problem, selection, arch)
+    others = {variant.kind.op for variant in selection.variants} - {problem.kind.op}
+    return UserError(
+        f"No selected family can run {problem}: {_reasons(problem, selection)}."
+        + (f" These can: {', '.join(able)}." if able else "")
+        + (f" To leave it out, set op={','.join(sorted(others))}." if others else "")
+    )
+
+
+def _reasons(problem: Problem, selection: Selection) -> str:
+    """Give the families' commonest reason, and then each other with whose it is."""
+    whose: dict[str, list[str]] = {}
+    for name in (each.family for each in selection.variants if each.kind == problem.kind):
+        whose.setdefault(str(selection.families[name].why_not(problem)), []).append(name)
+    reasons = sorted(whose, key=lambda reason: -len(whose[reason]))
+    return "; ".join(reasons[:1] + [f"for {', '.join(whose[x])}, {x}" for x in reasons[1:]])
+
+
+def _able(problem: Problem, selection: Selection, arch: str) -> list[str]:
+    return [
+        name
+        for name, family in all_families(*selection.folders).items()
+        if problem.kind in family.kinds_on(arch) and family.why_not(problem) is None
+    ]

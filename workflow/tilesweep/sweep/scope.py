@@ -1,0 +1,189 @@
+"""The problems and kernels that the settings ask for, matched with each other."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator
+from dataclasses import asdict, dataclass, replace
+
+from tilesweep.core.digest import digest, file_digest
+from tilesweep.core.errors import UserError
+from tilesweep.core.part import Part
+from tilesweep.core.problem import Problem
+from tilesweep.core.settings import Settings
+from tilesweep.families.enumeration import broken_on
+from tilesweep.families.family import Family
+from tilesweep.families.registry import all_families
+from tilesweep.families.render import template_digest
+from tilesweep.hardware.processor import Processor
+from tilesweep.store.manifest import PartPlace
+from tilesweep.sweep.parts import share_of
+from tilesweep.sweep.problems import count_problems, runnable_part
+from tilesweep.sweep.selection import matching, select, select_for
+from tilesweep.sweep.spaces import Selected, enumerate_selection, no_tile_for
+from tilesweep.sweep.sweep import Selection
+from tilesweep.workloads.read import read_workload
+from tilesweep.workloads.tally import skipped_lines
+from tilesweep.workloads.workload import Workload
+
+_NO_TILE = "this space has no legal tile of it"
+
+
+@dataclass(frozen=True)
+class Scope:
+    counts: Counter[Problem]
+    selection: Selection
+    """Only variants that have a legal tile and a problem."""
+    selected: list[Selected]
+    notes: list[str]
+    """Where the sweep is not what the user is likely to expect."""
+    workload: Workload | None
+    """The whole sweep's, also in a part."""
+    chip: Processor
+    left_out: dict[str, str]
+    """Why each family that was asked for, and is not in `selection`, has no kernel."""
+    share: PartPlace | None = None
+
+    @property
+    def pairs(self) -> int:
+        """Of problem and kernel."""
+        return sum(map(self.kernels_for, self.counts))
+
+    def kernels_for(self, problem: Problem) -> int:
+        serving = self.selection.serving(problem)
+        return sum(
+            each.count_for(problem, self.chip) for each in self.selected if each.variant in serving
+        )
+
+    @property
+    def identity(self) -> str:
+        selection = self.selection
+        own = [each for name, each in selection.families.items() if name not in all_families()]
+        return digest(
+            [(asdict(problem), count) for problem, count in self.counts.items()],
+            [asdict(variant) for variant in selection.variants],
+            [
+                file_digest(path)
+                for folder in selection.folders
+                for path in sorted(folder.glob("*.py"))
+            ],
+            [template_digest(family) for family in own],
+        )
+
+
+def find_scope(settings: Settings, chip: Processor) -> Scope:
+    if workload := _workload(settings):
+        kinds = list(dict.fromkeys(problem.kind for problem in workload.usages))
+        selection = select_for(kinds, settings, chip)
+        workload = runnable_part(workload, selection, chip.arch)
+    else:
+        selection = select(settings, chip)
+    asked_for, selected = selection, enumerate_selection(selection, chip)
+    selection = replace(selection, variants=[each.variant for each in selected])
+    if workload:
+        # Again, since the space may have left a family with no tile.
+        workload = runnable_part(workload, selection, chip.arch)
+        counts = Counter({problem: usage.count for problem, usage in workload.usages.items()})
+    else:
+        counts = count_problems(settings, selection, chip.arch)
+    uses = Counter(variant for problem in counts for variant in selection.serving(problem))
+    selected = [each for each in selected if uses[each.variant]]
+    selection = replace(selection, variants=[each.variant for each in selected])
+    left_out = _left_out(settings, asked_for, selection, counts, chip)
+    notes = list(dict.fromkeys(_notes(settings, selection, counts, chip)))
+    if workload:
+        notes = [*workload.notes, *skipped_lines(workload.skipped), *notes]
+    whole = Scope(counts, selection, selected, notes, workload, chip, left_out)
+    _check_each_has_a_kernel(whole)
+    if not settings.part:
+        return whole
+    # A part has all of the whole's kernels, so that parts have the same candidates and columns.
+    problems = list(counts)
+    positions = share_of(Part.parse(settings.part), problems)
+    own = Counter({problems[index]: counts[problems[index]] for index in positions})
+    return replace(whole, counts=own, share=PartPlace(whole.identity, positions))
+
+
+def _check_each_has_a_kernel(scope: Scope) -> None:
+    if not any(each.family.problem_constraints or each.problem_pruning for each in scope.selected):
+        return
+    for problem in scope.counts:
+        if not scope.kernels_for(problem):
+            first = next(x for x in scope.selected if x.variant in scope.selection.serving(problem))
+            raise no_tile_for(problem, first, scope.chip)
+
+
+def _workload(settings: Settings) -> Workload | None:
+    if settings.workload is None:
+        for key in ("tokens", "tp", "ep"):
+            if getattr(settings, key):
+                raise UserError(f"{key} is for a model's config. Add workload=config.json.")
+        return None
+    if settings.shapes:
+        raise UserError("Give either shapes or workload. shapes=null drops a config file's shapes.")
+    return read_workload(settings)
+
+
+def _left_out(
+    settings: Settings,
+    asked_for: Selection,
+    selection: Selection,
+    problems: Collection[Problem],
+    chip: Processor,
+) -> dict[str, str]:
+    """Return why each family has no kernel, of those that were named or that would have served."""
+    known = all_families(*selection.folders)
+    if settings.families:
+        wanted = [name for each in settings.families for name in matching(each, known, chip)]
+    elif settings.kernels:
+        wanted = []
+    else:
+        wanted = [name for name in known if name not in all_families()]
+        wanted += [each.family for problem in problems for each in asked_for.serving(problem)]
+    why_no_tile = "kernels matches none of its tiles" if settings.kernels else _NO_TILE
+    return {
+        name: _why_unused(known[name], problems, chip, why_no_tile)
+        for name in dict.fromkeys(wanted)
+        if name not in selection.families
+    }
+
+
+def _notes(
+    settings: Settings, selection: Selection, problems: Collection[Problem], chip: Processor
+) -> Iterator[str]:
+    known = all_families(*selection.folders)
+    wanted = settings.families or [name for name in known if name not in all_families()]
+    for name in wanted:
+        # With `kernels`, leaving families out is what the user asked for.
+        if name in known and name not in selection.families and not settings.kernels:
+            yield f"Skipped {name}: {_why_unused(known[name], problems, chip)}."
+    if settings.groups != Settings().groups and not any(problem.groups for problem in problems):
+        yield "groups is ignored, since no problem is grouped. Set op=grouped_m or op=grouped_k."
+    for problem in problems:
+        for variant in selection.serving(problem):
+            family = known[variant.family]
+            if caution := family.caution(problem) or _why_no_baseline(family, problem, chip):
+                yield f"{variant.family}: {caution}."
+
+
+def _why_no_baseline(family: Family, problem: Problem, chip: Processor) -> str | None:
+    if not family.heuristic:
+        return None
+    if broken := broken_on(family, family.baseline_for(problem, chip), problem, chip):
+        return f"{problem} has no baseline, since the heuristic's choice breaks {broken[0].name}"
+    return None
+
+
+def _why_unused(
+    family: Family, problems: Collection[Problem], chip: Processor, otherwise: str = _NO_TILE
+) -> str:
+    if chip.arch not in family.archs:
+        return f"it is for {family.where}"
+    kinds = family.kinds_on(chip.arch)
+    reasons = [family.why_not(problem) for problem in problems if problem.kind in kinds]
+    if not reasons:
+        dtypes, layouts = (
+            ",".join(x for x in family.dtypes if (chip.arch, x) not in family.lacks),
+            ",".join(family.layouts),
+        )
+        others = f", and the ops {', '.join(family.ops[1:])}" * bool(family.more_kinds)
+        return f"it has only op={family.op} dtype={dtypes} layout={layouts}{others}"
+    return str(reasons[0]) if all(reasons) else otherwise

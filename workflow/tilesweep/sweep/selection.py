@@ -1,0 +1,173 @@
+"""Which families, types and layouts the settings ask for."""
+
+import fnmatch
+import itertools
+from collections.abc import Sequence
+
+from tilesweep.core.errors import UserError, suggest
+from tilesweep.core.paths import users_path
+from tilesweep.core.problem import Kind, Op
+from tilesweep.core.settings import Settings
+from tilesweep.families.family import Family
+from tilesweep.families.registry import Families, all_families
+from tilesweep.hardware.processor import Processor
+from tilesweep.sweep.sweep import Selection, Variant
+
+_KEYS = ("dtype", "out_dtype", "layout")
+
+Request = dict[str, str]
+"""Values for some of `_KEYS`."""
+Offer = tuple[Family, Kind]
+
+
+def select(settings: Settings, chip: Processor) -> Selection:
+    """Raises UserError for any op, dtype or layout that was asked for and that no family has."""
+    folders = [users_path(text) for text in settings.family_dir or ()]
+    families = _select_families(settings, all_families(*folders), chip)
+    given = {key: values for key in _KEYS if (values := getattr(settings, key))}
+    requests = [dict(zip(given, pick, strict=True)) for pick in itertools.product(*given.values())]
+
+    usual = {_usual_op(family, settings) for family in families}
+    ops = dict.fromkeys(
+        op for family in families for op in family.ops if op in (settings.op or usual)
+    )
+    offers = _offers(families, settings, chip.arch)
+    scopes = [[offer for offer in offers if offer[1].op is op] for op in ops]
+    # With neither shapes nor an op, a dtype or layout picks among the ops.
+    for scope in scopes if settings.op or settings.shapes else [[*itertools.chain(*scopes)]]:
+        for request in requests:
+            if not any(_meets(kind, request) for _, kind in scope):
+                raise _unsupported(request, [kind for _, kind in scope], families)
+
+    variants = [
+        Variant(family.name, kind)
+        for scope in scopes
+        for request in requests
+        for family, kind in _choose_kinds(scope, request, settings)
+    ]
+    return Selection(folders, list(dict.fromkeys(variants)), settings.space, settings.kernels)
+
+
+def select_for(kinds: Sequence[Kind], settings: Settings, chip: Processor) -> Selection:
+    """For a workload, whose problems bring their kinds. Some of those may have no family."""
+    folders = [users_path(text) for text in settings.family_dir or ()]
+    families = _select_families(
+        settings.model_copy(update={"op": None}), all_families(*folders), chip
+    )
+    offers = _offers(families, settings, chip.arch)
+    variants = [
+        Variant(family.name, kind)
+        for kind in kinds
+        for family, _ in _wanted([offer for offer in offers if offer[1] == kind], settings)
+    ]
+    return Selection(folders, variants, settings.space, settings.kernels)
+
+
+def _usual_op(family: Family, settings: Settings) -> Op:
+    """The sweep with no problems of its own reaches a family with a struct by another op."""
+    showcase = not (settings.families or settings.shapes) and settings.space == "wide"
+    return (
+        family.more_kinds[0].op if family.struct and family.more_kinds and showcase else family.op
+    )
+
+
+def _wanted(offers: list[Offer], settings: Settings) -> list[Offer]:
+    """A struct tunes an operator that exists, so it doesn't compete with compiled tiles unasked."""
+    if settings.families:
+        return offers
+    plain = [offer for offer in offers if not offer[0].struct]
+    named = set(settings.space) if isinstance(settings.space, dict) else set()
+    theirs = named.difference(*(family.wide.axes for family, _ in plain))
+    if any(theirs & family.wide.axes.keys() for family, _ in offers):
+        return [offer for offer in offers if named & offer[0].wide.axes.keys()]
+    text = settings.kernels or ""
+    return [offer for offer in offers if not offer[0].struct or offer[0].prefix in text] or offers
+
+
+def _choose_kinds(offers: list[Offer], request: Request, settings: Settings) -> list[Offer]:
+    """Give each family of one op the most usual of its kinds that meet the request."""
+    offers = _wanted([offer for offer in offers if _meets(offer[1], request)], settings)
+    choices = [
+        min(own, key=lambda offer: _oddness(offer[1], request))
+        for _, own in itertools.groupby(offers, lambda offer: offer[0].name)
+    ]
+    # A family that lacks the usual kind brings problems of its own, which a user who gave the
+    # problems and named no family didn't ask for.
+    if settings.space == "mstuner" or settings.families or not (settings.shapes or settings.op):
+        return choices
+    least = min((_oddness(kind, request) for _, kind in choices), default=0)
+    return [(family, kind) for family, kind in choices if _oddness(kind, request) == least]
+
+
+def _oddness(kind: Kind, request: Request) -> int:
+    op = kind.op
+    usual = op.usual_dtype, op.outputs(kind.dtype)[0], op.usual_layout
+    pairs = zip(_KEYS, usual, strict=True)
+    return sum(getattr(kind, key) is not value for key, value in pairs if key not in request)
+
+
+def _meets(kind: Kind, request: Request) -> bool:
+    return all(getattr(kind, key) == value for key, value in request.items())
+
+
+def _offers(families: Sequence[Family], settings: Settings, arch: str) -> list[Offer]:
+    if settings.space == "mstuner":
+        return [
+            (family, Kind.of(family.op, family.mstuner.dtype, family.mstuner.layout))
+            for family in families
+            if family.mstuner
+        ]
+    return [(family, kind) for family in families for kind in family.kinds_on(arch)]
+
+
+def _unsupported(request: Request, offered: Sequence[Kind], families: list[Family]) -> UserError:
+    ops = {kind.op for kind in offered}
+    asked = ({"op": min(ops)} if len(ops) == 1 else {}) | request
+    outputs = ", ".join(dict.fromkeys(kind.out_dtype for kind in offered))
+    able = (kind.op for family in families for kind in family.more_kinds if _meets(kind, request))
+    others = ", ".join(dict.fromkeys(able))
+    return UserError(
+        f"No selected family supports {' '.join(f'{k}={v}' for k, v in asked.items())} in this "
+        f"space. They have: {', '.join(dict.fromkeys(kind.storage for kind in offered))}."
+        + f" Their out_dtype is one of: {outputs}." * ("out_dtype" in request)
+        + f" These ops have it: {others}." * bool(others)
+    )
+
+
+def _select_families(settings: Settings, known: Families, chip: Processor) -> list[Family]:
+    families = [family for family in known.values() if chip.arch in family.archs]
+    if settings.families:
+        names = {name for each in settings.families for name in matching(each, known, chip)}
+        families = [family for family in families if family.name in names]
+
+    ops = settings.op or ([Op.GEMM] if settings.shapes and not settings.families else [])
+    for op in ops:
+        if not any(op in family.ops for family in families):
+            offered = ", ".join(dict.fromkeys(op for family in families for op in family.ops))
+            archs = dict.fromkeys(
+                x for each in known.values() if op in each.ops for x in each.archs
+            )
+            hint = f" It needs one of arch={', '.join(archs)}." * (chip.arch not in archs)
+            raise UserError(
+                f"No selected family on {chip.arch} has op={op}. They have: {offered}.{hint}"
+            )
+    families = [family for family in families if not ops or set(family.ops) & set(ops)]
+
+    if settings.space == "mstuner":
+        for family in families:
+            if not family.mstuner and family.name in (settings.families or ()):
+                raise UserError(f"msTuner has no {family.name}. Drop space=mstuner, or the family.")
+        if not (families := [family for family in families if family.mstuner]):
+            raise UserError("space=mstuner has none of these families. Drop it, or name others.")
+    return families
+
+
+def matching(pattern: str, known: Families, chip: Processor) -> list[str]:
+    """Return the names that one item of `families` stands for."""
+    of_arch = [name for name, family in known.items() if chip.arch in family.archs]
+    if matches := fnmatch.filter(of_arch, pattern):
+        # A broad glob doesn't ask for a family with a struct.
+        return [name for name in matches if not known[name].struct] or matches
+    elsewhere = fnmatch.filter(known, pattern)
+    hint = f"It needs {known[elsewhere[0]].where}." if elsewhere else suggest(pattern, of_arch)
+    raise UserError(f"families: {pattern!r} matches no family of {chip.arch}. {hint}")

@@ -1,0 +1,136 @@
+"""The legal tiles of a selection."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tilesweep.core.errors import UserError, and_joined, suggest
+from tilesweep.core.kernel import Kernel
+from tilesweep.core.problem import Kind, Problem
+from tilesweep.families.enumeration import (
+    Tiles,
+    broken_constraints,
+    enumerate_tiles,
+    holds_on,
+    legal_for_problem,
+)
+from tilesweep.families.family import Constraint, Family, Target
+from tilesweep.families.registry import all_families
+from tilesweep.hardware.processor import Processor
+from tilesweep.store.columns import axes_of
+from tilesweep.sweep.sweep import Selection, Variant
+
+# Besides the tables' columns: one that the planner adds, and the variables of templates.
+_RESERVED = {"default", "element", "out_element"}
+
+
+@dataclass(frozen=True)
+class Selected:
+    variant: Variant
+    family: Family
+    tiles: Tiles
+    problem_pruning: tuple[Constraint, ...]
+
+    def count_for(self, problem: Problem, chip: Processor) -> int:
+        if not (self.family.problem_constraints or self.problem_pruning):
+            return len(self.tiles)
+        return int(
+            legal_for_problem(
+                self.family, self.tiles.columns, problem, chip, self.problem_pruning
+            ).sum()
+        )
+
+
+def enumerate_selection(selection: Selection, chip: Processor) -> list[Selected]:
+    """Leaves out variants with no legal tile. Raises UserError if a problem is left with none."""
+    families = selection.families
+    if isinstance(selection.space, dict):
+        axes = dict.fromkeys(axis for family in families.values() for axis in family.wide.axes)
+        if unknown := next((axis for axis in selection.space if axis not in axes), None):
+            raise UserError(f"space: unknown axis {unknown!r}. {suggest(unknown, axes)}")
+
+    everything = []
+    # Most families have the same rules and ranges, and no layout changes them.
+    known: dict[object, Tiles] = {}
+    for variant in selection.variants:
+        family = families[variant.family]
+        space = selection.space_of(family)
+        target = Target(chip, variant.kind.dtype, variant.kind.out_dtype)
+        key = (*family.constraints, *space.pruning, repr(space.axes), target)
+        if key not in known:
+            known[key] = enumerate_tiles(family, space, target)
+        if family.name not in all_families():
+            _check_users_family(family, variant.kind, target)
+        everything.append(Selected(variant, family, known[key], space.problem_pruning))
+    selected = [each for each in everything if len(each.tiles)]
+    served = {each.variant.kind for each in selected}
+    for each in everything:
+        if each.variant.kind not in served:
+            raise _no_legal_tile(each, chip)
+    return _named(selected, selection.kernels) if selection.kernels else selected
+
+
+def _check_users_family(family: Family, kind: Kind, target: Target[Processor]) -> None:
+    # Imported late, so that other sweeps start without waiting for pandas.
+    from tilesweep.families.render import render
+
+    if taken := family.wide.axes.keys() - (set(axes_of(family.wide.axes)) - _RESERVED):
+        raise UserError(f"{family.name}: rename its axis, since {min(taken)} is already a column.")
+    default = family.default_for(kind)
+    if broken := broken_constraints(family, default, target):
+        raise UserError(
+            f"The default tile of {family.name} breaks {broken[0].name}: {broken[0].rule}."
+        )
+    render(family, Kernel(family.prefix, family.name, kind, default))
+
+
+def no_tile_for(problem: Problem, each: Selected, chip: Processor) -> UserError:
+    """Name the rule that removes the last of the tiles, for a problem that is left with none."""
+    family, left = each.family, np.ones(len(each.tiles), dtype=bool)
+    for rule in (*family.problem_constraints, *each.problem_pruning):
+        left &= holds_on(family, rule, each.tiles.columns, problem, chip)
+        if not left.any():
+            break
+    what = "worth trying" if rule in each.problem_pruning else "legal"
+    return UserError(
+        f"space has no tile of {family.name} that is {what} for {problem}. "
+        f"The last break {rule.name}: {rule.rule}.{_how_to_lift(rule, family)}"
+    )
+
+
+def _how_to_lift(rule: Constraint, family: Family) -> str:
+    is_pruning = rule in (*family.wide.pruning, *family.wide.problem_pruning)
+    return f" To lift that, list {and_joined(rule.axes)} in space." * is_pruning
+
+
+def _no_legal_tile(empty: Selected, chip: Processor) -> UserError:
+    removals = [
+        f"{constraint.name} removed {count:,}: {constraint.rule}"
+        + (f".{lift}" if (lift := _how_to_lift(constraint, empty.family)) else "")
+        for constraint, count in empty.tiles.removed.items()
+        if count
+    ]
+    return UserError(
+        f"space matches no legal {empty.variant.kind.dtype} tile of {empty.family.name} on "
+        f"{chip.name}. The rule that removed the last combinations comes first:\n  "
+        + "\n  ".join(reversed(removals))
+    )
+
+
+def _named(selected: list[Selected], text: str) -> list[Selected]:
+    """Keep the kernels whose name has `text` in it."""
+    # Imported late, so that other sweeps start without waiting for Arrow.
+    import pyarrow.compute as pc
+
+    from tilesweep.families.candidates import candidate_table
+
+    kept = []
+    for each in selected:
+        names = candidate_table(each.family, each.variant.kind, each.tiles.columns)["kernel"]
+        matches = pc.match_substring(names, text).to_numpy()
+        if matches.any():
+            columns = {axis: column[matches] for axis, column in each.tiles.columns.items()}
+            kept.append(replace(each, tiles=replace(each.tiles, columns=columns)))
+    if not kept:
+        raise UserError(f"kernels: no kernel's name has {text!r} in it. One is {names[0]}.")
+    return kept

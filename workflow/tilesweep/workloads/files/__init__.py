@@ -1,0 +1,1 @@
+"""Reading rows and documents from files, whatever they describe."""

@@ -1,0 +1,1 @@
+"""From the Ascend profiler's output to problems."""

@@ -1,0 +1,1 @@
+"""From tables of shapes to problems."""

@@ -1,0 +1,117 @@
+"""What one row of a shape table says. Its cells are plain, and the empty ones are left out."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+
+from tilesweep.core.errors import UserError
+from tilesweep.core.problem import MAX_GROUPS, DType, Layout, Op, Shape
+from tilesweep.workloads.files.cells import Skip, common_dtype, dtype_of, quoted, whole
+from tilesweep.workloads.shapes import parse_shape
+from tilesweep.workloads.tally import Call
+
+Row = Mapping[str, str]
+
+_OPS = {op.value: op for op in Op} | dict.fromkeys(
+    ("matmul", "mm", "bmm", "addmm", "linear", "batchmatmul", "batch_matmul"), Op.GEMM
+)
+_COMPLEX64 = re.compile(r"(\w+\.|dt_)?(complex64|cfloat)|c10::complex<float>")
+_TRANSPOSED = dict.fromkeys(("0", "0.0", "false", "f", "no", "n", "否"), "r") | dict.fromkeys(
+    ("1", "1.0", "true", "t", "yes", "y", "是"), "c"
+)
+_ORDERS = (
+    dict.fromkeys(("r", "row", "rowmajor", "n"), "r")
+    | dict.fromkeys(("c", "col", "column", "colmajor", "columnmajor", "t"), "c")
+    | dict.fromkeys(("z", "nz", "zn", "fractalnz"), "z")
+    | {"s": "s"}
+)
+
+
+def call_of(row: Row, decimal_comma: bool) -> Call:
+    shape = _shape(row, decimal_comma)
+    layout, groups = _layout(row), _groups(row)
+    op = _OPS.get(re.sub(r"[ -]", "_", row.get("op", "")))
+    if "op" in row and not op:
+        raise Skip(f"the op {quoted(row['op'])} is none of {', '.join(Op)}")
+    cells = (row[column] for column in ("dtype", "dtype_a", "dtype_b") if column in row)
+    types = [each for cell in cells for each in _items(cell, ";,/")]
+    out = row.get("out_dtype")
+    if types and all(map(_COMPLEX64.fullmatch, types)) and op in (None, Op.GEMM, Op.COMPLEX):
+        op, types = Op.COMPLEX, [DType.FP32]
+    if op is Op.COMPLEX and out and _COMPLEX64.fullmatch(out):
+        out = DType.FP32
+    dtype = common_dtype(types) if types else None
+    out_dtype = dtype_of(out) if out else None
+    return Call(shape, op, dtype, out_dtype, layout, groups)
+
+
+def has_transposes(row: Row) -> bool:
+    return "trans_a" in row or "trans_b" in row or row.get("layout") in ("nt", "tn")
+
+
+def _items(cell: str, separators: str) -> list[str]:
+    items = (item.strip(" '\"") for item in re.split(f"[{separators}]", cell.strip("[]()")))
+    return [item for item in items if item] or [cell]
+
+
+def _shape(row: Row, decimal_comma: bool) -> Shape:
+    def size(column: str) -> int:
+        return whole(column, row.get(column, ""), decimal_comma=decimal_comma)
+
+    batch = size("batch") if "batch" in row else None
+    if "shape" not in row or all(axis in row for axis in "mnk"):
+        return Shape(batch or 1, size("m"), size("n"), size("k"))
+    try:
+        shape = parse_shape(row["shape"].replace("*", "x"))
+    except UserError:
+        raise ValueError(
+            f"shape is {quoted(row['shape'])}. Write MxNxK or BxMxNxK, such as 256x512x1024"
+        ) from None
+    if batch and shape.batch not in (1, batch):
+        raise ValueError(f"batch is {batch}, but the shape is {shape}. Remove one")
+    return replace(shape, batch=batch or shape.batch)
+
+
+def _layout(row: Row) -> Layout | None:
+    """`layout` and the columns of one operand must agree. An operand with none is row-major."""
+    orders: dict[str, set[str]] = {"a": set(), "b": set()}
+    if text := row.get("layout"):
+        parts = list(text) if len(text) == 2 else _items(text, ";,/")
+        letters = [_ORDERS.get(re.sub(r"[ _-]", "", part)) for part in parts]
+        # NZ alone names a format, and is not N for A with Z for B.
+        if len(letters) != 2 or None in letters or text == "nz":
+            raise ValueError(f"layout is {quoted(text)}. Write one of {', '.join(Layout)}")
+        orders = {"a": {str(letters[0])}, "b": {str(letters[1])}}
+    for operand, found in orders.items():
+        for column, meanings, fix in (
+            (f"trans_{operand}", _TRANSPOSED, "0 or 1"),
+            (f"layout_{operand}", _ORDERS, "row or column"),
+        ):
+            if column in row:
+                if not (order := meanings.get(re.sub(r"(?<=[a-z])[ _-]", "", row[column]))):
+                    raise ValueError(f"{column} is {quoted(row[column])}. Write {fix}")
+                found.add(order)
+        if len(found) > 1:
+            raise ValueError(f"its columns give {operand.upper()} two layouts. Remove one")
+    if not any(orders.values()):
+        return None
+    both = "".join(min(found, default="r") for found in orders.values())
+    if both not in list(Layout):
+        raise Skip("tilesweep has the NZ format only for B")
+    return Layout(both)
+
+
+def _groups(row: Row) -> int | tuple[int, ...] | None:
+    """`groups` is a count, where 0 is none, or a list of sizes like `group_sizes`."""
+    count, sizes = row.get("groups"), row.get("group_sizes")
+    if count and not sizes and re.search(r"[\[,; ]", count):
+        count, sizes = None, count
+    number = whole("groups", count, 0, MAX_GROUPS) if count else 0
+    if sizes in (None, "[]"):
+        return number or None
+    found = tuple(whole("a group's size", item, 0) for item in _items(str(sizes), ",; "))
+    if len(found) > MAX_GROUPS:
+        raise ValueError(f"it has over {MAX_GROUPS} groups")
+    if number not in (0, len(found)):
+        raise ValueError(f"groups is {number}, but there are {len(found)} sizes")
+    return found
