@@ -6,16 +6,17 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from harness import cpu_seconds, has_catlass, report
-from tilesweep.backends.base import backend_of
+from tilesweep.measure.cards.device import link_libraries
 from tilesweep.stages.emit import emit
 from tilesweep.stages.enumerate import enumerate_kernels
 from tilesweep.stages.plan import plan
+from tilesweep.stages.probe import probe
 from tilesweep.stages.resume import prepare
+from tilesweep.stages.work.records import Kernels
 from tilesweep.stages.work.workspace import Workspace
 from tilesweep.store.cache import Cache
 from tilesweep.store.files import load
 from tilesweep.sweep.resolve import load_settings, resolve
-from tilesweep.sweep.sweep import Kernels
 from tilesweep.toolchain.batches import build_kernels
 
 # The 1,701 tiles of msTuner's 00_basic_matmul.
@@ -54,9 +55,8 @@ def compare(family: str, config: Mapping[str, object], least: int, folder: Path)
     kernels = load(work.shard_file("kernels", 0, 0), Kernels).kernels
     sources = list(dict.fromkeys(work.source(kernel.name, sweep) for kernel in kernels))
     sources = sources[: toolchain.cost.batch]
-    assert sweep.host_compiler
-    emulator = backend_of(sweep.chip.arch).emulator(sweep.host_compiler, cache)
-    link = [cache.library_path(emulator.acl)] if emulator else []
+    probe(work)
+    link = link_libraries(work.probe().runtime, cache)
 
     batched = cpu_seconds(lambda: build_kernels(sources, toolchain, link, cache)) / len(sources)
     alone = cpu_seconds(lambda: [toolchain.build([s], link, cache) for s in sources]) / len(sources)

@@ -39,7 +39,7 @@ def seconds_per_full_run(each: Recorded) -> float:
     libraries = [cache.library_path(str(x.library)) for x in compile_kernels(sweep, kernels)]
 
     finished = []
-    with Supervisor(emulator_of(sweep), cache, each.chip, sweep.seed) as supervisor:
+    with Supervisor(emulator_of(sweep), cache, each.chip, sweep.settings.seed) as supervisor:
         for kernel, library in zip(kernels, libraries, strict=True):
             assert supervisor.measure(each.problem, library, kernel.name).time_us
             finished.append(time.perf_counter())

@@ -17,7 +17,12 @@ import numpy as np
 import pandas as pd
 
 from emulated_cases import WITH_CATLASS, WITHOUT_CATLASS
-from tilesweep.calibration.emulator_clock import compile_kernels, emulator_of, time_builds
+from tilesweep.calibration.emulator_clock import (
+    compile_kernels,
+    emulated_chip,
+    emulator_of,
+    time_builds,
+)
 from tilesweep.core.digest import digest, tree_digest
 from tilesweep.core.kernel import Kernel
 from tilesweep.core.paths import PACKAGE
@@ -60,7 +65,7 @@ class _Case:
 
     @property
     def name(self) -> str:
-        return f"{self.sweep.problems[0]} on {self.sweep.emulated_chip.name}"
+        return f"{self.sweep.problems[0]} on {emulated_chip(self.sweep).name}"
 
     @property
     def kernels(self) -> list[Kernel]:
@@ -83,7 +88,7 @@ def recorded(
     if not cases:
         raise ValueError(f"No problem's name has any of {only} in it.")
     chips = [
-        change(case.sweep.emulated_chip) if change else case.sweep.emulated_chip for case in cases
+        change(emulated_chip(case.sweep)) if change else emulated_chip(case.sweep) for case in cases
     ]
     return [
         Recorded(
@@ -118,11 +123,11 @@ def _cases(*, with_catlass: bool) -> list[_Case]:
 
 
 def _cases_of(sweep: Sweep) -> Iterator[_Case]:
-    selected = enumerate_selection(sweep.selection, sweep.emulated_chip)
-    for problem in sweep.problems:
-        selection = replace(sweep.selection, variants=sweep.selection.serving(problem))
+    selected = enumerate_selection(sweep.selection, emulated_chip(sweep))
+    for task in sweep.tasks:
+        selection = replace(sweep.selection, variants=sweep.selection.serving(task.problem))
         table = all_candidates([each for each in selected if each.variant in selection.variants])
-        alone = replace(sweep, problems=[problem], selection=selection, kernel_count=len(table))
+        alone = replace(sweep, tasks=[task], selection=selection, kernel_count=len(table))
         yield _Case(alone, table.to_pandas())
 
 
@@ -140,7 +145,7 @@ def _records(cases: Sequence[_Case], chips: Sequence[Chip]) -> list[Record]:
     """Take what the cache has, and time the rest."""
     sweep = cases[0].sweep
     journal = Cache(sweep.cache_dir).journal("clock-benchmarks")
-    code = emulator_of(sweep).version, tree_digest(PACKAGE / "families")
+    code = emulator_of(sweep).runtime.version, tree_digest(PACKAGE / "families")
     keys = [_key(case, chip, code) for case, chip in zip(cases, chips, strict=True)]
     records = {key: entry.record for key, entry in journal.latest(keys).items()}
     missing = [index for index, key in enumerate(keys) if key not in records]
@@ -170,12 +175,12 @@ def _compile(cases: Sequence[_Case]) -> Builds:
     groups: dict[object, tuple[Sweep, dict[str, Kernel]]] = {}
     for case in cases:
         for kernel in case.kernels:
-            group = case.sweep.emulated_chip.core_version, kernel.family, kernel.kind
+            group = emulated_chip(case.sweep).core_version, kernel.family, kernel.kind
             groups.setdefault(group, (case.sweep, {}))[1][kernel.name] = kernel
 
     def build(sweep: Sweep, kernels: dict[str, Kernel]) -> Builds:
         built = zip(kernels, compile_kernels(sweep, list(kernels.values())), strict=True)
-        return {(sweep.emulated_chip.core_version, name): each for name, each in built}
+        return {(emulated_chip(sweep).core_version, name): each for name, each in built}
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         jobs = [pool.submit(build, *group) for group in groups.values()]
@@ -184,7 +189,7 @@ def _compile(cases: Sequence[_Case]) -> Builds:
 
 def _time(case: _Case, chip: Chip, builds: Builds) -> Record:
     sweep, kernels = case.sweep, case.kernels
-    own = [builds[sweep.emulated_chip.core_version, kernel.name] for kernel in kernels]
+    own = [builds[emulated_chip(sweep).core_version, kernel.name] for kernel in kernels]
     times_us, cpu_seconds = time_builds(sweep, kernels, own, sweep.problems[0], chip)
     return {"times_us": times_us.tolist(), "cpu_seconds": cpu_seconds}
 

@@ -15,6 +15,7 @@ import pandas as pd
 
 from emulated import Recorded, moved, recorded
 from harness import report
+from tilesweep.backends.ascend.backend import Ascend
 from tilesweep.core.problem import Problem
 from tilesweep.core.settings import Settings
 from tilesweep.measure.cards.second_look import PASSES, near_ties
@@ -91,7 +92,7 @@ def sweep(cases: Sequence[Case], method: Method, seed: int) -> list[pd.DataFrame
     rules = Rules(max(budgets), rounds_for(min(budgets)), method.min_gain, seed)
     columns = {column for case in cases for column in case.kernels.columns}
     axes = axes_of(sorted(columns - {"default", "reference", "true_us", "again_us"}))
-    features = Features(axes, method.has_prior)
+    features = Features(Ascend(), axes, method.has_prior)
     candidates = [features.candidates(case.kernels, case.problem) for case in cases]
 
     tried = [case.kernels.iloc[:0] for case in cases]

@@ -67,7 +67,7 @@ def all_profiled(wildcards):
 
 
 def all_finals(wildcards):
-    if not DRIVER.sweep.has_finals:
+    if not DRIVER.sweep.device.runs_kernels:
         return []
     if not work_of(wildcards).shortlist_file.exists():
         checkpoints.shortlist.get(**wildcards)

@@ -14,6 +14,7 @@ import pandas as pd
 import pytest
 from rich.console import Console
 
+from tilesweep.backends.ascend.emulator.device import Emulator
 from tilesweep.backends.ascend.toolchain.emulator import build_runtime, kernel_toolchain
 from tilesweep.core.kernel import Kernel
 from tilesweep.core.problem import DType, Kind, Layout, Op, Problem, Shape
@@ -22,6 +23,7 @@ from tilesweep.families.registry import all_families
 from tilesweep.families.render import render
 from tilesweep.families.tiling import tile
 from tilesweep.hardware.chip import architectures, find_chip
+from tilesweep.measure.cards.device import DeviceContext
 from tilesweep.measure.cards.supervisor import Supervisor
 from tilesweep.results.summary import print_summary
 from tilesweep.store.cache import Cache
@@ -182,7 +184,9 @@ class Lab:
         self._numbers = itertools.count()
 
     def supervise(self, chip=CHIP, seed=0, timeout_s=None):
-        return Supervisor(self.runtime, self.cache, chip, seed, timeout_s)
+        return Supervisor(
+            DeviceContext(Emulator(), self.runtime), self.cache, chip, seed, timeout_s
+        )
 
     def compile(self, texts, toolchain=None):
         """Build sources, given by name, as one batch."""
@@ -191,7 +195,7 @@ class Lab:
         for name, text in texts.items():
             (folder / f"{name}.cpp").write_text(text)
         sources = [folder / f"{name}.cpp" for name in texts]
-        link = [self.cache.library_path(self.runtime.acl)]
+        link = [self.cache.library_path(self.runtime.linked)]
         builds = build_kernels(sources, toolchain or self.toolchain, link, self.cache)
         return {source.stem: build for source, build in builds.items()}
 

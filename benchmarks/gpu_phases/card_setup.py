@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tilesweep.backends.base import backend_of
 from tilesweep.backends.nvidia.cards.gpus import Gpus, find_gpus, list_gpus, why_no_gpu
 from tilesweep.backends.nvidia.toolchain.cuda import find_cuda
+from tilesweep.backends.registry import backend_of
 from tilesweep.core.errors import UserError
 from tilesweep.core.settings import Settings
 from tilesweep.measure.cards.availability import describe
@@ -18,7 +18,7 @@ from tilesweep.sweep.resolve import load_settings
 class Setup:
     config: dict[str, Any]
     """The user's keys, and those that name the card."""
-    rack: Gpus
+    card_set: Gpus
     tables: Path
 
     @property
@@ -28,11 +28,10 @@ class Setup:
     @property
     def card(self) -> str:
         """The card and its software, for the title of a table."""
-        rack = self.rack
-        versions = (
-            f"driver {rack.driver}, CUDA {rack.cuda.release}, cuBLAS {rack.vendor_gemm_release}"
-        )
-        return f"{rack.gpu.name} ({rack.gpu.arch}; {versions}; times are {rack.source})"
+        cards = self.card_set
+        versions = f"CUDA {cards.cuda.release}, cuBLAS {cards.vendor_gemm_release}"
+        about = f"{cards.gpu.arch}; driver {cards.driver}, {versions}; times are {cards.source}"
+        return f"{cards.gpu.name} ({about})"
 
 
 def find_setup(given: Mapping[str, Any], tables: Path) -> Setup:
@@ -42,8 +41,8 @@ def find_setup(given: Mapping[str, Any], tables: Path) -> Setup:
         raise UserError(f"{why}, and these checks need one. Run them on a machine that has one.")
     gpu = find_gpus(list_gpus(), find_cuda(), settings).gpu
     config = {"arch": gpu.arch, "soc": gpu.name, **given, "device": "gpu"}
-    rack = backend_of(gpu.arch).choose_device(load_settings(config), in_job=False).rack
-    assert isinstance(rack, Gpus)
-    if not rack.free:
-        raise UserError(f"No card is free: {describe(rack.skipped)}. busy_cards=use goes on.")
-    return Setup(config, rack, tables)
+    card_set = backend_of(gpu.arch).choose_device(load_settings(config), in_job=False).device
+    assert isinstance(card_set, Gpus)
+    if not card_set.free:
+        raise UserError(f"No card is free: {describe(card_set.skipped)}. busy_cards=use goes on.")
+    return Setup(config, card_set, tables)

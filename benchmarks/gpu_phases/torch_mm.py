@@ -25,17 +25,17 @@ class TorchTimes:
     times_us: dict[Problem, float] = field(default_factory=dict)
 
 
-def time_torch(problems: Sequence[Problem], rack: Gpus) -> TorchTimes:
+def time_torch(problems: Sequence[Problem], card_set: Gpus) -> TorchTimes:
     """Time the problems that torch.mm has, on the first free card. Trouble only makes a note."""
     if not (plain := list(filter(_is_plain, problems))):
         return TorchTimes("torch.mm has none of these problems.")
     if not (python := _python_with_torch()):
         return TorchTimes("No torch was found, in this Python or the python3 on $PATH.")
-    card = next(card for card in rack.cards if card.id in rack.free)
+    card = next(card for card in card_set.cards if card.id in card_set.free)
     if not (lease := try_lease(card.lock)):
         return TorchTimes("torch.mm was not timed, since another sweep has the card.")
     listed = [vars(each.kind) | asdict(each.shape) for each in plain]
-    request = json.dumps({"cold": rack.l2_cache is L2Cache.COLD, "problems": listed})
+    request = json.dumps({"cold": card_set.l2_cache is L2Cache.COLD, "problems": listed})
     try:
         with lease:
             done = subprocess.run(

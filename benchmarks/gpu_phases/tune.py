@@ -37,7 +37,7 @@ _LOOK_EVERY_S = 1.0
 
 class Tuning:
     def __init__(self, setup: Setup) -> None:
-        self._rack = setup.rack
+        self._rack = setup.card_set
         if not self._rack.cublas:
             command = how_to_install_cublas(self._rack.cuda)
             raise UserError(f"Tuning needs cuBLAS, which PHASE=verify doesn't. Run: {command}")

@@ -12,8 +12,9 @@ from gpu_phases.card_setup import Setup
 from gpu_phases.cases import Case, choose_cases
 from gpu_phases.compilers import Compiling, compiling
 from gpu_phases.verify_tables import VerifyTables
-from tilesweep.backends.base import Choice, backend_of
+from tilesweep.backends.base import DeviceChoice
 from tilesweep.backends.builders import find_builders
+from tilesweep.backends.registry import backend_of
 from tilesweep.core.errors import UserError
 from tilesweep.core.measurement import Measurement, Rigour
 from tilesweep.core.paths import users_path
@@ -24,7 +25,7 @@ from tilesweep.families.registry import all_families
 from tilesweep.measure.cards.runner import Runner
 from tilesweep.measure.cards.supervisor import Supervisor
 from tilesweep.store.cache import Cache
-from tilesweep.sweep.resolve import usable_cache_dir
+from tilesweep.store.cache_folder import usable_cache_dir
 from tilesweep.sweep.selection import matching
 from tilesweep.toolchain.batches import Build
 
@@ -33,15 +34,16 @@ _BLAS_THREADS = "OPENBLAS_NUM_THREADS"
 
 class Verifying:
     def __init__(self, setup: Setup) -> None:
-        self._setup, self._settings, self._gpu = setup, setup.settings, setup.rack.gpu
+        self._setup, self._settings, self._gpu = setup, setup.settings, setup.card_set.gpu
         self._cache = Cache(usable_cache_dir(self._settings.cache_dir))
         self._families = self._find_families()
         self._built: list[tuple[Case, Build]] = []
         self.tables = VerifyTables(setup)
 
     def run(self) -> None:
-        settings, choice = self._settings, Choice("gpu", self._gpu, self._setup.rack)
-        builders = find_builders(list(self._families.values()), settings, choice)
+        settings, choice = self._settings, DeviceChoice(self._setup.card_set, self._gpu)
+        backend = backend_of(self._gpu.arch)
+        builders = find_builders(backend, list(self._families.values()), settings, choice)
         for name, obstacle in builders.obstacles.items():
             raise UserError(f"{name} can't be built: {obstacle}")
         assert builders.host
@@ -52,9 +54,8 @@ class Verifying:
         self.tables.begin(cases)
         with cache.in_use(), compiling(cases, families, toolchains, cache) as batches:
             any_toolchain = next(iter(toolchains.values()))
-            context = backend_of(self._gpu.arch).set_up_cards(
-                choice, builders.host, any_toolchain, cache
-            )
+            context = backend.open(choice, builders.host, any_toolchain, cache)
+            assert context
             runner = Runner(context, cache, self._gpu, settings.seed, settings.timeout_s)
             with _one_blas_thread():
                 runner.map(self._check_as_compiled, [batches])

@@ -75,7 +75,7 @@ class VerifyTables:
     def _runs(self) -> Iterator[dict[str, object]]:
         for case, results in self._checked:
             shared = {"family": case.kernel.family, "kernel": case.kernel.name}
-            shared |= vars(case.kernel.kind) | {"source": self._setup.rack.source}
+            shared |= vars(case.kernel.kind) | {"source": self._setup.card_set.source}
             for problem, result in results.items():
                 yield shared | asdict(problem.shape) | vars(result)
 

@@ -13,10 +13,10 @@ from tilesweep.stages.enumerate import enumerate_kernels
 from tilesweep.stages.in_process import run_stages
 from tilesweep.stages.plan import plan
 from tilesweep.stages.resume import prepare
+from tilesweep.stages.work.records import Kernels
 from tilesweep.stages.work.workspace import Workspace
 from tilesweep.store.files import load
 from tilesweep.sweep.resolve import load_settings, resolve
-from tilesweep.sweep.sweep import Kernels
 
 RESOURCES = ["registers", "spill_bytes", "shared_bytes"]
 

@@ -73,7 +73,7 @@ class Emulator:
         self._monkeypatch.setenv("TILESWEEP_EMULATOR_CHIP", table)
         cache, runtime = self._lab.cache, self._lab.runtime
         self.device = DeviceLibrary(
-            *(str(cache.library_path(d)) for d in (runtime.acl, runtime.device))
+            *(str(cache.library_path(d)) for d in (runtime.linked, runtime.device))
         )
 
     def run(self, body, a=ONES, b=ONES, *, out=256, blocks=1, element="half", mixed=False):

@@ -86,7 +86,7 @@ def test_it_gives_a_full_runs_time_on_any_chip(lab, ours):
 def test_vector_cores_and_tables_work_without_data(lab, ours, monkeypatch, tmp_path, emulator):
     mixed, small = kernel(), problem(16, 32, 16)
     text = MIXED.replace("NAME", mixed.name)
-    monkeypatch.setattr("tilesweep.stages.emit.render", lambda *_: text)
+    monkeypatch.setattr("tilesweep.stages.work.sources.render", lambda *_: text)
     traced = write_trace(ours, mixed, small, tmp_path / "trace.json")
     tracks = slices_by_track(tmp_path / "trace.json")
     assert [each["name"] for each in tracks["vector core 1 (emulated)", "V"]] == ["Duplicate"] * 37
@@ -146,7 +146,7 @@ def test_its_empty_inputs_have_the_real_sizes(tested):
 def test_a_failed_kernel_has_no_time_and_no_trace(ours, monkeypatch, tmp_path, spoil, message):
     bad, good = kernel(tile(16, 16, 64, 32)), kernel()
     monkeypatch.setattr(
-        "tilesweep.stages.emit.render",
+        "tilesweep.stages.work.sources.render",
         lambda _, each: spoil(source_of(bad)) if each == bad else source_of(each),
     )
     assert np.isnan(clock_times_us(ours, [bad, good], RAGGED)).tolist() == [True, False]

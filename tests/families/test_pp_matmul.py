@@ -197,7 +197,7 @@ def test_tiles_go_in_upstreams_order(kernels, direct, order):
 def test_the_table_is_the_packed_struct(kernels, lab):
     tested = of_op("dequant_token", 100, 200, 300, 2)
     values = FAMILY.arguments(tiling(32, 64, 96), tested, CHIP)
-    ctypes.CDLL(str(lab.cache.library_path(lab.runtime.acl)))
+    ctypes.CDLL(str(lab.cache.library_path(lab.runtime.linked)))
     library, name = str(kernels.library(tested.kind)), name_of(tested.kind)
     assert LoadedKernel(library, name, tested.shape, (), values).table().tobytes() == pack(values)
 

@@ -12,8 +12,8 @@ import pandas as pd
 import pytest
 
 from support import kind, problem
-from tilesweep.backends.ascend.model.predict import predict_us
 from tilesweep.backends.checkouts import find_checkout
+from tilesweep.backends.nvidia.model.predict import predict_gpu_us
 from tilesweep.backends.nvidia.toolchain.cuda import find_cuda, kernel_toolchain
 from tilesweep.core.kernel import source_name
 from tilesweep.core.settings import Settings
@@ -148,7 +148,7 @@ def test_the_space_has_the_usual_winners(shape, axes):
 )
 def test_the_models_favourite_suits_the_problem(shape, favourite):
     kernels = offered(posed := problem(*shape))
-    first = kernels.iloc[predict_us(kernels, posed, H100, FAMILY).argmin()]
+    first = kernels.iloc[predict_gpu_us(kernels, posed, H100, FAMILY).argmin()]
     assert first[list(favourite)].to_dict() == favourite
 
 

@@ -15,9 +15,8 @@ from tilesweep.backends.nvidia.cards import gpus
 from tilesweep.backends.nvidia.toolchain import cuda_runtime
 from tilesweep.core.settings import parse_settings
 from tilesweep.core.status import Timer
-from tilesweep.measure.cards import card_lease as stint
-from tilesweep.measure.cards import pool
-from tilesweep.measure.cards.context import DeviceContext
+from tilesweep.measure.cards import card_lease, pool
+from tilesweep.measure.cards.device import DeviceContext
 from tilesweep.measure.cards.runner import Runner
 from tilesweep.stages.in_process import run_stages
 from tilesweep.stages.measuring import canary as canary
@@ -68,7 +67,7 @@ class Machine:
         patch.setattr(cuda_runtime, "package_folders", lambda name: [folder / "site" / name])
         patch.setattr(canary, "_EMULATED_SIDE", 32)
         patch.setattr(pool, "POLL_S", 0.02)
-        patch.setattr(stint, "LINGER_S", 0.04)
+        patch.setattr(card_lease, "LINGER_S", 0.04)
         self.config = SWEEP | {"cache_dir": str(self.cache_dir)}
 
     def set(self, **settings):
@@ -96,10 +95,10 @@ class Machine:
         return Nvidia().choose_device(parse_settings(self.config, changes), in_job=in_job)
 
     def runner(self, timeout_s=None, **changes):
-        rack, cache = self.choose(**changes).rack, Cache(self.cache_dir)
-        runtime = cuda_runtime.build_runtime(rack.cuda, rack.cublas, rack.gpu, cache)
+        card_set, cache = self.choose(**changes).device, Cache(self.cache_dir)
+        runtime = cuda_runtime.build_runtime(card_set.cuda, card_set.cublas, card_set.gpu, cache)
         return Runner(
-            DeviceContext(rack, runtime, Timer.EVENTS), cache, rack.gpu, timeout_s=timeout_s
+            DeviceContext(card_set, runtime, Timer.EVENTS), cache, card_set.gpu, timeout_s=timeout_s
         )
 
     def sweep(self, **changes):

@@ -4,10 +4,9 @@ import re
 
 import pytest
 
-from tilesweep.backends.base import backend_of
 from tilesweep.backends.nvidia import backend as nvidia
-from tilesweep.backends.nvidia.cards import gpus
-from tilesweep.backends.nvidia.cards import inventory as gpu_inventory
+from tilesweep.backends.nvidia.cards import gpus, inventory
+from tilesweep.backends.registry import backend_of
 from tilesweep.core import slurm
 from tilesweep.core.errors import UserError
 from tilesweep.core.settings import parse_settings
@@ -29,9 +28,9 @@ def test_cards_are_numbered_as_cuda_does_and_known_by_uuid(machine, monkeypatch,
     machine.set_cards(*[A100] * 4)
     machine.log("stranger", 0)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
-    rack = machine.choose().rack
-    assert [card.lock for card in rack.cards] == [uuid(2), uuid(0), uuid(1)]
-    assert (rack.free, rack.skipped) == ([0, 2], {1: "is in use by process 4242 (python)"})
+    card_set = machine.choose().device
+    assert [card.lock for card in card_set.cards] == [uuid(2), uuid(0), uuid(1)]
+    assert (card_set.free, card_set.skipped) == ([0, 2], {1: "is in use by process 4242 (python)"})
     with pytest.raises(UserError, match=r"no card 3\. CUDA sees cards 0 to 2\. .* renumbers"):
         machine.choose(cards="3")
 
@@ -41,14 +40,14 @@ def test_hiding_every_card_means_none_only_to_auto(machine, monkeypatch, visible
     gpus.DRIVER_DEVICE.touch()
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
     choice = machine.choose(device="auto")
-    assert (choice.device, "hides every GPU" in choice.notes[0]) == ("none", True)
+    assert (choice.device.name, "hides every GPU" in choice.notes[0]) == ("none", True)
     with pytest.raises(UserError, match=rf"no CUDA-capable.*_DEVICES is '{visible}'"):
         machine.choose()
 
 
 def test_auto_never_falls_back_from_a_driver_that_is_there(machine, monkeypatch):
     machine.set_cards()
-    assert machine.choose(device="auto").device == "none"
+    assert machine.choose(device="auto").device.name == "none"
     gpus.DRIVER_DEVICE.touch()
     with pytest.raises(UserError, match=r"(?s)CUDA finds no card.*error 100.*device=none"):
         machine.choose(device="auto")
@@ -74,14 +73,14 @@ def test_a_listed_card_has_its_rates_and_any_other_gets_them_from_the_driver(mac
     # 256 bits, twice in each of 6 billion cycles a second.
     assert other.hbm_bytes_per_cycle * other.clock_mhz == 384_000
     assert other.fp16_macs_per_cycle == find_gpu("sm89", "4090").fp16_macs_per_cycle
-    instance = machine.choose(cards="2").rack
+    instance = machine.choose(cards="2").device
     assert (instance.gpu.sms, instance.watched) == (14, True)
 
 
 def test_a_sweep_keeps_to_one_model(machine):
     machine.set_cards("GPU 6.1 5 Quadro P620", A100, H100, A100)
     choice = machine.choose()
-    assert choice.rack.free == [1, 3]
+    assert choice.device.free == [1, 3]
     assert "card 0 is Quadro P620; card 2 is NVIDIA H100" in choice.notes[0]
     with pytest.raises(UserError, match=r"name cards of one model.*card 2 is NVIDIA H100"):
         machine.choose(cards="1,2")
@@ -122,7 +121,7 @@ def test_the_other_vendors_keys_are_refused(config, words):
 @pytest.mark.long
 def test_a_driver_may_be_older_than_nvcc_only_within_its_major_version(machine):
     machine.set(nvcc="13.2.51")
-    assert machine.choose().device == "gpu"
+    assert machine.choose().device.name == "gpu"
     machine.set(drivers_cuda=12080)
     with pytest.raises(UserError, match=r"runs CUDA up to 12\.8, and nvcc is 13\.2\.51"):
         machine.choose()
@@ -135,19 +134,19 @@ def test_busy_and_lost_cards_are_not_used_unless_the_user_insists(machine):
     with pytest.raises(UserError, match=r"card 0 is in use .* 99 .*card 1 is in critical health"):
         machine.choose()
     with try_lease(uuid(0)):
-        assert machine.choose().rack.free == [0]
-    rack = machine.choose(busy_cards="use").rack
-    assert (rack.free, rack.watched) == ([0, 1], False)
+        assert machine.choose().device.free == [0]
+    card_set = machine.choose(busy_cards="use").device
+    assert (card_set.free, card_set.watched) == ([0, 1], False)
 
 
 def test_another_containers_process_shows_by_its_memory_or_its_kernels(machine, monkeypatch):
-    monkeypatch.setattr(gpu_inventory, "SETTLE_S", 0.2)
+    monkeypatch.setattr(inventory, "SETTLE_S", 0.2)
     machine.set_cards(*[A100] * 5)
     for word, card in [("unlisted", 0), ("busy", 1), ("drawing", 2), ("display", 3)]:
         machine.log(word, card)
     machine.log("unlisted", 3)
     whose = "a process that is not listed, as in another container"
-    assert machine.choose().rack.skipped == {
+    assert machine.choose().device.skipped == {
         0: f"has 600 MiB in use by {whose}",
         1: f"is 90% busy with {whose}",
     }
@@ -156,13 +155,13 @@ def test_another_containers_process_shows_by_its_memory_or_its_kernels(machine, 
 def test_the_clients_of_mps_count_and_its_server_does_not(machine):
     machine.set(mps=1)
     machine.log("stranger", 1)
-    assert machine.choose().rack.skipped == {1: "is in use by process 4242 (python)"}
+    assert machine.choose().device.skipped == {1: "is in use by process 4242 (python)"}
 
 
 def test_with_no_usable_nvml_it_goes_on_unwatched_and_says_so(machine):
     machine.set(nvml_error=3)
     choice = machine.choose()
-    assert (choice.rack.free, choice.rack.watched) == ([0, 1], False)
+    assert (choice.device.free, choice.device.watched) == ([0, 1], False)
     assert "(Not Supported), so no time is cached" in choice.notes[0]
 
 
@@ -184,5 +183,5 @@ def test_a_slurm_job_has_slurms_number_for_its_card_and_locks_it_by_uuid(machine
     monkeypatch.setenv("SLURM_JOB_ID", "7")
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "1")
     monkeypatch.setattr(slurm, "ask", lambda *_: "  Nodes=g1 Mem=5 GRES=gpu:a100:1(IDX:5)\n")
-    (card,) = machine.choose(in_job=True).rack.cards
+    (card,) = machine.choose(in_job=True).device.cards
     assert (card.id, card.number, card.lock) == (0, 5, uuid(1))

@@ -320,11 +320,11 @@ def test_tuning_fails_for_a_wrong_kernel_or_no_comparison_but_not_for_a_missed_a
 def test_torch_is_timed_on_our_card_in_the_problems_layout(machine, tables, torch):
     batch = Problem(Kind.of(Op.GEMM, DType.BF16, Layout.CR), Shape(3, 8, 16, 32))
     integers = Problem(Kind.of(Op.GEMM, DType.INT8, Layout.RC), SMALL.shape)
-    rack = find_setup({"cards": "1"}, tables).rack
-    timed = time_torch([SMALL, integers, batch], rack)
+    card_set = find_setup({"cards": "1"}, tables).card_set
+    timed = time_torch([SMALL, integers, batch], card_set)
     assert timed.times_us == pytest.approx({SMALL: 11, batch: 11})
     assert timed.note == "torch.mm is that of torch 0.0+standin."
-    card = rack.cards[0].logical_id
+    card = card_set.cards[0].logical_id
     assert set(torch.read_text().splitlines()) == {
         f"{card} mm float16 [64, 40]r [40, 24]c cold",
         f"{card} bmm bfloat16 [3, 8, 32]c [3, 32, 16]r cold",
@@ -334,4 +334,4 @@ def test_torch_is_timed_on_our_card_in_the_problems_layout(machine, tables, torc
 def test_a_torch_with_no_gpu_only_makes_a_note(setup, torch, monkeypatch):
     monkeypatch.setenv("STANDIN_TORCH_CPU", "1")
     expected = TorchTimes("torch.mm was not timed: torch 0.0+standin sees no GPU")
-    assert time_torch([SMALL], setup.rack) == expected
+    assert time_torch([SMALL], setup.card_set) == expected

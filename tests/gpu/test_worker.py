@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from support import problem
-from tilesweep.backends.nvidia.cards import inventory as gpu_inventory
+from tilesweep.backends.nvidia.cards import inventory
 from tilesweep.backends.nvidia.cards.gpus import cublas_kernel
 from tilesweep.backends.nvidia.toolchain.cuda import kernel_toolchain
 from tilesweep.core.errors import UserError
@@ -17,7 +17,7 @@ from tilesweep.core.problem import PLAIN_LAYOUTS
 from tilesweep.families.candidates import default_kernel
 from tilesweep.families.registry import all_families
 from tilesweep.families.render import render
-from tilesweep.measure.cards import card_lease as stint
+from tilesweep.measure.cards import card_lease
 from tilesweep.toolchain.batches import build_kernels
 
 PROBLEM = problem(64, 24, 40)
@@ -33,10 +33,12 @@ def measure(machine):
     def run(*faults, before=lambda number, supervisor: None, sustained=False, **config):
         runner = machine.runner(**config)
         family = all_families(users_path(machine.config["family_dir"]))["plain"]
-        kernel, rack = default_kernel(family, PROBLEM.kind), runner.device.rack
+        kernel, card_set = default_kernel(family, PROBLEM.kind), runner.context.device
         source = machine.folder / f"{source_name(kernel.name)}.cu"
         source.write_text(render(family, kernel))
-        builds = build_kernels([source], kernel_toolchain(rack.cuda, rack.gpu), [], runner.cache)
+        builds = build_kernels(
+            [source], kernel_toolchain(card_set.cuda, card_set.gpu), [], runner.cache
+        )
         library = runner.cache.library_path(builds[source].library)
 
         def perform(supervisor, task):
@@ -139,7 +141,7 @@ def test_with_no_nvml_a_time_has_no_clock(machine, measure):
 @pytest.mark.long
 def test_in_a_container_a_stranger_is_still_told_from_our_worker(machine, measure, monkeypatch):
     machine.set(pid_shift=1000)
-    monkeypatch.setattr(stint, "LOOK_EVERY_S", 0)
+    monkeypatch.setattr(card_lease, "LOOK_EVERY_S", 0)
 
     def intrude(number, supervisor):
         if (number, supervisor.card) == (1, 0):
@@ -161,12 +163,12 @@ def test_work_moves_off_a_card_when_someone_else_arrives_and_not_before(
     machine, measure, monkeypatch, settings, word
 ):
     machine.set(**settings)
-    monkeypatch.setattr(stint, "LOOK_EVERY_S", 0)
+    monkeypatch.setattr(card_lease, "LOOK_EVERY_S", 0)
 
     def intrude(number, supervisor):
         if (number, supervisor.card) == (1, 0):
             supervisor.before_each = lambda: machine.log(word, 0)
-            monkeypatch.setattr(gpu_inventory, "SETTLE_S", 0.2)
+            monkeypatch.setattr(inventory, "SETTLE_S", 0.2)
 
     assert [result.card for result in measure(NONE, NONE, before=intrude)] == [0, 1]
 
@@ -184,7 +186,7 @@ def test_cublas_is_right_for_every_kind_that_it_has(machine):
         for (op, dtype), layout, batch in itertools.product(kinds, PLAIN_LAYOUTS, (1, 3))
     ]
     runner = machine.runner(busy_cards="use")
-    library = runner.cache.library_path(runner.device.runtime.vendor_gemm.library)
+    library = runner.cache.library_path(runner.context.runtime.vendor_gemm.library)
     *results, odd = runner.map(
         lambda supervisor, each: supervisor.measure(each, library, cublas_kernel(each.kind)),
         [*problems, problem(12, 20, 27, dtype="int8")],
@@ -200,7 +202,7 @@ def test_only_the_vendors_library_may_sum_the_parts_of_k_in_16_bits(
     monkeypatch.setenv("LD_LIBRARY_PATH", str(machine.home / "lib"), prepend=":")
     machine.set_cards(f"GPU {card}")
     runner, deep = machine.runner(arch=arch, busy_cards="use"), problem(8, 8, 2048, dtype="bf16")
-    vendors = runner.cache.library_path(runner.device.runtime.vendor_gemm.library)
+    vendors = runner.cache.library_path(runner.context.runtime.vendor_gemm.library)
     libraries = [vendors, shutil.copy(vendors, machine.folder / "ours.so")]
     results = runner.map(
         lambda supervisor, each: supervisor.measure(deep, each, cublas_kernel(deep.kind)), libraries

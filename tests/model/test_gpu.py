@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 
 from support import problem
-from tilesweep.backends.ascend.model.predict import predict_us
-from tilesweep.backends.nvidia.model.predict import roofline_us
+from tilesweep.backends.nvidia.backend import Nvidia
+from tilesweep.backends.nvidia.model.predict import predict_gpu_us, roofline_us
 from tilesweep.core.problem import Op
 from tilesweep.families.family import Family, Footprint, Space
 from tilesweep.hardware.gpu import find_gpu, gpu_architectures
@@ -44,7 +44,7 @@ def family_of(axes):
 
 
 def time_us(tile, posed=CUBE, gpu=A100, **changes):
-    return predict_us(pd.DataFrame([tile | changes]), posed, gpu, family_of(tile))[0]
+    return predict_gpu_us(pd.DataFrame([tile | changes]), posed, gpu, family_of(tile))[0]
 
 
 def space(gpu):
@@ -60,7 +60,7 @@ def space(gpu):
 
 def favourites(posed, count):
     kernels = space(A100)
-    times_us = predict_us(kernels, posed, A100, family_of(MMA))
+    times_us = predict_gpu_us(kernels, posed, A100, family_of(MMA))
     return kernels.assign(time_us=times_us).nsmallest(count, "time_us")
 
 
@@ -72,7 +72,7 @@ def test_nothing_beats_the_roofline(arch):
     for op, dtype in map(str.split, kinds * 3):
         m, n, k = (int(2 ** rng.uniform(0, 15)) for _ in range(3))
         posed = problem(m, n, k, batch=int(rng.choice([1, 9])), op=op, dtype=dtype)
-        times_us = predict_us(kernels, posed, gpu, family_of(MMA))
+        times_us = predict_gpu_us(kernels, posed, gpu, family_of(MMA))
         assert np.isfinite(times_us).all()
         assert times_us.min() > gpu.launch_us + max(roofline_us(posed, gpu).values())
 
@@ -186,15 +186,17 @@ def test_gemv_wants_wide_loads_along_the_rows_of_b():
 def test_a_family_that_it_cant_read_gets_the_roofline(family):
     kernels = pd.DataFrame([MMA | {"side": 1}, MMA | SMALL | {"side": 2}])
     least_us = A100.launch_us + roofline_us(CUBE, A100)["math"]
-    assert predict_us(kernels, CUBE, A100, family).tolist() == [least_us] * 2
+    assert predict_gpu_us(kernels, CUBE, A100, family).tolist() == [least_us] * 2
 
 
 def test_kernels_that_run_alike_are_twins_to_the_search():
     def distinct(tile, shape, axis, values):
         posed, family = problem(*shape), family_of(tile)
         kernels = pd.DataFrame([tile | {axis: value} for value in values])
-        kernels = kernels.assign(family="f", predicted_us=predict_us(kernels, posed, H100, family))
-        features = Features.of(list(tile), [family], has_prior=True)
+        kernels = kernels.assign(
+            family="f", predicted_us=predict_gpu_us(kernels, posed, H100, family)
+        )
+        features = Features.of(Nvidia(), list(tile), [family], has_prior=True)
         return len(set(features.candidates(kernels, posed).looks))
 
     shapes = (4096, 4096, 64), (4096, 512, 64), (100, 4096, 64)

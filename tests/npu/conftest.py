@@ -17,8 +17,7 @@ from support import CHIP, SMALL_SWEEP
 from tilesweep.backends.ascend.toolchain.emulator import build_runtime
 from tilesweep.core.paths import NATIVE
 from tilesweep.families.catlass.common import CATLASS
-from tilesweep.measure.cards import card_lease as stint
-from tilesweep.measure.cards import pool
+from tilesweep.measure.cards import card_lease, pool
 from tilesweep.stages.in_process import run_stages
 from tilesweep.store.cache import Cache
 from tilesweep.toolchain.compiler import host_compiler
@@ -93,7 +92,7 @@ class Machine:
         patch.setenv("PATH", f"{self.home / 'driver'}{os.pathsep}{os.environ['PATH']}")
         patch.delenv("ASCEND_RT_VISIBLE_DEVICES", raising=False)
         patch.setattr(pool, "POLL_S", 0.02)
-        patch.setattr(stint, "LINGER_S", 0.04)
+        patch.setattr(card_lease, "LINGER_S", 0.04)
         self.config = SWEEP | {"cache_dir": str(self.cache_dir)}
 
     def set(self, **settings):
@@ -136,7 +135,7 @@ def installed(runtime_cache, tmp_path_factory):
     if sys.platform != "linux":
         pytest.skip("CANN is for Linux")
     folder, cache = tmp_path_factory.mktemp("installed"), Cache(runtime_cache)
-    install(folder / "cann", cache.library_path(build_runtime(host_compiler(), cache).acl))
+    install(folder / "cann", cache.library_path(build_runtime(host_compiler(), cache).linked))
     with pytest.MonkeyPatch.context() as patch:
         machine = Machine(folder, patch)
         # No test has this seed, so they share no measurements.

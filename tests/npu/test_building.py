@@ -12,7 +12,7 @@ from tilesweep.core.errors import UserError
 from tilesweep.core.measurement import NodeError
 from tilesweep.core.settings import parse_settings
 from tilesweep.core.status import Timer
-from tilesweep.measure.cards.context import DeviceContext
+from tilesweep.measure.cards.device import DeviceContext
 from tilesweep.measure.cards.runner import Runner
 from tilesweep.store.cache import Cache
 from tilesweep.toolchain.compiler import CompileError, host_compiler

@@ -13,7 +13,7 @@ import pytest
 from support import CHIP, kernel, problem, shared_file, source_of
 from tilesweep.backends.ascend.cards import npus
 from tilesweep.backends.ascend.cards.setup import choose_device
-from tilesweep.backends.ascend.cards.smi import CardStatus, parse_smi
+from tilesweep.backends.ascend.cards.smi import parse_smi
 from tilesweep.backends.ascend.toolchain import npu
 from tilesweep.cli.mstuner import with_cards_arch
 from tilesweep.core.errors import UserError
@@ -21,11 +21,9 @@ from tilesweep.core.settings import parse_settings
 from tilesweep.core.status import Status, Timer
 from tilesweep.families.tiling import tile
 from tilesweep.hardware.chip import find_chip
-from tilesweep.measure.cards import availability as cards
-from tilesweep.measure.cards import card_lease as stint
-from tilesweep.measure.cards import pool
-from tilesweep.measure.cards.card_set import Card
-from tilesweep.measure.cards.context import DeviceContext
+from tilesweep.measure.cards import card_lease, pool
+from tilesweep.measure.cards.card import Card, CardStatus
+from tilesweep.measure.cards.device import DeviceContext
 from tilesweep.measure.cards.leases import try_lease
 from tilesweep.measure.cards.runner import Runner
 from tilesweep.stages.measuring.measurer import CachedMeasurer
@@ -178,7 +176,7 @@ def test_timings_since_the_last_clean_look_are_taken_again(
     machine, measure, monkeypatch, pid_shift
 ):
     machine.set(pid_shift=pid_shift)
-    monkeypatch.setattr(stint, "LOOK_EVERY_S", 0)
+    monkeypatch.setattr(card_lease, "LOOK_EVERY_S", 0)
     run, tried = measure(), []
 
     def intrude(number, supervisor):
@@ -249,9 +247,9 @@ def test_a_resumed_sweep_locks_and_watches_the_card_that_it_sees_now(machine, mo
     sweep = resolve(load_settings(machine.config))
     work = Workspace.of(sweep, machine.folder / "out")
     prepare(work, sweep)
-    assert [card.logical_id for card in CachedMeasurer(work, sweep).runner().device.rack.cards] == [
-        1
-    ]
+    assert [
+        card.logical_id for card in CachedMeasurer(work, sweep).runner().context.device.cards
+    ] == [1]
 
 
 def test_mstuner_takes_its_arch_from_the_cards(machine):

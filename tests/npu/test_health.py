@@ -16,7 +16,7 @@ from tilesweep.backends.ascend.toolchain.cann import find_cann
 from tilesweep.core.errors import UserError
 from tilesweep.core.measurement import CardError
 from tilesweep.core.settings import parse_settings
-from tilesweep.measure.cards import availability as cards
+from tilesweep.measure.cards import availability
 from tilesweep.measure.cards.health import CanaryKernel, CardLog, Reading
 from tilesweep.measure.cards.leases import try_lease
 from tilesweep.measure.cards.supervisor import Supervisor
@@ -151,7 +151,7 @@ def test_a_job_uses_the_cards_that_it_was_given(
     machine, monkeypatch, count, visible, granted, expected
 ):
     machine.set(cards=count)
-    monkeypatch.setattr(cards, "granted_indices", lambda _: granted)
+    monkeypatch.setattr(availability, "granted_indices", lambda _: granted)
     if visible:
         monkeypatch.setenv(npus.ACL.variable, visible)
     found = npus.find_npus(find_cann(), parse_settings({"cards_per_job": 2}), in_job=True)

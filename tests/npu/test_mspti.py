@@ -8,7 +8,7 @@ from tilesweep.backends.ascend.toolchain import npu
 from tilesweep.core.settings import parse_settings
 from tilesweep.core.status import Timer
 from tilesweep.families.tiling import tile
-from tilesweep.measure.cards.context import DeviceContext
+from tilesweep.measure.cards.device import DeviceContext
 from tilesweep.measure.cards.runner import Runner
 from tilesweep.store.cache import Cache
 from tilesweep.toolchain.batches import build_kernels

@@ -7,6 +7,7 @@ from tilesweep.core.measurement import Measurement
 from tilesweep.core.status import Status
 from tilesweep.measure.cards.second_look import Retiming
 from tilesweep.stages import confirm, emit
+from tilesweep.stages.work import sources
 from tilesweep.sweep import resolve
 
 END = "AscendC::PipeBarrier<PIPE_ALL>();"
@@ -59,7 +60,7 @@ def test_a_sample_catches_a_fault_of_any_core(machine, monkeypatch, old, new, wo
         text = render(family, kernel)
         return text.replace(old, new) if kernel.axes["l1_m"] == 16 else text
 
-    monkeypatch.setattr(emit, "render", spoilt)
+    monkeypatch.setattr(sources, "render", spoilt)
     row = measurements(machine.sweep()).set_index("l1_m").loc[16]
     assert words in row["detail"]
     assert not row["detail"].startswith("in the final check")
@@ -75,7 +76,7 @@ def test_every_kernel_on_a_card_is_checked_after_its_timed_launches(machine, mon
     def spoilt(family, kernel):
         return render(family, kernel).replace(launch, tire * (kernel.name == slowest) + launch)
 
-    monkeypatch.setattr(emit, "render", spoilt)
+    monkeypatch.setattr(sources, "render", spoilt)
     row = measurements(machine.sweep()).set_index("kernel").loc[slowest]
     assert row["status"] == "wrong_result"
     assert row["detail"].startswith("launched again")

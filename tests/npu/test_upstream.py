@@ -14,8 +14,9 @@ from support import ascend_families, measurements
 from tilesweep.backends.ascend.toolchain import npu
 from tilesweep.backends.ascend.toolchain.cann import find_cann
 from tilesweep.backends.ascend.toolchain.releases import release_of
-from tilesweep.backends.base import Finding, backend_of
+from tilesweep.backends.base import Finding
 from tilesweep.backends.checkup import problem_for
+from tilesweep.backends.registry import backend_of
 from tilesweep.core.settings import parse_settings
 from tilesweep.families.candidates import baseline_kernel
 from tilesweep.families.catlass.common import CATLASS

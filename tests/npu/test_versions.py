@@ -8,10 +8,12 @@ import pytest
 
 from support import CHIP, measurements
 from tilesweep.backends import builders
+from tilesweep.backends.ascend.backend import Ascend
 from tilesweep.backends.ascend.cards.npus import Npus
+from tilesweep.backends.ascend.emulator.device import Emulator
 from tilesweep.backends.ascend.toolchain import npu
 from tilesweep.backends.ascend.toolchain.cann import find_cann
-from tilesweep.backends.base import Choice
+from tilesweep.backends.base import DeviceChoice
 from tilesweep.core.errors import UserError
 from tilesweep.core.settings import parse_settings
 from tilesweep.families.registry import all_families
@@ -24,10 +26,8 @@ V1_6 = (*V1_5, "batched_matmul_tla")
 
 def outcome(family, catlass, *, on_card=True, arch="a2"):
     settings, cards = parse_settings({"catlass": catlass}), Mock(Npus, cann=find_cann())
-    choice = (
-        Choice("npu", find_chip(arch), cards) if on_card else Choice("emulator", find_chip(arch))
-    )
-    found = builders.find_builders([all_families()[family]], settings, choice)
+    choice = DeviceChoice(cards if on_card else Emulator(), find_chip(arch))
+    found = builders.find_builders(Ascend(), [all_families()[family]], settings, choice)
     return (found.toolchains | found.obstacles)[family]
 
 

@@ -9,8 +9,10 @@ import pytest
 from export.exports import SPACE, export, make
 from export.for_gpus import write_sweep
 from support import CHIP, COMPILER, manifest, measurements, problem, work_done
+from tilesweep.backends.ascend.backend import Ascend
+from tilesweep.backends.ascend.emulator.device import Emulator
 from tilesweep.backends.ascend.toolchain.emulator import kernel_toolchain
-from tilesweep.backends.base import Choice
+from tilesweep.backends.base import DeviceChoice
 from tilesweep.backends.builders import find_builders
 from tilesweep.core.errors import UserError
 from tilesweep.core.settings import parse_settings
@@ -34,7 +36,7 @@ def edits(**keys):
 
 def toolchain_with(**keys):
     family = all_families()["ascendc_matmul"]
-    found = find_builders([family], parse_settings(keys), Choice("emulator", CHIP))
+    found = find_builders(Ascend(), [family], parse_settings(keys), DeviceChoice(Emulator(), CHIP))
     return found.toolchains[family.name]
 
 

@@ -3,13 +3,14 @@
 import pandas as pd
 
 from support import problem
+from tilesweep.backends.ascend.backend import Ascend
 from tilesweep.families.tiling import tile
 from tilesweep.stages.planning.features import Features, opening_defaults
 
 
 def distinct(shape, *tiles, predicted_us=10.0):
     kernels = pd.DataFrame(tiles)
-    features = Features(list(kernels), has_prior=True)
+    features = Features(Ascend(), list(kernels), has_prior=True)
     kernels = kernels.assign(family="f", predicted_us=predicted_us)
     return len(set(features.candidates(kernels, problem(*shape)).looks))
 

@@ -81,7 +81,7 @@ def test_a_failure_can_be_tried_again_and_then_counts_no_more(lab, tmp_path, mon
     wrap_compiler(monkeypatch, f"if sources and os.path.exists({str(broken)!r}): {spoil}")
     toolchain, link = (
         kernel_toolchain(host_compiler(), CHIP),
-        [lab.cache.library_path(lab.runtime.acl)],
+        [lab.cache.library_path(lab.runtime.linked)],
     )
     name, text = sources("repaired").popitem()
     (source := tmp_path / f"{name}.cpp").write_text(text)

@@ -4,16 +4,18 @@ import re
 from dataclasses import dataclass, fields, replace
 
 from support import CHIP, problem, work_done
-from tilesweep.backends.ascend.toolchain.emulator import Runtime
+from tilesweep.backends.ascend.emulator.device import Emulator
 from tilesweep.core.digest import digest
 from tilesweep.core.paths import NATIVE
 from tilesweep.core.problem import Problem
 from tilesweep.hardware.gpu import find_gpu
+from tilesweep.measure.cards.device import DeviceContext
 from tilesweep.measure.cards.runner import Runner
 from tilesweep.store.journal import Journal, parse_line
 from tilesweep.store.keys import EMULATED_FIELDS, card_key, problem_key
 from tilesweep.toolchain.batches import Build
 from tilesweep.toolchain.ptxas import Resources
+from tilesweep.toolchain.worker_libraries import WorkerLibraries
 
 GROUPED = problem(48, 64, 97, op="grouped_k", layout="cr", groups=[90, 7])
 
@@ -39,7 +41,9 @@ def test_a_new_field_changes_no_key():
         price: int = 0
 
     def group(chip, tested):
-        return Runner(Runtime("", "", "1"), None, chip).group("measurements", tested)
+        return Runner(DeviceContext(Emulator(), WorkerLibraries("", "1")), None, chip).group(
+            "measurements", tested
+        )
 
     usual = group(CHIP, GROUPED)
     assert group(LaterChip(**vars(CHIP)), LaterProblem(**vars(GROUPED))) == usual

@@ -1,36 +1,38 @@
-"""What differs between Ascend's chips and NVIDIA's, so that no stage has to ask."""
+"""The interface of a vendor, so that no stage has to ask which one it has."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import TYPE_CHECKING, Literal, Protocol
 
-from tilesweep.backends.ascend.cards.npus import Npus
-from tilesweep.backends.ascend.toolchain.emulator import Runtime
-from tilesweep.backends.nvidia.cards.gpus import Gpus
+import numpy as np
+from numpy.typing import NDArray
+
+from tilesweep.backends.export import ExportTarget
+from tilesweep.core.problem import Problem
 from tilesweep.core.settings import Settings
 from tilesweep.families.family import Family
+from tilesweep.families.kernel_on_problem import KernelOnProblem
 from tilesweep.hardware.constants import Calibration
-from tilesweep.hardware.gpu import gpu_arch
 from tilesweep.hardware.processor import Processor
 from tilesweep.measure.cards.availability import Api
-from tilesweep.measure.cards.card_set import Toolkit
-from tilesweep.measure.cards.context import DeviceContext
+from tilesweep.measure.cards.device import Device, DeviceContext
 from tilesweep.store.cache import Cache
+from tilesweep.store.manifest import Manifest
 from tilesweep.toolchain.compiler import Compiler
 from tilesweep.toolchain.toolchain import Toolchain
 
-Device = Literal["npu", "gpu", "emulator", "none"]
-AnyRack = Npus | Gpus
-"""For a record that is saved, since loading it has to tell which it is."""
+if TYPE_CHECKING:
+    import pandas as pd
+
+Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True)
-class Choice:
-    """What a sweep runs on."""
+class DeviceChoice:
+    """What a sweep runs on, and the chip that this is or emulates."""
 
     device: Device
     chip: Processor
-    rack: AnyRack | None = None
     calibration: Calibration | None = None
     notes: tuple[str, ...] = ()
     must_build: bool = False
@@ -39,49 +41,55 @@ class Choice:
 
 @dataclass(frozen=True)
 class Finding:
+    """One line of `tilesweep doctor`."""
+
     level: Literal["ok", "note", "FAIL"]
     subject: str
     text: str
 
 
 class Backend(Protocol):
+    """A vendor's side of a sweep. It imports its model only when asked, since that needs pandas."""
+
     api: Api
     without_a_card: str
     """The `device` that needs none."""
     more_mb: int
     """What a cluster's job asks for with each card, above the usual."""
+    has_emulator: bool
+    """If so, `tilesweep explain` can trace a kernel, and takes a bare tile for one."""
 
-    def choose_device(self, settings: Settings, *, in_job: bool) -> Choice:
-        """`in_job` says that this is one of a cluster's jobs."""
+    def choose_device(self, settings: Settings, *, in_job: bool) -> DeviceChoice:
+        """Find what the settings ask to run on. `in_job` says that this is a cluster's job."""
 
     def expected_chip(self, settings: Settings) -> Processor:
-        """For a machine that can't see the cards. Refuses what any machine would."""
+        """Return the chip without looking at any card. Refuses what any machine would."""
 
-    def site(
-        self, settings: Settings, choice: Choice, host: Compiler
+    def toolchains(
+        self, settings: Settings, choice: DeviceChoice, host: Compiler
     ) -> Callable[[Family], Toolchain | str]:
-        """Return what gives a family its toolchain, or says what stands in the way."""
+        """Return a function that gives a family its toolchain, or says what stands in the way."""
 
-    def emulator(self, host: Compiler, cache: Cache) -> Runtime | None:
-        """Build what kernels link to where there is no card, if anything."""
+    def open(
+        self, choice: DeviceChoice, host: Compiler, kernels: Toolchain, cache: Cache
+    ) -> DeviceContext | None:
+        """Build the device's libraries, if it has any. On cards, also time an empty kernel."""
 
-    def find_toolkit(self) -> Toolkit: ...
+    def predict_us(
+        self, kernels: "pd.DataFrame", problem: Problem, chip: Processor, family: Family
+    ) -> Floats:
+        """Predict the times of one family's kernels, which have a column for each axis."""
 
-    def cards_of_job(self, settings: Settings) -> AnyRack:
-        """Return those that one of a cluster's jobs was given, whatever they are."""
+    def as_used(self, axes: Mapping[str, Floats], problem: Problem) -> dict[str, Floats]:
+        """Return the axes of which a problem uses less than kernels have. 0 is an absent one."""
 
-    def set_up_cards(
-        self, choice: Choice, host: Compiler, kernels: Toolchain, cache: Cache
-    ) -> DeviceContext:
-        """Build the device's libraries, and see that an empty kernel can be timed."""
+    def explain(self, chip: Processor, pair: KernelOnProblem) -> Iterator[str]:
+        """Yield the lines of `tilesweep explain` for a legal kernel."""
+
+    def rank_for_explaining(self, chip: Processor, pair: KernelOnProblem) -> float:
+        """Score a family's kernel. If the user names no family, the least is explained."""
+
+    def export_target(self, manifest: Manifest) -> ExportTarget: ...
 
     def check_up(self, settings: Settings, *, arch_is_given: bool) -> Iterator[Finding]:
-        """For `tilesweep doctor`. A failure leaves out only the checks that depend on it."""
-
-
-def backend_of(arch: str) -> Backend:
-    # Imported late, since both import this module.
-    from tilesweep.backends.ascend.backend import Ascend
-    from tilesweep.backends.nvidia.backend import Nvidia
-
-    return Nvidia() if gpu_arch(arch) else Ascend()
+        """Run the checks of `tilesweep doctor`. A failure skips only those that depend on it."""

@@ -4,7 +4,7 @@ import fnmatch
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tilesweep.backends.base import Choice, backend_of
+from tilesweep.backends.base import Backend, DeviceChoice
 from tilesweep.core.digest import digest
 from tilesweep.core.errors import UserError
 from tilesweep.core.settings import Settings
@@ -26,9 +26,11 @@ class Builders:
         return digest(self.host.identity if self.host else None, toolchains, self.obstacles)
 
 
-def find_builders(families: Sequence[Family], settings: Settings, choice: Choice) -> Builders:
+def find_builders(
+    backend: Backend, families: Sequence[Family], settings: Settings, choice: DeviceChoice
+) -> Builders:
     """With a device, it is an error to have no compiler, or to name a family that won't build."""
-    required = choice.device != "none"
+    required = choice.device.runs_kernels
     try:
         host = host_compiler()
     except NoCompilerError:
@@ -38,8 +40,8 @@ def find_builders(families: Sequence[Family], settings: Settings, choice: Choice
 
     outcomes: dict[str, Toolchain | str]
     if host:
-        site = backend_of(choice.chip.arch).site(settings, choice, host)
-        outcomes = {family.name: site(family) for family in families}
+        toolchain_for = backend.toolchains(settings, choice, host)
+        outcomes = {family.name: toolchain_for(family) for family in families}
     else:
         outcomes = {each.name: "install a C++ compiler, or name one in $CXX" for each in families}
     toolchains = {name: each for name, each in outcomes.items() if isinstance(each, Toolchain)}

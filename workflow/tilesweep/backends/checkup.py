@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, TypeVar
 
-from tilesweep.backends.base import Choice, Finding, backend_of
+from tilesweep.backends.base import Backend, DeviceChoice, Finding
 from tilesweep.backends.builders import Builders, find_builders
 from tilesweep.backends.checkup_steps import Advice, check_building, check_running
 from tilesweep.core.errors import UserError
@@ -14,20 +14,20 @@ from tilesweep.core.kernel import source_name
 from tilesweep.core.measurement import Measurement
 from tilesweep.core.problem import Op, Problem, Shape
 from tilesweep.core.settings import Settings
-from tilesweep.core.status import L2Cache, Status, Timer
+from tilesweep.core.status import L2Cache, Status
+from tilesweep.core.vendor_gemm import VENDOR_GEMM_ON
 from tilesweep.families.candidates import baseline_kernel
 from tilesweep.families.family import Family
 from tilesweep.families.render import render
 from tilesweep.hardware.processor import Processor, find_processor
 from tilesweep.measure.cards.availability import describe
 from tilesweep.measure.cards.card_set import CardSet
-from tilesweep.measure.cards.context import DeviceContext
+from tilesweep.measure.cards.device import DeviceContext, link_libraries
 from tilesweep.measure.cards.leases import is_leased
 from tilesweep.measure.cards.runner import Runner
 from tilesweep.measure.cards.supervisor import Supervisor
-from tilesweep.results.vendor_gemm import VENDOR_GEMM_ON
 from tilesweep.store.cache import Cache
-from tilesweep.sweep.resolve import usable_cache_dir
+from tilesweep.store.cache_folder import usable_cache_dir
 from tilesweep.toolchain.batches import build_kernels
 from tilesweep.toolchain.compiler import Compiler
 from tilesweep.toolchain.flags import FlagEdits
@@ -79,58 +79,58 @@ def plain_families(families: Iterable[Family], chip: Processor) -> list[Family]:
 
 
 def check_cards(
-    rack: SomeCards, chip: Processor, settings: Settings, *, arch_is_given: bool
+    card_set: SomeCards, chip: Processor, settings: Settings, *, arch_is_given: bool
 ) -> Generator[Finding, None, SomeCards | None]:
     """Return the rack with the cards that are free now, if any is."""
     # A sweep would wait for these, but a check shouldn't.
-    leased = {card.id: "is with another sweep" for card in rack.cards if is_leased(card.lock)}
-    rack = replace(rack, skipped=rack.skipped | leased)
-    if not rack.free:
-        none_free = f"No card is free: {describe(rack.skipped)}. Try again later."
+    leased = {card.id: "is with another sweep" for card in card_set.cards if is_leased(card.lock)}
+    card_set = replace(card_set, skipped=card_set.skipped | leased)
+    if not card_set.free:
+        none_free = f"No card is free: {describe(card_set.skipped)}. Try again later."
         yield Finding("FAIL", "cards", none_free)
         return None
-    if rack.driver:
-        yield Finding("ok", "driver", rack.driver)
+    if card_set.driver:
+        yield Finding("ok", "driver", card_set.driver)
     elif settings.busy_cards == "use":
         yield Finding("note", "driver", "It was not asked, because busy_cards=use.")
-    yield Finding("ok", "cards", f"{chip.name}, free: {', '.join(map(str, rack.free))}")
-    if rack.skipped:
-        yield Finding("note", "cards", f"Skipped: {describe(rack.skipped)}.")
+    yield Finding("ok", "cards", f"{chip.name}, free: {', '.join(map(str, card_set.free))}")
+    if card_set.skipped:
+        yield Finding("note", "cards", f"Skipped: {describe(card_set.skipped)}.")
     if chip.arch != find_processor(settings.arch).arch:
         level: Literal["note", "FAIL"] = "FAIL" if arch_is_given else "note"
         yield Finding(level, "cards", f"Sweeps on these need arch={chip.arch}.")
-    return rack
+    return card_set
 
 
 def check_kernels(
-    families: list[Family], settings: Settings, choice: Choice, trial: Trial
+    backend: Backend, families: list[Family], settings: Settings, choice: DeviceChoice, trial: Trial
 ) -> Generator[Finding, None, DeviceContext | None]:
-    """Take the empty kernel's steps, then try a kernel of each family. Return the cards' rig."""
+    """Take the empty kernel's steps, then try a kernel of each family. Return the context."""
     try:
-        builders = find_builders(families, settings.model_copy(update={"families": None}), choice)
+        builders = find_builders(
+            backend, families, settings.model_copy(update={"families": None}), choice
+        )
         for name, obstacle in builders.obstacles.items():
             yield Finding("note", "kernel", f"{name} is not built: {obstacle}.")
         if not builders.toolchains or not builders.host:
             raise UserError("No family can be built here, for the reasons above.")
-        cache, vendor = Cache(usable_cache_dir(settings.cache_dir)), backend_of(choice.chip.arch)
+        cache, device = Cache(usable_cache_dir(settings.cache_dir)), choice.device
         host, kernels = builders.host, next(iter(builders.toolchains.values()))
-        emulator = None if choice.rack else vendor.emulator(host, cache)
-        link = [cache.library_path(emulator.acl)] if emulator else []
+        # Opening cards times a kernel, so that comes after the smaller steps.
+        context = None if device.cards else backend.open(choice, host, kernels, cache)
+        link = link_libraries(context.runtime if context else None, cache)
         source, edits = trial.empty_kernel, FlagEdits.from_settings(settings)
         empty = yield from check_building(source, kernels, edits, link, cache, trial.advice)
         if not empty:
             return None
-        context = None
-        if choice.rack:
-            bare = DeviceContext(
-                choice.rack, trial.build_runtime(host, kernels, cache), Timer.EVENTS
-            )
+        if device.cards:
+            bare = DeviceContext(device, trial.build_runtime(host, kernels, cache))
             if not (yield from check_running(empty, bare, choice.chip, cache, trial.advice)):
                 return None
-            context = vendor.set_up_cards(choice, host, kernels, cache)
+            context = backend.open(choice, host, kernels, cache)
         runs = yield from _build_each(families, builders, choice.chip, link, cache, trial.advice)
-        if device := context or emulator:
-            runner = Runner(device, cache, choice.chip, settings.seed, settings.timeout_s)
+        if context:
+            runner = Runner(context, cache, choice.chip, settings.seed, settings.timeout_s)
             yield from _run(runs, runner, trial.advice)
         else:
             for name in runs:
@@ -178,17 +178,17 @@ def _build(
 
 
 def _run(runs: dict[str, _Run], runner: Runner, advice: Advice) -> Iterator[Finding]:
-    vendor_gemm = None
-    if isinstance(context := runner.device, DeviceContext) and runs:
-        problem, build = next(iter(runs.values())).problem, context.runtime.vendor_gemm
-        vendor_gemm = VENDOR_GEMM_ON[context.rack.device]
+    vendor_gemm, context = None, runner.context
+    if (build := context.runtime.vendor_gemm) and runs:
+        problem = next(iter(runs.values())).problem
+        vendor_gemm = VENDOR_GEMM_ON[context.device.name]
         if build.library is None:
             yield Finding(
                 "note",
                 vendor_gemm,
-                f"Nothing to compare with: {context.rack.why_no_vendor_gemm(build)}",
+                f"Nothing to compare with: {context.device.why_no_vendor_gemm(build)}",
             )
-        elif kernel := context.rack.vendor_kernel(problem):
+        elif kernel := context.device.vendor_kernel(problem):
             runs[vendor_gemm] = _Run(problem, runner.cache.library_path(build.library), kernel)
     results = runner.map(lambda supervisor, run: run.on(supervisor), list(runs.values()))
     for (name, run), result in zip(runs.items(), results, strict=True):
@@ -210,12 +210,12 @@ def _cold_against_warm(
     name: str, run: _Run, cold: Measurement, runner: Runner
 ) -> Iterator[Finding]:
     """Time a kernel again on the same card without the flush, which must make it faster."""
-    context = runner.device
-    if not isinstance(context, DeviceContext) or context.rack.l2_cache is L2Cache.WARM:
+    context = runner.context
+    if not context.device.cards or context.device.l2_cache is L2Cache.WARM:
         return
-    cards = [card for card in context.rack.cards if card.number == cold.card]
-    unflushed = replace(context, rack=replace(context.rack, cards=cards, l2_cache=L2Cache.WARM))
-    (warm,) = replace(runner, device=unflushed).map(lambda each, _: run.on(each), [None])
+    cards = [card for card in context.device.cards if card.number == cold.card]
+    unflushed = replace(context, device=replace(context.device, cards=cards, l2_cache=L2Cache.WARM))
+    (warm,) = replace(runner, context=unflushed).map(lambda each, _: run.on(each), [None])
     if not (cold.time_us and warm.time_us):
         yield Finding("note", "cold", f"{name} fails with a warm L2: {warm.status}: {warm.detail}.")
         return

@@ -12,10 +12,10 @@ from pathlib import Path
 from tilesweep.backends.base import Finding
 from tilesweep.core.status import L2Cache, Status
 from tilesweep.hardware.processor import Processor
-from tilesweep.measure.cards.card_set import Card
-from tilesweep.measure.cards.context import DeviceContext, Session
+from tilesweep.measure.cards.card import Card
+from tilesweep.measure.cards.device import DeviceContext
 from tilesweep.measure.cards.leases import try_lease
-from tilesweep.measure.cards.steps import Step, StepSupervisor
+from tilesweep.measure.cards.supervisor import Step, Supervisor
 from tilesweep.store.cache import Cache
 from tilesweep.toolchain.compiler import CompileError
 from tilesweep.toolchain.flags import FlagEdits, Option, options_in
@@ -77,7 +77,7 @@ def check_running(
 ) -> Generator[Finding, None, bool]:
     """Take the steps on each free card until one passes all. Return whether one did."""
     failed: list[list[Finding]] = []
-    for card in (each for each in context.rack.cards if each.id in context.rack.free):
+    for card in (each for each in context.device.cards if each.id in context.device.free):
         if not (lease := try_lease(card.lock)):
             continue
         with lease:
@@ -101,12 +101,12 @@ def _climb(
 ) -> Iterator[Finding]:
     """Yield each step's finding, up to the first failure. Only the last step flushes L2."""
 
-    def supervise(context: DeviceContext) -> StepSupervisor:
-        return StepSupervisor(Session(context, card), cache, chip, seed=0, card=card.number)
+    def supervise(context: DeviceContext) -> Supervisor:
+        return Supervisor(context, cache, chip, seed=0, card=card)
 
     where = f"card {card.number}"
     with supervise(
-        replace(context, rack=replace(context.rack, l2_cache=L2Cache.WARM))
+        replace(context, device=replace(context.device, l2_cache=L2Cache.WARM))
     ) as supervisor:
         for step, verb in _VERBS.items():
             result = supervisor.try_step(step, library)
@@ -116,7 +116,7 @@ def _climb(
                 return
             done = f"{result.time_us:.2f} us by events" if step == "time" else f"It {verb}s"
             yield Finding("ok", step, f"{done} on {where}")
-    if context.rack.l2_cache is L2Cache.WARM:
+    if context.device.l2_cache is L2Cache.WARM:
         return
     # A sweep does without the reader where that alone fails, so it has a check of its own.
     with supervise(

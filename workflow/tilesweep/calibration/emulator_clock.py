@@ -9,15 +9,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tilesweep.backends.ascend.emulator.clock import ClockSupervisor
+from tilesweep.backends.ascend.emulator.device import Emulator
 from tilesweep.backends.ascend.emulator.perfetto import write_events
-from tilesweep.backends.ascend.toolchain.emulator import Runtime, build_runtime
+from tilesweep.backends.ascend.toolchain.emulator import build_runtime
 from tilesweep.core.errors import UserError
 from tilesweep.core.kernel import Kernel, source_name
 from tilesweep.core.measurement import Measurement
 from tilesweep.core.problem import Problem
 from tilesweep.core.status import Source
 from tilesweep.hardware.chip import Chip
-from tilesweep.stages.emit import write_sources
+from tilesweep.measure.cards.device import DeviceContext, link_libraries
+from tilesweep.stages.work.sources import write_sources
 from tilesweep.stages.work.workspace import Workspace
 from tilesweep.store.cache import Cache
 from tilesweep.store.files import replacing
@@ -54,7 +56,7 @@ def time_builds(
     """Time what `compile_kernels` gave. Also return the CPU seconds that the emulator took."""
     cache, times_us = Cache(sweep.cache_dir), np.full(len(kernels), np.nan)
     with ClockSupervisor(
-        emulator_of(sweep), cache, chip or sweep.emulated_chip, sweep.timeout_s
+        emulator_of(sweep), cache, chip or emulated_chip(sweep), sweep.settings.timeout_s
     ) as clock:
         for index, (kernel, build) in enumerate(zip(kernels, builds, strict=True)):
             if build.library and kernel.kind == problem.kind:
@@ -77,12 +79,14 @@ def write_trace(
     (build,) = compile_kernels(sweep, [kernel])
     if build.library is None:
         raise UserError(f"{kernel.name} doesn't compile: {build.error}")
-    cache, chip = Cache(sweep.cache_dir), chip or sweep.emulated_chip
+    cache, chip = Cache(sweep.cache_dir), chip or emulated_chip(sweep)
     with tempfile.TemporaryDirectory(prefix="tilesweep-") as folder:
         listing = Path(folder, "instructions.tsv")
         # One more than is kept, which shows whether any was left out.
         trace = listing, limit + 1
-        with ClockSupervisor(emulator_of(sweep), cache, chip, sweep.timeout_s, trace) as clock:
+        with ClockSupervisor(
+            emulator_of(sweep), cache, chip, sweep.settings.timeout_s, trace
+        ) as clock:
             result = _run(clock, sweep, kernel, cache.library_path(build.library), problem)
         if result.time_us is None:
             raise UserError(f"{kernel.name} can't run {problem}: {result.status}: {result.detail}")
@@ -107,19 +111,25 @@ def _run(
     return clock.measure(problem, library, kernel.name, arguments)
 
 
-def emulator_of(sweep: Sweep) -> Runtime:
-    if sweep.rack:
+def emulated_chip(sweep: Sweep) -> Chip:
+    if not isinstance(sweep.chip, Chip):
+        raise UserError(f"The emulator has Ascend's chips only, and no {sweep.chip.arch}.")
+    return sweep.chip
+
+
+def emulator_of(sweep: Sweep) -> DeviceContext:
+    if sweep.device.cards:
         raise UserError("These kernels are built for a card. Set device=emulator.")
     if sweep.host_compiler is None:
         reason = next(iter(sweep.obstacles.values()))
         raise UserError(f"No kernel can be built for the emulator: {reason}.")
-    return build_runtime(sweep.host_compiler, Cache(sweep.cache_dir))
+    return DeviceContext(Emulator(), build_runtime(sweep.host_compiler, Cache(sweep.cache_dir)))
 
 
 def compile_kernels(sweep: Sweep, kernels: Sequence[Kernel]) -> list[Build]:
     """Build what the cache lacks. Raises UserError if a family can't be built."""
     cache = Cache(sweep.cache_dir)
-    link = [cache.library_path(emulator_of(sweep).acl)]
+    link = link_libraries(emulator_of(sweep).runtime, cache)
     builds: dict[str, Build] = {}
     with tempfile.TemporaryDirectory(prefix="tilesweep-") as folder:
         for name in dict.fromkeys(kernel.family for kernel in kernels):

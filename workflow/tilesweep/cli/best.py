@@ -11,8 +11,8 @@ import typer
 
 from tilesweep.core.arguments import files_and_keys
 from tilesweep.core.errors import UserError, suggest
+from tilesweep.core.vendor_gemm import vendor_gemm_of
 from tilesweep.hardware.gpu import gpu_arch
-from tilesweep.results.vendor_gemm import vendor_gemm_of
 
 if TYPE_CHECKING:
     from tilesweep.api import Match

@@ -41,7 +41,8 @@ def cache(
     ] = None,
 ) -> None:
     """Show, verify or prune the cache. Sweeps may be using it meanwhile."""
-    from tilesweep.sweep.resolve import cache_folder, load_settings
+    from tilesweep.store.cache_folder import cache_folder
+    from tilesweep.sweep.resolve import load_settings
 
     action, pairs = _split(words or [])
     if action != "prune" and (older_than or max_size or dry_run):

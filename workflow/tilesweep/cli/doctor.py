@@ -28,7 +28,7 @@ def doctor(
     """Check the compilers, the header libraries and the cards, and run a kernel."""
     from rich.text import Text
 
-    from tilesweep.backends.base import backend_of
+    from tilesweep.backends.registry import backend_of
     from tilesweep.cli.bug_report import writing_bug_report
     from tilesweep.driver.terminal import make_console
     from tilesweep.sweep.resolve import load_settings

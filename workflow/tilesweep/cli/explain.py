@@ -1,39 +1,20 @@
 """`tilesweep explain`: what limits a kernel on a problem, or what makes it illegal."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
 
-from tilesweep.backends.ascend.explain import describe_on_ascend, rank_on_ascend
-from tilesweep.backends.nvidia.explain import describe_on_gpu, rank_on_gpu
+from tilesweep.backends.registry import backend_of
 from tilesweep.calibration.emulator_clock import MAX_TRACED_INSTRUCTIONS, write_trace
 from tilesweep.cli.outputs import check_spares_sweeps
 from tilesweep.core.arguments import gather_config
 from tilesweep.core.errors import UserError
 from tilesweep.core.settings import Settings
-from tilesweep.hardware.chip import Chip
+from tilesweep.families.kernel_on_problem import KernelOnProblem
 from tilesweep.hardware.constants import calibration_for
-from tilesweep.hardware.gpu import Gpu
 from tilesweep.hardware.processor import Processor, find_processor
-from tilesweep.sweep.named_kernels import KernelOnProblem, find_pairs, is_tile
+from tilesweep.sweep.named_kernels import find_pairs, is_tile
 from tilesweep.sweep.resolve import load_settings, resolve
-
-
-@dataclass(frozen=True)
-class _Explainer:
-    describe: Callable[[Any, KernelOnProblem], Iterator[str]]
-    rank: Callable[[Any, KernelOnProblem], float]
-    """Picks a family if the user names none."""
-    takes_tiles: bool = False
-    traces: bool = False
-
-
-_EXPLAINERS = {
-    Chip: _Explainer(describe_on_ascend, rank_on_ascend, takes_tiles=True, traces=True),
-    Gpu: _Explainer(describe_on_gpu, rank_on_gpu),
-}
 
 
 def explain_kernel(
@@ -51,12 +32,14 @@ def explain_kernel(
         )
     arch = find_processor(settings.arch).arch
     chip = find_processor(arch, settings.soc, calibration_for(settings.calibration, arch))
-    explainer = _EXPLAINERS[type(chip)]
-    if any(map(is_tile, names)) and not explainer.takes_tiles:
+    backend = backend_of(arch)
+    if any(map(is_tile, names)) and not backend.has_emulator:
         raise UserError(f"A tile doesn't name a kernel for {arch}. Give a name, as in best.csv.")
-    if trace and not explainer.traces:
+    if trace and not backend.has_emulator:
         raise UserError(f"--trace needs the emulator, and there is none for {arch}. Drop it.")
-    pairs = find_pairs(names[0] if names else None, settings, chip, partial(explainer.rank, chip))
+    pairs = find_pairs(
+        names[0] if names else None, settings, chip, partial(backend.rank_for_explaining, chip)
+    )
     if trace and len(pairs) > 1:
         raise UserError(f"--trace takes one kernel and one problem, and there are {len(pairs)}.")
     if trace and (trace.is_dir() or trace.suffix.lower() != ".json"):
@@ -77,7 +60,7 @@ def _describe(pair: KernelOnProblem, chip: Processor) -> Iterator[str]:
     if faults := pair.faults(chip):
         yield from (f"Illegal    {fault}" for fault in faults)
         return
-    yield from _EXPLAINERS[type(chip)].describe(chip, pair)
+    yield from backend_of(chip.arch).explain(chip, pair)
 
 
 def _trace(pair: KernelOnProblem, settings: Settings, path: Path) -> None:

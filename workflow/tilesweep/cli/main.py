@@ -256,7 +256,7 @@ def reproduce(
 ) -> None:
     """Check a sweep, and measure it all again. The exit status is 1 if the results differ."""
     from tilesweep.cli.reproduce import check, reproduce
-    from tilesweep.results.vendor_gemm import CARDS
+    from tilesweep.core.vendor_gemm import CARDS
     from tilesweep.store.manifest import read_manifest
 
     with _status_2_on_errors():

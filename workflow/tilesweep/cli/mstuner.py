@@ -90,7 +90,7 @@ def _tune(flags: Flags, keys: Mapping[str, Any], cores: str, profile: str | None
     translation, sweep = fit_to_machine(translation)
     for family, reason in translation.skipped.items():
         _log("WARN", f"Skip {family}: {reason}")
-    if sweep.device == "emulator":
+    if sweep.device.name == "emulator":
         _log("WARN", f"Running on an emulated {sweep.chip.name}, not on a card")
     _log("INFO", f"Initializing {sweep.kernel_count} operations")
     show_results(sweep_rows(translation.config, Workspace.of(sweep), cores, profile), flags)

@@ -12,11 +12,11 @@ from tilesweep.cli.compare import print_environment, print_winners
 from tilesweep.core.errors import UserError
 from tilesweep.core.settings import Affects, Settings, keys_that_affect
 from tilesweep.core.status import Status
+from tilesweep.core.vendor_gemm import CARDS
 from tilesweep.driver.launch import UNFINISHED, workflow_failed
 from tilesweep.families.registry import all_families
 from tilesweep.results.comparison import Verdict, compare_rows, compare_winners
 from tilesweep.results.summary import describe_problem
-from tilesweep.results.vendor_gemm import CARDS
 from tilesweep.store.manifest import (
     MANIFEST,
     Manifest,

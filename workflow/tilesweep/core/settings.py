@@ -252,6 +252,10 @@ class Settings(BaseModel):
     cpu_partition: Annotated[Text | None, Affects.JOBS] = None
     job_time: Annotated[Span | None, Affects.JOBS] = None
 
+    @property
+    def max_age_s(self) -> float | None:
+        return seconds_in(self.max_age) if self.max_age else None
+
 
 def keys_that_affect(*kinds: Affects) -> set[str]:
     """Return the keys whose fields are marked with one of these."""

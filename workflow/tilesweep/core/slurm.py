@@ -6,10 +6,12 @@ import re
 import socket
 import subprocess
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from tilesweep.core.commands import capture
 from tilesweep.core.errors import UserError, suggest
+from tilesweep.core.measurement import NodeError
 
 _TIME_LIMIT_S = 60
 # A controller times out when hundreds of jobs start together.
@@ -32,6 +34,17 @@ class QueuedJob:
 def node_name() -> str:
     """Slurm's name for this machine, since several of its nodes may share a host name."""
     return os.environ.get("SLURMD_NODENAME") or socket.gethostname()
+
+
+@contextlib.contextmanager
+def blaming_the_node() -> Iterator[None]:
+    """Turn an error into a NodeError, so that the job is tried on another node."""
+    try:
+        yield
+    except SlurmError:
+        raise
+    except UserError as error:
+        raise NodeError(f"Node {node_name()} is refused: {error}") from None
 
 
 def cards_by_node(key: str, partitions: str | None, gres: str | None) -> dict[str, int]:

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from tilesweep.backends.base import backend_of
+from tilesweep.backends.registry import backend_of
 from tilesweep.core.arguments import gather_config
 from tilesweep.core.durations import seconds_in
 from tilesweep.core.errors import UserError, explain
@@ -26,15 +26,10 @@ from tilesweep.stages.survey import Finding, Request
 from tilesweep.stages.work.run import Run, claim
 from tilesweep.stages.work.workspace import Workspace
 from tilesweep.store.cache import Cache
+from tilesweep.store.cache_folder import usable_cache_dir
 from tilesweep.store.files import load, save
 from tilesweep.sweep.placement import on_cluster
-from tilesweep.sweep.resolve import (
-    check_without_device,
-    load_settings,
-    name_of,
-    resolve,
-    usable_cache_dir,
-)
+from tilesweep.sweep.resolve import check_without_device, load_settings, name_of, resolve
 from tilesweep.sweep.sweep import Sweep
 
 _RESULTS = Path("results")
@@ -91,8 +86,8 @@ class Driver:
 
     def _start_here(self) -> Run:
         self._sweep = sweep = resolve(self._settings, self._root)
-        self.needs.placement, self.needs.has_cards = sweep.placement, bool(sweep.rack)
-        cards = len(sweep.rack.free) if sweep.rack else 0
+        self.needs.placement, self.needs.has_cards = sweep.placement, bool(sweep.device.cards)
+        cards = len(sweep.device.free)
         for resource, total in (machine_resources() | {"npu": cards}).items():
             if resource not in self._workflow.global_resources:
                 self._workflow.register_resource(resource, total)

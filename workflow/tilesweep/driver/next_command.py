@@ -25,8 +25,8 @@ def _next_settings(sweep: Sweep, given: Mapping[str, Any]) -> list[str]:
     kept = {key: value for key, value in given.items() if value is not None}
     if not kept.keys() & {"shapes", "workload", "families", "space", "op"} and sweep.toolchains:
         kept |= {"name": "qkv", "shapes": "128x6144x4096", "dtype": "bf16", "layout": "rc"}
-    elif sweep.search == "guided" and sweep.budget < sweep.kernel_count:
-        kept["budget"] = min(4 * sweep.budget, 1_000_000)
+    elif sweep.settings.search == "guided" and sweep.settings.budget < sweep.kernel_count:
+        kept["budget"] = min(4 * sweep.settings.budget, 1_000_000)
     else:
         kept |= {"name": f"{sweep.name[:70]}-wide", "space": "wide", "search": "guided"}
     return [f"{key}={_as_argument(value)}" for key, value in kept.items()]

@@ -14,8 +14,8 @@ from rich.progress import (
     TextColumn,
 )
 
+from tilesweep.stages.work.records import Plan
 from tilesweep.stages.work.workspace import Workspace
-from tilesweep.sweep.sweep import Plan
 
 _UNITS = {
     "survey": "",

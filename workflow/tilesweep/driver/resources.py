@@ -5,8 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from tilesweep.stages.work.records import KernelShard, TrialShard
 from tilesweep.sweep.placement import Placement
-from tilesweep.sweep.sweep import KernelShard, TrialShard
 
 Resources = dict[str, Any]
 

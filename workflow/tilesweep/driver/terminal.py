@@ -9,7 +9,6 @@ from typing import Any
 
 from rich.console import Console
 
-from tilesweep.core.status import Source
 from tilesweep.driver.failure import LAST_RULE, JobFailure
 from tilesweep.driver.next_command import next_command
 from tilesweep.driver.progress import StageProgress
@@ -62,17 +61,22 @@ class Terminal:
                 "Waiting for the cluster to run a first job, which looks at a node."
             )
             return
-        search = f"guided, budget {sweep.budget}" if sweep.search == "guided" else sweep.search
+        search = (
+            f"guided, budget {sweep.settings.budget}"
+            if sweep.settings.search == "guided"
+            else sweep.settings.search
+        )
         problems = f"{len(sweep.problems)} problem{'' if len(sweep.problems) == 1 else 's'}"
+        device = sweep.device.describe(on_cluster=sweep.placement.on_cluster)
         part = f" (part {sweep.config['part']})" if sweep.share else ""
         self._console.print(
-            f"Tuning {problems}{part} for {sweep.chip.name} on {_describe_device(sweep)}: "
+            f"Tuning {problems}{part} for {sweep.chip.name} on {device}: "
             f"{sweep.kernel_count:,} legal kernels, {search}."
         )
         for note in sweep.notes:
             self._console.print(note, style="yellow")
-        if sweep.rack and sweep.rack.skipped and not sweep.placement.on_cluster:
-            self._console.print(f"Skipped: {describe(sweep.rack.skipped)}.", style="yellow")
+        if sweep.device.skipped and not sweep.placement.on_cluster:
+            self._console.print(f"Skipped: {describe(sweep.device.skipped)}.", style="yellow")
 
     def warn(self, message: str) -> None:
         self._console.print(message, style="yellow", soft_wrap=True)
@@ -113,7 +117,7 @@ class Terminal:
             # Nobody is at the terminal of a scheduled sweep, and with no device, more tries tell
             # nothing more.
             is_scheduled = any(map(self._given.get, ("max_age", "previous")))
-            if succeeded and not is_scheduled and (sweep.device != "none" or sweep.share):
+            if succeeded and not is_scheduled and (sweep.device.runs_kernels or sweep.share):
                 self._console.print(f"Next:  {next_command(sweep, self._given)}", soft_wrap=True)
         self._name_replaced()
         for failure in failures.values():
@@ -130,16 +134,3 @@ class Terminal:
         self._interrupted |= message.startswith(_INTERRUPTIONS)
         explained = self._failures or self._interrupted or any(x in message for x in _NOISE)
         return record.levelno >= logging.WARNING and not (explained or self._muted)
-
-
-def _describe_device(sweep: Sweep) -> str:
-    on_cluster = sweep.placement.on_cluster
-    if not (rack := sweep.rack):
-        device = "the emulator" if sweep.device == "emulator" else "no device"
-        return device + ", on the cluster" * on_cluster
-    emulated = "emulated " * (rack.source is Source.EMULATED)
-    toolkit = f"{rack.toolkit_name} {rack.toolkit.release}"
-    if on_cluster:
-        return f"the cluster's {emulated}cards ({toolkit}, driver {rack.driver})"
-    cards = f"card{'s' * (len(rack.free) > 1)} {', '.join(map(str, rack.free))}"
-    return f"{emulated}{cards} ({toolkit})"

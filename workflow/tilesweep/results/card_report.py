@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tilesweep.measure.cards.card_set import SLOW
+from tilesweep.measure.cards.device import SLOW
 from tilesweep.measure.cards.health import CanaryKernel, CardLog, Reading
 from tilesweep.store.manifest import CardReport
 

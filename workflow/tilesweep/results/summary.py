@@ -13,11 +13,11 @@ from rich.table import Table
 from tilesweep.core.kernel import source_name
 from tilesweep.core.problem import Kind, Shape
 from tilesweep.core.status import Source, Status
+from tilesweep.core.vendor_gemm import vendor_gemm_of
 from tilesweep.results.card_report import warnings_about
 from tilesweep.results.export import describe_export
 from tilesweep.results.labels import describe_kernel, legends_of
 from tilesweep.results.shipping import is_slower_than_baseline, ships_its_winner
-from tilesweep.results.vendor_gemm import vendor_gemm_of
 from tilesweep.results.workload_summary import heaviest, notes_on_workload
 from tilesweep.store.manifest import EXPORT, REPORT, Manifest, read_manifest
 

@@ -13,11 +13,11 @@ import pyarrow.parquet as pq
 from tilesweep.core.kernel import Kernel, source_name
 from tilesweep.core.measurement import Measurement
 from tilesweep.core.status import Source, Status
+from tilesweep.core.vendor_gemm import CARDS
 from tilesweep.families.candidates import kernel_table
 from tilesweep.measure.cards.second_look import Retiming
 from tilesweep.results.card_report import report_on_cards
 from tilesweep.results.export.shipped import with_shipped
-from tilesweep.results.vendor_gemm import CARDS
 from tilesweep.results.verdicts import (
     add_verdicts,
     apply_final_checks,
@@ -27,6 +27,7 @@ from tilesweep.results.verdicts import (
 from tilesweep.results.winners import pick_winners
 from tilesweep.stages.measuring.early_checks import checks_so_far
 from tilesweep.stages.measuring.measurer import CachedMeasurer
+from tilesweep.stages.work.records import Finals
 from tilesweep.stages.work.rows import all_row_files, read_rows, rows_of_baselines
 from tilesweep.stages.work.run import Run
 from tilesweep.stages.work.workspace import Workspace
@@ -36,7 +37,7 @@ from tilesweep.store.files import load
 from tilesweep.store.manifest import EXPORT, IN_OTHER_PARTS, REPORT, SweepRecord, WorkDone
 from tilesweep.store.results import write_results
 from tilesweep.sweep.previous import as_row
-from tilesweep.sweep.sweep import CardSetup, Finals, Recheck, Sweep
+from tilesweep.sweep.sweep import Recheck, Sweep
 
 Baselines = Mapping[tuple[int, str], Kernel]
 
@@ -108,7 +109,7 @@ def _withdraw_flagged(
 
 
 def _with_usages(best: pd.DataFrame, sweep: Sweep) -> pd.DataFrame:
-    usages = pd.DataFrame(map(asdict, sweep.usages)).astype({"profile_us": float})
+    usages = pd.DataFrame(asdict(task.usage) for task in sweep.tasks).astype({"profile_us": float})
     best = best.join(usages.assign(label=usages["label"].mask(usages["label"] == "")), on="problem")
     measured_us = best["time_us"].where(best["source"] == Source.MEASURED)
     return best.assign(profile_speedup=best["profile_us"] / measured_us)
@@ -121,9 +122,8 @@ def _finals(work: Workspace, sweep: Sweep) -> Finals:
         shard = load(path, Finals)
         finals.checks.update(shard.checks)
         finals.looks.update(shard.looks)
-    setup = work.probe().device
-    if sweep.rack and isinstance(setup, CardSetup) and setup.runtime.vendor_gemm.library is None:
-        why = sweep.rack.why_no_vendor_gemm(setup.runtime.vendor_gemm)
+    if (build := work.probe().vendor_gemm) and build.library is None:
+        why = sweep.device.why_no_vendor_gemm(build)
         unbuilt = Retiming(failure=Measurement(Status.NOT_BUILT, why))
         for index in range(len(sweep.problems)):
             if vendor := sweep.vendor_kernel(index):
@@ -180,9 +180,9 @@ def _left_out(sweep: Sweep, with_rows: set[str], *, stopped: bool) -> dict[str, 
             reasons[name] = IN_OTHER_PARTS
         elif stopped:
             reasons[name] = "time_limit came first"
-        elif sweep.search == "guided" and not family.problem_constraints:
-            reasons[name] = f"other families took the budget of {sweep.budget}"
-        elif sweep.search == "guided":
+        elif sweep.settings.search == "guided" and not family.problem_constraints:
+            reasons[name] = f"other families took the budget of {sweep.settings.budget}"
+        elif sweep.settings.search == "guided":
             reasons[name] = "no tile of it suits these problems, or others took the budget"
         else:
             reasons[name] = "no tile of it in this space suits these problems"

@@ -2,27 +2,26 @@
 
 import logging
 
-from tilesweep.backends.ascend.toolchain.emulator import Runtime
 from tilesweep.families.registry import all_families
 from tilesweep.stages.work.nodes import check_compilers
 from tilesweep.stages.work.originals import pin_headers_named_by_macros
+from tilesweep.stages.work.records import Built, Kernels
 from tilesweep.stages.work.workspace import Workspace
 from tilesweep.store.cache import Cache
 from tilesweep.store.files import load, save
-from tilesweep.sweep.sweep import Built, Kernels
 from tilesweep.toolchain.batches import Build, build_kernels, input_log
 
 logger = logging.getLogger(__name__)
 
 
 def compile_shard(work: Workspace, round_: int, index: int) -> None:
-    sweep, device = work.sweep(), work.probe().device
+    sweep, runtime = work.sweep(), work.probe().runtime
     check_compilers(sweep)
     shard = load(work.shard_file("kernels", round_, index), Kernels)
     cache = Cache(sweep.cache_dir)
     builds: dict[str, Build] = {}
     for family, toolchain in sweep.toolchains.items():
-        link = [work.cached_library(cache, device.acl)] if isinstance(device, Runtime) else []
+        link = [work.cached_library(cache, runtime.linked)] if runtime and runtime.linked else []
         sources = {k.name: work.source(k.name, sweep) for k in shard.kernels if k.family == family}
         built = build_kernels(list(dict.fromkeys(sources.values())), toolchain, link, cache)
         builds |= {name: built[source] for name, source in sources.items()}

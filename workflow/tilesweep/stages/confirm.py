@@ -12,9 +12,9 @@ from tilesweep.measure.cards.supervisor import Supervisor
 from tilesweep.stages.measuring.final_checks import check_finalists, survivors
 from tilesweep.stages.measuring.measurer import CachedMeasurer
 from tilesweep.stages.measuring.tried import Tried
+from tilesweep.stages.work.records import Finalists, FinalistsShard, Finals
 from tilesweep.stages.work.workspace import Workspace
 from tilesweep.store.files import load, save
-from tilesweep.sweep.sweep import Finalists, FinalistsShard, Finals
 from tilesweep.toolchain.batches import Build
 
 _LOOKS = TypeAdapter(dict[str, Retiming])
@@ -45,7 +45,8 @@ def _run_heat(work: Workspace, measurer: CachedMeasurer, finalists: dict[int, Fi
     contenders = {
         index: left | each.vendor
         for index, each in finalists.items()
-        if measurer.sweep.rack and len((left := survivors(each, checks[index])) | each.vendor) > 1
+        if measurer.sweep.device.has_noise
+        and len((left := survivors(each, checks[index])) | each.vendor) > 1
     }
     return Finals(checks, _take_looks(work, measurer, contenders))
 

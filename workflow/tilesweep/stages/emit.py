@@ -1,40 +1,12 @@
 """Stage: write one source file per kernel of a shard."""
 
-from collections.abc import Iterable
-
-from tilesweep.core.kernel import Kernel
-from tilesweep.families.own_headers import OwnHeaders
-from tilesweep.families.registry import all_families
-from tilesweep.families.render import render
-from tilesweep.stages.work.originals import note_original
+from tilesweep.stages.work.records import Kernels
+from tilesweep.stages.work.sources import write_sources
 from tilesweep.stages.work.workspace import Workspace
-from tilesweep.store.files import load, write_bytes, write_json
-from tilesweep.sweep.sweep import Kernels, Sweep
+from tilesweep.store.files import load, write_json
 
 
 def emit(work: Workspace, round_: int, index: int) -> None:
     kernels = load(work.shard_file("kernels", round_, index), Kernels).kernels
     write_sources(kernels, work, work.sweep())
     write_json(work.shard_file("emitted", round_, index), [each.name for each in kernels])
-
-
-def write_sources(kernels: Iterable[Kernel], work: Workspace, sweep: Sweep) -> None:
-    """Write each kernel's source, and copies of the user's headers that it includes.
-
-    A copy that is there stays, so that an edit in the middle of a sweep changes none of it.
-    """
-    finders: dict[str, OwnHeaders] = {}
-    for path, kernel in {work.source(each.name, sweep): each for each in kernels}.items():
-        family = sweep.family(kernel.family)
-        source = render(family, kernel).encode()
-        if family.name not in all_families():
-            toolchain = sweep.toolchains.get(family.name)
-            finder = OwnHeaders(family, work.sources, toolchain.include_dirs if toolchain else ())
-            source = finders.setdefault(family.name, finder).redirect(source)
-        write_bytes(path, source)
-
-    for finder in finders.values():
-        for copy, header in finder.found.items():
-            if not copy.exists():
-                note_original(header.original, header.original_sha256, finder.family, work)
-                write_bytes(copy, header.content)

@@ -42,7 +42,7 @@ def run_stages(config: Mapping[str, Any], results: Path) -> Path:
                 profile(work, round_, shard)
             if planned.last:
                 break
-        if sweep.has_finals:
+        if sweep.device.runs_kernels:
             shortlist(work)
             for shard in range(len(work.shortlist().shards)):
                 confirm(work, shard)

@@ -15,10 +15,11 @@ from tilesweep.core.kernel import source_name
 from tilesweep.stages.planning.catalogue import PICK_COLUMNS, Catalogue, predicted
 from tilesweep.stages.planning.guided_round import guided_round
 from tilesweep.stages.planning.shards import cut_kernels, cut_trials
+from tilesweep.stages.work.records import Plan
 from tilesweep.stages.work.rows import all_row_files, read_rows
 from tilesweep.stages.work.workspace import Workspace
 from tilesweep.store.files import save
-from tilesweep.sweep.sweep import Plan, Sweep
+from tilesweep.sweep.sweep import Sweep
 
 # With a time limit, an exhaustive search gives every problem so many of the model's favourites,
 # then so many, and then the rest. So wherever it stops, each problem has a good kernel.
@@ -30,7 +31,7 @@ _SLOW_HEADERS_S = 2
 def plan(work: Workspace, round_: int) -> None:
     sweep = work.sweep()
     catalogue = Catalogue(pq.read_table(work.candidates), sweep)
-    if sweep.search == "exhaustive":
+    if sweep.settings.search == "exhaustive":
         chosen, last = _exhaustive(catalogue, sweep, round_)
     else:
         files = all_row_files(work, range(round_))
@@ -49,7 +50,7 @@ def plan(work: Workspace, round_: int) -> None:
         chosen[index] = picks.assign(problem=index)
 
     trials = pd.concat(chosen)
-    if sweep.has_time_limit:
+    if sweep.settings.time_limit:
         # Earlier winners go first, or the later problems would have nothing to be compared by.
         trials = trials.sort_values("fresh", ascending=False, kind="stable")
     kernels = catalogue.named(trials.index.unique())
@@ -73,7 +74,7 @@ def _exhaustive(catalogue: Catalogue, sweep: Sweep, round_: int) -> tuple[list[p
     for problem in sweep.problems:
         kernels = catalogue.serving(problem)
         legal = kernels[~kernels["reference"]]
-        if sweep.has_time_limit:
+        if sweep.settings.time_limit:
             tiers = max(tiers, sum(len(kernels) > tier for tier in _TIERS))
             order = legal["predicted_us"].mask(legal["default"], 0)
             order = order.where(legal["family"].isin(sweep.toolchains), np.inf)

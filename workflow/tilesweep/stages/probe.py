@@ -4,23 +4,20 @@ import platform
 from dataclasses import asdict
 from typing import Any
 
-from tilesweep.backends.ascend.toolchain.emulator import Runtime
 from tilesweep.backends.ascend.toolchain.releases import describe_headers
-from tilesweep.backends.base import Choice, backend_of
-from tilesweep.measure.cards.context import DeviceContext
+from tilesweep.backends.base import DeviceChoice
+from tilesweep.measure.cards.device import DeviceContext
 from tilesweep.measure.cards.runner import Runner
-from tilesweep.measure.cards.supervisor import Supervisor
 from tilesweep.stages.measuring.canary import find_canary
-from tilesweep.stages.work.nodes import emulated_cards
+from tilesweep.stages.work.records import Probe
 from tilesweep.stages.work.workspace import Workspace
 from tilesweep.store.cache import Cache
 from tilesweep.store.files import save
-from tilesweep.sweep.sweep import CardSetup, Probe, Sweep
+from tilesweep.sweep.sweep import Sweep
 
 
 def probe(work: Workspace) -> None:
     sweep = work.sweep()
-    cache, vendor = Cache(sweep.cache_dir), backend_of(sweep.chip.arch)
     environment: dict[str, Any] = {
         "platform": f"{platform.system()} {platform.machine()}",
         "chip": asdict(sweep.chip),
@@ -30,45 +27,36 @@ def probe(work: Workspace) -> None:
         },
         "libraries": _libraries(sweep),
     }
-    device: Runtime | CardSetup | None = None
-    runner = canary = None
-    if sweep.host_compiler and sweep.rack:
-        context = _set_up_cards(sweep)
-        environment |= context.remarks
-        device = CardSetup(context.runtime, context.timer, context.clocks)
-        runner = Runner(context, cache, sweep.chip)
-        canary = find_canary(work, sweep, runner, [])
-    elif sweep.host_compiler:
-        device = vendor.emulator(sweep.host_compiler, cache)
-        if device and sweep.device != "none":
-            runner = Runner(device, cache, sweep.chip, emulated_cards=emulated_cards(sweep))
-            with Supervisor(device, cache, sweep.chip, sweep.seed) as supervisor:
-                supervisor.start()
-            if runner.emulated_cards:
-                canary = find_canary(work, sweep, runner, [cache.library_path(device.acl)])
-    if runner:
+    if not (context := _open_device(sweep)):
+        save(work.probe_file, Probe(environment))
+        return
+    environment |= context.remarks
+    runner = Runner(context, Cache(sweep.cache_dir), sweep.chip)
+    if sweep.device.runs_kernels:
         method = runner.method
         environment["device"] = {"kind": method.pop("device"), "soc": sweep.chip.name} | method
-    save(work.probe_file, Probe(device, environment, canary))
+    canary = find_canary(work, sweep, runner) if sweep.device.cards else None
+    save(
+        work.probe_file, Probe(environment, context.runtime, context.timer, context.clocks, canary)
+    )
 
 
 def clocks_have_changed(work: Workspace, sweep: Sweep) -> bool:
-    """Say whether a GPU's clocks or power limit differ from those that an earlier run found."""
+    """Say whether a card's clocks or power limit differ from those that an earlier run found."""
     try:
-        setup = work.probe().device if sweep.rack else None
+        before = work.probe().clocks
     except (OSError, EOFError, ValueError):
         return False
-    if not isinstance(setup, CardSetup) or not setup.clocks:
+    if not (before and (context := _open_device(sweep)) and context.clocks):
         return False
-    now = _set_up_cards(sweep).clocks
-    return bool(now and now.difference(setup.clocks, sweep.chip.name))
+    return bool(context.clocks.difference(before, sweep.chip.name))
 
 
-def _set_up_cards(sweep: Sweep) -> DeviceContext:
-    assert sweep.host_compiler
-    choice = Choice(sweep.device, sweep.chip, sweep.rack)
-    kernels, cache = next(iter(sweep.toolchains.values())), Cache(sweep.cache_dir)
-    return backend_of(sweep.chip.arch).set_up_cards(choice, sweep.host_compiler, kernels, cache)
+def _open_device(sweep: Sweep) -> DeviceContext | None:
+    if not sweep.host_compiler:
+        return None
+    choice, kernels = DeviceChoice(sweep.device, sweep.chip), next(iter(sweep.toolchains.values()))
+    return sweep.backend.open(choice, sweep.host_compiler, kernels, Cache(sweep.cache_dir))
 
 
 def _libraries(sweep: Sweep) -> dict[str, dict[str, str]]:

@@ -12,10 +12,11 @@ from tilesweep.core.status import Source, Status
 from tilesweep.measure.cards.supervisor import Supervisor
 from tilesweep.stages.measuring.binding import bound
 from tilesweep.stages.measuring.measurer import CachedMeasurer
+from tilesweep.stages.work.records import Built, Trial, Trials
 from tilesweep.stages.work.workspace import Workspace
 from tilesweep.store.files import load, write_bytes
 from tilesweep.store.journal import Entry
-from tilesweep.sweep.sweep import Built, Sweep, Trial, Trials
+from tilesweep.sweep.sweep import Sweep
 from tilesweep.toolchain.batches import Build
 
 Row = dict[str, Any]
@@ -26,7 +27,7 @@ logger = logging.getLogger(__name__)
 def profile(work: Workspace, round_: int, index: int) -> None:
     sweep = work.sweep()
     rows, builds = _rows(work, sweep, round_, index, measure=True)
-    if sweep.has_time_limit and sweep.has_finals:
+    if sweep.settings.time_limit and sweep.device.runs_kernels:
         # Imported late, since it brings pandas.
         from tilesweep.stages.measuring.early_checks import check_leaders
 
@@ -56,11 +57,11 @@ def _rows(
         if measure or work.shard_file("built", round_, shard).exists():
             built = load(work.shard_file("built", round_, shard), Built)
             builds |= built.builds
-            outcomes |= _outcomes_of_building(built, runs=sweep.device != "none")
+            outcomes |= _outcomes_of_building(built, runs=sweep.device.runs_kernels)
 
     runnable = [t for t in trials if t.kernel in builds and "status" not in outcomes[t.kernel]]
     results = dict(_results(work, sweep, runnable, builds, measure=measure)) if runnable else {}
-    shared = {"round": round_ if sweep.search == "guided" else 0, "soc": sweep.chip.name}
+    shared = {"round": round_ if sweep.settings.search == "guided" else 0, "soc": sweep.chip.name}
     unreached = _not_run(Status.NOT_RUN, "time_limit came first")
     return [
         {"problem": t.problem, "kernel": t.kernel, "predicted_us": t.predicted_us}
@@ -107,7 +108,7 @@ def _results(
         origin = {
             "measured_by": sweep.invocation if is_new else "cache",
             "measured_ms": kept and kept.written_ns // 10**6,
-            "key": key if sweep.rack else None,
+            "key": key if sweep.device.has_noise else None,
             "arguments": " ".join(map(str, build_of[trial].arguments)) or None,
         }
         return vars(result) | measurer.labels | origin | {"tflops": tflops}

@@ -55,9 +55,9 @@ def _is_stale(work: Workspace, sweep: Sweep, manifest: Manifest | None) -> bool:
 
 
 def _has_expired(oldest: str | None, sweep: Sweep) -> bool:
-    if oldest is None or sweep.max_age_s is None:
+    if oldest is None or sweep.settings.max_age_s is None:
         return False
-    return datetime.fromisoformat(oldest).timestamp() < time.time() - sweep.max_age_s
+    return datetime.fromisoformat(oldest).timestamp() < time.time() - sweep.settings.max_age_s
 
 
 def _is_resumable(work: Workspace, sweep: Sweep) -> bool:
@@ -65,7 +65,7 @@ def _is_resumable(work: Workspace, sweep: Sweep) -> bool:
         age_s = time.time() - work.began_ns() / 1e9
     except (OSError, ValueError):
         return False
-    return sweep.max_age_s is None or age_s < max(sweep.max_age_s, _RESUMABLE_S)
+    return sweep.settings.max_age_s is None or age_s < max(sweep.settings.max_age_s, _RESUMABLE_S)
 
 
 def _has_its_libraries(work: Workspace, cache: Cache) -> bool:

@@ -6,18 +6,18 @@ from tilesweep.measure.cards.second_look import NEAR, near_ties
 from tilesweep.results.export.choice import Tolerances, cover_within
 from tilesweep.stages.measuring.tried import Tried
 from tilesweep.stages.planning.shards import cut_finals
+from tilesweep.stages.work.records import Finalists, Shortlist
 from tilesweep.stages.work.rows import rows_of_baselines
 from tilesweep.stages.work.workspace import Workspace
 from tilesweep.store.files import save
-from tilesweep.sweep.sweep import CardSetup, Finalists, Shortlist, Sweep
+from tilesweep.sweep.sweep import Sweep
 
 _LOOSEST_TOLERANCE = 0.99
 _MOST_FOR_MERGING = 32
 
 
 def shortlist(work: Workspace) -> None:
-    sweep, setup = work.sweep(), work.probe().device
-    vendor_gemm = setup.runtime.vendor_gemm if isinstance(setup, CardSetup) else None
+    sweep, vendor_gemm = work.sweep(), work.probe().vendor_gemm
     tried = Tried(work, sweep)
     baselines = rows_of_baselines(sweep.baselines(), tried.rows)
     rows = _with_lags(tried.rows)
@@ -37,7 +37,9 @@ def shortlist(work: Workspace) -> None:
         ranking = list(zip(inside["time_us"], inside["kernel"], inside["spread"], strict=True))
         name = sweep.vendor_kernel(index)
         finalists[index] = Finalists(
-            contenders=tried.builds(near_ties(ranking)[: None if sweep.rack else 1], index),
+            contenders=tried.builds(
+                near_ties(ranking)[: None if sweep.device.has_noise else 1], index
+            ),
             vendor={name: vendor_gemm} if name and vendor_gemm and vendor_gemm.library else {},
             exported=tried.builds(own.loc[own["may_ship"], "kernel"], index),
             runners_up={},
@@ -68,7 +70,7 @@ def _taken_by_exports(
 
     Where a check is cheap, also those that `tilesweep export` would take for fewer kernels.
     """
-    counts, own = [usage.count for usage in sweep.usages], Tolerances.of(sweep.config)
+    counts, own = [task.usage.count for task in sweep.tasks], Tolerances.of(sweep.config)
 
     def taken(tolerances: Tolerances) -> "pd.Series[bool]":
         is_candidate = ~rows["reference"] | tolerances.spares_baselines
@@ -101,5 +103,5 @@ def _wanted_for_merging(rows: pd.DataFrame, sweep: Sweep) -> "pd.Series[bool]":
 
 
 def _is_small(rows: pd.DataFrame, sweep: Sweep) -> "pd.Series[bool]":
-    large = [index for index, is_large in enumerate(sweep.sampled) if is_large]
+    large = [index for index, task in enumerate(sweep.tasks) if task.sampled]
     return ~rows["problem"].isin(large)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from tilesweep.core.errors import UserError
 from tilesweep.core.kernel import Kernel
@@ -10,8 +10,8 @@ from tilesweep.core.paths import users_path
 from tilesweep.core.problem import Kind, Problem
 from tilesweep.core.settings import Settings
 from tilesweep.families.candidates import baseline_kernel, kernel_of, parse_kernel
-from tilesweep.families.enumeration import broken_on
 from tilesweep.families.family import Family
+from tilesweep.families.kernel_on_problem import KernelOnProblem
 from tilesweep.families.registry import all_families
 from tilesweep.families.tiling import WIDE
 from tilesweep.hardware.processor import Processor
@@ -23,26 +23,6 @@ _SIZE = "([0-9]{1,5})"
 _TILE = re.compile(
     f"{_SIZE}x{_SIZE}x{_SIZE}(?:_{_SIZE}x{_SIZE}x{_SIZE})?(?:_swizzle{_SIZE}x{_SIZE})?"
 )
-
-
-@dataclass(frozen=True)
-class KernelOnProblem:
-    family: Family
-    kernel: Kernel
-    problem: Problem
-
-    def faults(self, chip: Processor) -> list[str]:
-        """Say why the kernel can't run the problem. The list is empty if it can."""
-        family, tile = self.family, self.kernel.axes
-        if chip.arch not in family.archs:
-            return [f"{family.name} is for {family.where}"]
-        rules = broken_on(family, tile, self.problem, chip)
-        faults = [
-            f"{each.name}: {each.rule} ({', '.join(f'{x}={tile[x]}' for x in each.axes)})"
-            for each in rules
-        ]
-        refusal = family.why_not(self.problem)
-        return faults + [f"{family.name} refuses the problem: {refusal}"] * bool(refusal)
 
 
 def is_tile(text: str) -> bool:

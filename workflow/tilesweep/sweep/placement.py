@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from tilesweep.backends.base import backend_of
+from tilesweep.backends.registry import backend_of
 from tilesweep.core.durations import seconds_in
 from tilesweep.core.errors import UserError
 from tilesweep.core.machine import usable_cores
@@ -55,7 +55,7 @@ class Placement:
     """For each card."""
 
 
-def on_this_machine(settings: Settings, cards: int | None) -> Placement:
+def on_this_machine(settings: Settings, cards: int) -> Placement:
     """A card takes seconds to open, and its compiler optimises, so those jobs are longer."""
     longest_s = _job_seconds(settings, 60 if cards else 10)
     compilers = Slots(usable_cores(), 2, longest_s, 128)

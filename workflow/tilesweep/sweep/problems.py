@@ -7,7 +7,7 @@ from tilesweep.core.errors import UserError
 from tilesweep.core.problem import Kind, Op, Problem, Shape
 from tilesweep.core.settings import Settings
 from tilesweep.families.registry import all_families
-from tilesweep.sweep.sweep import Selection
+from tilesweep.sweep.selection import Selection
 from tilesweep.workloads.groups import group_sizes
 from tilesweep.workloads.shapes import (
     LLM_SHAPES,

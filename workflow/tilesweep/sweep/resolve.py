@@ -1,37 +1,34 @@
 """From settings to a sweep. Everything that can be refused is refused here, before any work."""
 
 import contextlib
-import os
-import tempfile
 import time
 import uuid
 from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
-import platformdirs
-
-from tilesweep.backends.base import backend_of
 from tilesweep.backends.builders import find_builders
+from tilesweep.backends.registry import AnyDevice, backend_of
 from tilesweep.core.config_file import read_config_file
 from tilesweep.core.digest import digest, file_digest, tree_digest
-from tilesweep.core.durations import seconds_in
 from tilesweep.core.errors import UserError
 from tilesweep.core.machine import usable_memory_bytes
 from tilesweep.core.paths import PACKAGE, WORKFLOW, users_path
 from tilesweep.core.problem import Problem
 from tilesweep.core.settings import Affects, Settings, keys_that_affect, parse_settings
+from tilesweep.core.slurm import blaming_the_node
 from tilesweep.families.registry import Families, all_families
 from tilesweep.hardware.processor import Processor, find_processor
+from tilesweep.measure.cards.device import Device
 from tilesweep.measure.limits import host_bytes, is_large
-from tilesweep.stages.work.nodes import blaming_the_node
+from tilesweep.store.cache_folder import writable_cache_dir
 from tilesweep.store.manifest import WorkloadOrigin
 from tilesweep.sweep.budgets import share_budget
 from tilesweep.sweep.placement import Placement, gres_of, on_this_machine
 from tilesweep.sweep.previous import find_previous
 from tilesweep.sweep.scope import Scope, find_scope
-from tilesweep.sweep.sweep import ProblemBudget, Sweep
+from tilesweep.sweep.sweep import ProblemBudget, Sweep, Task
 from tilesweep.workloads.read import as_rows
 from tilesweep.workloads.workload import Usage, Workload
 
@@ -60,9 +57,10 @@ def resolve(
     settings: Settings, workflow: Path = WORKFLOW, cluster: Placement | None = None
 ) -> Sweep:
     """With a `cluster`, this is one of its nodes."""
+    backend = backend_of(settings.arch)
     with blaming_the_node() if cluster else contextlib.nullcontext():
-        choice = backend_of(settings.arch).choose_device(settings, in_job=cluster is not None)
-    chip, device, rack = choice.chip, choice.device, choice.rack
+        choice = backend.choose_device(settings, in_job=cluster is not None)
+    chip, device = choice.chip, choice.device
     scope = find_scope(settings, chip)
     problems, known = list(scope.counts), _known_families(scope)
     for problem in problems:
@@ -71,12 +69,17 @@ def resolve(
     previous = find_previous(settings.previous, problems, known, chip)
     families = scope.selection.families
     families |= {each.kernel.family: known[each.kernel.family] for each in previous.rechecks}
-    builders = find_builders(list(families.values()), settings, choice)
-    cache_dir = _writable_cache_folder(settings.cache_dir)
-    placement = cluster or on_this_machine(settings, len(rack.free) if rack else None)
+    builders = find_builders(backend, list(families.values()), settings, choice)
+    cache_dir = writable_cache_dir(settings.cache_dir)
+    placement = cluster or on_this_machine(settings, len(device.free))
 
     config = settings.model_dump(mode="json", exclude=keys_that_affect(Affects.PATHS))
-    config |= {"arch": chip.arch, "soc": chip.name, "device": device, "name": name_of(settings)}
+    config |= {
+        "arch": chip.arch,
+        "soc": chip.name,
+        "device": device.name,
+        "name": name_of(settings),
+    }
     config["gres"] = gres_of(settings)
     # By value, so that the results can be reproduced without the file.
     config["calibration"] = choice.calibration or None
@@ -85,15 +88,15 @@ def resolve(
     usages = (
         scope.workload.usages if scope.workload else {p: Usage(n) for p, n in scope.counts.items()}
     )
-    efforts = share_budget(usages, settings.budget, chip) if scope.workload else {}
-    may_sample = settings.verify == "auto" and device != "none"
+    budgets = share_budget(usages, settings.budget, chip) if scope.workload else {}
+    may_sample = settings.verify == "auto" and device.runs_kernels
     fingerprint = digest(
         config | dict.fromkeys(keys_that_affect(Affects.SCOPE, Affects.JOBS)),
         scope.identity,
         origin and asdict(origin),
         str(cache_dir),
         builders.identity,
-        rack and (rack.toolkit.identity, rack.driver, rack.source, rack.vendor_gemm_release),
+        device.identity,
         _code_digest(workflow),
         [asdict(recheck) for recheck in previous.rechecks],
         # These decide which jobs there are.
@@ -104,32 +107,29 @@ def resolve(
         fingerprint=fingerprint[:16],
         invocation=uuid.uuid4().hex,
         started_ns=time.time_ns(),
+        settings=settings.model_copy(update={"arch": chip.arch, "soc": chip.name}),
         config=config,
         chip=chip,
-        device=device,
-        rack=rack,
-        problems=problems,
-        usages=[usages[problem] for problem in problems],
-        efforts=[efforts.get(problem, ProblemBudget(settings.budget)) for problem in problems],
+        device=cast(AnyDevice, device),
+        tasks=[
+            Task(
+                problem,
+                usages[problem],
+                budgets.get(problem, ProblemBudget(settings.budget)),
+                sampled=may_sample and is_large(problem),
+            )
+            for problem in problems
+        ],
         workload=origin,
         selection=scope.selection,
         notes=[*choice.notes, *scope.notes, *previous.notes],
         left_out=scope.left_out,
         kernel_count=sum(len(each.tiles) for each in scope.selected),
-        search=settings.search,
-        budget=settings.budget,
-        min_gain=settings.min_gain,
-        prior=settings.prior,
-        seed=settings.seed,
-        timeout_s=settings.timeout_s,
-        sampled=[may_sample and is_large(problem) for problem in problems],
         cache_dir=cache_dir,
         host_compiler=builders.host if builders.toolchains else None,
         toolchains=builders.toolchains,
         obstacles=builders.obstacles,
         placement=placement,
-        max_age_s=seconds_in(settings.max_age) if settings.max_age else None,
-        has_time_limit=bool(settings.time_limit),
         rechecks=previous.rechecks,
         share=scope.share,
     )
@@ -144,13 +144,13 @@ def _known_families(scope: Scope) -> Families:
     return all_families(*scope.selection.folders)
 
 
-def _check_fits(problem: Problem, chip: Processor, device: str, key: str) -> None:
+def _check_fits(problem: Problem, chip: Processor, device: Device, key: str) -> None:
     if problem.bytes > chip.memory_bytes:
         raise UserError(
             f"{key}: {problem} needs {_gib(problem.bytes)} of device memory, "
             f"but {chip.name} has {_gib(chip.memory_bytes)}."
         )
-    if device != "none" and host_bytes(problem) > (memory := usable_memory_bytes()):
+    if device.runs_kernels and host_bytes(problem) > (memory := usable_memory_bytes()):
         raise UserError(
             f"{key}: running and checking {problem} needs {_gib(host_bytes(problem))} of "
             f"memory, but this machine has {_gib(memory)}. device=none predicts without running."
@@ -163,34 +163,6 @@ def _check_row_count(settings: Settings, scope: Scope) -> None:
             f"search=exhaustive would try {rows:,} pairs of problem and kernel, and the limit is "
             f"{MAX_EXHAUSTIVE_ROWS:,}. Narrow space, or use search=guided."
         )
-
-
-def cache_folder(setting: str | None) -> Path:
-    return users_path(setting or platformdirs.user_cache_dir("tilesweep"))
-
-
-def usable_cache_dir(setting: str | None) -> Path:
-    """Make the cache's folder if there is none, and return it."""
-    folder = cache_folder(setting)
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError as error:
-        raise _unusable_cache(folder, str(error.strerror)) from None
-    return folder
-
-
-def _writable_cache_folder(setting: str | None) -> Path:
-    """Return the cache's folder, checked without making it, since a dry run writes nothing."""
-    folder = cache_folder(setting)
-    nearest = next(filter(os.path.exists, (folder, *folder.parents)))
-    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
-        raise _unusable_cache(folder, f"{nearest} is not a folder that you may write in")
-    return folder
-
-
-def _unusable_cache(folder: Path, why: str) -> UserError:
-    return UserError(f"Can't write to the cache in {folder}: {why}. Set cache_dir to a folder.")
 
 
 def _code_digest(workflow: Path) -> str:

@@ -17,9 +17,8 @@ from tilesweep.hardware.processor import Processor
 from tilesweep.store.manifest import PartPlace
 from tilesweep.sweep.parts import share_of
 from tilesweep.sweep.problems import count_problems, runnable_part
-from tilesweep.sweep.selection import matching, select, select_for
+from tilesweep.sweep.selection import Selection, matching, select, select_for
 from tilesweep.sweep.spaces import Selected, enumerate_selection, no_tile_for
-from tilesweep.sweep.sweep import Selection
 from tilesweep.workloads.read import read_workload
 from tilesweep.workloads.tally import skipped_lines
 from tilesweep.workloads.workload import Workload

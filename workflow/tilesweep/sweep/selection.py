@@ -3,17 +3,67 @@
 import fnmatch
 import itertools
 from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
 
 from tilesweep.core.errors import UserError, suggest
 from tilesweep.core.paths import users_path
-from tilesweep.core.problem import Kind, Op
+from tilesweep.core.problem import Kind, Op, Problem
 from tilesweep.core.settings import Settings
-from tilesweep.families.family import Family
+from tilesweep.families.family import Constraint, Family, Space
 from tilesweep.families.registry import Families, all_families
 from tilesweep.hardware.processor import Processor
-from tilesweep.sweep.sweep import Selection, Variant
 
 _KEYS = ("dtype", "out_dtype", "layout")
+
+
+@dataclass(frozen=True)
+class Variant:
+    """A family, for one kind of problem."""
+
+    family: str
+    kind: Kind
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Which kernels the settings ask for."""
+
+    folders: list[Path]
+    """Of the user's own families."""
+    variants: list[Variant]
+    space: Literal["wide", "mstuner"] | dict[str, list[int]]
+    kernels: str | None
+
+    @property
+    def families(self) -> Families:
+        known = all_families(*self.folders)
+        return {variant.family: known[variant.family] for variant in self.variants}
+
+    def space_of(self, family: Family) -> Space:
+        if self.space == "mstuner":
+            assert family.mstuner
+            return family.mstuner.space
+        if self.space == "wide":
+            return family.wide
+        given, wide = self.space, family.wide
+
+        def unless_listed(rules: tuple[Constraint, ...]) -> tuple[Constraint, ...]:
+            """A user who lists the values of all of a pruning rule's axes means those values."""
+            return tuple(rule for rule in rules if not given.keys() >= set(rule.axes))
+
+        axes = {axis: given.get(axis, each) for axis, each in wide.axes.items()}
+        return Space(axes, unless_listed(wide.pruning), unless_listed(wide.problem_pruning))
+
+    def serving(self, problem: Problem) -> list[Variant]:
+        families = self.families
+        return [
+            variant
+            for variant in self.variants
+            if variant.kind == problem.kind and families[variant.family].why_not(problem) is None
+        ]
+
 
 Request = dict[str, str]
 """Values for some of `_KEYS`."""

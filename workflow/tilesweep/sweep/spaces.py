@@ -18,7 +18,7 @@ from tilesweep.families.family import Constraint, Family, Target
 from tilesweep.families.registry import all_families
 from tilesweep.hardware.processor import Processor
 from tilesweep.store.columns import axes_of
-from tilesweep.sweep.sweep import Selection, Variant
+from tilesweep.sweep.selection import Selection, Variant
 
 # Besides the tables' columns: one that the planner adds, and the variables of templates.
 _RESERVED = {"default", "element", "out_element"}

@@ -1,4 +1,4 @@
-"""The libraries that a worker loads on a card."""
+"""The libraries that a worker loads before any kernel."""
 
 from dataclasses import dataclass, replace
 
@@ -8,19 +8,23 @@ from tilesweep.toolchain.batches import Build
 
 @dataclass(frozen=True)
 class WorkerLibraries:
+    """Each library is given by its digest in the cache."""
+
     device: str
-    """Its digest in the cache."""
     version: str
-    vendor_gemm: Build
-    """The vendor's GEMM. It may have failed, as may `mspti`: a sweep can do without them."""
+    """Changes when the source or the compiler of one that times depend on does."""
+    vendor_gemm: Build | None = None
+    """It may have failed, as may `mspti`: a sweep can do without them."""
     mspti: Build | None = None
     l2_reader: Build | None = None
     """The kernel with which an NPU's flush of L2 starts. A sweep can do without it too."""
+    linked: str | None = None
+    """What kernels link to in place of a toolkit's runtime: the emulator."""
 
     @property
     def libraries(self) -> list[str]:
-        builds = (self.vendor_gemm, self.mspti, self.l2_reader)
-        return [self.device, *(each.library for each in builds if each and each.library)]
+        builds = filter(None, (self.vendor_gemm, self.mspti, self.l2_reader))
+        return list(filter(None, [self.linked, self.device, *(each.library for each in builds)]))
 
     def without_l2_reader(self, why: str) -> "WorkerLibraries":
         """Return one whose flush leaves that kernel out. Its times are cached apart."""

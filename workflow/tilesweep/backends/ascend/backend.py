@@ -1,83 +1,112 @@
 """Ascend's side of a sweep."""
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from tilesweep.backends.ascend.cards.npus import ACL, Npus, find_npus
+from tilesweep.backends.ascend.cards.npus import ACL, Npus
 from tilesweep.backends.ascend.cards.setup import choose_device, set_up_cards
+from tilesweep.backends.ascend.checkup import check_up
+from tilesweep.backends.ascend.emulator.device import Emulator
+from tilesweep.backends.ascend.export import AscendExport
 from tilesweep.backends.ascend.toolchain import emulator, npu
-from tilesweep.backends.ascend.toolchain.cann import OLDEST_CANN_FOR_950, Cann, find_cann, spell
+from tilesweep.backends.ascend.toolchain.cann import OLDEST_CANN_FOR_950, Cann, spell
 from tilesweep.backends.ascend.toolchain.releases import why_unsupported
-from tilesweep.backends.base import Choice, Device, Finding
+from tilesweep.backends.base import DeviceChoice, Finding, Floats
 from tilesweep.backends.checkouts import find_checkout, how_to_name, lacking_header
 from tilesweep.core.errors import UserError
+from tilesweep.core.problem import Problem
 from tilesweep.core.settings import Settings
 from tilesweep.families.family import Family, Library
+from tilesweep.families.kernel_on_problem import KernelOnProblem
 from tilesweep.hardware.chip import Chip, find_chip
 from tilesweep.hardware.constants import calibration_for
-from tilesweep.hardware.processor import find_processor
-from tilesweep.measure.cards.context import DeviceContext
+from tilesweep.hardware.processor import Processor, find_processor
+from tilesweep.measure.cards.device import Device, DeviceContext, NoDevice
 from tilesweep.store.cache import Cache
+from tilesweep.store.manifest import Manifest
 from tilesweep.toolchain.compiler import Compiler, find_clang
 from tilesweep.toolchain.toolchain import Toolchain
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 
 class Ascend:
-    api, without_a_card, more_mb = ACL, "emulator", 0
+    api, without_a_card, more_mb, has_emulator = ACL, "emulator", 0, True
 
-    def choose_device(self, settings: Settings, *, in_job: bool) -> Choice:
+    def choose_device(self, settings: Settings, *, in_job: bool) -> DeviceChoice:
         _named_chip(settings)
         chip, cards = choose_device(settings, in_job=in_job)
         calibration = calibration_for(settings.calibration, chip.arch)
-        device: Device = "npu" if cards else "none" if settings.device == "none" else "emulator"
-        return Choice(device, find_chip(chip.arch, chip.name, calibration), cards, calibration)
+        device: Device = cards or (NoDevice() if settings.device == "none" else Emulator())
+        if in_job and not cards:
+            device = device.in_job(settings)
+        return DeviceChoice(device, find_chip(chip.arch, chip.name, calibration), calibration)
 
     def expected_chip(self, settings: Settings) -> Chip:
         chip = _named_chip(settings)
         calibration_for(settings.calibration, chip.arch)
         return chip
 
-    def site(
-        self, settings: Settings, choice: Choice, host: Compiler
+    def toolchains(
+        self, settings: Settings, choice: DeviceChoice, host: Compiler
     ) -> Callable[[Family], Toolchain | str]:
-        assert isinstance(choice.chip, Chip)
-        cann = choice.rack.cann if isinstance(choice.rack, Npus) else None
-        return _Site(host, cann, settings, choice.chip).toolchain_or_obstacle
+        cann = choice.device.cann if isinstance(choice.device, Npus) else None
+        return _Toolchains(host, cann, settings, _ascend(choice.chip)).toolchain_or_obstacle
 
-    def emulator(self, host: Compiler, cache: Cache) -> emulator.Runtime:
-        return emulator.build_runtime(host, cache)
-
-    def find_toolkit(self) -> Cann:
-        return find_cann()
-
-    def cards_of_job(self, settings: Settings) -> Npus:
-        return find_npus(find_cann(), settings, in_job=True)
-
-    def set_up_cards(
-        self, choice: Choice, host: Compiler, kernels: Toolchain, cache: Cache
+    def open(
+        self, choice: DeviceChoice, host: Compiler, kernels: Toolchain, cache: Cache
     ) -> DeviceContext:
-        assert isinstance(choice.rack, Npus)
-        assert isinstance(choice.chip, Chip)
-        return set_up_cards(choice.rack, choice.chip, host, kernels, cache)
+        """Without a card, kernels link to the emulator, even if none is to run."""
+        if isinstance(choice.device, Npus):
+            return set_up_cards(choice.device, _ascend(choice.chip), host, kernels, cache)
+        return DeviceContext(choice.device, emulator.build_runtime(host, cache))
+
+    def predict_us(
+        self, kernels: "pd.DataFrame", problem: Problem, chip: Processor, family: Family
+    ) -> Floats:
+        from tilesweep.backends.ascend.model.predict import predict_us
+
+        return predict_us(kernels, problem, _ascend(chip), family)
+
+    def as_used(self, axes: Mapping[str, Floats], problem: Problem) -> dict[str, Floats]:
+        from tilesweep.backends.ascend.model.twins import as_used
+
+        return as_used(axes, problem)
+
+    def explain(self, chip: Processor, pair: KernelOnProblem) -> Iterator[str]:
+        from tilesweep.backends.ascend.explain import describe_on_ascend
+
+        return describe_on_ascend(_ascend(chip), pair)
+
+    def rank_for_explaining(self, chip: Processor, pair: KernelOnProblem) -> float:
+        """Prefer a family that needs no library, since it can be traced anywhere."""
+        return pair.family.library is not None
+
+    def export_target(self, manifest: Manifest) -> AscendExport:
+        config = manifest.config
+        return AscendExport(find_chip(config.get("arch") or "a2", config.get("soc")), manifest)
 
     def check_up(self, settings: Settings, *, arch_is_given: bool) -> Iterator[Finding]:
-        # Imported late, since it brings Arrow.
-        from tilesweep.backends.ascend.checkup import check_up
+        return check_up(self, settings, arch_is_given=arch_is_given)
 
-        return check_up(settings, self.expected_chip(settings), arch_is_given=arch_is_given)
+
+def _ascend(chip: Processor) -> Chip:
+    assert isinstance(chip, Chip)
+    return chip
 
 
 def _named_chip(settings: Settings) -> Chip:
-    chip = find_processor(settings.arch, settings.soc)
-    assert isinstance(chip, Chip)
+    chip = _ascend(find_processor(settings.arch, settings.soc))
     if settings.device == "gpu":
         raise UserError(f"device=gpu needs an NVIDIA arch, such as sm80, and not {chip.arch}.")
     return chip
 
 
-class _Site:
-    """It builds for a card if there is a `cann`, and else for the emulator."""
+class _Toolchains:
+    """Finds families' toolchains: for a card if there is a `cann`, and else for the emulator."""
 
     def __init__(self, host: Compiler, cann: Cann | None, settings: Settings, chip: Chip) -> None:
         self._host, self._cann, self._settings, self._chip = host, cann, settings, chip

@@ -9,6 +9,7 @@ from tilesweep.backends.ascend.cards.setup import (
     chip_of,
     wants_npu,
 )
+from tilesweep.backends.ascend.emulator.device import Emulator
 from tilesweep.backends.ascend.toolchain.cann import Cann, find_cann
 from tilesweep.backends.ascend.toolchain.npu import EMPTY_KERNEL, build_runtime
 from tilesweep.backends.ascend.toolchain.releases import (
@@ -16,7 +17,7 @@ from tilesweep.backends.ascend.toolchain.releases import (
     release_of,
     why_unsupported,
 )
-from tilesweep.backends.base import Choice, Finding
+from tilesweep.backends.base import Backend, DeviceChoice, Finding
 from tilesweep.backends.checkouts import find_checkout
 from tilesweep.backends.checkup import Trial, check_cards, check_kernels, plain_families
 from tilesweep.core.errors import UserError
@@ -25,7 +26,7 @@ from tilesweep.core.status import Source, Timer
 from tilesweep.families.family import Library
 from tilesweep.families.registry import all_families
 from tilesweep.hardware.chip import Chip
-from tilesweep.measure.cards.context import DeviceContext
+from tilesweep.measure.cards.device import DeviceContext
 from tilesweep.toolchain.compiler import host_compiler
 
 _ADVICE = {
@@ -46,7 +47,8 @@ _EMULATOR_ADVICE = _ADVICE | {
 }
 
 
-def check_up(settings: Settings, chip: Chip, *, arch_is_given: bool) -> Iterator[Finding]:
+def check_up(backend: Backend, settings: Settings, *, arch_is_given: bool) -> Iterator[Finding]:
+    chip = backend.expected_chip(settings)
     has_compiler = yield from _check_compiler()
     on_cards, cann, npu = wants_npu(settings), None, None
     if on_cards:
@@ -67,14 +69,14 @@ def check_up(settings: Settings, chip: Chip, *, arch_is_given: bool) -> Iterator
             samples = {key: family for key, family in samples.items() if family.library != library}
         yield finding
     if has_compiler and (npu or not on_cards):
-        choice = Choice("npu" if npu else "emulator", chip, npu)
+        choice = DeviceChoice(npu or Emulator(), chip)
         trial = Trial(
             EMPTY_KERNEL,
             lambda host, kernels, cache: build_runtime(host, find_cann(), kernels, cache),
             _ADVICE if npu else _EMULATOR_ADVICE,
         )
-        context = yield from check_kernels(list(samples.values()), settings, choice, trial)
-        yield from _check_context(context) if context else ()
+        context = yield from check_kernels(backend, list(samples.values()), settings, choice, trial)
+        yield from _check_context(context) if context and npu else ()
 
 
 def _check_context(context: DeviceContext) -> Iterator[Finding]:

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from tilesweep.backends.ascend.model.explanation import Explanation, explain_time
 from tilesweep.backends.explain_lines import busy_table, predicted_line, roofline_line
 from tilesweep.core.errors import and_joined
+from tilesweep.families.kernel_on_problem import KernelOnProblem
 from tilesweep.families.tile_use import unseen_axes
 from tilesweep.hardware.chip import Chip
-from tilesweep.sweep.named_kernels import KernelOnProblem
 
 _RESOURCES = {
     "cube": "the cube unit",
@@ -21,11 +21,6 @@ _RESOURCES = {
 }
 # Below this share of the time, even the busiest resource mostly waits.
 _BINDING = 0.6
-
-
-def rank_on_ascend(chip: Chip, pair: KernelOnProblem) -> float:
-    """A family that needs no library can be traced anywhere."""
-    return pair.family.library is not None
 
 
 def describe_on_ascend(chip: Chip, pair: KernelOnProblem) -> Iterator[str]:

@@ -1,54 +1,65 @@
 """NVIDIA's side of a sweep."""
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from tilesweep.backends.base import Choice, Finding
+from tilesweep.backends.base import DeviceChoice, Finding, Floats
 from tilesweep.backends.checkouts import find_checkout, how_to_name, lacking_header
 from tilesweep.backends.nvidia.cards.gpus import CUDA, Gpus, find_gpus, list_gpus, why_no_gpu
+from tilesweep.backends.nvidia.checkup import check_up
+from tilesweep.backends.nvidia.export import NvidiaExport
 from tilesweep.backends.nvidia.toolchain import cuda
 from tilesweep.backends.nvidia.toolchain.cuda_runtime import build_runtime
 from tilesweep.core.errors import UserError
 from tilesweep.core.measurement import CardError
 from tilesweep.core.packages import install_command
 from tilesweep.core.paths import without_folders
+from tilesweep.core.problem import Problem
 from tilesweep.core.settings import Settings
 from tilesweep.core.status import Timer
 from tilesweep.families.family import Family
+from tilesweep.families.kernel_on_problem import KernelOnProblem
 from tilesweep.hardware.gpu import Gpu, find_gpu, gpu_arch, is_named
-from tilesweep.measure.cards.context import DeviceContext
+from tilesweep.hardware.processor import Processor
+from tilesweep.measure.cards.device import DeviceContext, NoDevice
 from tilesweep.measure.cards.runner import Runner
 from tilesweep.measure.cards.supervisor import Supervisor
 from tilesweep.measure.clocks import Clocks, as_first_read
 from tilesweep.store.cache import Cache
+from tilesweep.store.manifest import Manifest
 from tilesweep.toolchain.compiler import Compiler
+from tilesweep.toolchain.flags import FlagEdits
 from tilesweep.toolchain.toolchain import Toolchain
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class Nvidia:
-    api, without_a_card = CUDA, "none"
+    api, without_a_card, has_emulator = CUDA, "none", False
     # For CUDA and cuBLAS in a worker, and for nvcc where the survey builds the reference kernel.
     more_mb = 3072
 
-    def choose_device(self, settings: Settings, *, in_job: bool) -> Choice:
+    def choose_device(self, settings: Settings, *, in_job: bool) -> DeviceChoice:
         _check_keys(settings)
         if settings.device == "none":
-            return Choice("none", self.expected_chip(settings))
+            return DeviceChoice(NoDevice(), self.expected_chip(settings))
         if settings.device == "auto" and (why := why_no_gpu()):
             note = f"{why}, so no kernel is run: they are at most compiled and linked."
-            return Choice("none", self.expected_chip(settings), notes=(note,))
+            return DeviceChoice(NoDevice(), self.expected_chip(settings), notes=(note,))
         # Someone with a card expects measurements, so never fall back unasked.
         try:
-            rack = find_gpus(list_gpus(), cuda.find_cuda(), settings, in_job=in_job)
-            _check_model(rack.gpu, settings)
-            rack.check_driver(settings.driver)
+            card_set = find_gpus(list_gpus(), cuda.find_cuda(), settings, in_job=in_job)
+            _check_model(card_set.gpu, settings)
+            card_set.check_driver(settings.driver)
         except UserError as error:
             if in_job:
                 raise
             raise UserError(f"{error}\nTo compile without running, set device=none.") from None
-        return Choice("gpu", rack.gpu, rack, notes=rack.notes, must_build=True)
+        return DeviceChoice(card_set, card_set.gpu, notes=card_set.notes, must_build=True)
 
     def expected_chip(self, settings: Settings) -> Gpu:
         """With a card, `soc` may name one that gpus.csv lacks."""
@@ -61,43 +72,64 @@ class Nvidia:
                 raise
             return find_gpu(arch)
 
-    def site(
-        self, settings: Settings, choice: Choice, host: Compiler
+    def toolchains(
+        self, settings: Settings, choice: DeviceChoice, host: Compiler
     ) -> Callable[[Family], Toolchain | str]:
-        assert isinstance(choice.chip, Gpu)
-        found = choice.rack.cuda if isinstance(choice.rack, Gpus) else None
-        return _Site(settings, choice.chip, found).toolchain_or_obstacle
+        found = choice.device.cuda if isinstance(choice.device, Gpus) else None
+        return _Toolchains(settings, _gpu(choice.chip), found).toolchain_or_obstacle
 
-    def emulator(self, host: Compiler, cache: Cache) -> None:
-        return None
-
-    def find_toolkit(self) -> cuda.Cuda:
-        return cuda.find_cuda()
-
-    def cards_of_job(self, settings: Settings) -> Gpus:
-        return find_gpus(list_gpus(), cuda.find_cuda(), settings, in_job=True)
-
-    def set_up_cards(
-        self, choice: Choice, host: Compiler, kernels: Toolchain, cache: Cache
-    ) -> DeviceContext:
-        rack = choice.rack
-        assert isinstance(rack, Gpus)
-        runtime = build_runtime(rack.cuda, rack.cublas, rack.gpu, cache)
-        context = DeviceContext(rack, runtime, Timer.EVENTS, {"cublas": rack.vendor_gemm_release})
+    def open(
+        self, choice: DeviceChoice, host: Compiler, kernels: Toolchain, cache: Cache
+    ) -> DeviceContext | None:
+        if not isinstance(card_set := choice.device, Gpus):
+            return None
+        runtime = build_runtime(card_set.cuda, card_set.cublas, card_set.gpu, cache)
+        context = DeviceContext(
+            card_set, runtime, Timer.EVENTS, {"cublas": card_set.vendor_gemm_release}
+        )
 
         def try_card(supervisor: Supervisor, _: None) -> Clocks:
             if fault := supervisor.check_timer(cache.library_path(runtime.device)):
                 raise CardError(f"an empty kernel doesn't run: {fault}")
             return supervisor.read_clocks()
 
-        (reading,) = Runner(context, cache, rack.gpu).map(try_card, [None])
-        return replace(context, clocks=as_first_read(reading, rack.gpu.name, cache))
+        (reading,) = Runner(context, cache, card_set.gpu).map(try_card, [None])
+        return replace(context, clocks=as_first_read(reading, card_set.gpu.name, cache))
+
+    def predict_us(
+        self, kernels: "pd.DataFrame", problem: Problem, chip: Processor, family: Family
+    ) -> Floats:
+        from tilesweep.backends.nvidia.model.predict import predict_gpu_us
+
+        return predict_gpu_us(kernels, problem, _gpu(chip), family)
+
+    def as_used(self, axes: Mapping[str, Floats], problem: Problem) -> dict[str, Floats]:
+        from tilesweep.backends.nvidia.model.tiles import as_used
+
+        return as_used(axes, problem)
+
+    def explain(self, chip: Processor, pair: KernelOnProblem) -> Iterator[str]:
+        from tilesweep.backends.nvidia.explain import describe_on_gpu
+
+        return describe_on_gpu(_gpu(chip), pair)
+
+    def rank_for_explaining(self, chip: Processor, pair: KernelOnProblem) -> float:
+        from tilesweep.backends.nvidia.explain import rank_on_gpu
+
+        return rank_on_gpu(_gpu(chip), pair)
+
+    def export_target(self, manifest: Manifest) -> NvidiaExport:
+        config = manifest.config
+        arch = str(gpu_arch(config["arch"]))
+        return NvidiaExport(arch, config.get("soc"), FlagEdits.from_config(config))
 
     def check_up(self, settings: Settings, *, arch_is_given: bool) -> Iterator[Finding]:
-        # Imported late, since it brings Arrow.
-        from tilesweep.backends.nvidia.checkup import check_up
+        return check_up(self, settings, arch_is_given=arch_is_given)
 
-        return check_up(settings, self.expected_chip(settings), arch_is_given=arch_is_given)
+
+def _gpu(chip: Processor) -> Gpu:
+    assert isinstance(chip, Gpu)
+    return chip
 
 
 def _check_keys(settings: Settings) -> None:
@@ -116,7 +148,7 @@ def _check_model(found: Gpu, settings: Settings) -> None:
         raise UserError(f"This machine's cards are {found.name}. Drop soc.")
 
 
-class _Site:
+class _Toolchains:
     def __init__(self, settings: Settings, gpu: Gpu, found: cuda.Cuda | None) -> None:
         self._settings, self._gpu = settings, gpu
         self._cuda: cuda.Cuda | None = None

@@ -4,7 +4,7 @@ import fnmatch
 import re
 from collections.abc import Generator, Iterator
 
-from tilesweep.backends.base import Choice, Finding
+from tilesweep.backends.base import Backend, DeviceChoice, Finding
 from tilesweep.backends.checkouts import find_checkout, how_to_name
 from tilesweep.backends.checkup import Trial, check_cards, check_kernels, plain_families
 from tilesweep.backends.nvidia.cards.gpus import Gpus, find_gpus, list_gpus, why_no_gpu
@@ -24,8 +24,9 @@ from tilesweep.families.cutlass.library import CUTLASS
 from tilesweep.families.family import Family
 from tilesweep.families.registry import all_families
 from tilesweep.hardware.gpu import Gpu, is_named
+from tilesweep.measure.cards.device import NoDevice
 from tilesweep.store.cache import Cache
-from tilesweep.sweep.resolve import usable_cache_dir
+from tilesweep.store.cache_folder import usable_cache_dir
 
 _ADVICE = {
     "compile": "Check add_flags and remove_flags, and your versions against docs/gpu.md.",
@@ -41,31 +42,33 @@ _EMPTY_KERNEL = NATIVE / "device" / "empty_kernel.cu"
 _USUAL_FAMILY = "cutlass_tensorop"
 
 
-def check_up(settings: Settings, gpu: Gpu, *, arch_is_given: bool) -> Iterator[Finding]:
+def check_up(backend: Backend, settings: Settings, *, arch_is_given: bool) -> Iterator[Finding]:
+    gpu = backend.expected_chip(settings)
+    assert isinstance(gpu, Gpu)
     cuda = yield from _check_nvcc(gpu)
     yield _check_cutlass(settings)
     why_not = why_no_gpu() if settings.device == "auto" else None
     if settings.device == "none":
         why_not = "device=none"
-    rack = None
+    card_set = None
     if why_not:
         yield Finding("note", "GPU", f"{why_not}, so sweeps compile and link, and run nothing.")
     else:
-        rack = yield from _check_cards(cuda, settings, arch_is_given=arch_is_given)
+        card_set = yield from _check_cards(cuda, settings, arch_is_given=arch_is_given)
     if not cuda:
         return
     if cublas := find_cublas(cuda):
         yield Finding("ok", "cuBLAS", f"{cublas.release} in {cublas.library.parent}")
-    elif not rack:  # With a card, the kernels' check says it.
+    elif not card_set:  # With a card, the kernels' check says it.
         yield Finding("note", "cuBLAS", f"To compare with it, run: {how_to_install_cublas(cuda)}")
-    if not rack:
+    if not card_set:
         yield _check_libraries(cuda, cublas, gpu, settings)
-    choice = Choice("gpu", rack.gpu, rack) if rack else Choice("none", gpu)
-    target = rack.gpu if rack else gpu
+    choice = DeviceChoice(card_set, card_set.gpu) if card_set else DeviceChoice(NoDevice(), gpu)
+    target = card_set.gpu if card_set else gpu
     trial = Trial(
         _EMPTY_KERNEL, lambda _, __, cache: build_runtime(cuda, cublas, target, cache), _ADVICE
     )
-    yield from check_kernels(_families(settings, choice), settings, choice, trial)
+    yield from check_kernels(backend, _families(settings, choice), settings, choice, trial)
 
 
 def _check_nvcc(gpu: Gpu) -> Generator[Finding, None, Cuda | None]:
@@ -99,7 +102,7 @@ def _check_libraries(cuda: Cuda, cublas: Cublas | None, gpu: Gpu, settings: Sett
         runtime = build_runtime(cuda, cublas, gpu, Cache(usable_cache_dir(settings.cache_dir)))
     except UserError as error:
         return Finding("FAIL", "worker", str(error))
-    if cublas and runtime.vendor_gemm.error:
+    if cublas and runtime.vendor_gemm and runtime.vendor_gemm.error:
         why = f"The library over cuBLAS doesn't build: {runtime.vendor_gemm.error}"
         return Finding("note", "worker", f"{why} {_ADVICE['vendor_gemm']}")
     return Finding("ok", "worker", "Its device library compiles and links. It was not run.")
@@ -114,23 +117,23 @@ def _check_cards(
             names = sorted({f"{card.name} ({card.arch})" for card in inventory.cards})
             yield Finding("note", "cards", f"{', '.join(names)}. They are tried once nvcc works.")
             return None
-        rack = find_gpus(inventory, cuda, settings)
+        card_set = find_gpus(inventory, cuda, settings)
     except UserError as error:
         yield Finding("FAIL", "cards", str(error))
         return None
-    free = yield from check_cards(rack, rack.gpu, settings, arch_is_given=arch_is_given)
-    if settings.soc and not is_named(rack.gpu.name, settings.soc):
+    free = yield from check_cards(card_set, card_set.gpu, settings, arch_is_given=arch_is_given)
+    if settings.soc and not is_named(card_set.gpu.name, settings.soc):
         yield Finding("FAIL", "cards", f"They are not {settings.soc}. Drop soc.")
-    if not arch_is_given and rack.gpu.arch == settings.arch:
-        yield Finding("note", "cards", f"Sweeps on these take arch={rack.gpu.arch}.")
-    for note in rack.notes:
+    if not arch_is_given and card_set.gpu.arch == settings.arch:
+        yield Finding("note", "cards", f"Sweeps on these take arch={card_set.gpu.arch}.")
+    for note in card_set.notes:
         yield Finding("note", "cards", note)
-    if rack.source is Source.EMULATED:
+    if card_set.source is Source.EMULATED:
         yield Finding("note", "cards", "This driver is a stand-in, so it measures nothing.")
     return free
 
 
-def _families(settings: Settings, choice: Choice) -> list[Family]:
+def _families(settings: Settings, choice: DeviceChoice) -> list[Family]:
     """One, unless `families` names others, since each takes nvcc many seconds."""
     known = all_families(*map(users_path, settings.family_dir or ()))
     patterns = settings.families or [_USUAL_FAMILY]

@@ -10,8 +10,8 @@ from tilesweep.backends.nvidia.model.occupancy import granted_registers, warps_o
 from tilesweep.backends.nvidia.model.predict import Waves, estimate, predict_gpu_us, roofline_us
 from tilesweep.backends.nvidia.model.tiles import Blocks, blind_spot
 from tilesweep.core.errors import and_joined
+from tilesweep.families.kernel_on_problem import KernelOnProblem
 from tilesweep.hardware.gpu import Gpu
-from tilesweep.sweep.named_kernels import KernelOnProblem
 
 _RESOURCES = {
     "math": "arithmetic",

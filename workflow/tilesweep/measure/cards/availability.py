@@ -5,11 +5,10 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from tilesweep.backends.ascend.cards.smi import CardStatus
 from tilesweep.core.errors import UserError
 from tilesweep.core.settings import Settings
 from tilesweep.core.slurm import granted_indices
-from tilesweep.measure.cards.card_set import Card
+from tilesweep.measure.cards.card import Card, CardStatus
 from tilesweep.measure.cards.leases import try_lease
 
 

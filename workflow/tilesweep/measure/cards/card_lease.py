@@ -4,10 +4,9 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 
-from tilesweep.backends.ascend.cards.smi import CardStatus
 from tilesweep.core.measurement import Measurement
 from tilesweep.measure.cards.availability import unlisted_use
-from tilesweep.measure.cards.card_set import Card
+from tilesweep.measure.cards.card import Card, CardStatus
 from tilesweep.measure.cards.health import Health, Reading
 from tilesweep.measure.cards.supervisor import Supervisor
 

@@ -1,46 +1,20 @@
-"""This machine's cards, whoever made them."""
+"""Real cards as a device, whoever made them."""
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar, Protocol, Self
 
-from tilesweep.backends.ascend.cards.smi import CardStatus
 from tilesweep.core.errors import UserError
 from tilesweep.core.problem import Problem
-from tilesweep.core.slurm import node_name
+from tilesweep.core.settings import Settings
 from tilesweep.core.status import L2Cache, Source, Timer
-from tilesweep.store.cache import Cache
-from tilesweep.toolchain.batches import Build
-from tilesweep.toolchain.worker_libraries import WorkerLibraries
+from tilesweep.hardware.processor import Processor
+from tilesweep.measure.cards.device import Device, WorkerStart
+from tilesweep.measure.limits import usual_seconds_on_card
+from tilesweep.store.keys import card_key
 
-SLOW = 0.05
-"""A card is slow, or has drifted, when the reference kernel takes this share longer."""
-
-
-@dataclass(frozen=True)
-class Card:
-    """One of ACL's or CUDA's devices. Each die of an A3 is one, and so is a MIG instance."""
-
-    id: int
-    """As for aclrtSetDevice, cudaSetDevice and `cards=`."""
-    logical_id: int | str
-    """As for the driver: an NPU's number, or a GPU's UUID."""
-    granted: int | None = None
-    """Slurm's index for it on this node, if Slurm gave it to this job."""
-    emulated: bool = False
-
-    @property
-    def number(self) -> int:
-        """For the user. In a Slurm job, nearly every card would have the `id` 0."""
-        return self.id if self.granted is None else self.granted
-
-    @property
-    def lock(self) -> int | str:
-        """A job that sees only its own NPUs also has logical ids from 0."""
-        if self.emulated:
-            return f"emulated-{node_name()}-{self.number}"
-        is_the_same_for_all = self.granted is None or isinstance(self.logical_id, str)
-        return self.logical_id if is_the_same_for_all else self.number
+_KERNEL_LIMIT_S = 20
 
 
 class Toolkit(Protocol):
@@ -51,68 +25,106 @@ class Toolkit(Protocol):
     def identity(self) -> str: ...
 
 
-@dataclass(frozen=True)
-class CardSet(ABC):
+@dataclass(frozen=True, kw_only=True)
+class CardSet(Device, ABC):
     """The cards that a sweep may use, and how the settings ask to measure on them."""
 
     soc: str
-    source: Source
     driver: str | None
     """Its version. None if it is not to be asked, so that nobody watches the cards."""
-    cards: list[Card]
-    skipped: dict[int, str]
-    """Why some of `cards` could not be used at the start. They are once they can."""
-    l2_cache: L2Cache
 
-    device: ClassVar[str]
+    has_noise: ClassVar[bool] = True
     toolkit_name: ClassVar[str]
-    tolerance: ClassVar[float] = SLOW
-    warm_up_s: ClassVar[float] = 0
-    """What a measurement may spend on top of its time limit."""
-    sustained_s: ClassVar[float] = 0
-    """What each pass of a second look adds to that."""
-    method: ClassVar[dict[str, str]] = {}
-    """What only this vendor's measurements have in their keys."""
-
-    @property
-    def watched(self) -> bool:
-        return self.driver is not None
-
-    @property
-    def free(self) -> list[int]:
-        return [card.id for card in self.cards if card.id not in self.skipped]
 
     @property
     @abstractmethod
     def toolkit(self) -> Toolkit: ...
+
+    @abstractmethod
+    def find_toolkit(self) -> Toolkit:
+        """Return this machine's."""
+
+    @abstractmethod
+    def find_cards_of_job(self, settings: Settings) -> Self:
+        """Return the cards that this job of a cluster was given, whatever they are."""
 
     @property
     def vendor_gemm_release(self) -> str | None:
         """That of the vendor's GEMM, where it doesn't come with the toolkit."""
         return None
 
+    @property
+    def watched(self) -> bool:
+        return self.driver is not None
+
+    @property
+    def gives_cacheable_times(self) -> bool:
+        """A time from a card that nobody watched may have been disturbed."""
+        return self.watched
+
+    @property
+    def identity(self) -> object:
+        return self.toolkit.identity, self.driver, self.source, self.vendor_gemm_release
+
+    @property
+    def method(self) -> dict[str, Any]:
+        return {self.toolkit_name.lower(): self.toolkit.release, "driver": self.driver}
+
+    def describe(self, *, on_cluster: bool) -> str:
+        emulated = "emulated " if self.source is Source.EMULATED else ""
+        toolkit = f"{self.toolkit_name} {self.toolkit.release}"
+        if on_cluster:
+            return f"the cluster's {emulated}cards ({toolkit}, driver {self.driver})"
+        noun = "cards" if len(self.free) > 1 else "card"
+        return f"{emulated}{noun} {', '.join(map(str, self.free))} ({toolkit})"
+
+    def trial_seconds(self, problem: Problem, *, sampled: bool) -> float:
+        return usual_seconds_on_card(problem, sampled)
+
+    def chip_key(self, chip: Processor) -> dict[str, object]:
+        return card_key(chip)
+
+    def worker_environment(self, timer: Timer, chip: Processor) -> dict[str, str]:
+        # A card stands idle while numpy works out the answer, so that may use several cores.
+        return {"OPENBLAS_NUM_THREADS": "8"}
+
+    def worker_arguments(self, start: WorkerStart) -> dict[str, Any]:
+        assert start.card
+        return {
+            "device_library": start.path_of(start.context.runtime.device),
+            "card": start.card.id,
+            "flush_bytes": start.chip.l2_bytes if self.l2_cache is L2Cache.COLD else 0,
+            "kernel_limit_s": math.ceil(start.timeout_s or _KERNEL_LIMIT_S),
+        }
+
     def check_driver(self, wanted: str | None) -> None:
         if wanted and self.driver != wanted:
             found = self.driver or "not known with busy_cards=use"
             raise UserError(f"driver is {wanted}, and this machine's is {found}.")
 
-    @abstractmethod
-    def look(self, card: Card) -> CardStatus:
-        """Ask the driver how a card is, and who is on it."""
+    def in_job(self, settings: Settings) -> Self:
+        here = self.find_cards_of_job(settings)
+        self._check_same_toolkit(here.toolkit)
+        for what, found, expected in (
+            ("chip", here.soc, self.soc),
+            ("driver", here.driver, self.driver),
+            ("source of times", here.source, self.source),
+            ("vendor's library", here.vendor_gemm_release, self.vendor_gemm_release),
+        ):
+            if found != expected:
+                raise differs_from_sweep(what, found, expected)
+        return here
 
-    @abstractmethod
-    def vendor_kernel(self, problem: Problem) -> str | None:
-        """Return the name of the vendor's GEMM in its library, if it has one for the problem."""
+    def check_toolkit(self) -> None:
+        self._check_same_toolkit(self.find_toolkit())
 
-    @abstractmethod
-    def why_no_vendor_gemm(self, build: Build) -> str: ...
+    def _check_same_toolkit(self, found: Toolkit) -> None:
+        if found.identity != self.toolkit.identity:
+            raise differs_from_sweep(self.toolkit_name, found.release, self.toolkit.release)
 
-    @abstractmethod
-    def environment(self, timer: Timer) -> dict[str, str]:
-        """For a worker."""
 
-    @abstractmethod
-    def opening(
-        self, card: Card, runtime: WorkerLibraries, timer: Timer, cache: Cache, chip: Any
-    ) -> dict[str, Any]:
-        """Return those arguments of the worker's device that are this vendor's own."""
+def differs_from_sweep(what: str, found: object, expected: object) -> UserError:
+    """Return the error for a node that has something else than the sweep began with."""
+    if found == expected:
+        return UserError(f"its {what} is another build of {found} than the sweep's.")
+    return UserError(f"its {what} is {found}, and the sweep's is {expected}.")

@@ -10,7 +10,8 @@ from tilesweep.core.paths import without_folders
 from tilesweep.core.problem import Problem
 from tilesweep.core.slurm import node_name
 from tilesweep.core.status import Status
-from tilesweep.measure.cards.card_set import SLOW, Card
+from tilesweep.measure.cards.card import Card
+from tilesweep.measure.cards.device import SLOW
 from tilesweep.measure.cards.supervisor import Supervisor
 from tilesweep.measure.limits import time_limit_s
 from tilesweep.store.journal import Journal

@@ -14,8 +14,8 @@ from typing import TypeVar
 from tilesweep.core.measurement import CardError, NodeError
 from tilesweep.measure.cards.availability import describe, why_unusable
 from tilesweep.measure.cards.backlog import Backlog
+from tilesweep.measure.cards.card import Card
 from tilesweep.measure.cards.card_lease import CardLease, DisturbedError, UnsoundError, Watch
-from tilesweep.measure.cards.card_set import Card
 from tilesweep.measure.cards.health import Health
 from tilesweep.measure.cards.leases import try_lease
 from tilesweep.measure.cards.supervisor import Supervisor

@@ -5,19 +5,17 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-from tilesweep.backends.ascend.toolchain.emulator import Runtime
 from tilesweep.core.digest import digest
 from tilesweep.core.measurement import METHOD, CardError
 from tilesweep.core.problem import Problem
-from tilesweep.core.status import L2Cache, Source, Timer
 from tilesweep.hardware.processor import Processor
-from tilesweep.measure.cards.card_set import Card
-from tilesweep.measure.cards.context import DeviceContext, Session
+from tilesweep.measure.cards.card import Card
+from tilesweep.measure.cards.device import DeviceContext
 from tilesweep.measure.cards.health import Health
 from tilesweep.measure.cards.pool import Pool
 from tilesweep.measure.cards.supervisor import Supervisor
 from tilesweep.store.cache import Cache
-from tilesweep.store.keys import card_key, emulated_chip_key, problem_key
+from tilesweep.store.keys import problem_key
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -25,12 +23,11 @@ Result = TypeVar("Result")
 
 @dataclass(frozen=True)
 class Runner:
-    device: Runtime | DeviceContext
+    context: DeviceContext
     cache: Cache
     chip: Processor
     seed: int = 0
     timeout_s: float | None = None
-    emulated_cards: Sequence[Card] = ()
     width: int = 1
     """How many cards it uses at once."""
     health: Health | None = None
@@ -39,17 +36,13 @@ class Runner:
         self, perform: Callable[[Supervisor, Task], Result], tasks: Sequence[Task]
     ) -> Iterator[tuple[int, Result]]:
         """Yield each task's index and result, as they come."""
-        device = self.device
-        if isinstance(device, DeviceContext):
-            rack = device.rack
-            watch = rack.look if rack.watched else None
-            pool = Pool(rack.cards, self._supervise, watch, rack.skipped, self.health)
-        elif self.emulated_cards:
-            pool = Pool(self.emulated_cards, self._supervise, None, (), self.health)
-        else:
-            with Supervisor(device, self.cache, self.chip, self.seed, self.timeout_s) as supervisor:
+        device = self.context.device
+        if not device.cards:
+            with self._supervise(None) as supervisor:
                 yield from enumerate(perform(supervisor, task) for task in tasks)
             return
+        watch = device.look if device.watched else None
+        pool = Pool(device.cards, self._supervise, watch, device.skipped, self.health)
         yield from pool.run(lambda each, index: perform(each, tasks[index]), len(tasks), self.width)
 
     def map(
@@ -58,11 +51,8 @@ class Runner:
         results = dict(self.each(perform, tasks))
         return [results[index] for index in range(len(tasks))]
 
-    def _supervise(self, card: Card) -> Supervisor:
-        device = (
-            Session(self.device, card) if isinstance(self.device, DeviceContext) else self.device
-        )
-        return Supervisor(device, self.cache, self.chip, self.seed, self.timeout_s, card.number)
+    def _supervise(self, card: Card | None) -> Supervisor:
+        return Supervisor(self.context, self.cache, self.chip, self.seed, self.timeout_s, card)
 
     def try_empty_kernel(self, library: Path) -> int | None:
         """Return the number of a card on which it could be timed."""
@@ -77,32 +67,19 @@ class Runner:
     @property
     def labels(self) -> dict[str, str]:
         """What every row that it makes says about its time."""
-        context = self.device
-        if not isinstance(context, DeviceContext):
-            timing = {"timer": Timer.EVENTS, "l2_cache": L2Cache.COLD}
-            return {"source": Source.EMULATED, "device": "emulator"} | timing
-        timing = {"timer": context.timer, "l2_cache": context.rack.l2_cache}
-        return {"source": context.rack.source, "device": context.rack.device} | timing
+        device = self.context.device
+        timing = {"timer": self.context.timer, "l2_cache": device.l2_cache}
+        return {"source": device.source, "device": device.name} | timing
 
     @property
     def method(self) -> dict[str, Any]:
         """All that a time depends on, apart from the kernel, the problem and the chip."""
-        method: dict[str, Any] = self.labels | {"method": METHOD}
-        if not isinstance(self.device, DeviceContext):
-            return method | {"runtime": self.device.version}
-        rack = self.device.rack
-        versions = {rack.toolkit_name.lower(): rack.toolkit.release, "driver": rack.driver}
-        clocks = asdict(self.device.clocks) if self.device.clocks else {}
-        return method | {"runtime": self.device.runtime.version} | versions | rack.method | clocks
-
-    @property
-    def caches(self) -> bool:
-        """A time from a card that nobody watched may have been disturbed."""
-        return not isinstance(self.device, DeviceContext) or self.device.rack.watched
+        context = self.context
+        versions = {"method": METHOD, "runtime": context.runtime.version}
+        clocks = asdict(context.clocks) if context.clocks else {}
+        return self.labels | versions | context.device.method | clocks
 
     def group(self, kind: str, problem: Problem) -> str:
         """Name the journal of a problem's results."""
-        chip = (card_key if isinstance(self.device, DeviceContext) else emulated_chip_key)(
-            self.chip
-        )
+        chip = self.context.device.chip_key(self.chip)
         return f"{kind}-{digest(chip, self.method, self.seed, problem_key(problem))[:32]}"

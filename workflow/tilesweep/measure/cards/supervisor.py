@@ -11,9 +11,8 @@ import sys
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
-from tilesweep.backends.ascend.toolchain.emulator import Runtime
 from tilesweep.core.kernel import source_name
 from tilesweep.core.measurement import CardError, Measurement, Rigour
 from tilesweep.core.paths import without_folders
@@ -21,7 +20,8 @@ from tilesweep.core.problem import Problem
 from tilesweep.core.slurm import node_name
 from tilesweep.core.status import Status
 from tilesweep.hardware.processor import Processor
-from tilesweep.measure.cards.context import Session
+from tilesweep.measure.cards.card import Card
+from tilesweep.measure.cards.device import DeviceContext, WorkerStart
 from tilesweep.measure.clocks import Clocks
 from tilesweep.measure.limits import time_limit_s
 from tilesweep.store.cache import Cache
@@ -29,24 +29,24 @@ from tilesweep.store.cache import Cache
 _START_LIMIT_S = 120
 _HARMLESS = (Status.OK, Status.REFUSED)
 
+Step = Literal["load", "launch", "time"]
+
 logger = logging.getLogger(__name__)
 
 
 class Supervisor:
     """It never resets a card: ending the worker frees all that the worker held."""
 
-    _WORKER = "tilesweep.measure.worker.server"
-
     def __init__(
         self,
-        device: Runtime | Session,
+        context: DeviceContext,
         cache: Cache,
         chip: Processor,
         seed: int,
         timeout_s: float | None = None,
-        card: int | None = None,
+        card: Card | None = None,
     ) -> None:
-        self.card = card
+        self.card = card.number if card else None
         """Its number, for the rows."""
         self.doubt = ""
         """Why no time taken from now on can be trusted."""
@@ -54,9 +54,8 @@ class Supervisor:
         self.worker_ids: list[int] = []
         """Of every worker so far."""
         self.before_each: Callable[[], None] = lambda: None
-        self._device = device
-        rack = device.context.rack if isinstance(device, Session) else None
-        self._grace_s = rack.warm_up_s + rack.sustained_s if rack else 0
+        self._context, self._card = context, card
+        self._grace_s = context.device.warm_up_s + context.device.sustained_s
         self._cache = cache
         self._chip = chip
         self._seed = seed
@@ -78,33 +77,40 @@ class Supervisor:
     def start(self) -> str:
         """Start a new worker, and return the name that its device gives for the chip."""
         self._stop()
-        environment, step, arguments = self._opening()
+        module, environment, arguments = self._opening()
         self._worker = subprocess.Popen(
-            [sys.executable, "-P", "-m", self._WORKER],
+            [sys.executable, "-P", "-m", module],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=environment,
         )
         self.worker_ids.append(self._worker.pid)
-        opened = self._ask(step, arguments, _START_LIMIT_S)
+        opened = self._ask("open", arguments, _START_LIMIT_S)
         if opened.status is not Status.OK:
             raise CardError(f"The device can't be opened: {opened.detail}.")
         return opened.detail
 
-    def _opening(self) -> tuple[dict[str, str], str, dict[str, Any]]:
-        device, cache = self._device, self._cache
-        if isinstance(device, Session):
-            arguments = device.opening(cache, self._chip, self._timeout_s)
-            return device.environment(), "open_card", arguments
-        table = " ".join(f"{key}={value}" for key, value in asdict(self._chip).items())
-        environment = os.environ | {"TILESWEEP_EMULATOR_CHIP": table, "OPENBLAS_NUM_THREADS": "1"}
-        libraries = {"acl_library": device.acl, "device_library": device.device}
-        return environment, "open", {k: str(cache.library_path(v)) for k, v in libraries.items()}
+    def _opening(self) -> tuple[str, dict[str, str], dict[str, Any]]:
+        """Return the worker's module, its environment, and the arguments of its `open`."""
+        device = self._context.device
+        start = WorkerStart(self._context, self._card, self._cache, self._chip, self._timeout_s)
+        environment = device.worker_environment(self._context.timer, self._chip)
+        return device.worker_module, environment, device.worker_arguments(start)
 
     def check_timer(self, library: Path) -> str:
         """Time the empty kernel on a card. Return what went wrong, if anything did."""
         self.start()
         return self._ask("check_timer", {"library": str(library)}, _START_LIMIT_S).detail
+
+    def try_step(self, step: Step, library: Path) -> Measurement:
+        """Take the empty kernel as far as a step. An `ok` may name a fault of the flush."""
+        try:
+            if not self.has_worker:
+                self.start()
+            request = {"library": str(library), "last_step": step}
+            return self._ask("try_empty_kernel", request, _START_LIMIT_S)
+        except CardError as error:
+            return Measurement(Status.DEVICE_FAULT, str(error))
 
     def read_clocks(self, expected: Clocks | None = None) -> Clocks:
         """Return a GPU's clocks and power limit. That is quick if they are as expected."""
@@ -122,7 +128,7 @@ class Supervisor:
 
     def clock_difference(self) -> str:
         """Say how a GPU's clocks or power limit differ from the sweep's, if they do."""
-        if not isinstance(self._device, Session) or not (expected := self._device.context.clocks):
+        if not (expected := self._context.clocks):
             return ""
         return self.read_clocks(expected).difference(expected, self._chip.name)
 
@@ -164,10 +170,8 @@ class Supervisor:
         return replace(result, detail=without_folders(detail), host=node_name(), card=self.card)
 
     def _is_vendors(self, library: Path) -> bool:
-        device = self._device
-        vendors = (
-            device.context.runtime.vendor_gemm.library if isinstance(device, Session) else None
-        )
+        build = self._context.runtime.vendor_gemm
+        vendors = build.library if build else None
         return vendors is not None and library == self._cache.library_path(vendors)
 
     def _attempt(

@@ -155,6 +155,10 @@ class DeviceLibrary:
             Status.OK, doubt, timing.median_us, timing.spread, timing.samples, clock_mhz=mhz
         )
 
+    def flush_fault(self) -> str:
+        """Say which part of the flush of L2 has failed, if one has."""
+        return ""
+
     def warm_up(self, call: Call) -> None:
         """The emulator's clock is always at its rating."""
 

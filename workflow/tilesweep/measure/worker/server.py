@@ -10,32 +10,29 @@ import resource
 import signal
 import sys
 import threading
-from dataclasses import asdict
+from collections.abc import Callable
 from typing import Any
 
-from tilesweep.backends.ascend.cards.npu_device import NpuDevice
-from tilesweep.backends.nvidia.cards.gpu_device import GpuDevice
 from tilesweep.core.measurement import CardError, KernelError, Measurement, Rigour
 from tilesweep.core.problem import Kind, Problem, Shape
 from tilesweep.core.status import Status
-from tilesweep.measure.clocks import Clocks
 from tilesweep.measure.worker.device_library import DeviceLibrary, bare_call
 from tilesweep.measure.worker.problem_on_device import ProblemOnDevice
 
-_CARDS: dict[str, type[DeviceLibrary]] = {"npu": NpuDevice, "gpu": GpuDevice}
+# The first launches pay for loading the kernel onto the card.
+_TIMED_LAUNCHES = 3
 
 
 class Worker:
-    def __init__(self) -> None:
+    """Each public method answers the request of its name."""
+
+    def __init__(self, open_device: Callable[..., DeviceLibrary] = DeviceLibrary) -> None:
+        self._open_device = open_device
         self._device: DeviceLibrary | None = None
         self._bench: ProblemOnDevice | None = None
 
-    def open(self, acl_library: str, device_library: str) -> Measurement:
-        self._device = DeviceLibrary(acl_library, device_library)
-        return Measurement(Status.OK, self._device.chip_name)
-
-    def open_card(self, device: str, **arguments: Any) -> Measurement:
-        self._device = _CARDS[device](**arguments)
+    def open(self, **arguments: Any) -> Measurement:
+        self._device = self._open_device(**arguments)
         return Measurement(Status.OK, self._device.chip_name)
 
     def check_timer(self, library: str) -> Measurement:
@@ -43,11 +40,16 @@ class Worker:
         self._device.check_timer(bare_call(library, "empty_launch"))
         return Measurement(Status.OK)
 
-    def read_clocks(self, expected: dict[str, int | None] | None) -> Measurement:
-        """Return a GPU's clocks, as JSON in the detail."""
-        assert isinstance(self._device, GpuDevice)
-        clocks = self._device.read_clocks(Clocks(**expected) if expected else None)
-        return Measurement(Status.OK, json.dumps(asdict(clocks)))
+    def try_empty_kernel(self, library: str, last_step: str) -> Measurement:
+        """Load, launch and time the empty kernel, as far as `last_step`."""
+        assert self._device
+        call = bare_call(library, "empty_launch")
+        if last_step != "load":
+            self._device.run(call)
+        if last_step != "time":
+            return Measurement(Status.OK)
+        time_us = min(self._device.time(call, _TIMED_LAUNCHES))
+        return Measurement(Status.OK, self._device.flush_fault(), time_us=time_us)
 
     def prepare(
         self, problem: dict[str, Any], seed: int, sampled: bool, rigour: str
@@ -67,16 +69,8 @@ class Worker:
         return self._bench.measure(library, name, arguments, rigour=Rigour(rigour), **options)
 
     def answer(self, request: dict[str, Any]) -> Measurement:
-        steps: dict[str, Any] = {
-            "open": self.open,
-            "open_card": self.open_card,
-            "check_timer": self.check_timer,
-            "read_clocks": self.read_clocks,
-            "prepare": self.prepare,
-            "measure": self.measure,
-        }
         try:
-            reply: Measurement = steps[request.pop("step")](**request)
+            reply: Measurement = getattr(self, request.pop("step"))(**request)
         except KernelError as error:
             return error.measurement
         except MemoryError:

@@ -5,12 +5,9 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from tilesweep.backends.ascend.export import AscendExport
 from tilesweep.backends.export import ExportTarget, KernelSource
-from tilesweep.backends.nvidia.export import NvidiaExport
+from tilesweep.backends.registry import backend_of
 from tilesweep.core.problem import MAX_GROUPS, DType, Layout, Op
-from tilesweep.hardware.chip import find_chip
-from tilesweep.hardware.gpu import gpu_arch
 from tilesweep.results.export.choice import Tolerances, choose
 from tilesweep.results.export.leaders import tiling_leaders
 from tilesweep.results.export.nearest import Limit
@@ -18,9 +15,8 @@ from tilesweep.results.export.sources import check_has_its_headers, gather_sourc
 from tilesweep.results.export.table import Table, make_table
 from tilesweep.results.export.text import render_template
 from tilesweep.results.export.tilings import tiling_files
-from tilesweep.store.manifest import Manifest, read_manifest
+from tilesweep.store.manifest import read_manifest
 from tilesweep.store.results import read_table
-from tilesweep.toolchain.flags import FlagEdits
 
 TABLE = "dispatch.json"
 
@@ -39,7 +35,8 @@ def write_export(
 ) -> None:
     """`folder` has a sweep's tables and manifest, whose tolerances are the default."""
     manifest = read_manifest(folder)
-    vendor, tolerances = _vendor_of(manifest), tolerances or Tolerances.of(manifest.config)
+    vendor = backend_of(manifest.config.get("arch") or "a2").export_target(manifest)
+    tolerances = tolerances or Tolerances.of(manifest.config)
     best, rows = (read_table(folder, f"{name}.parquet") for name in ("best", "measurements"))
     choice = choose(best, rows, manifest.baselines, tolerances)
     kernels = gather_sources(folder, sources, choice.picks.values(), vendor.chip.source_suffix)
@@ -78,13 +75,6 @@ def _summary(table: Table) -> str:
 
 def _count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
-def _vendor_of(manifest: Manifest) -> ExportTarget:
-    arch, soc = manifest.config.get("arch") or "a2", manifest.config.get("soc")
-    if known := gpu_arch(arch):
-        return NvidiaExport(known, soc, FlagEdits.from_config(manifest.config))
-    return AscendExport(find_chip(arch, soc), manifest)
 
 
 def _files(

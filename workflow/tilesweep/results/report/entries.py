@@ -7,10 +7,10 @@ import pandas as pd
 
 from tilesweep.core.problem import Kind, Problem, Shape
 from tilesweep.core.status import Source, Status
+from tilesweep.core.vendor_gemm import vendor_gemm_of
 from tilesweep.results.labels import describe_kernel
 from tilesweep.results.report.wording import counted, shortened
 from tilesweep.results.shipping import is_slower_than_baseline
-from tilesweep.results.vendor_gemm import vendor_gemm_of
 from tilesweep.store.columns import axes_of
 from tilesweep.store.manifest import Manifest
 

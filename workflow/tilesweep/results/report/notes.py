@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 import pandas as pd
 
 from tilesweep.core.status import Source, Status
+from tilesweep.core.vendor_gemm import vendor_gemm_of
 from tilesweep.results.card_report import warnings_about
 from tilesweep.results.labels import legends_of
 from tilesweep.results.report.entries import Entry
 from tilesweep.results.report.wording import counted, percent
 from tilesweep.results.summary import STOPPED, notes_on_left_out, notes_on_timing, notes_on_unbuilt
-from tilesweep.results.vendor_gemm import vendor_gemm_of
 from tilesweep.store.manifest import Manifest
 
 _MOST_NAMES = 3

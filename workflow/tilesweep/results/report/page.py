@@ -11,6 +11,7 @@ from typing import Any
 import jinja2
 
 from tilesweep.core.errors import UserError
+from tilesweep.core.vendor_gemm import vendor_gemm_of
 from tilesweep.results.report import wording
 from tilesweep.results.report.accuracy import accuracy
 from tilesweep.results.report.entries import Entry, entries_of
@@ -22,7 +23,6 @@ from tilesweep.results.report.roofline import roofline
 from tilesweep.results.report.totals import RIVALS, totals_of
 from tilesweep.results.report.trials import read_trials
 from tilesweep.results.summary import WHAT_TIMES_ARE
-from tilesweep.results.vendor_gemm import vendor_gemm_of
 from tilesweep.store.files import write_bytes
 from tilesweep.store.manifest import MANIFEST, read_manifest
 from tilesweep.store.results import read_table

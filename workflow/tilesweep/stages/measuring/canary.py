@@ -2,20 +2,19 @@
 
 import itertools
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 
 from tilesweep.core.measurement import CardError, NodeError
 from tilesweep.core.problem import Problem, Shape
 from tilesweep.core.status import Source, Status
 from tilesweep.families.candidates import baseline_kernel
 from tilesweep.families.family import Family
-from tilesweep.measure.cards.card_set import SLOW
+from tilesweep.measure.cards.device import link_libraries
 from tilesweep.measure.cards.health import CanaryKernel
 from tilesweep.measure.cards.runner import Runner
 from tilesweep.measure.cards.supervisor import Supervisor
-from tilesweep.stages.emit import write_sources
+from tilesweep.stages.work.sources import write_sources
 from tilesweep.stages.work.workspace import Workspace
 from tilesweep.sweep.sweep import Sweep
 from tilesweep.toolchain.batches import build_kernels
@@ -27,12 +26,10 @@ _MOST_TRIES = 3
 logger = logging.getLogger(__name__)
 
 
-def find_canary(
-    work: Workspace, sweep: Sweep, runner: Runner, link: Sequence[Path]
-) -> CanaryKernel | None:
+def find_canary(work: Workspace, sweep: Sweep, runner: Runner) -> CanaryKernel | None:
     """Take the first of the sweep's default tiles that is right on some card, if any is."""
     side = _SIDE if runner.labels["source"] is Source.MEASURED else _EMULATED_SIDE
-    tolerance = sweep.rack.tolerance if sweep.rack else SLOW
+    tolerance, link = sweep.device.tolerance, link_libraries(runner.context.runtime, runner.cache)
     for family, problem in itertools.islice(_choices(sweep, side), _MOST_TRIES):
         default = baseline_kernel(family, problem, sweep.chip)
         # Under another name, or the cache would have the default tile before any shard built it.

@@ -9,9 +9,10 @@ from tilesweep.results.verdicts import apply_final_checks
 from tilesweep.stages.measuring.binding import bound
 from tilesweep.stages.measuring.final_checks import Checks, check_finalists, recall_checks
 from tilesweep.stages.measuring.measurer import CachedMeasurer
+from tilesweep.stages.work.records import Finalists
 from tilesweep.stages.work.rows import all_row_files, read_rows
 from tilesweep.stages.work.workspace import Workspace
-from tilesweep.sweep.sweep import Finalists, Sweep
+from tilesweep.sweep.sweep import Sweep
 from tilesweep.toolchain.batches import Build
 
 

@@ -6,8 +6,8 @@ from tilesweep.core.measurement import Measurement
 from tilesweep.core.status import Status
 from tilesweep.measure.cards.supervisor import Supervisor
 from tilesweep.stages.measuring.measurer import CachedMeasurer
+from tilesweep.stages.work.records import Finalists
 from tilesweep.stages.work.workspace import Workspace
-from tilesweep.sweep.sweep import Finalists
 from tilesweep.toolchain.batches import Build
 
 Checks = dict[str, Measurement]

@@ -5,20 +5,19 @@ from collections import Counter
 from collections.abc import Collection
 from dataclasses import replace
 
-from tilesweep.backends.ascend.toolchain.emulator import Runtime
 from tilesweep.core.digest import digest
 from tilesweep.core.measurement import CardError, Measurement, Rigour
 from tilesweep.core.status import Status
-from tilesweep.measure.cards.context import DeviceContext
+from tilesweep.measure.cards.device import DeviceContext
 from tilesweep.measure.cards.health import Health
 from tilesweep.measure.cards.runner import Runner
 from tilesweep.measure.cards.supervisor import Supervisor
 from tilesweep.measure.limits import time_limit_s
-from tilesweep.stages.work.nodes import cards_here, emulated_cards
+from tilesweep.stages.work.nodes import device_here
 from tilesweep.stages.work.workspace import Workspace
 from tilesweep.store.cache import Cache
 from tilesweep.store.journal import Entry, Record
-from tilesweep.sweep.sweep import CardSetup, Sweep
+from tilesweep.sweep.sweep import Sweep
 from tilesweep.toolchain.batches import Build
 
 _MOST_LOSSES = 2
@@ -29,21 +28,18 @@ class CachedMeasurer:
         self.sweep = sweep
         self._work, self._probe = work, work.probe()
         self.cache = Cache(sweep.cache_dir)
-        setup = self._probe.device
-        assert setup
-        device: Runtime | DeviceContext
-        if isinstance(setup, CardSetup):
-            assert sweep.rack
-            device = DeviceContext(sweep.rack, setup.runtime, setup.timer, clocks=setup.clocks)
-        else:
-            device = setup
-        self._runner = Runner(device, self.cache, sweep.chip, sweep.seed, sweep.timeout_s)
+        probe = self._probe
+        assert probe.runtime
+        context = DeviceContext(sweep.device, probe.runtime, probe.timer, clocks=probe.clocks)
+        self._runner = Runner(
+            context, self.cache, sweep.chip, sweep.settings.seed, sweep.settings.timeout_s
+        )
         self.labels = self._runner.labels
 
         self._log = work.card_log(sweep)
         self._losses: Counter[str] = Counter()
         self._began_ns = work.began_ns()
-        max_age_s = sweep.max_age_s
+        max_age_s = sweep.settings.max_age_s
         self._since_ns = 0 if max_age_s is None else self._began_ns - round(max_age_s * 1e9)
         # One writer to a journal, since each is a file.
         self._cached = functools.cache(self.cache.journal)
@@ -57,10 +53,7 @@ class CachedMeasurer:
         work, sweep, runner, canary = self._work, self.sweep, self._runner, self._probe.canary
         for library in self._probe.libraries:
             work.cached_library(self.cache, library)
-        if isinstance(runner.device, DeviceContext):
-            runner = replace(runner, device=replace(runner.device, rack=cards_here(sweep)))
-        else:
-            runner = replace(runner, emulated_cards=emulated_cards(sweep))
+        runner = replace(runner, context=replace(runner.context, device=device_here(sweep)))
         reference = self.cache.library_path(canary.library) if canary else None
         self._losses = self._log.losses()
         health = Health(self._log, canary, reference)
@@ -83,9 +76,14 @@ class CachedMeasurer:
         library = self._work.cached_library(self.cache, str(build.library))
         if not supervisor.has_worker:
             supervisor.start()
-        tested, sampled = self.sweep.problems[problem], self.sweep.sampled[problem] and not final
+        tested, sampled = (
+            self.sweep.problems[problem],
+            self.sweep.tasks[problem].sampled and not final,
+        )
         # A timeout_s that suits one launch of a sample would fail every winner.
-        limit_s = 3 * max(self.sweep.timeout_s or 0, time_limit_s(tested)) if final else None
+        limit_s = (
+            3 * max(self.sweep.settings.timeout_s or 0, time_limit_s(tested)) if final else None
+        )
         rigour = Rigour.FINAL if final else self._usual_rigour(problem, name)
         try:
             return supervisor.measure(
@@ -109,12 +107,14 @@ class CachedMeasurer:
         The emulator's times replay the launch that was checked. The vendor's operator never ships,
         and may keep partial sums in 16 bits.
         """
-        is_ours_on_a_card = self.sweep.rack and name != self.sweep.vendor_kernel(problem)
+        is_ours_on_a_card = self.sweep.device.has_noise and name != self.sweep.vendor_kernel(
+            problem
+        )
         return Rigour.AGAIN if is_ours_on_a_card else Rigour.ONCE
 
     def key_of(self, problem: int, build: Build) -> str:
         """A sample has a key of its own, so that it never stands for a full check."""
-        return digest(build.key, "sample") if self.sweep.sampled[problem] else build.key
+        return digest(build.key, "sample") if self.sweep.tasks[problem].sampled else build.key
 
     def withdraw(self, problem: int, key: str) -> None:
         """Make a cached measurement a miss from now on."""
@@ -138,7 +138,7 @@ class CachedMeasurer:
     def keep(self, kind: str, problem: int, key: str, record: Record, *, cacheable: bool) -> Entry:
         """A result in doubt stays out of the cache. It is kept only for resuming this sweep."""
         group = self._group(kind, problem)
-        if cacheable and self._runner.caches:
+        if cacheable and self.sweep.device.gives_cacheable_times:
             return self._cached(group).append(key, record)
         self._work.retry_marker.touch()
         return self._provisional(group).append(key, record)

@@ -6,10 +6,11 @@ import pandas as pd
 
 from tilesweep.core.status import Status
 from tilesweep.stages.measuring.binding import bound
+from tilesweep.stages.work.records import Built, Finalists, Kernels
 from tilesweep.stages.work.rows import all_row_files, read_rows
 from tilesweep.stages.work.workspace import Workspace
 from tilesweep.store.files import load
-from tilesweep.sweep.sweep import Built, Finalists, Kernels, Sweep
+from tilesweep.sweep.sweep import Sweep
 from tilesweep.toolchain.batches import Build
 
 # Their checks reach the cache together, so a job that is killed loses no more.

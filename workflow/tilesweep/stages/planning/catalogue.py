@@ -7,7 +7,6 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tilesweep.backends.ascend.model.predict import predict_us
 from tilesweep.core.kernel import Kernel
 from tilesweep.core.problem import Problem
 from tilesweep.families.candidates import kernel_table
@@ -93,14 +92,18 @@ class Catalogue:
 
     def references(self, kernels: pd.DataFrame) -> pd.DataFrame:
         """Return the default tiles outside the space, which give the baseline."""
-        runnable = kernels["family"].isin(self._sweep.toolchains) & (self._sweep.device != "none")
+        runnable = kernels["family"].isin(self._sweep.toolchains) & (
+            self._sweep.device.runs_kernels
+        )
         return kernels[kernels["reference"] & kernels["default"] & runnable]
 
 
 def predicted(kernels: pd.DataFrame, problem: Problem, sweep: Sweep) -> pd.DataFrame:
     """Add `predicted_us` to kernels of one family."""
     family = sweep.family(kernels["family"].iloc[0])
-    return kernels.assign(predicted_us=predict_us(kernels, problem, sweep.chip, family).round(3))
+    return kernels.assign(
+        predicted_us=sweep.backend.predict_us(kernels, problem, sweep.chip, family).round(3)
+    )
 
 
 def _is_legal(baseline: Kernel, problem: int, sweep: Sweep) -> bool:

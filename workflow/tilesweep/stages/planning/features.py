@@ -6,30 +6,27 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from tilesweep.backends.nvidia.model.tiles import as_used
+from tilesweep.backends.base import Backend
 from tilesweep.core.problem import Problem, Shape
 from tilesweep.families.family import Family
-from tilesweep.families.tile_use import Tiling, translated
+from tilesweep.families.tile_use import translated
 from tilesweep.search.candidates import Candidates, History, Points
-
-_SWIZZLE = ["swizzle_offset", "swizzle_direction"]
 
 
 @dataclass(frozen=True)
 class Features:
     """Kernels come as tables with `family`, `predicted_us` and the axes, indexed by their ids."""
 
+    backend: Backend
     axes: Sequence[str]
     """Those of all the sweep's families."""
     has_prior: bool
     translating: Sequence[Family] = ()
     """The families that are described by their `as_tile`, and not by their own axes."""
-    threadblocks: bool = False
-    """Whether the axes are those that the model of GPUs reads."""
 
     @classmethod
     def of(
-        cls, axes: Sequence[str], families: Collection[Family], *, has_prior: bool
+        cls, backend: Backend, axes: Sequence[str], families: Collection[Family], *, has_prior: bool
     ) -> "Features":
         translating = [family for family in families if family.as_tile]
         direct = {axis for family in families if not family.as_tile for axis in family.wide.axes}
@@ -39,28 +36,16 @@ class Features:
             default = pd.DataFrame([family.default_tile])
             view = translated(default, Problem(family.kinds[0], Shape(1, 1, 1, 1)), family)
             seen += list(view.columns)
-        threadblocks = any(family.footprint for family in families)
-        return cls(list(dict.fromkeys(seen)), has_prior, translating, threadblocks)
+        return cls(backend, list(dict.fromkeys(seen)), has_prior, translating)
 
     def candidates(self, kernels: pd.DataFrame, problem: Problem) -> Candidates:
         """Describe kernels by what the problem uses, so that those that run alike are twins."""
         if self.translating:
             kernels = self._translated(kernels, problem)
-        tile, shape = Tiling.of(kernels, problem), problem.shape
         # An axis that a kernel's family lacks is 0.
         axes = {axis: kernels[axis].to_numpy(np.float64, na_value=0) for axis in self.axes}
         as_built = pd.DataFrame({"family": kernels["family"].array, **axes}, copy=False)
-        for l0, l1 in (("l0_m", "l1_m"), ("l0_n", "l1_n")):
-            if l0 in axes and l1 in axes:
-                axes[l0] = np.where(axes[l0] == axes[l1], 0, axes[l0])
-        # A swizzle has nothing to reorder in one line of tiles.
-        in_line = (axes.get("l1_m", 0) >= shape.m) | (axes.get("l1_n", 0) >= shape.n)
-        axes |= {axis: np.where(in_line, 1, axes[axis]) for axis in _SWIZZLE if axis in axes}
-        used = {"l1_m": tile.m, "l1_n": tile.n, "l1_k": tile.k, "l0_k": tile.slice_k}
-        axes |= {axis: used[axis] for axis in used if axis in axes}
-        if self.threadblocks:
-            axes |= as_used(axes, problem)
-
+        axes |= self.backend.as_used(axes, problem)
         table = pd.DataFrame({"family": kernels["family"].array, **axes}, kernels.index, copy=False)
         prior = kernels["predicted_us"].to_numpy(np.float64) if self.has_prior else None
         return Candidates.of(table, prior, as_built)

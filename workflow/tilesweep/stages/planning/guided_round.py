@@ -40,7 +40,10 @@ class _Planner:
         self._catalogue, self._sweep, self._number = catalogue, sweep, number
         self.goes_on = False
         self._features = Features.of(
-            catalogue.axes, sweep.selection.families.values(), has_prior=sweep.prior == "model"
+            sweep.backend,
+            catalogue.axes,
+            sweep.selection.families.values(),
+            has_prior=sweep.settings.prior == "model",
         )
 
         number_of = catalogue.numbers(list(rows["kernel"].unique()))
@@ -50,7 +53,12 @@ class _Planner:
         self._going = set(rows.loc[rows["round"] == number - 1, "problem"])
         self._histories = self._histories_in(rows)
 
-        self._rules = Rules(sweep.budget, rounds_for(sweep.budget), sweep.min_gain, sweep.seed)
+        self._rules = Rules(
+            sweep.settings.budget,
+            rounds_for(sweep.settings.budget),
+            sweep.settings.min_gain,
+            sweep.settings.seed,
+        )
         self._round = Round(number, self._histories, self._rules)
         self._only_round = Round(0, self._histories, replace(self._rules, rounds=1))
 
@@ -70,7 +78,10 @@ class _Planner:
         legal = {name for name, kernels in families.items() if not kernels["reference"].all()}
         buildable = legal & set(sweep.toolchains)
         searched = buildable or legal
-        budget, runs = sweep.efforts[index].budget, bool(buildable) and sweep.device != "none"
+        budget, runs = (
+            sweep.tasks[index].budget.kernels,
+            bool(buildable) and sweep.device.runs_kernels,
+        )
         reserved = min(len(legal - searched), budget // 4)
         return _Scope(index, searched, runs, reserved, budget - reserved)
 
@@ -92,8 +103,11 @@ class _Planner:
         return pd.concat([batch, unbuilt, *references])
 
     def _batch(self, scope: _Scope, pool: pd.DataFrame, given: list[int]) -> pd.DataFrame:
-        problem, effort = self._sweep.problems[scope.problem], self._sweep.efforts[scope.problem]
-        withheld = self._sweep.budget - scope.tries
+        problem, effort = (
+            self._sweep.problems[scope.problem],
+            self._sweep.tasks[scope.problem].budget,
+        )
+        withheld = self._sweep.settings.budget - scope.tries
         if not scope.runs:
             # With nothing to learn from, one round does it all, and only the model can guide it.
             candidates = replace(self._features, has_prior=True).candidates(pool, problem)

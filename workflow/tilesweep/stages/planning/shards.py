@@ -15,19 +15,19 @@ from tilesweep.core.kernel import Kernel, source_name
 from tilesweep.core.problem import Kind
 from tilesweep.families.family import BuildCost
 from tilesweep.measure.cards.second_look import PASSES
-from tilesweep.measure.limits import host_bytes, setup_seconds, usual_seconds, usual_seconds_on_card
-from tilesweep.store.columns import axes_of
-from tilesweep.sweep.placement import Slots
-from tilesweep.sweep.sweep import (
+from tilesweep.measure.limits import host_bytes, setup_seconds, usual_seconds
+from tilesweep.stages.work.records import (
     Finalists,
     FinalistsShard,
     Kernels,
     KernelShard,
-    Sweep,
     Trial,
     Trials,
     TrialShard,
 )
+from tilesweep.store.columns import axes_of
+from tilesweep.sweep.placement import Slots
+from tilesweep.sweep.sweep import Sweep
 
 _UNBUILT = BuildCost(kernel_s=0.002, headers_s=0, batch=1, memory_mb=256)
 # A job that takes on a sampled problem spends at least so many times its setting up on its trials.
@@ -65,9 +65,7 @@ def _costs(families: "pd.Series[str]", sweep: Sweep) -> pd.DataFrame:
 def _compilers(sweep: Sweep, costs: pd.DataFrame) -> Slots:
     """Each job reads the headers again, so where those are slow, jobs are longer."""
     slots, headers_s = sweep.placement.compilers, np.max(costs["headers_s"].to_numpy(), initial=0)
-    longest_s = (
-        slots.longest_s if sweep.config["job_time"] else max(slots.longest_s, 10 * headers_s)
-    )
+    longest_s = slots.longest_s if sweep.settings.job_time else max(slots.longest_s, 10 * headers_s)
     return replace(slots, shortest_s=max(slots.shortest_s, 2 * headers_s), longest_s=longest_s)
 
 
@@ -77,7 +75,7 @@ def cut_trials(
     """`trials` are in the order to run them in. Each `kernel` is an index into `names`."""
     usual = np.array([_seconds(sweep, index) for index in range(len(sweep.problems))])
     seconds = usual[trials["problem"]] / sweep.placement.cards_per_job
-    setups = np.array([setup_seconds(problem) for problem in sweep.problems]) * sweep.sampled
+    setups = np.array([setup_seconds(task.problem) if task.sampled else 0 for task in sweep.tasks])
     fewest = (1 + _TRIALS_OVER_SETUP * setups // usual).astype(np.int64)[trials["problem"]]
     starts = np.flatnonzero(trials.groupby("problem").cumcount().to_numpy() % fewest == 0)
     ends = np.append(starts[1:], len(trials))
@@ -87,7 +85,7 @@ def cut_trials(
         span = slice(starts[runs][0], ends[runs][-1])
         rows = trials.iloc[span]
         memory = max(host_bytes(sweep.problems[index]) for index in rows["problem"].unique())
-        memory_mb = 256 if sweep.device == "none" else memory >> 20
+        memory_mb = memory >> 20 if sweep.device.runs_kernels else 256
         needs = np.unique(compiled_in[rows["kernel"]]).tolist()
         listed = [
             Trial(problem, names[kernel], *rest)
@@ -100,12 +98,12 @@ def cut_finals(
     finalists: Mapping[int, Finalists], sweep: Sweep
 ) -> Iterator[tuple[TrialShard, FinalistsShard]]:
     def seconds_for(index: int, each: Finalists) -> float:
-        looks = PASSES * len(each.contenders | each.vendor) * bool(sweep.rack)
+        looks = PASSES * len(each.contenders | each.vendor) * sweep.device.has_noise
         launches = 3 * len(each.contenders | each.exported)
         # The reference takes about as long as the emulator does, on a card too.
         reference_s = usual_seconds(sweep.problems[index])
         whole_s = _seconds(sweep, index, in_full=True)
-        look_s = _seconds(sweep, index) + (sweep.rack.sustained_s if sweep.rack else 0)
+        look_s = _seconds(sweep, index) + sweep.device.sustained_s
         return looks * look_s + launches * whole_s + reference_s
 
     indices = list(finalists)
@@ -118,11 +116,9 @@ def cut_finals(
 
 
 def _seconds(sweep: Sweep, problem: int, *, in_full: bool = False) -> float:
-    """For one kernel."""
-    if sweep.device == "none":
-        return 1e-4
-    estimate = usual_seconds_on_card if sweep.rack else usual_seconds
-    return estimate(sweep.problems[problem], sweep.sampled[problem] and not in_full)
+    """Estimate the time to verify and time one kernel on a problem."""
+    task = sweep.tasks[problem]
+    return sweep.device.trial_seconds(task.problem, sampled=task.sampled and not in_full)
 
 
 def cut(seconds: NDArray[np.float64], slots: Slots) -> list[slice]:

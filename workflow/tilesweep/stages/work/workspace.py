@@ -8,6 +8,7 @@ from pathlib import Path
 from tilesweep.core.errors import UserError
 from tilesweep.core.kernel import source_name
 from tilesweep.measure.cards.health import CardLog
+from tilesweep.stages.work.records import Built, Plan, Probe, Shortlist
 from tilesweep.store.cache import Cache
 from tilesweep.store.files import load
 from tilesweep.store.manifest import (
@@ -19,7 +20,7 @@ from tilesweep.store.manifest import (
     WORK,
     read_manifest,
 )
-from tilesweep.sweep.sweep import Built, Plan, Probe, Shortlist, Sweep
+from tilesweep.sweep.sweep import Sweep
 
 Index = int | str
 """A round or a shard, or the wildcard that stands for one in a rule."""

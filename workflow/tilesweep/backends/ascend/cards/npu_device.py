@@ -7,6 +7,7 @@ from ctypes import byref, c_int32, c_int64, c_uint32, c_uint64, c_void_p
 
 from tilesweep.backends.ascend.cards.mspti import MsptiTimer
 from tilesweep.measure.worker.device_library import Call, DeviceLibrary, bare_call
+from tilesweep.measure.worker.server import Worker, serve
 
 _WARM_UP_LIMIT_S = 2.0
 _WARM_UP_LAUNCHES = 20
@@ -71,9 +72,9 @@ class NpuDevice(DeviceLibrary):
         slow = mhz and rated and mhz < rated
         return mhz, f"the clock was at {mhz} of its rated {rated} MHz" if slow else ""
 
-    def prefetch_error(self) -> int:
-        """Return ACL's code for the first prefetch that failed in a flush of L2, or 0."""
-        return int(self._library.ts_prefetch_error())
+    def flush_fault(self) -> str:
+        error = self._library.ts_prefetch_error()
+        return f"the prefetch fails with ACL {error}" if error else ""
 
     def compute_sample(self, on: bool) -> bool:
         return False
@@ -102,3 +103,7 @@ class NpuDevice(DeviceLibrary):
             self._mspti.check(call)
         else:
             super().check_timer(call)
+
+
+if __name__ == "__main__":
+    serve(Worker(NpuDevice))

@@ -4,37 +4,45 @@ import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self, cast
 
 from tilesweep.backends.ascend.cards.inventory import take_inventory
-from tilesweep.backends.ascend.cards.smi import WITHOUT_IT, CardStatus, Smi, read_smi
-from tilesweep.backends.ascend.toolchain.cann import Cann
+from tilesweep.backends.ascend.cards.smi import read_smi
+from tilesweep.backends.ascend.toolchain.cann import Cann, find_cann
 from tilesweep.core.errors import UserError
 from tilesweep.core.problem import PLAIN_LAYOUTS, DType, Op, Problem
 from tilesweep.core.settings import Settings
 from tilesweep.core.status import Source, Timer
 from tilesweep.hardware.chip import Chip
+from tilesweep.hardware.processor import Processor
 from tilesweep.measure.cards.availability import Api, allowed, holding_idle, to_skip
-from tilesweep.measure.cards.card_set import Card, CardSet
-from tilesweep.store.cache import Cache
+from tilesweep.measure.cards.card import WITHOUT_IT, Card, CardStatus, DriverReport
+from tilesweep.measure.cards.card_set import CardSet
+from tilesweep.measure.cards.device import WorkerStart
 from tilesweep.toolchain.batches import Build
-from tilesweep.toolchain.worker_libraries import WorkerLibraries
 
 DRIVER_DEVICE = Path("/dev/davinci_manager")
 ACL = Api("ACL", "ASCEND_RT_VISIBLE_DEVICES", "npu")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Npus(CardSet):
+    name: Literal["npu"] = "npu"
     cann: Cann
     timer: Literal["auto", "mspti", "events"]
 
-    device: ClassVar[str] = "npu"
     toolkit_name: ClassVar[str] = "CANN"
+    worker_module: ClassVar[str] = "tilesweep.backends.ascend.cards.npu_device"
 
     @property
     def toolkit(self) -> Cann:
         return self.cann
+
+    def find_toolkit(self) -> Cann:
+        return find_cann()
+
+    def find_cards_of_job(self, settings: Settings) -> Self:
+        return cast(Self, find_npus(find_cann(), settings, in_job=True))
 
     def look(self, card: Card) -> CardStatus:
         return _device_of(card, read_smi())
@@ -45,25 +53,26 @@ class Npus(CardSet):
     def why_no_vendor_gemm(self, build: Build) -> str:
         return f"install CANN's operators for this chip ({build.error})"
 
-    def environment(self, timer: Timer) -> dict[str, str]:
-        environment = self.cann.environment()
+    def worker_environment(self, timer: Timer, chip: Processor) -> dict[str, str]:
+        environment = super().worker_environment(timer, chip) | self.cann.environment()
         if timer is Timer.MSPTI:
             # As MSPTI's samples do, so that it is there before the runtime starts.
             environment["LD_PRELOAD"] = f"libmspti.so {environment.get('LD_PRELOAD', '')}".strip()
         return environment
 
-    def opening(
-        self, card: Card, runtime: WorkerLibraries, timer: Timer, cache: Cache, chip: Chip
-    ) -> dict[str, Any]:
-        mspti = runtime.mspti.library if runtime.mspti and timer is Timer.MSPTI else None
+    def worker_arguments(self, start: WorkerStart) -> dict[str, Any]:
+        assert start.card
+        assert isinstance(start.chip, Chip)
+        runtime, uses_mspti = start.context.runtime, start.context.timer is Timer.MSPTI
+        mspti = runtime.mspti.library if runtime.mspti and uses_mspti else None
         reader = runtime.l2_reader.library if runtime.l2_reader else None
-        return {
+        return super().worker_arguments(start) | {
             "acl_library": str(self.cann.libraries / "libascendcl.so"),
-            "mspti_library": mspti and str(cache.library_path(mspti)),
-            "l2_reader_library": reader and str(cache.library_path(reader)),
-            "logical_id": card.logical_id,
-            "cores": chip.cube_cores,
-            "needs_sync_address": chip.core_version == 2201,
+            "mspti_library": start.path_of(mspti),
+            "l2_reader_library": start.path_of(reader),
+            "logical_id": start.card.logical_id,
+            "cores": start.chip.cube_cores,
+            "needs_sync_address": start.chip.core_version == 2201,
         }
 
 
@@ -94,11 +103,18 @@ def find_npus(cann: Cann, settings: Settings, *, in_job: bool = False) -> Npus:
         driver, skipped = smi.driver, to_skip(looks, cards, in_job=in_job)
     source = Source.EMULATED if inventory.emulated else Source.MEASURED
     return Npus(
-        inventory.soc, source, driver, cards, skipped, settings.l2_cache, cann, settings.timer
+        soc=inventory.soc,
+        source=source,
+        driver=driver,
+        cards=cards,
+        skipped=skipped,
+        l2_cache=settings.l2_cache,
+        cann=cann,
+        timer=settings.timer,
     )
 
 
-def _device_of(card: Card, smi: Smi) -> CardStatus:
+def _device_of(card: Card, smi: DriverReport) -> CardStatus:
     if int(card.logical_id) >= len(smi.devices):
         raise UserError(f"'npu-smi info' doesn't list card {card.id}. {WITHOUT_IT}")
     return smi.devices[int(card.logical_id)]

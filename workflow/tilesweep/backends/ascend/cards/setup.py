@@ -15,7 +15,7 @@ from tilesweep.core.paths import without_folders
 from tilesweep.core.settings import Settings
 from tilesweep.core.status import L2Cache, Timer
 from tilesweep.hardware.chip import Chip, find_chip
-from tilesweep.measure.cards.context import DeviceContext
+from tilesweep.measure.cards.device import DeviceContext
 from tilesweep.measure.cards.runner import Runner
 from tilesweep.measure.cards.supervisor import Supervisor
 from tilesweep.store.cache import Cache
@@ -107,7 +107,7 @@ def _try_flush(
         return context, Runner(context, cache, chip).try_empty_kernel(library)
     except NodeError as error:
         reader = context.runtime.l2_reader
-        has_read = context.rack.l2_cache is L2Cache.COLD and reader and reader.library
+        has_read = context.device.l2_cache is L2Cache.COLD and reader and reader.library
         # Cards that are only busy say nothing against the reader.
         failure = re.search(r"card \d+ failed: (.*?)(?:; card \d|\. Check with|$)", str(error))
         if not (has_read and failure):
@@ -127,8 +127,10 @@ def _try_mspti(
         except CardError as error:
             return str(error).rstrip(".")
 
-    rack = replace(context.rack, cards=[each for each in context.rack.cards if each.number == card])
-    (fault,) = Runner(replace(context, rack=rack, timer=Timer.MSPTI), cache, chip).map(
+    card_set = replace(
+        context.device, cards=[each for each in context.device.cards if each.number == card]
+    )
+    (fault,) = Runner(replace(context, device=card_set, timer=Timer.MSPTI), cache, chip).map(
         check, [None]
     )
     return fault

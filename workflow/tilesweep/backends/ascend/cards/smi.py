@@ -4,39 +4,17 @@ import itertools
 import re
 import shutil
 import subprocess
-from dataclasses import dataclass, field
 
 from tilesweep.core.commands import capture
 from tilesweep.core.errors import UserError
+from tilesweep.measure.cards.card import WITHOUT_IT, CardStatus, DriverReport
 
 _TIME_LIMIT_S = 60
 _DRIVERS_FOLDERS = "/usr/local/sbin:/usr/local/bin:/usr/local/Ascend/driver/tools"
 _BUS_ID = re.compile(r"[0-9A-Fa-f]{4}:[0-9A-Fa-f]{2}:")
 
-WITHOUT_IT = "busy_cards=use runs without it, and can't tell when a card is shared."
 
-
-@dataclass(frozen=True)
-class CardStatus:
-    """One chip. An A3 card has two."""
-
-    health: str
-    processes: dict[int, str] = field(default_factory=dict)
-    """Names by process id."""
-    unlisted_mb: int = 0
-    """On a GPU, memory that is in use and that no listed process holds."""
-    busy_percent: int = 0
-    """On a GPU that lists no process, its lasting utilisation."""
-
-
-@dataclass(frozen=True)
-class Smi:
-    driver: str
-    devices: list[CardStatus]
-    """In the order of their logical ids."""
-
-
-def read_smi() -> Smi:
+def read_smi() -> DriverReport:
     program = shutil.which("npu-smi") or shutil.which("npu-smi", path=_DRIVERS_FOLDERS)
     if not program:
         raise UserError(
@@ -53,7 +31,7 @@ def read_smi() -> Smi:
     return parse_smi(done.stdout)
 
 
-def parse_smi(text: str) -> Smi:
+def parse_smi(text: str) -> DriverReport:
     chips_table, header, process_table = text.partition("Process id")
     devices: dict[tuple[int, int], CardStatus] = {}
     rows = _rows(chips_table)
@@ -74,7 +52,9 @@ def parse_smi(text: str) -> Smi:
                 raise unreadable
             device.processes[int(row[1])] = row[2]
     version = re.search(r"Version: *(\S+)", text)
-    return Smi(version[1] if version else "unknown", [devices[key] for key in sorted(devices)])
+    return DriverReport(
+        version[1] if version else "unknown", [devices[key] for key in sorted(devices)]
+    )
 
 
 def _rows(table: str) -> list[list[str]]:

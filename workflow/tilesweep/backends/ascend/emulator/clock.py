@@ -5,11 +5,12 @@ from typing import Any
 
 import psutil
 
-from tilesweep.backends.ascend.toolchain.emulator import Runtime
 from tilesweep.hardware.chip import Chip
+from tilesweep.measure.cards.device import DeviceContext
 from tilesweep.measure.cards.supervisor import Supervisor
 from tilesweep.store.cache import Cache
 
+_WORKER = "tilesweep.backends.ascend.emulator.clock_worker"
 # Or glibc would hand each launch's memory back, and the next would fault it in again.
 _KEEP_FREED_MEMORY = {
     "MALLOC_TRIM_THRESHOLD_": str(1 << 30),
@@ -20,11 +21,9 @@ _KEEP_FREED_MEMORY = {
 class ClockSupervisor(Supervisor):
     """Its `ok` means only that the kernel ran to its end, so it must never become a sweep's row."""
 
-    _WORKER = "tilesweep.backends.ascend.emulator.clock_worker"
-
     def __init__(
         self,
-        emulator: Runtime,
+        emulator: DeviceContext,
         cache: Cache,
         chip: Chip,
         timeout_s: float | None = None,
@@ -41,6 +40,6 @@ class ClockSupervisor(Supervisor):
         spent = psutil.Process(self._worker.pid).cpu_times()
         return spent.user + spent.system
 
-    def _opening(self) -> tuple[dict[str, str], str, dict[str, Any]]:
-        environment, step, arguments = super()._opening()
-        return environment | _KEEP_FREED_MEMORY, step, arguments | {"trace": self._trace}
+    def _opening(self) -> tuple[str, dict[str, str], dict[str, Any]]:
+        _, environment, arguments = super()._opening()
+        return _WORKER, environment | _KEEP_FREED_MEMORY, arguments | {"trace": self._trace}

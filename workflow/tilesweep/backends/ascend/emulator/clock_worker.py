@@ -18,12 +18,10 @@ class ClockWorker(Worker):
         self._problem: Problem | None = None
         self._operands: list[Buffer] = []
 
-    def open(
-        self, acl_library: str, device_library: str, trace: tuple[str, int] | None = None
-    ) -> Measurement:
+    def open(self, trace: tuple[str, int] | None = None, **libraries: Any) -> Measurement:
         """`trace` is a file, and the most instructions to list in it."""
-        opened = super().open(acl_library, device_library)
-        emulator = ctypes.CDLL(acl_library)
+        opened = super().open(**libraries)
+        emulator = ctypes.CDLL(libraries["runtime_library"])
         emulator.emuRunClockOnly()
         if trace:
             emulator.emuTraceLaunches(os.fsencode(trace[0]), ctypes.c_uint64(trace[1]))

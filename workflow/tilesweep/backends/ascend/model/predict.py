@@ -5,21 +5,17 @@ import pandas as pd
 
 from tilesweep.backends.ascend.model.timeline import estimate
 from tilesweep.backends.ascend.model.work import count_work
-from tilesweep.backends.nvidia.model.predict import predict_gpu_us
 from tilesweep.core.problem import Problem
 from tilesweep.families.family import Family
 from tilesweep.families.tile_use import Floats
-from tilesweep.hardware.gpu import Gpu
-from tilesweep.hardware.processor import Processor
+from tilesweep.hardware.chip import Chip
 
 # Kernels at a time, so that the arrays of a count stay in the processor's cache.
 _CHUNK = 16384
 
 
-def predict_us(kernels: pd.DataFrame, problem: Problem, chip: Processor, family: Family) -> Floats:
+def predict_us(kernels: pd.DataFrame, problem: Problem, chip: Chip, family: Family) -> Floats:
     """`kernels` has a column for each axis."""
-    if isinstance(chip, Gpu):
-        return predict_gpu_us(kernels, problem, chip, family)
     starts = range(0, len(kernels), _CHUNK)
     chunks = [kernels] if len(starts) == 1 else (kernels.iloc[at : at + _CHUNK] for at in starts)
     cycles = [estimate(count_work(each, problem, chip, family), chip).cycles for each in chunks]

@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from tilesweep.core.digest import digest, tree_digest
@@ -13,6 +12,7 @@ from tilesweep.hardware.chip import Chip
 from tilesweep.store.cache import Cache
 from tilesweep.toolchain.compiler import CompileError, Compiler
 from tilesweep.toolchain.toolchain import Toolchain
+from tilesweep.toolchain.worker_libraries import WorkerLibraries
 
 _INCLUDE = NATIVE / "emulator" / "include"
 _RUNTIME = NATIVE / "emulator" / "src"
@@ -20,16 +20,6 @@ _DEVICE = NATIVE / "device" / "device.cpp"
 
 # Libraries that link to the runtime ask for it by this name, and get the copy already loaded.
 _SONAME = f"-Wl,{'-install_name' if sys.platform == 'darwin' else '-soname'},libtilesweep_acl.so"
-
-
-@dataclass(frozen=True)
-class Runtime:
-    """The libraries that a worker loads before any kernel, as their digests in the cache."""
-
-    acl: str
-    device: str
-    version: str
-    """Changes when either's source or compiler does."""
 
 
 def kernel_toolchain(
@@ -47,18 +37,18 @@ def kernel_flags(chip: Chip, library: Library | None) -> list[str]:
     return flags
 
 
-def build_runtime(compiler: Compiler, cache: Cache) -> Runtime:
+def build_runtime(compiler: Compiler, cache: Cache) -> WorkerLibraries:
     emulator = Toolchain.create(compiler, ["-O2", "-pthread", _SONAME], [_INCLUDE, _RUNTIME])
     device = Toolchain.create(compiler, ["-O2"], [_INCLUDE])
     version = digest(emulator.identity, device.identity, tree_digest(_DEVICE.parent))
     journal = cache.journal("runtime")
     for record in journal.records(version):
         if cache.has_library(record["acl"]) and cache.has_library(record["device"]):
-            return Runtime(record["acl"], record["device"], version)
+            return WorkerLibraries(record["device"], version, linked=record["acl"])
     acl = _build(emulator, sorted(_RUNTIME.glob("*.cpp")), [], cache)
-    runtime = Runtime(acl, _build(device, [_DEVICE], [cache.library_path(acl)], cache), version)
-    journal.append(version, {"acl": runtime.acl, "device": runtime.device})
-    return runtime
+    library = _build(device, [_DEVICE], [cache.library_path(acl)], cache)
+    journal.append(version, {"acl": acl, "device": library})
+    return WorkerLibraries(library, version, linked=acl)
 
 
 def _build(

@@ -3,11 +3,12 @@
 import contextlib
 import ctypes
 import functools
+import json
 import math
 import time
 from collections.abc import Mapping, Sequence
 from ctypes import byref, c_bool, c_char_p, c_double, c_uint32, c_uint64
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 from tilesweep.backends.nvidia.cards.nvml import CLOCK_MEM, Nvml, NvmlError
 from tilesweep.backends.nvidia.cards.timing import (
@@ -20,6 +21,7 @@ from tilesweep.core.measurement import CardError, KernelError, Measurement
 from tilesweep.core.status import Status
 from tilesweep.measure.clocks import Clocks
 from tilesweep.measure.worker.device_library import Call, DeviceLibrary, bare_call, open_library
+from tilesweep.measure.worker.server import Worker, serve
 
 # Any other error is a device fault. The names are those of cudaError_t.
 STATUS_OF_ERROR = {
@@ -151,3 +153,15 @@ class GpuDevice(DeviceLibrary):
         except NvmlError as error:
             return error.card_is_lost
         return False
+
+
+class GpuWorker(Worker):
+    def read_clocks(self, expected: dict[str, int | None] | None) -> Measurement:
+        """Return the card's clocks, as JSON in the detail."""
+        assert isinstance(self._device, GpuDevice)
+        clocks = self._device.read_clocks(Clocks(**expected) if expected else None)
+        return Measurement(Status.OK, json.dumps(asdict(clocks)))
+
+
+if __name__ == "__main__":
+    serve(GpuWorker(GpuDevice))

@@ -3,9 +3,8 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal, Self, cast
 
-from tilesweep.backends.ascend.cards.smi import WITHOUT_IT, CardStatus
 from tilesweep.backends.nvidia.cards.inventory import (
     DriverError,
     GpuInventory,
@@ -14,7 +13,7 @@ from tilesweep.backends.nvidia.cards.inventory import (
     take_gpu_inventory,
 )
 from tilesweep.backends.nvidia.cards.timing import METHOD, SUSTAINED_TIMING_S, SUSTAINED_WARM_UP_S
-from tilesweep.backends.nvidia.toolchain.cuda import Cuda
+from tilesweep.backends.nvidia.toolchain.cuda import Cuda, find_cuda
 from tilesweep.backends.nvidia.toolchain.cuda_runtime import Cublas, find_cublas, major_of
 from tilesweep.core.errors import UserError
 from tilesweep.core.measurement import NodeError
@@ -22,11 +21,12 @@ from tilesweep.core.problem import PLAIN_LAYOUTS, DType, Kind, Op, Problem
 from tilesweep.core.settings import Settings
 from tilesweep.core.status import Source, Timer
 from tilesweep.hardware.gpu import Gpu, gpu_arch, is_named
+from tilesweep.hardware.processor import Processor
 from tilesweep.measure.cards.availability import Api, allowed, describe, holding_idle, to_skip
-from tilesweep.measure.cards.card_set import Card, CardSet
-from tilesweep.store.cache import Cache
+from tilesweep.measure.cards.card import WITHOUT_IT, Card, CardStatus
+from tilesweep.measure.cards.card_set import CardSet
+from tilesweep.measure.cards.device import WorkerStart
 from tilesweep.toolchain.batches import Build
-from tilesweep.toolchain.worker_libraries import WorkerLibraries
 
 DRIVER_DEVICE = Path("/dev/nvidiactl")
 CUDA = Api("CUDA", "CUDA_VISIBLE_DEVICES", "gpu")
@@ -39,20 +39,24 @@ _CUBLAS_DTYPES = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Gpus(CardSet):
+    name: Literal["gpu"] = "gpu"
     cuda: Cuda
     cublas: Cublas | None
     gpu: Gpu
     notes: tuple[str, ...]
 
-    device: ClassVar[str] = "gpu"
     toolkit_name: ClassVar[str] = "CUDA"
     # At its power limit, a GPU's clock follows its temperature, and differs from card to card.
     tolerance: ClassVar[float] = 0.15
     warm_up_s: ClassVar[float] = 3
     sustained_s: ClassVar[float] = SUSTAINED_WARM_UP_S + SUSTAINED_TIMING_S
-    method: ClassVar[dict[str, str]] = {"gpu_method": METHOD}
+    worker_module: ClassVar[str] = "tilesweep.backends.nvidia.cards.gpu_device"
+
+    @property
+    def method(self) -> dict[str, Any]:
+        return super().method | {"gpu_method": METHOD}
 
     @property
     def toolkit(self) -> Cuda:
@@ -61,6 +65,12 @@ class Gpus(CardSet):
     @property
     def vendor_gemm_release(self) -> str | None:
         return self.cublas.release if self.cublas else None
+
+    def find_toolkit(self) -> Cuda:
+        return find_cuda()
+
+    def find_cards_of_job(self, settings: Settings) -> Self:
+        return cast(Self, find_gpus(list_gpus(), find_cuda(), settings, in_job=True))
 
     def look(self, card: Card) -> CardStatus:
         try:
@@ -76,20 +86,19 @@ class Gpus(CardSet):
             return f"nvcc can't build against cuBLAS {self.cublas.release}: {build.error}"
         return build.error
 
-    def environment(self, timer: Timer) -> dict[str, str]:
+    def worker_environment(self, timer: Timer, chip: Processor) -> dict[str, str]:
         # Either would undo what we ask for: fp32 in full, and launches that only queue.
-        return os.environ | {"NVIDIA_TF32_OVERRIDE": "0", "CUDA_LAUNCH_BLOCKING": "0"}
+        own = {"NVIDIA_TF32_OVERRIDE": "0", "CUDA_LAUNCH_BLOCKING": "0"}
+        return super().worker_environment(timer, chip) | os.environ | own
 
-    def opening(
-        self, card: Card, runtime: WorkerLibraries, timer: Timer, cache: Cache, chip: Gpu
-    ) -> dict[str, Any]:
-        needs = {}
-        if self.cublas and runtime.vendor_gemm.library:
-            vendor_gemm = str(cache.library_path(runtime.vendor_gemm.library))
-            needs[vendor_gemm] = list(map(str, self.cublas.loading_order))
-        return {
+    def worker_arguments(self, start: WorkerStart) -> dict[str, Any]:
+        assert start.card
+        needs, build = {}, start.context.runtime.vendor_gemm
+        if self.cublas and build and build.library:
+            needs[start.path_of(build.library)] = list(map(str, self.cublas.loading_order))
+        return super().worker_arguments(start) | {
             "cuda_library": str(self.cuda.runtime),
-            "uuid": card.logical_id,
+            "uuid": start.card.logical_id,
             "needs": needs,
             "warm_up_s": self.warm_up_s,
         }

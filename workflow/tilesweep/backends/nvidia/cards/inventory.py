@@ -9,10 +9,10 @@ from typing import TypeVar
 
 from pydantic import TypeAdapter
 
-from tilesweep.backends.ascend.cards.smi import Smi
 from tilesweep.core.commands import capture
 from tilesweep.core.errors import UserError
 from tilesweep.hardware.gpu import Gpu, find_gpu, gpu_arch, gpu_architectures
+from tilesweep.measure.cards.card import DriverReport
 
 SETTLE_S = 2.5
 """How long a look waits for a card's utilisation to fall. NVML's periods last up to a second."""
@@ -90,9 +90,9 @@ def take_gpu_inventory() -> GpuInventory:
     return _ask(GpuInventory, "inventory")
 
 
-def look_at(uuids: Sequence[str]) -> Smi:
+def look_at(uuids: Sequence[str]) -> DriverReport:
     """By UUID, since NVML numbers cards in another order than CUDA, and hides none."""
-    return _ask(Smi, "look", str(SETTLE_S), *uuids)
+    return _ask(DriverReport, "look", str(SETTLE_S), *uuids)
 
 
 def _ask(kind: type[T], *question: str) -> T:

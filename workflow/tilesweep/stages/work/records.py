@@ -1,0 +1,128 @@
+"""The records that stages leave in the work folder for each other."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from tilesweep.core.kernel import Kernel
+from tilesweep.core.measurement import Measurement
+from tilesweep.core.status import Timer
+from tilesweep.measure.cards.health import CanaryKernel
+from tilesweep.measure.cards.second_look import Retiming
+from tilesweep.measure.clocks import Clocks
+from tilesweep.toolchain.batches import Build
+from tilesweep.toolchain.worker_libraries import WorkerLibraries
+
+
+@dataclass(frozen=True)
+class Probe:
+    """What the probe stage found, with no path of this machine."""
+
+    environment: dict[str, Any]
+    """For the manifest."""
+    runtime: WorkerLibraries | None = None
+    """None if the device has no libraries, or no family can be built."""
+    timer: Timer = Timer.EVENTS
+    clocks: Clocks | None = None
+    canary: CanaryKernel | None = None
+
+    @property
+    def vendor_gemm(self) -> Build | None:
+        return self.runtime.vendor_gemm if self.runtime else None
+
+    @property
+    def libraries(self) -> list[str]:
+        """Those in the cache that workers need, besides the kernels of a shard."""
+        own = self.runtime.libraries if self.runtime else []
+        return [*own, self.canary.library] if self.canary else own
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One kernel on one problem."""
+
+    problem: int
+    """An index into the sweep's problems."""
+    kernel: str
+    predicted_us: float
+    reference: bool = False
+    """A default tile from outside the space or the budget. It gives the baseline, and no row."""
+    fresh: bool = False
+    """No time from before this sweep will do."""
+
+
+@dataclass(frozen=True)
+class Kernels:
+    kernels: list[Kernel]
+
+
+@dataclass(frozen=True)
+class Trials:
+    trials: list[Trial]
+
+
+@dataclass(frozen=True)
+class KernelShard:
+    kernels: int
+    seconds: float
+    memory_mb: int
+
+
+@dataclass(frozen=True)
+class TrialShard:
+    trials: int
+    seconds: float
+    memory_mb: int
+    """For each card."""
+    needs: list[int]
+    """The shards that compile its kernels."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    """One round."""
+
+    kernels: list[KernelShard]
+    shards: list[TrialShard]
+    last: bool
+
+
+@dataclass(frozen=True)
+class Built:
+    invocation: str
+    builds: dict[str, Build]
+    """By kernel name."""
+    obstacles: dict[str, str]
+    """Why each of the shard's other kernels can't be built."""
+
+
+@dataclass(frozen=True)
+class Finalists:
+    """The kernels of one problem that run again. Each is by its name."""
+
+    contenders: dict[str, Build]
+    """The fastest, and on cards its near-ties."""
+    vendor: dict[str, Build]
+    """On cards, the vendor's operator if it has one."""
+    exported: dict[str, Build]
+    """What an export may take."""
+    runners_up: dict[str, Build]
+    """The next fastest, in order, which are checked until one passes if no contender does."""
+
+
+@dataclass(frozen=True)
+class FinalistsShard:
+    by_problem: dict[int, Finalists]
+
+
+@dataclass(frozen=True)
+class Shortlist:
+    shards: list[TrialShard]
+    """Their `trials` count problems."""
+
+
+@dataclass(frozen=True)
+class Finals:
+    """By problem, then by the name of a kernel or of the vendor's operator."""
+
+    checks: dict[int, dict[str, Measurement]]
+    looks: dict[int, dict[str, Retiming]]
