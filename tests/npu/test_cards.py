@@ -90,7 +90,7 @@ def test_npu_smi_is_read_on_a2_and_a3():
 
 
 def test_npu_smi_is_read_on_the_950():
-    reasons = map(cards.why_unusable, parse_smi(ASCEND_950).devices)
+    reasons = map(availability.why_unusable, parse_smi(ASCEND_950).devices)
     assert list(reasons) == ["is in critical health", "is in use by process 31"]
 
 

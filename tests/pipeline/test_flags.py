@@ -1,6 +1,7 @@
 """`add_flags` and `remove_flags`, from the settings to the cache, the manifest and the export."""
 
 import json
+import shlex
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,9 +15,12 @@ from tilesweep.backends.ascend.emulator.device import Emulator
 from tilesweep.backends.ascend.toolchain.emulator import kernel_toolchain
 from tilesweep.backends.base import DeviceChoice
 from tilesweep.backends.builders import find_builders
+from tilesweep.core.arguments import gather_config
 from tilesweep.core.errors import UserError
 from tilesweep.core.settings import parse_settings
+from tilesweep.driver.next_command import next_command
 from tilesweep.families.registry import all_families
+from tilesweep.sweep.resolve import load_settings, resolve
 from tilesweep.toolchain.flags import FlagEdits
 from tilesweep.toolchain.toolchain import Link, Toolchain
 
@@ -143,3 +147,17 @@ def test_reproduce_runs_no_flag_that_the_user_has_not_repeated(sweep, tilesweep)
     status, said = tilesweep("reproduce", str(folder))
     assert status != 0
     assert "If you trust them, add add_flags='-g -DA=1'" in said
+
+
+def test_the_flags_that_reproduce_asks_for_are_the_sweeps(sweep, tilesweep):
+    folder = sweep(space=SPACE, add_flags=["-DA=b c", "-g"])
+    pair = shlex.split(tilesweep("reproduce", str(folder))[1].partition("trust them, add ")[2])
+    assert parse_settings(gather_config((), pair)).add_flags == ["-DA=b c", "-g"]
+
+
+@pytest.mark.parametrize("flags", [[], "", ["-O1", "-g"], "-O1 -g", ["-DA=b c"], [AWKWARD, "-g"]])
+def test_the_next_command_has_the_same_flags(cache_dir, flags):
+    keys = {"shapes": "64x64x64", "device": "emulator", "cache_dir": str(cache_dir)}
+    given = keys | {"add_flags": flags, "remove_flags": flags}
+    pairs = shlex.split(next_command(resolve(load_settings(keys)), given))[2:]
+    assert edits(**gather_config((), pairs)) == edits(**given)

@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from tilesweep.cli.compare import print_environment, print_winners
+from tilesweep.core.arguments import flags_as_value
 from tilesweep.core.errors import UserError
 from tilesweep.core.settings import Affects, Settings, keys_that_affect
 from tilesweep.core.status import Status
@@ -79,7 +80,7 @@ def _check_flags(folder: Path, manifest: Manifest, given: Mapping[str, Any]) -> 
     """Have the user repeat the sweep's added flags, since one can make a compiler run anything."""
     added = FlagEdits.from_config(manifest.config).added
     if added and "add_flags" not in given:
-        flags = shlex.quote(shlex.join(word for option in added for word in option))
+        flags = shlex.quote(flags_as_value([word for option in added for word in option]))
         raise UserError(
             f"{folder} used its author's flags. If you trust them, add add_flags={flags}"
         )

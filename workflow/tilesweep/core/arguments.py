@@ -1,7 +1,9 @@
 """Config keys from the command line."""
 
+import json
 import os
 import re
+import shlex
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -31,6 +33,12 @@ def gather_config(files: Iterable[Path], pairs: Iterable[str]) -> dict[str, Any]
                 f"Bad {key} {text!r:.200}: it is not a valid YAML list or map."
             ) from None
     return config
+
+
+def flags_as_value(words: Sequence[str] | None) -> str:
+    """Spell flags so that `gather_config` reads them back. To it, a leading quote means YAML."""
+    text = shlex.join(words or ()) or "null"
+    return json.dumps(words, ensure_ascii=False) if text.startswith("'") else text
 
 
 def files_and_keys(arguments: Sequence[str]) -> tuple[list[Path], dict[str, Any]]:

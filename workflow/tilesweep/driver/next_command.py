@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from tilesweep.core.arguments import flags_as_value
+from tilesweep.core.settings import parse_settings
 from tilesweep.sweep.sweep import Sweep
 
 
@@ -29,6 +31,8 @@ def _next_settings(sweep: Sweep, given: Mapping[str, Any]) -> list[str]:
         kept["budget"] = min(4 * sweep.settings.budget, 1_000_000)
     else:
         kept |= {"name": f"{sweep.name[:70]}-wide", "space": "wide", "search": "guided"}
+    for key in kept.keys() & {"add_flags", "remove_flags"}:
+        kept[key] = flags_as_value(getattr(parse_settings({key: kept[key]}), key))
     return [f"{key}={_as_argument(value)}" for key, value in kept.items()]
 
 
