@@ -95,6 +95,12 @@ def test_its_advice_for_a_missing_library_works(machine):
     assert (status, " cold " in said) == (0, False), said
 
 
+def test_its_advice_keeps_the_flags_that_are_already_removed(machine):
+    (machine.home / "lib64/libmmpa.so").unlink()
+    _, said = doctor(machine.cache_dir, "device=npu", "remove_flags=-Wno-unused-value")
+    assert "Try remove_flags='-Wno-unused-value -lmmpa'\n" in said
+
+
 def test_it_notes_a_bad_card_and_a_flush_that_leaves_l2_warm(machine):
     machine.set_release("8.5.1")
     machine.set(uncompilable="l2_reader.cpp", prefetch_error=207000, failing_card=0, error=507010)

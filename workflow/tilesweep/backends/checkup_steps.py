@@ -18,7 +18,7 @@ from tilesweep.measure.cards.leases import try_lease
 from tilesweep.measure.cards.supervisor import Step, Supervisor
 from tilesweep.store.cache import Cache
 from tilesweep.toolchain.compiler import CompileError
-from tilesweep.toolchain.flags import FlagEdits, Option, options_in
+from tilesweep.toolchain.flags import FlagEdits, options_in
 from tilesweep.toolchain.toolchain import Toolchain
 
 Advice = Mapping[str, str]
@@ -46,7 +46,7 @@ def check_building(
         step = "link" if error.in_link else "compile"
         if error.in_link:
             yield compiled
-        fix = _fix_for(error, toolchain, edits.added) or advice[step]
+        fix = _fix_for(error, toolchain, edits) or advice[step]
         said = str(error).rstrip(".")
         yield Finding("FAIL", step, f"{name} can't {step} an empty kernel: {said}. {fix}")
         return None
@@ -55,16 +55,17 @@ def check_building(
     return cache.library_path(library)
 
 
-def _fix_for(error: CompileError, toolchain: Toolchain, added: Sequence[Option]) -> str | None:
+def _fix_for(error: CompileError, toolchain: Toolchain, edits: FlagEdits) -> str | None:
     """Return advice for an error whose text shows its cause."""
     words = toolchain.link.words if error.in_link and toolchain.link else toolchain.flags
     for option in options_in(words):
         # As clang and nvcc quote a flag or its value, and as a linker names a library.
         named = "|".join(map(re.escape, (option[-1], " ".join(option))))
         if re.search(rf"(?:'|find |find library )(?:{named})(?:'|:|$)", error.output, re.M):
-            if option in added:
+            if option in edits.added:
                 return f"Take {shlex.join(option)} out of add_flags."
-            return f"Try remove_flags={shlex.quote(shlex.join(option))}"
+            removed = shlex.join(word for each in (*edits.removed, option) for word in each)
+            return f"Try remove_flags={shlex.quote(removed)}"
     if _STANDARD_HEADER.search(error.output):
         return (
             "It finds no C++ standard library. Install g++, or add its headers with add_flags=-I."
