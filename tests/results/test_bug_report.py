@@ -1,5 +1,6 @@
 """The file of `tilesweep doctor --out`, where no card is needed to make it."""
 
+import shlex
 import socket
 import sys
 
@@ -24,6 +25,22 @@ def test_names_and_home_folders_are_taken_out(monkeypatch, text, shared):
     monkeypatch.setenv("HOME", "/data/al/")
     monkeypatch.setenv("USER", "al")
     monkeypatch.setattr(socket, "gethostname", lambda: "npu7.lab.example")
+    assert anonymise(text) == shared
+
+
+@pytest.mark.parametrize(
+    ("user", "text", "shared"),
+    [
+        ("js", "/mnt/c/Users/John Smith/bin:/bin", "/mnt/c/Users/<user>/bin:/bin"),
+        ("o'brien", shlex.quote("-I/home/o'brien/x"), "'-I~/x'"),
+        ("bob", "/home/bob.smith/x is not /home/bob.", "/home/<user>/x is not ~."),
+        ("bob@corp.example", "/scratch/bob/x", "/scratch/<user>/x"),
+        ("CORP\\bob", "/scratch/bob/x", "/scratch/<user>/x"),
+    ],
+)
+def test_no_part_of_an_unusual_name_stays(monkeypatch, user, text, shared):
+    monkeypatch.setenv("HOME", f"/home/{user}")
+    monkeypatch.setenv("USER", user)
     assert anonymise(text) == shared
 
 
