@@ -3,8 +3,10 @@
 import pytest
 
 from support import manifest, measurements, work_done
+from tilesweep.measure.cards.leases import try_lease
 from tilesweep.measure.cards.supervisor import Supervisor
 from tilesweep.measure.clocks import Clocks, as_first_read
+from tilesweep.stages import probe
 from tilesweep.stages.resume import prepare
 from tilesweep.stages.work.workspace import Workspace
 from tilesweep.store.cache import Cache
@@ -62,6 +64,24 @@ def test_a_finished_sweep_begins_anew_once_the_clocks_are_locked(machine):
     assert is_still_finished()
     machine.log("sm_mhz", 0, 1200)
     assert not is_still_finished()
+
+
+@pytest.mark.long
+def test_a_second_run_says_why_it_waits_for_a_card(machine, monkeypatch, caplog):
+    machine.sweep(cards="0")
+    sweep = resolve(load_settings(machine.config | {"cards": "0"}))
+    work, usual = Workspace.of(sweep, machine.folder / "out"), probe._set_up_cards
+    prepare(work, sweep)
+    assert "Waiting to read" not in caplog.text
+
+    def once_the_card_is_back(sweep):
+        lease.close()
+        return usual(sweep)
+
+    monkeypatch.setattr(probe, "_set_up_cards", once_the_card_is_back)
+    with try_lease(sweep.rack.cards[0].lock) as lease:
+        prepare(work, sweep)
+    assert "Waiting to read a card's clocks" in caplog.text
 
 
 @pytest.mark.long
