@@ -13,6 +13,7 @@ from typing import Any
 import pandas as pd
 import psutil
 
+from gpu_phases import bound_tilesweep
 from gpu_phases.card_setup import Setup
 from gpu_phases.torch_mm import time_torch
 from gpu_phases.tune_tables import TuneTables
@@ -30,7 +31,7 @@ SHAPES = ["4096x4096x4096", "128x4096x14336", "16x6144x4096"]
 # the search's two rounds has at most about 16 compile jobs, so that all run at once.
 DEFAULTS = {"dtype": "fp16", "layout": "rc", "budget": 12, "job_time": "30s", "max_age": "0"}
 # By this Python, since there may be no `tilesweep` beside it.
-TILESWEEP = [sys.executable, "-P", "-c", "from tilesweep.cli.main import main; main()"]
+TILESWEEP = [sys.executable, "-P", bound_tilesweep.__file__]
 
 _LOOK_EVERY_S = 1.0
 

@@ -233,10 +233,8 @@ def test_killed_verifying_leaves_its_rows(machine, tables, how):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize(
-    ("phase", "how"),
-    [("verify", signal.SIGKILL), ("verify", signal.SIGALRM), ("tune", signal.SIGALRM)],
-)
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGALRM])
+@pytest.mark.parametrize("phase", ["verify", "tune"])
 def test_compilers_end_with_their_phase(machine, tables, phase, how):
     """SIGALRM is how the time limit comes."""
     os.mkfifo(endless := machine.folder / "endless.h")
