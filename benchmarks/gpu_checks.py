@@ -7,7 +7,7 @@ from pathlib import Path
 
 from gpu_phases.card_setup import Setup, find_setup
 from gpu_phases.stopping import TimeIsUp, limit_s, time_limit
-from gpu_phases.tables import show
+from gpu_phases.tables import UNFINISHED, show
 from gpu_phases.tune import Tuning
 from gpu_phases.verify import Verifying
 from tilesweep.core.arguments import gather_config
@@ -43,6 +43,9 @@ def main(words: list[str]) -> bool:
     setup = find_setup(gather_config([], arguments.pairs), arguments.tables)
     # All are made first, so that a key that is bad for the second doesn't wait for the first.
     phases = [PHASES[name](setup) for name in arguments.phase or PHASES]
+    # Only now, so that a command that is refused leaves the last run's tables.
+    for phase in phases:
+        phase.tables.save(UNFINISHED)
     verdicts = [run_phase(phase, setup) for phase in phases]
     print(f"The tables are in {setup.tables}/", file=sys.stderr)
     return all(verdicts)

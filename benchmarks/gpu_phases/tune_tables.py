@@ -39,7 +39,6 @@ class TuneTables:
         self._torch = TorchTimes("torch.mm was not reached.")
         self._trials: dict[tuple[Problem, str], Row] = {}
         self._winners: dict[Problem, Row] = {}
-        self.save(UNFINISHED)
 
     def begin(self, torch: TorchTimes) -> None:
         self._torch = torch

@@ -23,7 +23,6 @@ class VerifyTables:
         self._setup, self._title = setup, f"## Verifying on {setup.card}"
         self._cases: Sequence[Case] = ()
         self._checked: list[tuple[Case, Results]] = []
-        self.save(UNFINISHED)
 
     def begin(self, cases: Sequence[Case]) -> None:
         self._cases = cases

@@ -192,11 +192,21 @@ def test_a_phase_ends_at_its_time_limit_with_its_tables(machine, check, tables, 
     assert set(psutil.Process().children()) <= before
 
 
-def test_tuning_says_at_once_that_it_lacks_cublas(machine, check, tables):
+def test_tuning_says_at_once_that_it_lacks_cublas_and_keeps_earlier_tables(machine, check, tables):
+    tables.mkdir()
+    (tables / "verify.csv").write_text("earlier")
     (machine.home / "lib/libcublas.so.13").unlink()
     with pytest.raises(UserError, match="Tuning needs cuBLAS"):
         check("verify", "--phase=tune", *one_kind(machine))
-    assert not read_csv(tables / "verify.csv")
+    assert {file.name: file.read_text() for file in tables.iterdir()} == {"verify.csv": "earlier"}
+
+
+def test_a_run_that_starts_leaves_no_earlier_verdict(machine, check, tables, monkeypatch):
+    tables.mkdir()
+    (tables / "tune.md").write_text("Passed")
+    monkeypatch.setattr(gpu_checks, "run_phase", lambda *_: False)
+    check("verify", "--phase=tune", *one_kind(machine), "shapes=64x24x40")
+    assert (tables / "tune.md").read_text().splitlines()[-1].startswith("Unfinished")
 
 
 def test_a_sweep_that_fails_fails_the_phase(machine, check, monkeypatch):
