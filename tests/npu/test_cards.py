@@ -21,7 +21,7 @@ from tilesweep.core.settings import parse_settings
 from tilesweep.core.status import Status, Timer
 from tilesweep.families.tiling import tile
 from tilesweep.hardware.chip import find_chip
-from tilesweep.measure.cards import card_lease, pool
+from tilesweep.measure.cards import availability, card_lease, pool
 from tilesweep.measure.cards.card import Card, CardStatus
 from tilesweep.measure.cards.device import DeviceContext
 from tilesweep.measure.cards.leases import try_lease
