@@ -1,5 +1,6 @@
 """Stage: build the device's libraries, check that they work, and record the environment."""
 
+import logging
 import platform
 from dataclasses import asdict
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 from tilesweep.backends.ascend.toolchain.releases import describe_headers
 from tilesweep.backends.base import DeviceChoice
 from tilesweep.measure.cards.device import DeviceContext
+from tilesweep.measure.cards.leases import is_leased
 from tilesweep.measure.cards.runner import Runner
 from tilesweep.stages.measuring.canary import find_canary
 from tilesweep.stages.work.records import Probe
@@ -14,6 +16,8 @@ from tilesweep.stages.work.workspace import Workspace
 from tilesweep.store.cache import Cache
 from tilesweep.store.files import save
 from tilesweep.sweep.sweep import Sweep
+
+logger = logging.getLogger(__name__)
 
 
 def probe(work: Workspace) -> None:
@@ -47,9 +51,12 @@ def clocks_have_changed(work: Workspace, sweep: Sweep) -> bool:
         before = work.probe().clocks
     except (OSError, EOFError, ValueError):
         return False
-    if not (before and (context := _open_device(sweep)) and context.clocks):
+    if not before:
         return False
-    return bool(context.clocks.difference(before, sweep.chip.name))
+    if all(is_leased(card.lock) for card in sweep.device.cards if card.id in sweep.device.free):
+        logger.warning("Waiting to read a card's clocks: other sweeps have all the free cards.")
+    context = _open_device(sweep)
+    return bool(context and context.clocks and context.clocks.difference(before, sweep.chip.name))
 
 
 def _open_device(sweep: Sweep) -> DeviceContext | None:
