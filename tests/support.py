@@ -31,6 +31,7 @@ from tilesweep.toolchain.batches import build_kernels
 from tilesweep.toolchain.compiler import host_compiler
 
 ROOT = Path(__file__).resolve().parents[1]
+FAKES = ROOT / "tests/fakes"
 CHIP = find_chip("a2")
 COMPILER = host_compiler()
 
@@ -137,7 +138,7 @@ def wait_until(condition, seconds=60):
 
 def wrap_compiler(patch, hook=""):
     """Set $CXX to compiler_wrapper.py. Whatever the hook, the session's cache has its emulator."""
-    wrapper = [sys.executable, "-IS", str(Path(__file__).with_name("compiler_wrapper.py"))]
+    wrapper = [sys.executable, "-IS", str(FAKES / "compiler_wrapper.py")]
     patch.setenv("CXX", shlex.join([*wrapper, *COMPILER.command]))
     patch.setenv("COMPILER_HOOK", hook)
 

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import tilesweep as api
-from export.exports import Caller, build, table
+from results.export.exports import Caller, build, table
 from support import contents, manifest, problem, work_done
 from tilesweep.core.digest import file_digest
 from tilesweep.core.measurement import METHOD

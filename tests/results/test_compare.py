@@ -10,7 +10,7 @@ from support import ROOT, best, manifest, measurements
 from tilesweep.results.winners import pick_winners
 from user import command
 
-OLD = ROOT / "tests/results/format-1"
+OLD = ROOT / "tests/released/format-1"
 WINNER = best(OLD)["kernel"].item()
 RUNNER_UP = measurements(OLD).sort_values("time_us")["kernel"].iloc[1]
 

@@ -12,7 +12,7 @@ from support import ROOT, best, manifest, measurements, work_done, wrap_compiler
 from tilesweep.core.paths import without_folders
 from user import command
 
-OLD = ROOT / "tests/results/format-1"
+OLD = ROOT / "tests/released/format-1"
 
 
 def test_the_first_releases_results_still_check():

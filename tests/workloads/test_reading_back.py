@@ -44,7 +44,7 @@ def test_out_reads_back(read, tmp_path):
 
 
 def test_a_sweeps_workload_csv_reads_back(read, tmp_path):
-    rows = best(ROOT / "tests" / "results" / "format-1")[[*PROBLEM_COLUMNS, "count"]]
+    rows = best(ROOT / "tests/released/format-1")[[*PROBLEM_COLUMNS, "count"]]
     tables.write_csv(path := tmp_path / "workload.csv", pa.Table.from_pandas(rows))
     workload = read(path)
     assert [row | {"groups": 0} for row in as_rows(workload)] == [

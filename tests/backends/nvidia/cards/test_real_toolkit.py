@@ -1,0 +1,114 @@
+"""The device's libraries, the stand-ins and Python's constants, against NVIDIA's own files."""
+
+import ctypes
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from support import FAKES
+from tilesweep.backends.nvidia.cards import gpu_device, nvml
+from tilesweep.backends.nvidia.cards import queries as gpu_queries
+from tilesweep.backends.nvidia.toolchain.cuda import find_cuda
+from tilesweep.backends.nvidia.toolchain.cuda_runtime import build_runtime, find_cublas
+from tilesweep.core.errors import UserError
+from tilesweep.core.packages import package_folders
+from tilesweep.hardware.gpu import find_gpu
+from tilesweep.store.cache import Cache
+from tilesweep.toolchain.compiler import host_compiler
+
+pytestmark = pytest.mark.long
+
+STAND_INS = FAKES / "cuda"
+
+
+@pytest.fixture(scope="module")
+def cuda():
+    try:
+        return find_cuda()
+    except UserError as error:
+        pytest.skip(str(error))
+
+
+def folder_with(header, cuda):
+    wheels = [each for top in package_folders("nvidia") for each in top.glob("*/include")]
+    found = [folder for folder in (cuda.headers, *wheels) if (folder / header).is_file()]
+    return found[0] if found else pytest.skip(f"neither the toolkit nor a wheel has {header}")
+
+
+def constants_in(header):
+    return dict(re.findall(r"\b((?:cuda|CU|NVML)\w+) = (-?\d+)", header.read_text()))
+
+
+def check(folder, tmp_path, cuda, text, constants):
+    """A stand-in's definition of a function clashes with the real declaration if they differ."""
+    claims = [f"static_assert({name} == {value});" for name, value in constants.items()]
+    (tmp_path / "standin.h").write_text((STAND_INS / "include/standin.h").read_text())
+    (tmp_path / "numbers.h").write_text((STAND_INS / "include/numbers.h").read_text())
+    (unit := tmp_path / "unit.cpp").write_text("\n".join(["#include <cstddef>", text, *claims]))
+    host_compiler().run(
+        ["-std=c++17", "-fsyntax-only", *(f"-I{x}" for x in (folder, cuda.headers, tmp_path)), unit]
+    )
+
+
+def test_the_runtime_is_as_the_stand_in_and_the_worker_have_it(cuda, tmp_path):
+    constants = constants_in(STAND_INS / "include/cuda_runtime_api.h")
+    named = re.findall(r"^    (\d+)\W.*# (\w+)$", Path(gpu_device.__file__).read_text(), re.M)
+    assert len(named) == len(gpu_device.STATUS_OF_ERROR) + len(gpu_device.SICK_CARD)
+    constants |= {f"cudaError{name}": code for code, name in named}
+    if "cudaErrorContained" not in (cuda.headers / "driver_types.h").read_text():
+        del constants["cudaErrorContained"]  # It came with CUDA 12.8.
+    text = f'#include <library_types.h>\n#include "{STAND_INS}/runtime.cpp"'
+    check(cuda.headers, tmp_path, cuda, text, constants)
+
+
+def test_the_driver_and_nvml_are_as_the_stand_in_and_python_have_them(cuda, tmp_path):
+    constants = constants_in(STAND_INS / "include/cuda.h")
+    constants |= constants_in(STAND_INS / "include/nvml.h")
+    constants |= {f"CU_DEVICE_ATTRIBUTE_{k.upper()}": v for k, v in gpu_queries.ATTRIBUTES.items()}
+    constants |= {f"NVML_{k}": v for k, v in vars(nvml).items() if re.match("ERROR_|CLOCK_", k)}
+    reasons = ("HwThermalSlowdown", "SwThermalSlowdown", "HwPowerBrakeSlowdown", "HwSlowdown")
+    bits = zip(reasons, nvml.SLOWDOWNS, strict=True)
+    constants |= {f"nvmlClocksThrottleReason{name}": bit for name, bit in bits}
+    constants["nvmlMemory_v2"] = nvml.MEMORY_VERSION
+    for struct in (nvml.Process, nvml.Memory, nvml.Utilization):
+        theirs = re.match(r"\w+", struct.__doc__)[0]
+        constants[f"sizeof({theirs})"] = ctypes.sizeof(struct)
+        for name, _ in struct._fields_:
+            constants[f"offsetof({theirs}, {name})"] = getattr(struct, name).offset
+    called = "".join(Path(module.__file__).read_text() for module in (nvml, gpu_queries))
+    declared = [
+        f"using {x}_t = decltype({x});" for x in re.findall(r'"((?:cu|nvml)[A-Z]\w+)"', called)
+    ]
+    text = [
+        "#include <cuda.h>",
+        "#include <nvml.h>",
+        *declared,
+        f'#include "{STAND_INS}/driver.cpp"',
+    ]
+    check(folder_with("nvml.h", cuda), tmp_path, cuda, "\n".join(text), constants)
+
+
+def test_cublas_is_as_the_stand_in_has_it(cuda, tmp_path):
+    constants = constants_in(STAND_INS / "include/cublas_api.h")
+    text = f'#include "{STAND_INS}/cublas.cpp"'
+    check(folder_with("cublas_api.h", cuda), tmp_path, cuda, text, constants)
+
+
+def test_the_libraries_build_and_load(cuda, tmp_path):
+    cache, cublas = Cache(tmp_path), find_cublas(cuda)
+    runtime = build_runtime(cuda, cublas, find_gpu("sm90"), cache)
+    assert bool(runtime.vendor_gemm.library) == bool(cublas), runtime.vendor_gemm.error
+    libraries = [cuda.runtime, *(cublas.loading_order if cublas else ())]
+    libraries += map(cache.library_path, reversed(runtime.libraries))
+    code = (
+        "import ctypes, sys\n"
+        "*_, device = map(ctypes.CDLL, sys.argv[1:])\n"
+        "device.ts_explain.restype = ctypes.c_char_p\n"
+        "print(device.ts_explain(device.ts_open(0, ctypes.byref(ctypes.c_uint32()))).decode())"
+    )
+    said = subprocess.check_output([sys.executable, "-c", code, *libraries], text=True)
+    # Every test hides the cards.
+    assert re.search(r"\(cudaError(InsufficientDriver|NoDevice|StubLibrary)\)$", said)
