@@ -21,7 +21,8 @@ MEASUREMENT += ["measured_at", "verified", "arguments"]
 BEST += ["measured_at", "verified", "label", "profile_us", "profile_speedup", "arguments"]
 for columns in (MEASUREMENT, BEST):
     columns += ["registers", "spill_bytes", "shared_bytes", "final_check"]
-BEST += ["shipped_kernel", "shipped_us", "declined"]
+BEST += ["shipped_kernel", "shipped_us", "declined", "provisional"]
+MEASUREMENT += ["provisional"]
 
 
 def test_columns_are_those_of_the_contract_and_the_docs(sweep):

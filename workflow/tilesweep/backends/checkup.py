@@ -231,6 +231,6 @@ def _success(subject: str, verdict: str, result: Measurement, runner: Runner) ->
     clock = f" at {result.clock_mhz} MHz" if result.clock_mhz else ""
     on_card = "" if result.card is None else f" on card {result.card}"
     text = f"{verdict}: {result.time_us:.2f} us, {runner.labels['source']}{on_card}{clock}"
-    if result.detail:
+    if result.provisional:
         return Finding("note", subject, f"{text}; {result.detail}. Check its power and cooling.")
     return Finding("ok", subject, text)

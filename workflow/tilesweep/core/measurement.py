@@ -38,13 +38,17 @@ class Measurement:
     clock_mhz: int | None = None
     verified: float | None = None
     """The share of the output that was compared."""
+    provisional: bool = False
+    """Its time is in doubt, as on a card that was held back. `detail` says why."""
 
     @property
     def cacheable(self) -> bool:
-        """An `ok` has a detail only if its time is in doubt, as on a card that was held back."""
-        return self.status not in TRANSIENT_FAILURES and not (
-            self.status is Status.OK and self.detail
-        )
+        return self.status not in TRANSIENT_FAILURES and not self.provisional
+
+    def doubted(self, why: str) -> "Measurement":
+        """Mark a time as provisional if there is a reason. Only the first reason is kept."""
+        is_news = why and self.status is Status.OK and not self.provisional
+        return replace(self, provisional=True, detail=why) if is_news else self
 
     def to_record(self) -> dict[str, Any]:
         return asdict(self)

@@ -35,7 +35,7 @@ def print_summary(console: Console, tables: Path, published: Path) -> None:
     best = pd.read_parquet(tables / "best.parquet")
     rows = pd.read_parquet(
         tables / "measurements.parquet",
-        columns=["kernel", "family", "status", "detail", "verified", "spill_bytes"],
+        columns=["kernel", "family", "status", "detail", "verified", "spill_bytes", "provisional"],
     )
 
     workload = manifest.workload
@@ -126,7 +126,7 @@ def _print_rows(console: Console, rows: pd.DataFrame) -> None:
     if sampled := (rows["verified"] < 1).sum():
         console.print(f"{sampled:,} were checked by a sample, since their problems are large.")
     failures = rows[~rows["status"].isin([Status.OK, Status.NOT_BUILT, Status.NOT_RUN])]
-    if slow := ((rows["status"] == Status.OK) & (rows["detail"] != "")).sum():
+    if slow := rows["provisional"].isin([True]).sum():
         console.print(
             f"{slow:,} were timed on a card that ran slow, and are not cached.", style="yellow"
         )
@@ -215,7 +215,7 @@ def notes_on_timing(best: pd.DataFrame, manifest: Manifest) -> Iterator[str]:
 def _notes_on_cards(best: pd.DataFrame, manifest: Manifest) -> Iterator[str]:
     yield from notes_on_timing(best, manifest)
     for row in best[best["status"] == Status.OK].to_dict("records"):
-        if row["detail"]:
+        if row["provisional"]:
             yield f"{describe_problem(row)}: {row['detail']}."
         if row["ties"] > 0:
             others = "1 other kernel" if row["ties"] == 1 else f"{row['ties']:.0f} other kernels"

@@ -58,7 +58,7 @@ def _fail(rows: pd.DataFrame, failures: dict[int, Measurement], when: str) -> No
         rows.loc[failed, "detail"] = [f"{when}: {each.detail}" for each in failures.values()]
         figures = ["time_us", "tflops", "spread", "samples", "error", "verified"]
         rows.loc[failed, figures] = float("nan")
-        rows.loc[failed, rows.columns.intersection(["final_check"])] = False
+        rows.loc[failed, rows.columns.intersection(["final_check", "provisional"])] = False
 
 
 def add_verdicts(

@@ -58,6 +58,7 @@ COLUMNS = (
     *_declare(Table.HISTORY, cuda="string"),
     *_declare(_RESULTS, final_check="bool"),
     *_declare(_WINNERS, shipped_kernel="string", shipped_us="double", declined="string"),
+    *_declare(_TRIALS, provisional="bool"),
     # The index of the problem, and whether the row only gives that problem's baseline.
     *_declare(Table.JOB_ROWS, problem="int64", reference="bool"),
     # The invocation that did the work, "cache", or null if there was none to do.

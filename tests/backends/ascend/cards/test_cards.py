@@ -226,6 +226,7 @@ def test_a_card_that_is_held_below_its_rating_says_so(machine, measure):
     assert (rated.clock_mhz, rated.detail, rated.spread) == (1800, "", 0)
     assert (slow.clock_mhz, slow.detail) == (1200, "the clock was at 1200 of its rated 1800 MHz")
     assert (rated.cacheable, slow.cacheable) == (True, False)
+    assert (rated.provisional, slow.provisional) == (False, True)
     assert slow.time_us == pytest.approx(1.5 * rated.time_us, abs=0.01)
 
 

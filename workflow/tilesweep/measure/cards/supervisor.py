@@ -166,8 +166,10 @@ class Supervisor:
         if result.status not in _HARMLESS:
             logger.warning("%s on %s: %s: %s", name, problem, result.status, result.detail)
             self.failures += 1
-        detail = result.detail or (self.doubt if result.status is Status.OK else "")
-        return replace(result, detail=without_folders(detail), host=node_name(), card=self.card)
+        result = result.doubted(self.doubt)
+        return replace(
+            result, detail=without_folders(result.detail), host=node_name(), card=self.card
+        )
 
     def _is_vendors(self, library: Path) -> bool:
         build = self._context.runtime.vendor_gemm

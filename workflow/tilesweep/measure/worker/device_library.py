@@ -151,9 +151,8 @@ class DeviceLibrary:
         self.warm_up(call)
         timing = time_until_stable(functools.partial(self.time, call))
         mhz, doubt = self.clock()
-        return Measurement(
-            Status.OK, doubt, timing.median_us, timing.spread, timing.samples, clock_mhz=mhz
-        )
+        figures = timing.median_us, timing.spread, timing.samples
+        return Measurement(Status.OK, "", *figures, clock_mhz=mhz).doubted(doubt)
 
     def flush_fault(self) -> str:
         """Say which part of the flush of L2 has failed, if one has."""

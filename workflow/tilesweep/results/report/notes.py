@@ -57,7 +57,9 @@ def notes_of(best: pd.DataFrame, trials: pd.DataFrame, manifest: Manifest) -> It
 
 
 def _doubted(trials: pd.DataFrame, manifest: Manifest) -> "pd.Series[bool]":
-    """An imported row's detail only says where it came from."""
+    """Say which times are in doubt. Before 0.3.0, only a detail on an `ok` row said so."""
+    if "provisional" in trials:
+        return trials["provisional"].isin([True])
     has_detail = trials["detail"].notna() & (trials["detail"] != "")
     return has_detail & ("imported" not in manifest.environment)
 

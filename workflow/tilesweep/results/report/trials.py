@@ -27,7 +27,7 @@ def read_trials(folder: Path, best: pd.DataFrame) -> pd.DataFrame:
             raise UserError(f"{path} is not a sweep's table: it has no {missing[0]}.")
         with pq.ParquetFile(path, read_dictionary=[*_TEXT, *PROBLEM_COLUMNS]) as file:
             problem = _problems(file.read(PROBLEM_COLUMNS).to_pandas(), best)
-            wanted = [*_TEXT, *_NUMBERS, *axes_of(names), "verified"]
+            wanted = [*_TEXT, *_NUMBERS, *axes_of(names), "verified", "provisional"]
             trials: pd.DataFrame = file.read([name for name in wanted if name in names]).to_pandas()
     except (OSError, pa.ArrowException) as error:
         raise UserError(f"Can't read {path}: {str(error).rpartition(': ')[2]}") from None

@@ -86,7 +86,7 @@ class GpuDevice(DeviceLibrary):
         timed = time_by_trimmed_mean(times.take, fewest)
         self._busy_at = time.monotonic()
         mhz, slowdown = self.clock()
-        return replace(timed, detail=slowdown or times.doubt, clock_mhz=mhz)
+        return replace(timed, clock_mhz=mhz).doubted(slowdown or times.doubt)
 
     def time(self, call: Call, count: int) -> list[float]:
         return HeldTimes(functools.partial(self._launch_timed, call)).take(count)
