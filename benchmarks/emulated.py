@@ -27,9 +27,9 @@ from tilesweep.core.digest import digest, tree_digest
 from tilesweep.core.kernel import Kernel
 from tilesweep.core.paths import PACKAGE
 from tilesweep.core.problem import Problem
+from tilesweep.families.candidate_table import candidate_table
 from tilesweep.families.candidates import default_kernel
 from tilesweep.hardware.chip import Chip
-from tilesweep.stages.enumerate import all_candidates
 from tilesweep.store.cache import Cache
 from tilesweep.store.columns import axes_of
 from tilesweep.store.journal import Record
@@ -126,9 +126,11 @@ def _cases_of(sweep: Sweep) -> Iterator[_Case]:
     selected = enumerate_selection(sweep.selection, emulated_chip(sweep))
     for task in sweep.tasks:
         selection = replace(sweep.selection, variants=sweep.selection.serving(task.problem))
-        table = all_candidates([each for each in selected if each.variant in selection.variants])
+        own = [each for each in selected if each.variant in selection.variants]
+        tables = [candidate_table(x.family, x.variant.kind, x.tiles.columns) for x in own]
+        table = pd.concat([each.to_pandas() for each in tables], ignore_index=True)
         alone = replace(sweep, tasks=[task], selection=selection, kernel_count=len(table))
-        yield _Case(alone, table.to_pandas())
+        yield _Case(alone, table)
 
 
 def _table(case: _Case, times_us: list[float]) -> pd.DataFrame:

@@ -8,7 +8,7 @@ from kernel_tuner.searchspace import Searchspace
 
 from harness import report
 from tilesweep.core.problem import DType, Kind, Layout, Op
-from tilesweep.families.candidates import candidate_table
+from tilesweep.families.candidate_table import candidate_table
 from tilesweep.families.enumeration import enumerate_tiles
 from tilesweep.families.family import Target
 from tilesweep.families.registry import all_families

@@ -20,7 +20,7 @@ from tilesweep.core.problem import Problem
 from tilesweep.core.settings import Settings
 from tilesweep.measure.cards.second_look import PASSES, near_ties
 from tilesweep.search.guided import Round, Rules, rounds_for
-from tilesweep.stages.planning.catalogue import predicted
+from tilesweep.stages.planning.contenders import with_predictions
 from tilesweep.stages.planning.features import Features, opening_defaults
 from tilesweep.store.columns import axes_of
 
@@ -71,8 +71,10 @@ def cases_of(tables: Sequence[Recorded], noise: float, seed: int) -> list[Case]:
     cases = []
     for table in tables:
         kernels = table.candidates.set_axis(names.get_indexer(pd.Index(table.candidates["kernel"])))
-        families = kernels.groupby("family", observed=True, sort=False)
-        kernels = pd.concat(predicted(each, table.problem, table.sweep) for _, each in families)
+        kernels = pd.concat(
+            with_predictions(each, table.problem, table.sweep.family(str(name)), table.sweep)
+            for name, each in kernels.groupby("family", observed=True, sort=False)
+        )
         true_us, factors = (
             kernels["time_us"],
             random.lognormal(0, noise, (1 + PASSES, len(kernels))),

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from tilesweep.core.problem import Problem
-from tilesweep.families.candidates import candidate_table
+from tilesweep.families.candidate_table import candidate_table
 from tilesweep.families.registry import all_families
 from tilesweep.hardware.chip import find_chip
 from tilesweep.results.winners import pick_winners

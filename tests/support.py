@@ -18,7 +18,7 @@ from tilesweep.backends.ascend.emulator.device import Emulator
 from tilesweep.backends.ascend.toolchain.emulator import build_runtime, kernel_toolchain
 from tilesweep.core.kernel import Kernel
 from tilesweep.core.problem import DType, Kind, Layout, Op, Problem, Shape
-from tilesweep.families.candidates import candidate_table
+from tilesweep.families.candidate_table import candidate_table
 from tilesweep.families.registry import all_families
 from tilesweep.families.render import render
 from tilesweep.families.tiling import tile

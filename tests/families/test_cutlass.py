@@ -14,7 +14,8 @@ from cuda_spaces import FAMILIES as ALL
 from cuda_spaces import TMA, draw, wide_tiles
 from tilesweep.core.kernel import source_name
 from tilesweep.core.problem import DType, Kind, Layout, Op, Problem, Shape
-from tilesweep.families.candidates import candidate_table, kernel_of, parse_kernel
+from tilesweep.families.candidate_table import candidate_table
+from tilesweep.families.candidates import kernel_of, parse_kernel
 from tilesweep.families.enumeration import broken_constraints, broken_on, legal_for_problem
 from tilesweep.families.family import Target
 from tilesweep.families.registry import all_families

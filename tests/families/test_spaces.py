@@ -2,6 +2,7 @@ import csv
 import hashlib
 import itertools
 
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -10,12 +11,12 @@ from support import CHIP, ascend_families, shared_file
 from tilesweep.core.errors import UserError
 from tilesweep.core.problem import DType
 from tilesweep.core.settings import parse_settings
+from tilesweep.families.candidate_table import candidate_table
 from tilesweep.families.enumeration import broken_constraints, enumerate_tiles
 from tilesweep.families.family import Space, Target
 from tilesweep.families.registry import all_families
 from tilesweep.families.tiling import tile
 from tilesweep.hardware.chip import find_chip
-from tilesweep.stages.enumerate import all_candidates
 from tilesweep.sweep.selection import select
 from tilesweep.sweep.spaces import enumerate_selection
 
@@ -28,7 +29,8 @@ def candidates(**config):
     chosen = parse_settings(config)
     chip = find_chip(chosen.arch)
     selected = enumerate_selection(select(chosen, chip), chip)
-    return all_candidates(selected).to_pandas()
+    tables = (candidate_table(x.family, x.variant.kind, x.tiles.columns) for x in selected)
+    return pd.concat([table.to_pandas() for table in tables], ignore_index=True)
 
 
 def test_mstuner_has_ten_families_of_known_sizes():

@@ -17,7 +17,8 @@ from tilesweep.backends.nvidia.model.predict import predict_gpu_us
 from tilesweep.backends.nvidia.toolchain.cuda import find_cuda, kernel_toolchain
 from tilesweep.core.kernel import source_name
 from tilesweep.core.settings import Settings
-from tilesweep.families.candidates import candidate_table, kernel_of, parse_kernel
+from tilesweep.families.candidate_table import candidate_table
+from tilesweep.families.candidates import kernel_of, parse_kernel
 from tilesweep.families.cutlass.library import CUTLASS
 from tilesweep.families.enumeration import broken_constraints, enumerate_tiles, legal_for_problem
 from tilesweep.families.family import Target

@@ -98,13 +98,12 @@ def space(
         for problem in scope.counts:
             print(f"{scope.kernels_for(problem):>9,}  of them for {problem}")
     if out:
-        from tilesweep.stages.enumerate import all_candidates
-        from tilesweep.store.tables import write_parquet
+        from tilesweep.stages.enumerate import write_candidates
 
         if out.suffix.lower() in (".csv", ".tsv", ".json", ".xlsx") or out.is_dir():
             raise UserError(f"Bad --out {out}: name a Parquet file, such as candidates.parquet.")
         check_spares_sweeps(out)
-        write_parquet(out, all_candidates(selected))
+        write_candidates(out, selected)
         print(f"Wrote {out}")
 
 

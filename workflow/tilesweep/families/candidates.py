@@ -3,15 +3,11 @@
 import itertools
 import re
 import string
-from collections.abc import Iterable, Mapping
-
-import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
+from collections.abc import Iterable
 
 from tilesweep.core.kernel import RUNTIME_MARK, Kernel
 from tilesweep.core.problem import Kind, Problem
-from tilesweep.families.family import Family, Ints
+from tilesweep.families.family import Family
 from tilesweep.hardware.processor import Processor
 
 NameForm = list[tuple[str, str | None]]
@@ -43,24 +39,14 @@ _STRUCT_NAME_PARTS = {
 }
 
 
-def candidate_table(family: Family, kind: Kind, tiles: Mapping[str, Ints]) -> pa.Table:
-    """Return a row per tile, with the columns of candidates.parquet."""
-    axes = {axis: pa.array(column.astype(np.int32)) for axis, column in tiles.items()}
-    parts = [
-        _labels(text, tiles[axis]) if axis else text for text, axis in _name_form(family, kind)
-    ]
-    names = pc.binary_join_element_wise(*map(_large_text, [*parts, ""]))
-    shared = {"family": family.name} | vars(kind)
-    repeated = {column: pa.repeat(str(value), len(names)) for column, value in shared.items()}
-    return pa.table({"kernel": names} | repeated | axes)
-
-
-def kernel_table(family: Family, kernel: Kernel) -> pa.Table:
-    return _one_candidate(family, kernel.kind, kernel.axes)
+def kernels_of(family: Family, kind: Kind, tiles: Iterable[dict[str, int]]) -> list[Kernel]:
+    """Name the kernel of each tile."""
+    form = "".join(f"{text}{{{axis}}}" if axis else text for text, axis in name_form(family, kind))
+    return [Kernel(form.format_map(tile), family.name, kind, tile) for tile in tiles]
 
 
 def kernel_of(family: Family, kind: Kind, tile: dict[str, int]) -> Kernel:
-    return Kernel(_one_candidate(family, kind, tile)["kernel"][0].as_py(), family.name, kind, tile)
+    return kernels_of(family, kind, [tile])[0]
 
 
 def default_kernel(family: Family, kind: Kind) -> Kernel:
@@ -76,7 +62,7 @@ def parse_kernel(name: str, families: Iterable[Family]) -> Kernel | None:
     """Return the kernel of this name, whether or not its tile is legal."""
     for family in families:
         for kind in family.kinds if family.naming or name.startswith(family.prefix) else ():
-            form = _name_form(family, kind)
+            form = name_form(family, kind)
             if name.startswith(form[0][0]) and (
                 found := re.fullmatch(_pattern(family, form), name)
             ):
@@ -85,8 +71,8 @@ def parse_kernel(name: str, families: Iterable[Family]) -> Kernel | None:
     return None
 
 
-def _name_form(family: Family, kind: Kind) -> NameForm:
-    """Names follow msTuner's, unless the family has its own."""
+def name_form(family: Family, kind: Kind) -> NameForm:
+    """Return the form of a family's names: msTuner's, unless the family has its own."""
     if family.naming:
         return [(text, axis) for text, axis, *_ in string.Formatter().parse(family.naming(kind))]
     return [(_stem(family, kind), None), *((x, axis) for axis, x in _separators(family).items())]
@@ -119,18 +105,3 @@ def _separators(family: Family) -> dict[str, str]:
     for first in runtime[:1]:
         separators[first] = RUNTIME_MARK + separators[first].removeprefix("_")
     return separators
-
-
-def _one_candidate(family: Family, kind: Kind, tile: Mapping[str, int]) -> pa.Table:
-    return candidate_table(family, kind, {axis: np.array([value]) for axis, value in tile.items()})
-
-
-def _labels(separator: str, values: Ints) -> pa.Array:
-    """Format each distinct value once."""
-    encoded = pa.array(values).dictionary_encode()
-    labels = [f"{separator}{value}" for value in encoded.dictionary.to_pylist()]
-    return pa.array(labels, pa.large_string()).take(encoded.indices)
-
-
-def _large_text(part: str | pa.Array) -> pa.Scalar | pa.Array:
-    return pa.scalar(part, pa.large_string()) if isinstance(part, str) else part

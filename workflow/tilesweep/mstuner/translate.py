@@ -13,7 +13,7 @@ from tilesweep.mstuner.columns import tensors
 from tilesweep.mstuner.flags import Flags
 from tilesweep.sweep.resolve import load_settings, resolve
 from tilesweep.sweep.selection import select
-from tilesweep.sweep.spaces import Selected, enumerate_selection
+from tilesweep.sweep.spaces import KernelSet, enumerate_selection
 from tilesweep.sweep.sweep import Sweep
 from tilesweep.workloads.groups import group_sizes
 
@@ -90,7 +90,7 @@ def _default_name(flags: Flags) -> str:
     return f"mstuner-{flags.shape}" + (f"-device{flags.device}" if flags.device else "")
 
 
-def _matching(flags: Flags, settings: Settings) -> list[Selected]:
+def _matching(flags: Flags, settings: Settings) -> list[KernelSet]:
     chip = find_chip(settings.arch, settings.soc)
     try:
         named = enumerate_selection(select(settings, chip), chip)
@@ -120,7 +120,7 @@ def _as_flags(filters: Mapping[str, str]) -> str:
     return " ".join(f"--{name}={text}" for name, text in filters.items())
 
 
-def _refusal(selected: Selected, flags: Flags, seed: int) -> str | None:
+def _refusal(selected: KernelSet, flags: Flags, seed: int) -> str | None:
     kind = selected.variant.kind
     if kind.op is Op.GROUPED_K and flags.group_count > flags.shape.k:
         return f"it divides K, so --group_count must be at most {flags.shape.k}"

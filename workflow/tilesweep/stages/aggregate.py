@@ -7,14 +7,11 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-import pyarrow as pa
-import pyarrow.parquet as pq
 
 from tilesweep.core.kernel import Kernel, source_name
 from tilesweep.core.measurement import Measurement
 from tilesweep.core.status import Source, Status
 from tilesweep.core.vendor_gemm import CARDS
-from tilesweep.families.candidates import kernel_table
 from tilesweep.measure.cards.second_look import Retiming
 from tilesweep.results.card_report import report_on_cards
 from tilesweep.results.export.shipped import with_shipped
@@ -27,6 +24,7 @@ from tilesweep.results.verdicts import (
 from tilesweep.results.winners import pick_winners
 from tilesweep.stages.measuring.early_checks import checks_so_far
 from tilesweep.stages.measuring.measurer import CachedMeasurer
+from tilesweep.stages.planning.catalogue import Catalogue
 from tilesweep.stages.work.records import Finals
 from tilesweep.stages.work.rows import all_row_files, read_rows, rows_of_baselines
 from tilesweep.stages.work.run import Run
@@ -37,6 +35,7 @@ from tilesweep.store.files import load
 from tilesweep.store.manifest import EXPORT, IN_OTHER_PARTS, REPORT, SweepRecord, WorkDone
 from tilesweep.store.results import write_results
 from tilesweep.sweep.previous import as_row
+from tilesweep.sweep.spaces import axes_in_order
 from tilesweep.sweep.sweep import Recheck, Sweep
 
 Baselines = Mapping[tuple[int, str], Kernel]
@@ -69,7 +68,7 @@ def write_tables(work: Workspace, row_files: Sequence[Path], *, stopped: bool) -
     )
     rows = rows.drop(columns=["compiled_by", "measured_by"]).assign(measured_at=dates.dt.floor("s"))
 
-    kernels = _kernels(work, sweep, list(rows["kernel"].unique()), baselines.values())
+    kernels = _kernel_columns(sweep, rows["kernel_id"].unique())
     rows = rows.join(kernels, on="kernel").join(_problem_columns(sweep), on="problem")
     best = pick_winners(eligible(rows, finals.checks), baselines_us)
     best = _with_usages(add_verdicts(best, finals.looks, sweep.vendor_kernel), sweep)
@@ -149,17 +148,19 @@ def _record(work: Workspace, sweep: Sweep, *, stopped: bool) -> SweepRecord:
     )
 
 
-def _kernels(
-    work: Workspace, sweep: Sweep, names: list[str], baselines: Iterable[Kernel]
-) -> pd.DataFrame:
-    """An earlier sweep's winner, or a heuristic's choice, need not be among the candidates."""
-    listed = pq.read_table(work.candidates, filters=[("kernel", "in", names)])
-    outside = set(names) - set(listed["kernel"].to_pylist())
-    others = {k.name: k for k in (*baselines, *(x.kernel for x in sweep.rechecks))}
-    added = [kernel_table(sweep.family(k.family), k) for n, k in others.items() if n in outside]
-    table = pa.concat_tables([listed, *added], promote_options="permissive")
-    kernels: pd.DataFrame = table.to_pandas().set_index("kernel")
-    return kernels
+def _kernel_columns(sweep: Sweep, ids: Iterable[int]) -> pd.DataFrame:
+    """Return the columns of candidates.parquet for some kernels, by name.
+
+    An earlier sweep's winner may add axes that no candidate has.
+    """
+    kernels = Catalogue(sweep).kernels(ids)
+    others = [sweep.family(name) for name in dict.fromkeys(each.family for each in kernels)]
+    axes = dict.fromkeys(axes_in_order(sweep.selection.families.values()) + axes_in_order(others))
+    return pd.DataFrame(
+        [{"family": each.family} | vars(each.kind) | each.axes for each in kernels],
+        index=[each.name for each in kernels],
+        columns=tables.schema_of(Table.CANDIDATES, axes).names[1:],
+    ).astype(dict.fromkeys(vars(sweep.problems[0].kind), str))
 
 
 def _problem_columns(sweep: Sweep) -> pd.DataFrame:

@@ -5,7 +5,7 @@ import logging
 from tilesweep.families.registry import all_families
 from tilesweep.stages.work.nodes import check_compilers
 from tilesweep.stages.work.originals import pin_headers_named_by_macros
-from tilesweep.stages.work.records import Built, Kernels
+from tilesweep.stages.work.records import Built, BuiltKernel, Kernels
 from tilesweep.stages.work.workspace import Workspace
 from tilesweep.store.cache import Cache
 from tilesweep.store.files import load, save
@@ -36,4 +36,5 @@ def compile_shard(work: Workspace, round_: int, index: int) -> None:
     cached = {build.key: build.cached for build in builds.values()}.values()
     logger.info("%d kernels compiled, %d cached", len(cached) - sum(cached), sum(cached))
     obstacles = {k.name: sweep.obstacles[k.family] for k in shard.kernels if k.name not in builds}
-    save(work.shard_file("built", round_, index), Built(sweep.invocation, builds, obstacles))
+    kernels = {k.name: BuiltKernel(k, builds[k.name]) for k in shard.kernels if k.name in builds}
+    save(work.shard_file("built", round_, index), Built(sweep.invocation, kernels, obstacles))

@@ -1,28 +1,38 @@
-"""Stage: list every legal kernel."""
+"""Stage: list every legal kernel by name. No other stage reads the list."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 
-from tilesweep.families.candidates import candidate_table
+from tilesweep.families.candidate_table import candidate_table
 from tilesweep.stages.work.workspace import Workspace
-from tilesweep.store.columns import Table, axes_of
-from tilesweep.store.tables import schema_of, write_parquet
-from tilesweep.sweep.spaces import Selected, enumerate_selection
+from tilesweep.store.columns import Table
+from tilesweep.store.files import replacing
+from tilesweep.store.tables import schema_of
+from tilesweep.sweep.spaces import KernelSet, axes_in_order, enumerate_selection
 
 
 def enumerate_kernels(work: Workspace) -> None:
     sweep = work.sweep()
-    selected = enumerate_selection(sweep.selection, sweep.chip)
-    write_parquet(work.candidates, all_candidates(selected))
+    write_candidates(work.candidates, enumerate_selection(sweep.selection, sweep.chip))
 
 
-def all_candidates(selected: Sequence[Selected]) -> pa.Table:
-    tables = [
-        candidate_table(each.family, each.variant.kind, each.tiles.columns) for each in selected
-    ]
-    table = pa.concat_tables(tables, promote_options="default")
-    present = axes_of(table.column_names)
-    usual = [axis for x in selected if x.family.library for axis in x.family.library.axes]
-    schema = schema_of(Table.CANDIDATES, [axis for axis in usual if axis in present] + present)
-    return table.select(schema.names).cast(schema)
+def write_candidates(path: Path, sets: Sequence[KernelSet]) -> None:
+    """Write one set at a time, since a million names take hundreds of megabytes."""
+    schema = schema_of(Table.CANDIDATES, axes_in_order([each.family for each in sets]))
+    # A name is stored as how it differs from the one before, which is a few characters.
+    encodings = {
+        "use_dictionary": schema.names[1:],
+        "column_encoding": {"kernel": "DELTA_BYTE_ARRAY"},
+    }
+    with (
+        replacing(path) as temporary,
+        pq.ParquetWriter(temporary, schema, compression="zstd", **encodings) as writer,
+    ):
+        for each in sets:
+            table = candidate_table(each.family, each.variant.kind, each.tiles.columns)
+            own = dict(zip(table.column_names, table.columns, strict=True))
+            columns = [own.get(x.name, pa.nulls(len(table), x.type)) for x in schema]
+            writer.write_table(pa.table(columns, schema=schema))

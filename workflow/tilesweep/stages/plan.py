@@ -8,11 +8,11 @@ import shutil
 
 import numpy as np
 import pandas as pd
-import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from tilesweep.core.kernel import source_name
-from tilesweep.stages.planning.catalogue import PICK_COLUMNS, Catalogue, predicted
+from tilesweep.core.kernel import Kernel, source_name
+from tilesweep.stages.planning.catalogue import Catalogue
+from tilesweep.stages.planning.contenders import PICK_COLUMNS, Contenders, with_predictions
 from tilesweep.stages.planning.guided_round import guided_round
 from tilesweep.stages.planning.shards import cut_kernels, cut_trials
 from tilesweep.stages.work.records import Plan
@@ -30,56 +30,69 @@ _SLOW_HEADERS_S = 2
 
 def plan(work: Workspace, round_: int) -> None:
     sweep = work.sweep()
-    catalogue = Catalogue(pq.read_table(work.candidates), sweep)
+    contenders = Contenders(sweep, work.predictions)
+    catalogue = contenders.catalogue
     if sweep.settings.search == "exhaustive":
-        chosen, last = _exhaustive(catalogue, sweep, round_)
+        chosen, last = _exhaustive(contenders, sweep, round_)
     else:
         files = all_row_files(work, range(round_))
-        rows = read_rows(files, ["status", "time_us", "predicted_us"])
-        chosen, last = guided_round(catalogue, sweep, round_, rows)
+        rows = read_rows(files, ["kernel_id", "status", "time_us", "predicted_us"])
+        chosen, last = guided_round(contenders, sweep, round_, rows)
 
-    for index, picks in enumerate(chosen):
-        picks = picks.assign(fresh=False)
-        if index in catalogue.winners:
-            winner = catalogue.kernels.loc[[catalogue.winners[index]]]
-            winner = predicted(winner, sweep.problems[index], sweep)
-            again = winner[PICK_COLUMNS].assign(reference=False, fresh=True)
-            picks = pd.concat(
-                [again.head(int(round_ == 0)), picks.drop(winner.index, errors="ignore")]
-            )
-        chosen[index] = picks.assign(problem=index)
-
-    trials = pd.concat(chosen)
+    trials = pd.concat(
+        _with_earlier_winner(picks, index, round_, catalogue, sweep).assign(problem=index)
+        for index, picks in enumerate(chosen)
+    )
     if sweep.settings.time_limit:
         # Earlier winners go first, or the later problems would have nothing to be compared by.
         trials = trials.sort_values("fresh", ascending=False, kind="stable")
-    kernels = catalogue.named(trials.index.unique())
-    kernels = kernels.iloc[_compiling_order(kernels, sweep)]
-    trials["kernel"] = kernels.index.get_indexer(trials.index)
-    _write(work, round_, kernels, trials, sweep, last=last)
+    ids = trials.index.unique()
+    kernels = catalogue.kernels(ids)
+    order = _compiling_order(kernels, sweep)
+    trials["kernel"] = ids[order].get_indexer(trials.index)
+    _write(work, round_, [kernels[each] for each in order], trials, sweep, last=last)
 
 
-def _compiling_order(kernels: pd.DataFrame, sweep: Sweep) -> NDArray[np.intp]:
+def _with_earlier_winner(
+    picks: pd.DataFrame, index: int, round_: int, catalogue: Catalogue, sweep: Sweep
+) -> pd.DataFrame:
+    """Add `fresh`. An earlier sweep's winner is measured afresh, in the first round only."""
+    if (winner := catalogue.earlier_winners.get(index)) is None:
+        return picks.assign(fresh=False)
+    others = picks.drop(winner, errors="ignore").assign(fresh=False)
+    if round_ > 0:
+        return others
+    (kernel,) = catalogue.kernels([winner])
+    table = pd.DataFrame([kernel.axes], [winner])
+    table = with_predictions(table, sweep.problems[index], sweep.family(kernel.family), sweep)
+    return pd.concat([table[["predicted_us"]].assign(reference=False, fresh=True), others])
+
+
+def _compiling_order(kernels: list[Kernel], sweep: Sweep) -> NDArray[np.intp]:
     """Bring together those that share a source, and those whose headers are slow to read."""
     slow = [
         name for name, each in sweep.toolchains.items() if each.cost.headers_s > _SLOW_HEADERS_S
     ]
-    sources = pd.factorize(kernels["kernel"].map(source_name))[0]
-    return np.lexsort([sources, pd.Index(slow, dtype=str).get_indexer(pd.Index(kernels["family"]))])
+    sources, _ = pd.Index([source_name(each.name) for each in kernels]).factorize()
+    families = [slow.index(each.family) if each.family in slow else -1 for each in kernels]
+    return np.lexsort([sources, np.array(families, int)])
 
 
-def _exhaustive(catalogue: Catalogue, sweep: Sweep, round_: int) -> tuple[list[pd.DataFrame], bool]:
+def _exhaustive(
+    contenders: Contenders, sweep: Sweep, round_: int
+) -> tuple[list[pd.DataFrame], bool]:
     """Return each problem's picks, and whether this is the last round."""
     chosen, tiers = [], 0
-    for problem in sweep.problems:
-        kernels = catalogue.serving(problem)
-        legal = kernels[~kernels["reference"]]
+    for index in range(len(sweep.problems)):
+        kernels = contenders.predicted(index, contenders.families(index))
+        picks = kernels[~kernels["reference"]]
         if sweep.settings.time_limit:
             tiers = max(tiers, sum(len(kernels) > tier for tier in _TIERS))
-            order = legal["predicted_us"].mask(legal["default"], 0)
-            order = order.where(legal["family"].isin(sweep.toolchains), np.inf)
-            legal = legal[np.searchsorted(_TIERS, order.rank(method="first")) == round_]
-        picks = pd.concat([catalogue.references(kernels), legal]) if round_ == 0 else legal
+            order = picks["predicted_us"].mask(picks["default"], 0)
+            order = order.where(picks["family"].isin(sweep.toolchains), np.inf)
+            picks = picks[np.searchsorted(_TIERS, order.rank(method="first")) == round_]
+        if round_ == 0:
+            picks = pd.concat([contenders.outside_baselines(kernels), picks])
         chosen.append(picks[PICK_COLUMNS])
     return chosen, round_ == tiers
 
@@ -87,7 +100,7 @@ def _exhaustive(catalogue: Catalogue, sweep: Sweep, round_: int) -> tuple[list[p
 def _write(
     work: Workspace,
     round_: int,
-    kernels: pd.DataFrame,
+    kernels: list[Kernel],
     trials: pd.DataFrame,
     sweep: Sweep,
     *,
@@ -99,7 +112,7 @@ def _write(
     for index, (size, listed) in enumerate(cut_kernels(kernels, sweep)):
         save(work.shard_file("kernels", round_, index), listed)
         planned.kernels.append(size)
-    shards = cut_trials(trials, list(kernels["kernel"]), planned.kernels, sweep)
+    shards = cut_trials(trials, [each.name for each in kernels], planned.kernels, sweep)
     for index, (shard, pairs) in enumerate(shards):
         save(work.shard_file("trials", round_, index), pairs)
         planned.shards.append(shard)

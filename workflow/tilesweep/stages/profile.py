@@ -10,14 +10,12 @@ from typing import Any
 from tilesweep.core.measurement import Measurement
 from tilesweep.core.status import Source, Status
 from tilesweep.measure.cards.supervisor import Supervisor
-from tilesweep.stages.measuring.binding import bound
 from tilesweep.stages.measuring.measurer import CachedMeasurer
-from tilesweep.stages.work.records import Built, Trial, Trials
+from tilesweep.stages.work.records import Built, BuiltKernel, Trial, Trials
 from tilesweep.stages.work.workspace import Workspace
 from tilesweep.store.files import load, write_bytes
 from tilesweep.store.journal import Entry
 from tilesweep.sweep.sweep import Sweep
-from tilesweep.toolchain.batches import Build
 
 Row = dict[str, Any]
 
@@ -49,14 +47,14 @@ def _write(path: Path, rows: list[Row]) -> None:
 
 def _rows(
     work: Workspace, sweep: Sweep, round_: int, index: int, *, measure: bool
-) -> tuple[list[Row], dict[str, Build]]:
+) -> tuple[list[Row], dict[str, BuiltKernel]]:
     trials = load(work.shard_file("trials", round_, index), Trials).trials
-    builds: dict[str, Build] = {}
+    builds: dict[str, BuiltKernel] = {}
     outcomes: dict[str, Row] = {}
     for shard in work.plan(round_).shards[index].needs:
         if measure or work.shard_file("built", round_, shard).exists():
             built = load(work.shard_file("built", round_, shard), Built)
-            builds |= built.builds
+            builds |= built.kernels
             outcomes |= _outcomes_of_building(built, runs=sweep.device.runs_kernels)
 
     runnable = [t for t in trials if t.kernel in builds and "status" not in outcomes[t.kernel]]
@@ -65,7 +63,7 @@ def _rows(
     unreached = _not_run(Status.NOT_RUN, "time_limit came first")
     return [
         {"problem": t.problem, "kernel": t.kernel, "predicted_us": t.predicted_us}
-        | {"reference": t.reference}
+        | {"kernel_id": t.kernel_id, "reference": t.reference}
         | shared
         | unreached
         | outcomes.get(t.kernel, {})
@@ -76,7 +74,8 @@ def _rows(
 
 def _outcomes_of_building(built: Built, *, runs: bool) -> dict[str, Row]:
     outcomes = {name: _not_run(Status.NOT_BUILT, why) for name, why in built.obstacles.items()}
-    for name, build in built.builds.items():
+    for name, each in built.kernels.items():
+        build = each.build
         outcomes[name] = {"compiled_by": "cache" if build.cached else built.invocation}
         outcomes[name] |= vars(build.resources) if build.resources else {}
         if build.library is None:
@@ -94,12 +93,12 @@ def _results(
     work: Workspace,
     sweep: Sweep,
     trials: Sequence[Trial],
-    builds: dict[str, Build],
+    builds: dict[str, BuiltKernel],
     *,
     measure: bool,
 ) -> Iterator[tuple[Trial, Row]]:
     measurer = CachedMeasurer(work, sweep)
-    build_of = {t: bound(builds[t.kernel], t.kernel, t.problem, sweep) for t in trials}
+    build_of = {t: builds[t.kernel].for_problem(t.problem, sweep) for t in trials}
 
     def row(
         trial: Trial, result: Measurement, key: str, kept: Entry | None, *, is_new: bool

@@ -26,6 +26,7 @@ def publish(work: Workspace) -> None:
     for other in work.root.parent.iterdir():
         if other.is_dir() and other != work.root:
             shutil.rmtree(other, ignore_errors=True)
+    shutil.rmtree(work.predictions, ignore_errors=True)
     work.sweep_file.unlink(missing_ok=True)
     check_all_worked(work.tables)
 

@@ -72,8 +72,7 @@ def _has_its_libraries(work: Workspace, cache: Cache) -> bool:
     """They may have been pruned or damaged since. This also keeps them from being pruned now."""
     try:
         libraries = set(work.probe().libraries) if work.probe_file.exists() else set()
-        for built in work.built_so_far():
-            libraries.update(filter(None, (x.library for x in built.builds.values())))
+        libraries.update(filter(None, (x.build.library for x in work.built_so_far().values())))
     except (OSError, EOFError, ValueError):
         return False
     return all(map(cache.has_library, libraries))

@@ -1,17 +1,21 @@
 """Writing files so that a reader sees all of one or none of it, even after a power cut."""
 
+import functools
 import gzip
 import json
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar, cast
 
 from pydantic import TypeAdapter
 
 T = TypeVar("T")
+
+adapter_for: Callable[[type], TypeAdapter[Any]] = functools.cache(TypeAdapter)
+"""Returns what reads and writes a kind of record, which is slow to make."""
 
 
 @contextmanager
@@ -45,10 +49,10 @@ def write_json(path: Path, content: object) -> None:
 
 def save(path: Path, record: object) -> None:
     """Write a dataclass as JSON."""
-    write_bytes(path, TypeAdapter(type(record)).dump_json(record))
+    write_bytes(path, adapter_for(type(record)).dump_json(record))
 
 
 def load(path: Path, kind: type[T]) -> T:
     content = path.read_bytes()
     content = gzip.decompress(content) if path.suffix == ".gz" else content
-    return TypeAdapter(kind).validate_json(content)
+    return cast(T, adapter_for(kind).validate_json(content))

@@ -18,7 +18,7 @@ from tilesweep.store.manifest import PartPlace
 from tilesweep.sweep.parts import share_of
 from tilesweep.sweep.problems import count_problems, runnable_part
 from tilesweep.sweep.selection import Selection, matching, select, select_for
-from tilesweep.sweep.spaces import Selected, enumerate_selection, no_tile_for
+from tilesweep.sweep.spaces import KernelSet, enumerate_selection, no_tile_for
 from tilesweep.workloads.read import read_workload
 from tilesweep.workloads.tally import skipped_lines
 from tilesweep.workloads.workload import Workload
@@ -31,7 +31,7 @@ class Scope:
     counts: Counter[Problem]
     selection: Selection
     """Only variants that have a legal tile and a problem."""
-    selected: list[Selected]
+    selected: list[KernelSet]
     notes: list[str]
     """Where the sweep is not what the user is likely to expect."""
     workload: Workload | None

@@ -1,5 +1,6 @@
-"""The legal tiles of a selection."""
+"""The legal kernels of a selection."""
 
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from tilesweep.core.errors import UserError, and_joined, suggest
 from tilesweep.core.kernel import Kernel
 from tilesweep.core.problem import Kind, Problem
+from tilesweep.families.candidates import kernels_of
 from tilesweep.families.enumeration import (
     Tiles,
     broken_constraints,
@@ -14,8 +16,9 @@ from tilesweep.families.enumeration import (
     holds_on,
     legal_for_problem,
 )
-from tilesweep.families.family import Constraint, Family, Target
+from tilesweep.families.family import Constraint, Family, Ints, Target
 from tilesweep.families.registry import all_families
+from tilesweep.families.render import render
 from tilesweep.hardware.processor import Processor
 from tilesweep.store.columns import axes_of
 from tilesweep.sweep.selection import Selection, Variant
@@ -25,24 +28,46 @@ _RESERVED = {"default", "element", "out_element"}
 
 
 @dataclass(frozen=True)
-class Selected:
+class KernelSet:
+    """One family's legal kernels for one kind, as arrays. A name is made only when asked for."""
+
     variant: Variant
     family: Family
     tiles: Tiles
+    """Families with the same space share these."""
     problem_pruning: tuple[Constraint, ...]
 
+    def __len__(self) -> int:
+        return len(self.tiles)
+
     def count_for(self, problem: Problem, chip: Processor) -> int:
+        """Count the kernels that are legal for a problem, and worth trying on it."""
         if not (self.family.problem_constraints or self.problem_pruning):
             return len(self.tiles)
-        return int(
-            legal_for_problem(
-                self.family, self.tiles.columns, problem, chip, self.problem_pruning
-            ).sum()
-        )
+        columns, pruning = self.tiles.columns, self.problem_pruning
+        return int(legal_for_problem(self.family, columns, problem, chip, pruning).sum())
+
+    def kernels(self, indices: Ints) -> list[Kernel]:
+        axes = self.tiles.columns
+        values = zip(*(column[indices].tolist() for column in axes.values()), strict=True)
+        tiles = (dict(zip(axes, each, strict=True)) for each in values)
+        return kernels_of(self.family, self.variant.kind, tiles)
+
+    def index_of(self, tile: Mapping[str, int]) -> int | None:
+        """Return None if the set lacks this tile."""
+        matches = np.logical_and.reduce([self.tiles.columns[x] == tile[x] for x in tile])
+        return int(matches.argmax()) if matches.any() else None
 
 
-def enumerate_selection(selection: Selection, chip: Processor) -> list[Selected]:
-    """Leaves out variants with no legal tile. Raises UserError if a problem is left with none."""
+def axes_in_order(families: Collection[Family]) -> list[str]:
+    """Return all axes of some families, in the order that the tables have them."""
+    present = [axis for family in families for axis in family.wide.axes]
+    shared = [axis for family in families if family.library for axis in family.library.axes]
+    return list(dict.fromkeys([axis for axis in shared if axis in present] + present))
+
+
+def enumerate_selection(selection: Selection, chip: Processor) -> list[KernelSet]:
+    """Return the kernels of each variant that has any. Raises UserError if a kind has none."""
     families = selection.families
     if isinstance(selection.space, dict):
         axes = dict.fromkeys(axis for family in families.values() for axis in family.wide.axes)
@@ -61,7 +86,7 @@ def enumerate_selection(selection: Selection, chip: Processor) -> list[Selected]
             known[key] = enumerate_tiles(family, space, target)
         if family.name not in all_families():
             _check_users_family(family, variant.kind, target)
-        everything.append(Selected(variant, family, known[key], space.problem_pruning))
+        everything.append(KernelSet(variant, family, known[key], space.problem_pruning))
     selected = [each for each in everything if len(each.tiles)]
     served = {each.variant.kind for each in selected}
     for each in everything:
@@ -71,8 +96,6 @@ def enumerate_selection(selection: Selection, chip: Processor) -> list[Selected]
 
 
 def _check_users_family(family: Family, kind: Kind, target: Target[Processor]) -> None:
-    # Imported late, so that other sweeps start without waiting for pandas.
-    from tilesweep.families.render import render
 
     if taken := family.wide.axes.keys() - (set(axes_of(family.wide.axes)) - _RESERVED):
         raise UserError(f"{family.name}: rename its axis, since {min(taken)} is already a column.")
@@ -84,7 +107,7 @@ def _check_users_family(family: Family, kind: Kind, target: Target[Processor]) -
     render(family, Kernel(family.prefix, family.name, kind, default))
 
 
-def no_tile_for(problem: Problem, each: Selected, chip: Processor) -> UserError:
+def no_tile_for(problem: Problem, each: KernelSet, chip: Processor) -> UserError:
     """Name the rule that removes the last of the tiles, for a problem that is left with none."""
     family, left = each.family, np.ones(len(each.tiles), dtype=bool)
     for rule in (*family.problem_constraints, *each.problem_pruning):
@@ -100,10 +123,10 @@ def no_tile_for(problem: Problem, each: Selected, chip: Processor) -> UserError:
 
 def _how_to_lift(rule: Constraint, family: Family) -> str:
     is_pruning = rule in (*family.wide.pruning, *family.wide.problem_pruning)
-    return f" To lift that, list {and_joined(rule.axes)} in space." * is_pruning
+    return f" To lift that, list {and_joined(rule.axes)} in space." if is_pruning else ""
 
 
-def _no_legal_tile(empty: Selected, chip: Processor) -> UserError:
+def _no_legal_tile(empty: KernelSet, chip: Processor) -> UserError:
     removals = [
         f"{constraint.name} removed {count:,}: {constraint.rule}"
         + (f".{lift}" if (lift := _how_to_lift(constraint, empty.family)) else "")
@@ -117,12 +140,12 @@ def _no_legal_tile(empty: Selected, chip: Processor) -> UserError:
     )
 
 
-def _named(selected: list[Selected], text: str) -> list[Selected]:
+def _named(selected: list[KernelSet], text: str) -> list[KernelSet]:
     """Keep the kernels whose name has `text` in it."""
     # Imported late, so that other sweeps start without waiting for Arrow.
     import pyarrow.compute as pc
 
-    from tilesweep.families.candidates import candidate_table
+    from tilesweep.families.candidate_table import candidate_table
 
     kept = []
     for each in selected:

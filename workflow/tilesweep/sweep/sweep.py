@@ -11,6 +11,7 @@ from tilesweep.core.kernel import Kernel
 from tilesweep.core.problem import Problem
 from tilesweep.core.settings import Settings
 from tilesweep.families.candidates import baseline_kernel
+from tilesweep.families.enumeration import broken_on
 from tilesweep.families.family import Family
 from tilesweep.families.registry import all_families
 from tilesweep.hardware.processor import Processor
@@ -108,6 +109,15 @@ class Sweep:
                     known[key] = baseline_kernel(family, problem, self.chip)
                 found[index, family.name] = known[key]
         return found
+
+    def legal_baselines(self) -> dict[tuple[int, str], Kernel]:
+        """Return the baselines, less each heuristic's choice that is illegal for its problem."""
+        return {
+            (index, name): kernel
+            for (index, name), kernel in self.baselines().items()
+            if not (family := self.family(name)).heuristic
+            or not broken_on(family, kernel.axes, self.problems[index], self.chip)
+        }
 
     def family(self, name: str) -> Family:
         return all_families(*self.selection.folders)[name]

@@ -6,10 +6,9 @@ from typing import Any
 import pandas as pd
 
 from tilesweep.results.verdicts import apply_final_checks
-from tilesweep.stages.measuring.binding import bound
 from tilesweep.stages.measuring.final_checks import Checks, check_finalists, recall_checks
 from tilesweep.stages.measuring.measurer import CachedMeasurer
-from tilesweep.stages.work.records import Finalists
+from tilesweep.stages.work.records import BuiltKernel, Finalists
 from tilesweep.stages.work.rows import all_row_files, read_rows
 from tilesweep.stages.work.workspace import Workspace
 from tilesweep.sweep.sweep import Sweep
@@ -21,7 +20,7 @@ def check_leaders(
     sweep: Sweep,
     round_: int,
     rows: list[dict[str, Any]],
-    builds: Mapping[str, Build],
+    builds: Mapping[str, BuiltKernel],
 ) -> None:
     """Check a shard's kernels from the fastest until one passes, if they beat earlier rounds'.
 
@@ -35,7 +34,7 @@ def check_leaders(
     own = own[~(own["time_us"] >= own["problem"].map(to_beat_us))]
 
     def built(chosen: pd.DataFrame, problem: int) -> dict[str, Build]:
-        return {name: bound(builds[name], name, problem, sweep) for name in chosen["kernel"]}
+        return {name: builds[name].for_problem(problem, sweep) for name in chosen["kernel"]}
 
     finalists = {}
     for problem in map(int, own["problem"].unique()):
@@ -51,10 +50,10 @@ def checks_so_far(work: Workspace, sweep: Sweep, rows: pd.DataFrame) -> dict[int
     """Return the final checks that the cache has for these rows."""
     if (rows := _timed(rows)).empty:
         return {}
-    builds = {name: build for each in work.built_so_far() for name, build in each.builds.items()}
+    builds = work.built_so_far()
     tried: dict[int, dict[str, Build]] = {}
     for problem, name in zip(rows["problem"], rows["kernel"], strict=True):
-        tried.setdefault(problem, {})[name] = bound(builds[name], name, problem, sweep)
+        tried.setdefault(problem, {})[name] = builds[name].for_problem(problem, sweep)
     measurer = CachedMeasurer(work, sweep)
     return {problem: recall_checks(measurer, problem, own) for problem, own in tried.items()}
 

@@ -5,11 +5,9 @@ from collections.abc import Iterable
 import pandas as pd
 
 from tilesweep.core.status import Status
-from tilesweep.stages.measuring.binding import bound
-from tilesweep.stages.work.records import Built, Finalists, Kernels
+from tilesweep.stages.work.records import Finalists
 from tilesweep.stages.work.rows import all_row_files, read_rows
 from tilesweep.stages.work.workspace import Workspace
-from tilesweep.store.files import load
 from tilesweep.sweep.sweep import Sweep
 from tilesweep.toolchain.batches import Build
 
@@ -20,20 +18,15 @@ _RUNNERS_UP_AT_ONCE = 16
 class Tried:
     def __init__(self, work: Workspace, sweep: Sweep) -> None:
         self._sweep = sweep
-        self._builds: dict[str, Build] = {}
-        families: dict[str, str] = {}
-        for round_ in work.rounds():
-            for shard in range(len(work.plan(round_).kernels)):
-                self._builds |= load(work.shard_file("built", round_, shard), Built).builds
-                listed = load(work.shard_file("kernels", round_, shard), Kernels).kernels
-                families |= {kernel.name: kernel.family for kernel in listed}
+        self._built = work.built_so_far()
+        families = {name: each.kernel.family for name, each in self._built.items()}
         rows = read_rows(all_row_files(work), ["status", "time_us", "spread"])
         rows = rows[rows["status"] == Status.OK]
         self.rows = rows.assign(family=rows["kernel"].map(families))
         """The `ok` ones. A `reference` row is a baseline from outside the space."""
 
     def builds(self, names: Iterable[str], problem: int) -> dict[str, Build]:
-        return {name: bound(self._builds[name], name, problem, self._sweep) for name in names}
+        return {name: self._built[name].for_problem(problem, self._sweep) for name in names}
 
     def next_in_line(self, problem: int, failed: set[str], vendor: dict[str, Build]) -> Finalists:
         """Return the fastest kernels that have not failed, and a baseline that may beat them."""

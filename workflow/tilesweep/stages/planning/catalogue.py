@@ -1,134 +1,83 @@
-"""The kernels that a round is planned from."""
+"""A sweep's kernels, by number."""
 
-from collections.abc import Collection
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from tilesweep.core.kernel import Kernel
-from tilesweep.core.problem import Problem
-from tilesweep.families.candidates import kernel_table
-from tilesweep.families.enumeration import broken_on, legal_for_problem
-from tilesweep.store.columns import axes_of
+from tilesweep.families.family import Bools, Ints
+from tilesweep.sweep.selection import Variant
+from tilesweep.sweep.spaces import axes_in_order, enumerate_selection
 from tilesweep.sweep.sweep import Sweep
-
-# The columns that a plan needs of each kernel picked for a problem.
-PICK_COLUMNS = ["predicted_us", "reference"]
 
 
 class Catalogue:
-    """A kernel goes by its row number here, because moving a million names about takes seconds.
+    """Gives each kernel an id, which is its row in candidates.parquet.
 
-    Baselines and earlier winners that the space lacks are added, and marked as `reference`. Among
-    a problem's kernels, `default` marks its baselines.
+    Baselines and earlier winners that the space lacks are outsiders, and get the ids after those.
+    Every job finds the same ids, since enumerating again takes less time than reading names.
     """
 
-    def __init__(self, candidates: pa.Table, sweep: Sweep) -> None:
-        self._sweep = sweep
-        baselines = {key: k for key, k in sweep.baselines().items() if _is_legal(k, key[0], sweep)}
-        wanted = {k.name: k for k in (*baselines.values(), *(x.kernel for x in sweep.rechecks))}
-        table = _with_outsiders(candidates, wanted, sweep)
-        self._names = table["kernel"]
-        self.axes = axes_of(table.drop_columns("reference").column_names)
-        self.kernels = _frame(table.drop_columns("kernel"), self.axes)
-        number_of = self.numbers(list(wanted))
-        self.winners = {each.problem: number_of[each.kernel.name] for each in sweep.rechecks}
-        self._baselines = {
-            (sweep.problems[index], family): number_of[kernel.name]
-            for (index, family), kernel in baselines.items()
+    def __init__(self, sweep: Sweep) -> None:
+        self._sets = enumerate_selection(sweep.selection, sweep.chip)
+        self._starts = np.cumsum([0, *map(len, self._sets)])
+        self._places = {each.variant: place for place, each in enumerate(self._sets)}
+        self._outsiders: list[Kernel] = []
+        self._ids: dict[str, int] = {}
+        self.baselines = {key: self._add(each) for key, each in sweep.legal_baselines().items()}
+        """By problem and family."""
+        self.earlier_winners = {each.problem: self._add(each.kernel) for each in sweep.rechecks}
+        """By problem."""
+        others = [sweep.family(each.family) for each in self._outsiders]
+        own_axes = axes_in_order([each.family for each in self._sets])
+        self.axes = list(dict.fromkeys(own_axes + axes_in_order(others)))
+        names = [each.family.name for each in self._sets] + [each.name for each in others]
+        self._families = pd.CategoricalDtype(list(dict.fromkeys(names)))
+
+    def _add(self, kernel: Kernel) -> int:
+        if kernel.name not in self._ids:
+            place = self._places.get(Variant(kernel.family, kernel.kind))
+            index = None if place is None else self._sets[place].index_of(kernel.axes)
+            if place is None or index is None:
+                place, index = -1, len(self._outsiders)
+                self._outsiders.append(kernel)
+            self._ids[kernel.name] = int(self._starts[place]) + index
+        return self._ids[kernel.name]
+
+    def is_outside(self, ids: Ints) -> Bools:
+        return ids >= int(self._starts[-1])
+
+    def kernels(self, ids: Iterable[int]) -> list[Kernel]:
+        """Return the kernels with these ids, with their names."""
+        wanted = np.fromiter(ids, np.int64)
+        places = np.searchsorted(self._starts, wanted, side="right") - 1
+        found: dict[int, Kernel] = dict(enumerate(self._outsiders, self._starts[-1]))
+        for place in np.unique(places[places < len(self._sets)]):
+            own = wanted[places == place]
+            kernels = self._sets[place].kernels(own - self._starts[place])
+            found.update(zip(own.tolist(), kernels, strict=True))
+        return [found[each] for each in wanted.tolist()]
+
+    def table(self, ids: Iterable[int]) -> pd.DataFrame:
+        """Return the `family` and the axes of some kernels, by id. An absent axis is NaN."""
+        index = pd.Index(list(ids), dtype=np.int64)
+        kernels = self.kernels(distinct := index.unique())
+        table = pd.DataFrame([each.axes for each in kernels], distinct, self.axes, dtype=float)
+        families = pd.Categorical([each.family for each in kernels], dtype=self._families)
+        return table.assign(family=families).loc[index]
+
+    def table_of(self, variant: Variant) -> pd.DataFrame:
+        """Return the same for all kernels of a variant, with its outsiders and only its axes."""
+        place = self._places[variant]
+        ids = pd.RangeIndex(self._starts[place], self._starts[place + 1])
+        table = pd.DataFrame(self._sets[place].tiles.columns, ids, copy=False)
+        outside = {
+            id_: each.axes
+            for id_, each in enumerate(self._outsiders, self._starts[-1])
+            if Variant(each.family, each.kind) == variant
         }
-        self.kernels["default"] = self.kernels.index.isin(self._baselines.values())
-        is_open = sweep.selection.space == "wide" and not sweep.selection.kernels
-        self.guests = {
-            number
-            for (_, family), number in self._baselines.items()
-            if sweep.family(family).heuristic and is_open
-        }
-        """Heuristics' choices. Each competes on its own problem, so that none beats the winner."""
-        keys = ["family", "op", "dtype", "out_dtype", "layout"]
-        self._by_variant = dict(list(self.kernels.groupby(keys, sort=False, observed=True)))
-
-    def numbers(self, names: list[str]) -> dict[str, int]:
-        return _numbers(self._names, names)
-
-    def named(self, numbers: pd.Index) -> pd.DataFrame:
-        names = self._names.take(numbers.to_numpy(np.int64)).to_pylist()
-        return self.kernels.loc[numbers].assign(kernel=names)
-
-    def families(self, problem: Problem) -> dict[str, pd.DataFrame]:
-        """Return the kernels of each family that serves a problem."""
-        serving = self._sweep.selection.serving(problem)
-        found = {each.family: self._of_family(each.family, problem) for each in serving}
-        return {family: kernels for family, kernels in found.items() if len(kernels)}
-
-    def _of_family(self, name: str, problem: Problem) -> pd.DataFrame:
-        family = self._sweep.family(name)
-        kernels = self._by_variant[name, *vars(problem.kind).values()]
-        if family.heuristic:
-            baseline = self._baselines.get((problem, name), -1)
-            is_own = kernels.index == baseline
-            outside = kernels["reference"] & ~(is_own & (baseline in self.guests))
-            kernels = kernels.assign(default=is_own, reference=outside)
-        pruning = self._sweep.selection.space_of(family).problem_pruning
-        if family.problem_constraints or pruning:
-            tiles = {axis: kernels[axis].to_numpy(np.int64) for axis in family.wide.axes}
-            kept = legal_for_problem(family, tiles, problem, self._sweep.chip, pruning)
-            if pruning:
-                kept |= kernels["default"] & legal_for_problem(
-                    family, tiles, problem, self._sweep.chip
-                )
-            kernels = kernels[kept]
-        return kernels
-
-    def serving(self, problem: Problem, only: Collection[str] | None = None) -> pd.DataFrame:
-        """Return a problem's kernels, with their `predicted_us`."""
-        return pd.concat(
-            predicted(kernels, problem, self._sweep)
-            for family, kernels in self.families(problem).items()
-            if only is None or family in only
-        )
-
-    def references(self, kernels: pd.DataFrame) -> pd.DataFrame:
-        """Return the default tiles outside the space, which give the baseline."""
-        runnable = kernels["family"].isin(self._sweep.toolchains) & (
-            self._sweep.device.runs_kernels
-        )
-        return kernels[kernels["reference"] & kernels["default"] & runnable]
-
-
-def predicted(kernels: pd.DataFrame, problem: Problem, sweep: Sweep) -> pd.DataFrame:
-    """Add `predicted_us` to kernels of one family."""
-    family = sweep.family(kernels["family"].iloc[0])
-    return kernels.assign(
-        predicted_us=sweep.backend.predict_us(kernels, problem, sweep.chip, family).round(3)
-    )
-
-
-def _is_legal(baseline: Kernel, problem: int, sweep: Sweep) -> bool:
-    family = sweep.family(baseline.family)
-    return not (
-        family.heuristic and broken_on(family, baseline.axes, sweep.problems[problem], sweep.chip)
-    )
-
-
-def _frame(table: pa.Table, axes: list[str]) -> pd.DataFrame:
-    """An axis that some family lacks becomes a float. A short one holds any value, in less room."""
-    short = [pa.field(f.name, pa.float32()) if f.name in axes else f for f in table.schema]
-    frame: pd.DataFrame = table.cast(pa.schema(short)).to_pandas(strings_to_categorical=True)
-    return frame
-
-
-def _with_outsiders(candidates: pa.Table, wanted: dict[str, Kernel], sweep: Sweep) -> pa.Table:
-    inside = _numbers(candidates["kernel"], list(wanted))
-    outside = [
-        kernel_table(sweep.family(k.family), k) for n, k in wanted.items() if n not in inside
-    ]
-    table = pa.concat_tables([candidates, *outside], promote_options="permissive")
-    return table.append_column("reference", [np.arange(len(table)) >= len(candidates)])
-
-
-def _numbers(names: pa.ChunkedArray, wanted: list[str]) -> dict[str, int]:
-    found = pc.is_in(names, pa.array(wanted, names.type))
-    return dict(zip(names.filter(found).to_pylist(), np.flatnonzero(found).tolist(), strict=True))
+        if outside:
+            table = pd.concat([table, pd.DataFrame.from_dict(outside, "index")])
+        codes = np.full(len(table), self._families.categories.get_loc(variant.family))
+        return table.assign(family=pd.Categorical.from_codes(codes, dtype=self._families))

@@ -15,7 +15,10 @@ from tilesweep.search.candidates import Candidates, History, Points
 
 @dataclass(frozen=True)
 class Features:
-    """Kernels come as tables with `family`, `predicted_us` and the axes, indexed by their ids."""
+    """Turns tables of kernels into the search's arrays.
+
+    A table has `family`, `predicted_us` and the axes, and the kernels' ids as its index.
+    """
 
     backend: Backend
     axes: Sequence[str]
@@ -43,7 +46,12 @@ class Features:
         if self.translating:
             kernels = self._translated(kernels, problem)
         # An axis that a kernel's family lacks is 0.
-        axes = {axis: kernels[axis].to_numpy(np.float64, na_value=0) for axis in self.axes}
+        axes = {
+            axis: kernels[axis].to_numpy(np.float64, na_value=0)
+            if axis in kernels
+            else np.zeros(len(kernels))
+            for axis in self.axes
+        }
         as_built = pd.DataFrame({"family": kernels["family"].array, **axes}, copy=False)
         axes |= self.backend.as_used(axes, problem)
         table = pd.DataFrame({"family": kernels["family"].array, **axes}, kernels.index, copy=False)
@@ -59,13 +67,13 @@ class Features:
         return table.assign(family=kernels["family"], predicted_us=kernels["predicted_us"])
 
     def history(self, tried: pd.DataFrame, problem: Problem) -> History:
-        """These also have `time_us`, which is NaN for a failure."""
+        """Describe the kernels that a problem has tried. Their `time_us` is NaN for a failure."""
         traits = vars(problem.shape) | {"groups": len(problem.groups), "kind": repr(problem.kind)}
         times_us = tried["time_us"].to_numpy(np.float64)
         return History(self.candidates(tried, problem), times_us, Points.of(pd.DataFrame([traits])))
 
 
 def opening_defaults(kernels: pd.DataFrame, budget: int) -> list[int]:
-    """Default tiles take a quarter of the budget at most, but at least one: the most promising."""
+    """Return the ids of the most promising default tiles: one, or up to a quarter of the budget."""
     defaults = kernels.loc[kernels["default"], "predicted_us"].sort_values(kind="stable")
     return list(defaults.index[: max(budget // 4, 1)])

@@ -1,6 +1,6 @@
 """One round of `search=guided`: the search's batches, and what a sweep needs besides."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -8,129 +8,110 @@ import pandas as pd
 from tilesweep.core.status import Status
 from tilesweep.search.candidates import History
 from tilesweep.search.guided import Round, Rules, rounds_for
-from tilesweep.stages.planning.catalogue import PICK_COLUMNS, Catalogue
+from tilesweep.stages.planning.contenders import PICK_COLUMNS, Contenders
 from tilesweep.stages.planning.features import Features, opening_defaults
 from tilesweep.sweep.sweep import Sweep
 
+_NO_PICKS = pd.DataFrame({"predicted_us": np.empty(0), "reference": np.empty(0, bool)})
+
 
 def guided_round(
-    catalogue: Catalogue, sweep: Sweep, number: int, rows: pd.DataFrame
+    contenders: Contenders, sweep: Sweep, number: int, rows: pd.DataFrame
 ) -> tuple[list[pd.DataFrame], bool]:
     """Return each problem's picks, and whether this is the last round. `rows` are the earlier."""
-    planner = _Planner(catalogue, sweep, number, rows)
+    planner = _Planner(contenders, sweep, number, rows.set_index("kernel_id"))
     chosen = [planner.picks(index) for index in range(len(sweep.problems))]
     return chosen, not planner.goes_on
 
 
-@dataclass(frozen=True)
-class _Scope:
-    """What is searched for one problem."""
-
-    problem: int
-    families: set[str]
-    runs: bool
-    reserved: int
-    """Rows for the families that can't be built, which each show the model's pick."""
-    tries: int
-    """What they leave of the problem's budget."""
-
-
 class _Planner:
-    def __init__(self, catalogue: Catalogue, sweep: Sweep, number: int, rows: pd.DataFrame) -> None:
-        self._catalogue, self._sweep, self._number = catalogue, sweep, number
+    def __init__(
+        self, contenders: Contenders, sweep: Sweep, number: int, rows: pd.DataFrame
+    ) -> None:
+        self._contenders, self._sweep, self._number = contenders, sweep, number
         self.goes_on = False
+        settings, families = sweep.settings, sweep.selection.families.values()
         self._features = Features.of(
-            sweep.backend,
-            catalogue.axes,
-            sweep.selection.families.values(),
-            has_prior=sweep.settings.prior == "model",
+            sweep.backend, contenders.catalogue.axes, families, has_prior=settings.prior == "model"
         )
-
-        number_of = catalogue.numbers(list(rows["kernel"].unique()))
-        rows = rows.set_axis(pd.Index([number_of[name] for name in rows["kernel"]], dtype=np.int64))
         self._broken = rows.index[rows["status"] == Status.COMPILE_FAILED].unique()
         rows = rows[~rows["reference"] & (rows["status"] != Status.NOT_BUILT)]
         self._going = set(rows.loc[rows["round"] == number - 1, "problem"])
         self._histories = self._histories_in(rows)
-
-        self._rules = Rules(
-            sweep.settings.budget,
-            rounds_for(sweep.settings.budget),
-            sweep.settings.min_gain,
-            sweep.settings.seed,
-        )
+        rounds = rounds_for(settings.budget)
+        self._rules = Rules(settings.budget, rounds, settings.min_gain, settings.seed)
         self._round = Round(number, self._histories, self._rules)
         self._only_round = Round(0, self._histories, replace(self._rules, rounds=1))
 
     def picks(self, index: int) -> pd.DataFrame:
-        scope = self._scope(index)
         if self._number == 0:
-            return self._opening(scope)[PICK_COLUMNS]
-        if index not in self._going or not scope.runs or not self._has_room(scope, 0):
-            return self._catalogue.kernels.iloc[:0].assign(predicted_us=np.nan)[PICK_COLUMNS]
-        kernels = self._catalogue.serving(self._sweep.problems[index], scope.families)
+            return self._opening(index)[PICK_COLUMNS]
+        if index not in self._going or not self._has_room(index, 0):
+            return _NO_PICKS
+        families, runs = self._searched(index)
+        if not runs:
+            return _NO_PICKS
+        kernels = self._contenders.predicted(index, families)
         pool = kernels[~kernels["reference"] & ~kernels.index.isin(self._broken)]
-        return self._batch(scope, pool, [])[PICK_COLUMNS]
+        return self._batch(index, pool, [])[PICK_COLUMNS]
 
-    def _scope(self, index: int) -> _Scope:
-        sweep = self._sweep
-        families = self._catalogue.families(sweep.problems[index])
-        legal = {name for name, kernels in families.items() if not kernels["reference"].all()}
-        buildable = legal & set(sweep.toolchains)
-        searched = buildable or legal
-        budget, runs = (
-            sweep.tasks[index].budget.kernels,
-            bool(buildable) and sweep.device.runs_kernels,
-        )
-        reserved = min(len(legal - searched), budget // 4)
-        return _Scope(index, searched, runs, reserved, budget - reserved)
+    def _searched(self, index: int) -> tuple[list[str], bool]:
+        """Return the families to predict for a problem, and whether their kernels will run.
 
-    def _opening(self, scope: _Scope) -> pd.DataFrame:
-        kernels = self._catalogue.serving(self._sweep.problems[scope.problem])
-        legal, searched = ~kernels["reference"], kernels["family"].isin(scope.families)
-        pool, others = kernels[legal & searched], kernels[legal & ~searched]
-        leaders = others.groupby("family", observed=True)["predicted_us"].idxmin()
-        unbuilt = kernels.loc[leaders].nsmallest(scope.reserved, "predicted_us")
+        Those that can't be built are predicted only if no other has a kernel for it.
+        """
+        serving = self._contenders.families(index)
+        buildable = [name for name in serving if name in self._sweep.toolchains]
+        if all(self._contenders.of_family(index, name)["reference"].all() for name in buildable):
+            return serving, False
+        return buildable, self._sweep.device.runs_kernels
 
-        given = opening_defaults(pool, scope.tries)
-        winner = self._catalogue.winners.get(scope.problem, -1)
+    def _opening(self, index: int) -> pd.DataFrame:
+        families, runs = self._searched(index)
+        kernels = self._contenders.predicted(index, families)
+        pool = kernels[~kernels["reference"]]
+        given = opening_defaults(pool, self._sweep.tasks[index].budget.kernels)
+        winner = self._contenders.catalogue.earlier_winners.get(index, -1)
         if winner in pool.index and winner not in given:
             given.append(winner)
-        batch = self._batch(scope, pool, given)
+        batch = self._batch(index, pool, given) if runs else self._by_model(index, pool, given)
         # The baseline is the best of all default tiles, also of those that the budget leaves out.
-        left_out = pool[pool["default"] & scope.runs].drop(batch.index, errors="ignore")
-        references = self._catalogue.references(kernels), left_out.assign(reference=True)
-        return pd.concat([batch, unbuilt, *references])
+        left_out = pool[pool["default"] & runs].drop(batch.index, errors="ignore")
+        outside = self._contenders.outside_baselines(kernels)
+        return pd.concat([batch, outside, left_out.assign(reference=True)])
 
-    def _batch(self, scope: _Scope, pool: pd.DataFrame, given: list[int]) -> pd.DataFrame:
-        problem, effort = (
-            self._sweep.problems[scope.problem],
-            self._sweep.tasks[scope.problem].budget,
-        )
-        withheld = self._sweep.settings.budget - scope.tries
-        if not scope.runs:
-            # With nothing to learn from, one round does it all, and only the model can guide it.
-            candidates = replace(self._features, has_prior=True).candidates(pool, problem)
-            return pool.loc[self._only_round.batch(scope.problem, candidates, given, withheld)]
+    def _by_model(self, index: int, pool: pd.DataFrame, given: list[int]) -> pd.DataFrame:
+        """Spend the whole budget at once, for a problem with no times to learn from."""
+        features = replace(self._features, has_prior=True)
+        candidates = features.candidates(pool, self._sweep.problems[index])
+        return pool.loc[self._only_round.batch(index, candidates, given, self._withheld(index))]
 
-        candidates = self._features.candidates(pool, problem)
-        batch = self._round.batch(scope.problem, candidates, given, withheld, effort.patience)
-        tried = np.append(self._histories[scope.problem].tried.ids, batch)
-        if len(batch) and self._has_room(scope, len(batch)) and not pool.index.isin(tried).all():
+    def _batch(self, index: int, pool: pd.DataFrame, given: list[int]) -> pd.DataFrame:
+        task = self._sweep.tasks[index]
+        candidates = self._features.candidates(pool, task.problem)
+        withheld, patience = self._withheld(index), task.budget.patience
+        batch = self._round.batch(index, candidates, given, withheld, patience)
+        tried = np.append(self._histories[index].tried.ids, batch)
+        if len(batch) and self._has_room(index, len(batch)) and not pool.index.isin(tried).all():
             self.goes_on = self._number + 1 < self._rules.rounds
         return pool.loc[batch]
 
-    def _has_room(self, scope: _Scope, more: int) -> bool:
-        return len(self._histories[scope.problem].tried) + more < scope.tries
+    def _withheld(self, index: int) -> int:
+        """Return how much of the sweep's budget a workload's lighter problem doesn't get."""
+        return self._rules.budget - self._sweep.tasks[index].budget.kernels
+
+    def _has_room(self, index: int, more: int) -> bool:
+        return len(self._histories[index].tried) + more < self._sweep.tasks[index].budget.kernels
 
     def _histories_in(self, rows: pd.DataFrame) -> list[History]:
-        """Earlier winners from outside the space are left out, as they are from the budget."""
-        tried = self._catalogue.kernels.loc[rows.index].assign(
+        """Return what each problem has tried, less earlier winners from outside the space."""
+        catalogue, guests = self._contenders.catalogue, self._contenders.guests
+        rows = rows[~catalogue.is_outside(rows.index.to_numpy()) | rows.index.isin(guests)]
+        tried = catalogue.table(rows.index).assign(
             problem=rows["problem"].to_numpy(),
             predicted_us=rows["predicted_us"].to_numpy(),
             time_us=rows["time_us"].where(rows["status"] == Status.OK).to_numpy(),
         )
-        tried = tried[~tried["reference"] | tried.index.isin(self._catalogue.guests)]
         by_problem = dict(list(tried.groupby("problem")))
         return [
             self._features.history(by_problem.get(index, tried.iloc[:0]), problem)

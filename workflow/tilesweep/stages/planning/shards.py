@@ -4,6 +4,7 @@ Kernels are cut up for compiling, so that each is built once. Trials are cut up 
 each problem that a job takes on costs it the inputs, a reference result and a file in the cache.
 """
 
+import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
@@ -12,7 +13,6 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from tilesweep.core.kernel import Kernel, source_name
-from tilesweep.core.problem import Kind
 from tilesweep.families.family import BuildCost
 from tilesweep.measure.cards.second_look import PASSES
 from tilesweep.measure.limits import host_bytes, setup_seconds, usual_seconds
@@ -25,7 +25,6 @@ from tilesweep.stages.work.records import (
     Trials,
     TrialShard,
 )
-from tilesweep.store.columns import axes_of
 from tilesweep.sweep.placement import Slots
 from tilesweep.sweep.sweep import Sweep
 
@@ -34,37 +33,24 @@ _UNBUILT = BuildCost(kernel_s=0.002, headers_s=0, batch=1, memory_mb=256)
 _TRIALS_OVER_SETUP = 4
 
 
-def cut_kernels(kernels: pd.DataFrame, sweep: Sweep) -> Iterator[tuple[KernelShard, Kernels]]:
-    """Those that share a source must be neighbours. They go to one job, which compiles it once."""
-    starts = np.flatnonzero(~kernels["kernel"].map(source_name).duplicated())
-    ends, families = np.append(starts[1:], len(kernels)), kernels["family"].iloc[starts]
-    costs = _costs(families, sweep)
-    seconds = (costs["kernel_s"] + costs["headers_s"] * ~families.duplicated()).to_numpy()
-    axes = axes_of(kernels.columns.drop(["reference", "default"]))
-    for span in cut(seconds, _compilers(sweep, costs)):
-        listed = [
-            Kernel(
-                row["kernel"],
-                row["family"],
-                Kind.from_row(row),
-                {axis: int(row[axis]) for axis in axes if pd.notna(row[axis])},
-            )
-            for row in kernels.iloc[starts[span][0] : ends[span][-1]].to_dict("records")
-        ]
-        memory_mb = int(costs["memory_mb"].iloc[span].max())
+def cut_kernels(kernels: list[Kernel], sweep: Sweep) -> Iterator[tuple[KernelShard, Kernels]]:
+    """Cut kernels into compile jobs. Neighbours that share a source go to one job."""
+    sources = [list(own) for _, own in itertools.groupby(kernels, lambda x: source_name(x.name))]
+    families = [own[0].family for own in sources]
+    known = {name: each.cost for name, each in sweep.toolchains.items()}
+    costs = [known.get(name, _UNBUILT) for name in families]
+    is_first = ~pd.Index(families).duplicated()
+    seconds = np.array([x.kernel_s for x in costs]) + is_first * [x.headers_s for x in costs]
+    headers_s = max((each.headers_s for each in costs), default=0)
+    for span in cut(seconds, _compilers(sweep, headers_s)):
+        listed = list(itertools.chain.from_iterable(sources[span]))
+        memory_mb = max(each.memory_mb for each in costs[span])
         yield KernelShard(len(listed), float(seconds[span].sum()), memory_mb), Kernels(listed)
 
 
-def _costs(families: "pd.Series[str]", sweep: Sweep) -> pd.DataFrame:
-    known = {name: each.cost for name, each in sweep.toolchains.items()}
-    names = [*known, *sweep.obstacles]
-    table = pd.DataFrame([vars(known.get(name, _UNBUILT)) for name in names], names)
-    return table.loc[families.tolist()].set_axis(families.index)
-
-
-def _compilers(sweep: Sweep, costs: pd.DataFrame) -> Slots:
-    """Each job reads the headers again, so where those are slow, jobs are longer."""
-    slots, headers_s = sweep.placement.compilers, np.max(costs["headers_s"].to_numpy(), initial=0)
+def _compilers(sweep: Sweep, headers_s: float) -> Slots:
+    """Return the room for compile jobs. Each reads the headers again, so slow ones lengthen it."""
+    slots = sweep.placement.compilers
     longest_s = slots.longest_s if sweep.settings.job_time else max(slots.longest_s, 10 * headers_s)
     return replace(slots, shortest_s=max(slots.shortest_s, 2 * headers_s), longest_s=longest_s)
 
@@ -72,7 +58,10 @@ def _compilers(sweep: Sweep, costs: pd.DataFrame) -> Slots:
 def cut_trials(
     trials: pd.DataFrame, names: Sequence[str], kernels: Sequence[KernelShard], sweep: Sweep
 ) -> Iterator[tuple[TrialShard, Trials]]:
-    """`trials` are in the order to run them in. Each `kernel` is an index into `names`."""
+    """Cut trials into profile jobs, in their order.
+
+    `trials` has the kernels' ids as its index, and each `kernel` is an index into `names`.
+    """
     usual = np.array([_seconds(sweep, index) for index in range(len(sweep.problems))])
     seconds = usual[trials["problem"]] / sweep.placement.cards_per_job
     setups = np.array([setup_seconds(task.problem) if task.sampled else 0 for task in sweep.tasks])
@@ -80,10 +69,10 @@ def cut_trials(
     starts = np.flatnonzero(trials.groupby("problem").cumcount().to_numpy() % fewest == 0)
     ends = np.append(starts[1:], len(trials))
     compiled_in = np.repeat(np.arange(len(kernels)), [shard.kernels for shard in kernels])
-    columns = ["problem", "kernel", "predicted_us", "reference", "fresh"]
+    columns = ["problem", "kernel", "kernel_id", "predicted_us", "reference", "fresh"]
     for runs in cut(np.add.reduceat(seconds, starts), sweep.placement.profilers):
         span = slice(starts[runs][0], ends[runs][-1])
-        rows = trials.iloc[span]
+        rows = trials.iloc[span].reset_index(names="kernel_id")
         memory = max(host_bytes(sweep.problems[index]) for index in rows["problem"].unique())
         memory_mb = memory >> 20 if sweep.device.runs_kernels else 256
         needs = np.unique(compiled_in[rows["kernel"]]).tolist()

@@ -1,14 +1,16 @@
 """The records that stages leave in the work folder for each other."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from tilesweep.core.kernel import Kernel
+from tilesweep.core.digest import digest
+from tilesweep.core.kernel import RUNTIME_MARK, Kernel
 from tilesweep.core.measurement import Measurement
 from tilesweep.core.status import Timer
 from tilesweep.measure.cards.health import CanaryKernel
 from tilesweep.measure.cards.second_look import Retiming
 from tilesweep.measure.clocks import Clocks
+from tilesweep.sweep.sweep import Sweep
 from tilesweep.toolchain.batches import Build
 from tilesweep.toolchain.worker_libraries import WorkerLibraries
 
@@ -43,6 +45,7 @@ class Trial:
     problem: int
     """An index into the sweep's problems."""
     kernel: str
+    kernel_id: int
     predicted_us: float
     reference: bool = False
     """A default tile from outside the space or the budget. It gives the baseline, and no row."""
@@ -87,9 +90,29 @@ class Plan:
 
 
 @dataclass(frozen=True)
+class BuiltKernel:
+    kernel: Kernel
+    build: Build
+
+    def for_problem(self, problem: int, sweep: Sweep) -> Build:
+        """Return the build with any run-time arguments for a problem.
+
+        Its key then covers those too, so that no tiling gets another's measurement.
+        """
+        kernel, build = self.kernel, self.build
+        if RUNTIME_MARK not in kernel.name:
+            return build
+        family = sweep.family(kernel.family)
+        arguments = family.arguments(kernel.axes, sweep.problems[problem], sweep.chip)
+        return replace(build, key=digest(build.key, kernel.name, arguments), arguments=arguments)
+
+
+@dataclass(frozen=True)
 class Built:
+    """What a compile job did."""
+
     invocation: str
-    builds: dict[str, Build]
+    kernels: dict[str, BuiltKernel]
     """By kernel name."""
     obstacles: dict[str, str]
     """Why each of the shard's other kernels can't be built."""

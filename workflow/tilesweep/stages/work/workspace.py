@@ -1,14 +1,13 @@
 """Where a sweep's intermediate files are: results/<name>/.work/<fingerprint>/."""
 
 import itertools
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from tilesweep.core.errors import UserError
 from tilesweep.core.kernel import source_name
 from tilesweep.measure.cards.health import CardLog
-from tilesweep.stages.work.records import Built, Plan, Probe, Shortlist
+from tilesweep.stages.work.records import Built, BuiltKernel, Plan, Probe, Shortlist
 from tilesweep.store.cache import Cache
 from tilesweep.store.files import load
 from tilesweep.store.manifest import (
@@ -106,6 +105,11 @@ class Workspace:
         return self.tables / EXPORT
 
     @property
+    def predictions(self) -> Path:
+        """Has what a guided search's first round predicted. Publishing removes it."""
+        return self.root / "predictions"
+
+    @property
     def sources(self) -> Path:
         return self.root / "sources"
 
@@ -131,9 +135,10 @@ class Workspace:
     def sweep(self) -> Sweep:
         return load(self.sweep_file, Sweep)
 
-    def built_so_far(self) -> Iterator[Built]:
-        """Of the compile jobs that have finished, in any round."""
-        return (load(path, Built) for path in self.root.glob("round*/built/*.json.gz"))
+    def built_so_far(self) -> dict[str, BuiltKernel]:
+        """Return by name the kernels of the compile jobs that have finished, in any round."""
+        shards = (load(path, Built) for path in self.root.glob("round*/built/*.json.gz"))
+        return {name: each for shard in shards for name, each in shard.kernels.items()}
 
     def probe(self) -> Probe:
         return load(self.probe_file, Probe)
