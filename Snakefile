@@ -1,6 +1,10 @@
 """tilesweep: `snakemake --cores 64 --config arch=a2`. config/README.md has the keys."""
 
+from snakemake.utils import min_version
+
 from tilesweep.driver.driver import Driver
+
+min_version("9.27")
 
 # Checks the config, and ends the run here if it is bad.
 DRIVER = Driver(workflow)
@@ -28,7 +32,7 @@ rule all:
     log:
         DRIVER.published / ".work" / "publish.log",
     params:
-        command=lambda wildcards: script_words("publish", DRIVER.work.root),
+        command=lambda wildcards: job_words("publish", DRIVER.work.root),
     shell:
         "{params.command:q} > {log:q} 2>&1"
 

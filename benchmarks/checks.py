@@ -5,24 +5,24 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 from unittest import mock
 
-from harness import cpu_seconds, report
+from harness import JOB, cpu_seconds, report
 from overhead import sweep_settings
 from tilesweep.core.arguments import gather_config
 from tilesweep.stages import in_process
+from tilesweep.stages.job import STAGES
 from tilesweep.stages.work.workspace import Workspace
 from tilesweep.toolchain import inputs, toolchain
 
-SCRIPTS = Path(__file__).resolve().parents[1] / "scripts"
 
-
-def run_job(script: str, work: Workspace, *indices: int) -> None:
-    """Run a stage as Snakemake does, so that starting it counts."""
-    command = [sys.executable, SCRIPTS / f"{script}.py", work.root, *map(str, indices)]
-    subprocess.run([str(word) for word in command], check=True, capture_output=True)
+def run_job(stage: str, work: Workspace, *indices: int) -> None:
+    """Run a stage as a job of a cluster does, so that starting it counts."""
+    command = [*JOB, stage, str(work.root), *map(str, indices)]
+    subprocess.run(command, check=True, capture_output=True)
 
 
 def main() -> bool:
@@ -37,13 +37,13 @@ def main() -> bool:
         return run
 
     parts: list[tuple[object, str, Callable[..., Any]]] = [
-        (in_process, "shortlist", lambda work: run_job("shortlist", work)),
-        (in_process, "confirm", lambda work, shard: run_job("confirm", work, shard)),
         (toolchain, "_files_read", toolchain._files_read),
         (inputs.InputLog, "add", inputs.InputLog.add),
         (inputs.InputLog, "still_true", inputs.InputLog.still_true),
     ]
     with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as patches:
+        jobs = {stage: counted(partial(run_job, stage)) for stage in ("shortlist", "confirm")}
+        patches.enter_context(mock.patch.dict(STAGES, jobs))
         for owner, name, function in parts:
             patches.enter_context(mock.patch.object(owner, name, counted(function)))
         config = gather_config([], [*sweep_settings(), f"cache_dir={folder}/cache"])

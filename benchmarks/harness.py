@@ -2,7 +2,11 @@
 
 import os
 import resource
+import sys
 from collections.abc import Callable
+
+JOB = (sys.executable, "-P", "-m", "tilesweep.driver.job_client")
+"""The start of a job's command."""
 
 
 def cpu_seconds(work: Callable[[], object]) -> float:

@@ -14,9 +14,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from unittest import mock
 
-from harness import report
+from harness import JOB, report
 from tilesweep.core.measurement import Measurement
-from tilesweep.core.paths import WORKFLOW
 from tilesweep.core.status import Status
 from tilesweep.measure.cards.supervisor import Supervisor
 from tilesweep.stages.compile import compile_shard
@@ -39,16 +38,15 @@ class Cost:
     seconds: float = 0
     peak_gb: float = 0
 
-    def run(self, script: str, work: Workspace, *indices: str) -> None:
+    def run(self, stage: str, work: Workspace, *indices: str) -> None:
         """As a job of the workflow: in a process of its own."""
         start = time.monotonic()
-        command = [sys.executable, str(WORKFLOW / "scripts" / f"{script}.py"), str(work.root)]
-        with subprocess.Popen([*command, *indices]) as job:
+        with subprocess.Popen([*JOB, stage, str(work.root), *indices]) as job:
             _, status, usage = os.wait4(job.pid, 0)
         assert status == 0
         seconds = time.monotonic() - start
         peak_gb = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
-        print(f"  {script}: {seconds:.1f} s, {peak_gb:.2f} GB")
+        print(f"  {stage}: {seconds:.1f} s, {peak_gb:.2f} GB")
         self.seconds, self.peak_gb = self.seconds + seconds, max(self.peak_gb, peak_gb)
 
 
@@ -67,8 +65,8 @@ def sweep_of(problems: int, folder: Path) -> tuple[Cost, int]:
     prepare(work, sweep)
     probe(work)
 
-    cost.run("enumerate_kernels", work)
-    cost.run("plan_round", work, "0")
+    cost.run("enumerate", work)
+    cost.run("plan", work, "0")
     plan, times = work.plan(0), random.Random(0)
     for shard in range(len(plan.kernels)):
         emit(work, 0, shard)

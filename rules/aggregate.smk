@@ -12,7 +12,7 @@ rule aggregate:
     log:
         WORK.logs / "aggregate.log",
     params:
-        command=script_command("aggregate"),
+        command=job_command("aggregate"),
     resources:
         cpu_slots=1,
         mem_mb=1024,

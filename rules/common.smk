@@ -28,13 +28,13 @@ def work_of(wildcards):
     return Workspace.named(wildcards.sweep, wildcards.fingerprint)
 
 
-def script_words(name, folder):
-    """For `shell:`, since `script:` fails when the path of Python has a space in it."""
-    return [sys.executable, "-P", f"{workflow.basedir}/scripts/{name}.py", str(folder)]
+def job_words(stage, folder):
+    """Return a job's command. `script:` would fail when the path of Python has a space in it."""
+    return [sys.executable, "-P", "-m", "tilesweep.driver.job_client", stage, str(folder)]
 
 
-def script_command(name):
-    return lambda wildcards: script_words(name, work_of(wildcards).root)
+def job_command(stage):
+    return lambda wildcards: job_words(stage, work_of(wildcards).root)
 
 
 def after_plan(wildcards, round_):

@@ -9,7 +9,7 @@ rule compile:
     log:
         WORK.logs / "compile-{round}-{shard}.log",
     params:
-        command=script_command("compile_shard"),
+        command=job_command("compile"),
     resources:
         **RESOURCES.to_compile(kernel_shard),
     shell:

@@ -10,7 +10,7 @@ checkpoint shortlist:
     log:
         WORK.logs / "shortlist.log",
     params:
-        command=script_command("shortlist"),
+        command=job_command("shortlist"),
     resources:
         cpu_slots=1,
         mem_mb=1024,
@@ -27,7 +27,7 @@ rule confirm:
     log:
         WORK.logs / "confirm-{shard}.log",
     params:
-        command=script_command("confirm"),
+        command=job_command("confirm"),
     resources:
         **RESOURCES.to_measure(finals_shard),
     shell:

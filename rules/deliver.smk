@@ -5,11 +5,11 @@ rule deliver:
     input:
         tables=WORK.aggregated,
     output:
-        report=WORK.report,
+        report=report(WORK.report, category="Results", labels={"sweep": "{sweep}"}),
     log:
         WORK.logs / "deliver.log",
     params:
-        command=script_command("deliver"),
+        command=job_command("deliver"),
     resources:
         cpu_slots=1,
         mem_mb=1024,

@@ -10,7 +10,7 @@ rule emit:
     log:
         WORK.logs / "emit-{round}-{shard}.log",
     params:
-        command=script_command("emit_shard"),
+        command=job_command("emit"),
     resources:
         cpu_slots=1,
     shell:

@@ -7,7 +7,7 @@ rule enumerate:
     log:
         WORK.logs / "enumerate.log",
     params:
-        command=script_command("enumerate_kernels"),
+        command=job_command("enumerate"),
     resources:
         cpu_slots=1,
         mem_mb=1024,

@@ -3,14 +3,13 @@ checkpoint plan:
     localrule: True
     retries: 0
     input:
-        candidates=WORK.candidates,
         earlier=profiled_before,
     output:
         plan=WORK.plan_file("{round}"),
     log:
         WORK.logs / "plan-{round}.log",
     params:
-        command=script_command("plan_round"),
+        command=job_command("plan"),
     resources:
         cpu_slots=1,
         mem_mb=1024,

@@ -5,7 +5,7 @@ rule probe:
     log:
         WORK.logs / "probe.log",
     params:
-        command=script_command("probe"),
+        command=job_command("probe"),
     resources:
         **RESOURCES.to_probe(),
     shell:
@@ -22,7 +22,7 @@ checkpoint survey:
     log:
         "results/{sweep}/.work/run-{serial}/survey.log",
     params:
-        command=lambda wildcards, output: script_words("survey", Path(output[0]).parent),
+        command=lambda wildcards, output: job_words("survey", Path(output[0]).parent),
     resources:
         **RESOURCES.to_probe(),
     shell:

@@ -8,7 +8,7 @@ rule profile:
     log:
         WORK.logs / "profile-{round}-{shard}.log",
     params:
-        command=script_command("profile_shard"),
+        command=job_command("profile"),
     resources:
         **RESOURCES.to_measure(trial_shard),
     shell:

@@ -14,6 +14,7 @@ import pytest
 
 from support import ROOT, best, contents, work_done, wrap_compiler
 from tilesweep.core.errors import UserError
+from tilesweep.stages.job import STAGES
 from tilesweep.stages.publish import publish
 from tilesweep.stages.work.run import claim
 from tilesweep.stages.work.workspace import Workspace
@@ -41,7 +42,7 @@ def unpublished(sweep, monkeypatch):
     def run(**changes):
         reached = []
         with monkeypatch.context() as patch:
-            patch.setattr("tilesweep.stages.in_process.publish", reached.append)
+            patch.setitem(STAGES, "publish", reached.append)
             sweep(**changes)
         return reached[0]
 
@@ -142,7 +143,7 @@ def test_a_link_to_another_disk_stays_a_link(sweep, tmp_path):
 def test_results_on_a_mount_point_are_refused_before_any_work(sweep, monkeypatch):
     before = contents(folder := sweep())
     monkeypatch.setattr(Path, "is_mount", lambda path: path == folder)
-    monkeypatch.setattr("tilesweep.stages.in_process.probe", pytest.fail)
+    monkeypatch.setitem(STAGES, "probe", pytest.fail)
     with pytest.raises(UserError, match="it is a mount point"):
         sweep(**OTHER)
     assert contents(folder) == before

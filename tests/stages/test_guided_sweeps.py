@@ -20,9 +20,9 @@ def test_the_budget_is_spent_and_includes_the_default_tile(sweep, budget):
     assert (best(folder)["speedup"].item() > 1) == (budget > 1)
 
 
-def test_families_that_cannot_be_built_take_at_most_a_quarter_of_the_budget(sweep):
+def test_families_that_cannot_be_built_take_none_of_the_budget(sweep):
     rows = measurements(sweep(**WIDE, budget=8, families=None))
-    assert rows["status"].value_counts().to_dict() == {"ok": 6, "not_built": 2}
+    assert rows["status"].value_counts().to_dict() == {"ok": 8}
 
 
 def test_a_small_budget_tunes_and_the_baseline_is_of_all_families(sweep, catlass):

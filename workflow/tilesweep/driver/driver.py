@@ -17,9 +17,11 @@ from tilesweep.core.arguments import gather_config
 from tilesweep.core.durations import seconds_in
 from tilesweep.core.errors import UserError, explain
 from tilesweep.core.machine import machine_resources
+from tilesweep.driver.job_server import serving_jobs
 from tilesweep.driver.resources import JobResources
 from tilesweep.driver.slurm.environment import prepare_to_submit
 from tilesweep.driver.survey_retries import SurveyRetries
+from tilesweep.driver.targets import take_results_as_targets
 from tilesweep.driver.terminal import Terminal
 from tilesweep.stages.resume import prepare
 from tilesweep.stages.survey import Finding, Request
@@ -64,6 +66,7 @@ class Driver:
         self.published = _RESULTS / name_of(settings)
         self.needs = JobResources(settings.card_partition, settings.cpu_partition)
         self._terminal = Terminal(self._workflow, config)
+        take_results_as_targets(self._workflow, self.published)
 
     def start(self) -> Run | None:
         """Snakemake knows its executor only now. Return the run if it needs a survey."""
@@ -93,6 +96,8 @@ class Driver:
                 self._workflow.register_resource(resource, total)
         if not self._runs_jobs:
             return Run(self.published, 0)
+        # Entered first, so that it ends last, when the run's end has stopped its jobs.
+        self._held.enter_context(serving_jobs())
         run = self._claim()
         prepare(self.work, sweep)
         return run

@@ -29,6 +29,7 @@ from tilesweep.store.manifest import (
     PartPlace,
     SweepRecord,
     WorkDone,
+    add_up_times,
     read_manifest,
     read_source_checksums,
 )
@@ -175,5 +176,6 @@ def _merged_record(pieces: Sequence[_Piece], name: str) -> SweepRecord:
         oldest_measurement=min(
             filter(None, (manifest.oldest_measurement for manifest in manifests)), default=None
         ),
+        time_spent=add_up_times(x for each in manifests for x in each.time_spent.items()),
         work=WorkDone(*map(sum, zip(*(astuple(each.work) for each in manifests), strict=True))),
     )

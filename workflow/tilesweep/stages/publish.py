@@ -5,6 +5,8 @@ from pathlib import Path
 
 from tilesweep.core.paths import without_folders
 from tilesweep.results.winners import check_all_worked
+from tilesweep.stages.work.run import Run
+from tilesweep.stages.work.timing import time_spent
 from tilesweep.stages.work.workspace import Workspace
 from tilesweep.store.earlier import has_results, swap_in
 from tilesweep.store.files import replacing, write_bytes
@@ -14,6 +16,7 @@ from tilesweep.store.manifest import (
     HISTORY,
     MANIFEST,
     REPORT,
+    Manifest,
     read_manifest,
     read_source_checksums,
     write_manifest,
@@ -44,14 +47,17 @@ def put_in_place(work: Workspace) -> None:
 
 
 def _publish_anew(work: Workspace) -> None:
-    """Copy first, which may fail or take long. The rest is renaming."""
+    """Copy the results to a new folder, which may fail or take long, and then rename that."""
     staged = work.root / "staged"
     shutil.rmtree(staged, ignore_errors=True)
     try:
         for name in ("sources", "logs", EXPORT):
             (staged / name).mkdir(parents=True)
         for name, original in _originals(work).items():
-            _copy(original, staged / name)
+            (staged / name).parent.mkdir(parents=True, exist_ok=True)
+            # A source is one of thousands, and is not worth waiting for the disk.
+            (shutil.copyfile if name.startswith("sources/") else _copy)(original, staged / name)
+        write_manifest(staged, _manifest_with_times(work))
         if has_results(work.published):
             swap_in(staged, work.published)
         else:
@@ -63,9 +69,11 @@ def _publish_anew(work: Workspace) -> None:
 
 def _restore_missing(work: Workspace) -> None:
     """Add what the same results lack. The export is there to be edited, so edits stay."""
-    published, ours = read_manifest(work.published), read_manifest(work.tables)
+    published, ours = read_manifest(work.published), _manifest_with_times(work)
     # A run that found nothing new may still have done work, such as trying failures again.
     news = ["work", "oldest_measurement"]
+    if ours.time_spent:
+        news.append("time_spent")
     if not (work.published / HISTORY).exists():
         news += ["created", "history_checksum"]
     for name, original in _originals(work).items():
@@ -75,12 +83,12 @@ def _restore_missing(work: Workspace) -> None:
         write_manifest(work.published, updated)
 
 
+def _manifest_with_times(work: Workspace) -> Manifest:
+    spent = time_spent(Run.of_this_job(work.published))
+    return read_manifest(work.tables).model_copy(update={"time_spent": spent})
+
+
 def _copy(original: Path, target: Path) -> None:
-    """Copy a file. A source is one of thousands, and is not worth waiting for the disk."""
-    if target.parent.name == "sources":
-        target.parent.mkdir(exist_ok=True)
-        shutil.copyfile(original, target)
-        return
     with replacing(target) as temporary:
         shutil.copyfile(original, temporary)
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -43,6 +44,28 @@ class WorkDone:
     compile_cached: int = 0
     measured: int = 0
     measure_cached: int = 0
+
+
+@dataclass(frozen=True)
+class TimeSpent:
+    """The sums over one stage's jobs, of which several may have run at once."""
+
+    jobs: int = 0
+    seconds: float = 0
+    cpu_seconds: float = 0
+
+
+def add_up_times(times: Iterable[tuple[str, TimeSpent]]) -> dict[str, TimeSpent]:
+    """Add up the times of each stage."""
+    sums: dict[str, TimeSpent] = {}
+    for stage, spent in times:
+        total = sums.get(stage, TimeSpent())
+        sums[stage] = TimeSpent(
+            total.jobs + spent.jobs,
+            round(total.seconds + spent.seconds, 3),
+            round(total.cpu_seconds + spent.cpu_seconds, 3),
+        )
+    return sums
 
 
 @dataclass(frozen=True)
@@ -98,6 +121,7 @@ class SweepRecord(BaseModel):
     stopped: bool = False
     oldest_measurement: str | None = None
     work: WorkDone = WorkDone()
+    time_spent: dict[str, TimeSpent] = {}
 
 
 class Manifest(SweepRecord):

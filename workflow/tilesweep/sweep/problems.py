@@ -7,20 +7,31 @@ from tilesweep.core.errors import UserError
 from tilesweep.core.problem import Kind, Op, Problem, Shape
 from tilesweep.core.settings import Settings
 from tilesweep.families.registry import all_families
-from tilesweep.sweep.selection import Selection
+from tilesweep.hardware.processor import Processor
+from tilesweep.sweep.selection import Selection, select
 from tilesweep.workloads.groups import group_sizes
-from tilesweep.workloads.shapes import (
-    LLM_SHAPES,
-    MSTUNER_SHAPE,
-    ODD_SHAPES,
-    VECTOR_SHAPE,
-    parse_shape,
-)
+from tilesweep.workloads.shapes import default_shapes, parse_shape
 from tilesweep.workloads.workload import Workload
 
 
+def select_for_shapes(settings: Settings, chip: Processor) -> Selection:
+    """Select the families of a sweep with no workload.
+
+    If it names no shape, op or family, those are the user's own and the ones for plain GEMMs.
+    """
+    everything = select(settings, chip)
+    if settings.shapes or settings.op or _names_families(settings):
+        return everything
+    try:
+        plain = select(settings.model_copy(update={"shapes": default_shapes("usual")}), chip)
+    except UserError:  # Only other ops have the dtype or the layout.
+        return everything
+    own = [each for each in everything.variants if _is_users(each.family)]
+    return replace(plain, variants=list(dict.fromkeys(plain.variants + own)))
+
+
 def count_problems(settings: Settings, selection: Selection, arch: str) -> Counter[Problem]:
-    """Raises UserError for a problem that no selected family can run."""
+    """Return each problem with its count. Raises UserError if no selected family can run one."""
     kinds = dict.fromkeys(variant.kind for variant in selection.variants)
     if settings.shapes:
         shapes = [parse_shape(text) for text in settings.shapes]
@@ -56,21 +67,29 @@ def _problem(kind: Kind, shape: Shape, settings: Settings) -> Problem:
 
 
 def _default_problems(kind: Kind, settings: Settings, selection: Selection) -> list[Problem]:
-    """Return a few small problems that reach every selected family of a kind."""
+    """Return a few small problems of a kind, which reach each family that the user asked for."""
+    usual = [parse_shape(text) for text in default_shapes("usual")]
     if kind.op is not Op.GEMM or kind.layout.b_nz:
-        shape, axis = MSTUNER_SHAPE, kind.op.grouped_axis
+        shape, axis = usual[0], kind.op.grouped_axis
         if axis and isinstance(settings.groups, list):
             shape = replace(shape, **{axis: sum(settings.groups)})
         return [_problem(kind, shape, settings)]
     problems: list[Problem] = []
-    reached: set[str] = set()
-    usual = MSTUNER_SHAPE, *LLM_SHAPES
-    for shape in (*usual, *ODD_SHAPES, VECTOR_SHAPE):
+    unreached = {x for x in selection.families if _names_families(settings) or _is_users(x)}
+    for shape in (*usual, *map(parse_shape, default_shapes("unusual"))):
         families = {variant.family for variant in selection.serving(Problem(kind, shape))}
-        if families - reached or (families and shape in usual):
+        if families & unreached or (families and shape in usual):
             problems.append(Problem(kind, shape))
-            reached |= families
-    return problems or [Problem(kind, MSTUNER_SHAPE)]
+            unreached -= families
+    return problems or [Problem(kind, usual[0])]
+
+
+def _names_families(settings: Settings) -> bool:
+    return bool(settings.families or settings.kernels or settings.space == "mstuner")
+
+
+def _is_users(family: str) -> bool:
+    return family not in all_families()
 
 
 def _refused(problem: Problem, selection: Selection, arch: str) -> UserError:

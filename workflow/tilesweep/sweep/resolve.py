@@ -166,7 +166,7 @@ def _check_row_count(settings: Settings, scope: Scope) -> None:
 
 
 def _code_digest(workflow: Path) -> str:
-    trees = [tree_digest(folder) for folder in (PACKAGE, workflow / "rules", workflow / "scripts")]
+    trees = [tree_digest(folder) for folder in (PACKAGE, workflow / "rules")]
     return digest(trees, file_digest(workflow / "Snakefile"))
 
 

@@ -16,8 +16,8 @@ from tilesweep.families.render import template_digest
 from tilesweep.hardware.processor import Processor
 from tilesweep.store.manifest import PartPlace
 from tilesweep.sweep.parts import share_of
-from tilesweep.sweep.problems import count_problems, runnable_part
-from tilesweep.sweep.selection import Selection, matching, select, select_for
+from tilesweep.sweep.problems import count_problems, runnable_part, select_for_shapes
+from tilesweep.sweep.selection import Selection, matching, select_for
 from tilesweep.sweep.spaces import KernelSet, enumerate_selection, no_tile_for
 from tilesweep.workloads.read import read_workload
 from tilesweep.workloads.tally import skipped_lines
@@ -74,7 +74,7 @@ def find_scope(settings: Settings, chip: Processor) -> Scope:
         selection = select_for(kinds, settings, chip)
         workload = runnable_part(workload, selection, chip.arch)
     else:
-        selection = select(settings, chip)
+        selection = select_for_shapes(settings, chip)
     asked_for, selected = selection, enumerate_selection(selection, chip)
     selection = replace(selection, variants=[each.variant for each in selected])
     if workload:

@@ -1,22 +1,20 @@
 """Shapes written as MxNxK or BxMxNxK."""
 
 import re
+import tomllib
+from pathlib import Path
+from typing import Literal
 
 from tilesweep.core.errors import UserError
 from tilesweep.core.problem import MAX_DIMENSION, Shape
 
 MSTUNER_SHAPE = Shape(1, 256, 512, 1024)
-# The attention output projection of Llama 3 8B: 16 tokens of decode, and 256 of prefill.
-LLM_SHAPES = (Shape(1, 16, 4096, 4096), Shape(1, 256, 4096, 4096))
-# For kernels that only take rows which are not aligned, in A, in B or in both.
-ODD_SHAPES = (
-    Shape(1, 256, 512, 1000),
-    Shape(1, 256, 500, 1024),
-    Shape(1, 250, 512, 1024),
-    Shape(1, 250, 500, 1000),
-)
-# For kernels that only take one row.
-VECTOR_SHAPE = Shape(1, 1, 4096, 4096)
+
+
+def default_shapes(which: Literal["usual", "unusual"]) -> list[str]:
+    """Return one of the lists in default_shapes.toml."""
+    text = Path(__file__).with_name("default_shapes.toml").read_text()
+    return list(tomllib.loads(text)[which])
 
 
 def parse_shape(text: str) -> Shape:

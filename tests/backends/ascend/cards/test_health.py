@@ -21,7 +21,7 @@ from tilesweep.measure.cards.health import CanaryKernel, CardLog, Reading
 from tilesweep.measure.cards.leases import try_lease
 from tilesweep.measure.cards.supervisor import Supervisor
 from tilesweep.results.card_report import report_on_cards, warnings_about
-from tilesweep.stages import in_process
+from tilesweep.stages.job import STAGES
 from tilesweep.sweep import resolve
 
 FAST = {"timer": "events", "job_time": "0.05s"}
@@ -30,8 +30,8 @@ FAST = {"timer": "events", "job_time": "0.05s"}
 @pytest.fixture
 def after_the_probe(monkeypatch):
     def arrange(change):
-        usual = in_process.probe
-        monkeypatch.setattr(in_process, "probe", lambda work: (usual(work), change()))
+        usual = STAGES["probe"]
+        monkeypatch.setitem(STAGES, "probe", lambda work: (usual(work), change()))
 
     return arrange
 

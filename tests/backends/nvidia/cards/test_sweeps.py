@@ -6,7 +6,7 @@ import pytest
 
 from support import best, manifest, measurements, summary, work_done
 from tilesweep.measure.cards.supervisor import Supervisor
-from tilesweep.stages import in_process
+from tilesweep.stages.job import STAGES
 
 
 def test_a_sweep_verifies_times_and_meets_cublas(machine):
@@ -68,8 +68,8 @@ def test_a_card_may_differ_from_the_probes_by_what_a_power_limit_does(
         real_probe(work)
         machine.set(slow_card=0, slowdown=slowdown)
 
-    real_probe = in_process.probe
-    monkeypatch.setattr(in_process, "probe", probe)
+    real_probe = STAGES["probe"]
+    monkeypatch.setitem(STAGES, "probe", probe)
     assert ("Doubt its times" in summary(machine.sweep())) == (not cached)
     assert work_done(machine.sweep(name="again"))[3] == cached
 

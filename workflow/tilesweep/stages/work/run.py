@@ -66,6 +66,10 @@ class Run:
         return self.folder / "refused"
 
     @property
+    def times_folder(self) -> Path:
+        return self.folder / "times"
+
+    @property
     def is_over(self) -> bool:
         """NFS may serve an old serial for a while, which only makes this late."""
         return _last_serial(self.published) > self.serial
