@@ -1,1 +1,1 @@
-"""The vocabulary that every layer shares."""
+"""The basic types and helpers that every layer shares."""

@@ -15,7 +15,10 @@ from tilesweep.core.errors import UserError
 
 
 def gather_config(files: Iterable[Path], pairs: Iterable[str]) -> dict[str, Any]:
-    """Later files replace the keys of earlier ones, and KEY=VALUE pairs replace both."""
+    """Merge config files and KEY=VALUE pairs into one config.
+
+    Later files replace the keys of earlier ones, and KEY=VALUE pairs replace both.
+    """
     config: dict[str, Any] = {}
     for file in files:
         config |= {str(key): value for key, value in read_config_file(file).items()}
@@ -36,13 +39,13 @@ def gather_config(files: Iterable[Path], pairs: Iterable[str]) -> dict[str, Any]
 
 
 def flags_as_value(words: Sequence[str] | None) -> str:
-    """Spell flags so that `gather_config` reads them back. To it, a leading quote means YAML."""
+    """Spell flags as a value that `gather_config` reads back. It takes a leading quote for YAML."""
     text = shlex.join(words or ()) or "null"
     return json.dumps(words, ensure_ascii=False) if text.startswith("'") else text
 
 
 def files_and_keys(arguments: Sequence[str]) -> tuple[list[Path], dict[str, Any]]:
-    """Tell KEY=VALUE pairs from files, which may well be called m=256.csv."""
+    """Split arguments into files and KEY=VALUE pairs. A file may well be called m=256.csv."""
     # Unlike Path's, this test doesn't fail on a value that is too long for a file's name.
     pairs = [each for each in arguments if re.match(r"\w+=", each) and not os.path.lexists(each)]
     return [Path(each) for each in arguments if each not in pairs], gather_config((), pairs)

@@ -1,4 +1,4 @@
-"""Asking another program something."""
+"""Running another program, and logging its output."""
 
 import logging
 import shlex
@@ -13,7 +13,10 @@ command_log = logging.getLogger(__name__)
 def capture(
     command: Sequence[str], limit_s: float, environment: Mapping[str, str] | None = None
 ) -> subprocess.CompletedProcess[str]:
-    """Raises OSError or subprocess.TimeoutExpired, and nothing for an exit status."""
+    """Run a command, and return its output and exit status.
+
+    Raises OSError or subprocess.TimeoutExpired, and nothing for an exit status.
+    """
     return run_logged(command, limit_s, environment, subprocess.PIPE)
 
 

@@ -17,7 +17,7 @@ class YamlLimitError(UserError):
 
 
 class _TextLoader(yaml.SafeLoader):
-    """Keeps values as they were typed, since `007` or `1.10` may be a name, and refuses repeats.
+    """Loads YAML with values kept as text, since `007` may be a name, and refuses repeated keys.
 
     It checks the limits as it reads, before any alias is expanded.
     """

@@ -7,7 +7,10 @@ _LONGEST_S = 3650 * 86400
 
 
 def seconds_in(text: str) -> float:
-    """A bare number is refused, since Slurm would read it as minutes and cron users as seconds."""
+    """Return the seconds in a duration such as `30m`.
+
+    A bare number is refused, since Slurm would read it as minutes and cron users as seconds.
+    """
     if text == "0":
         return 0
     found = re.fullmatch(r"([0-9]+(?:\.[0-9]+)?) ?([smhd])", text)

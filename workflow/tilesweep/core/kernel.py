@@ -1,4 +1,4 @@
-"""One point of a family's space."""
+"""A kernel, which is one point of a family's space, and the names of its source files."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""What the worker and its parent say to each other, and what the cache keeps of it."""
+"""A measurement's result and errors, as the worker sends them and the cache keeps them."""
 
 from dataclasses import asdict, dataclass, fields, replace
 from enum import StrEnum
@@ -55,7 +55,7 @@ class Measurement:
 
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> "Measurement":
-        """Ignore fields that it doesn't know, which a later release may have written."""
+        """Read a record, ignoring unknown fields, which a later release may have written."""
         known = {field.name: record[field.name] for field in fields(cls) if field.name in record}
         return replace(cls(**known), status=Status(record["status"]))
 

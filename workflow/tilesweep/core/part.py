@@ -12,7 +12,7 @@ class Part:
 
     @classmethod
     def parse(cls, text: str) -> "Part":
-        """Part 0 is the last, so that counting from 0, as Kubernetes does, covers all too."""
+        """Parse `i/n`. Part 0 is the last, so that counting from 0, as Kubernetes does, works."""
         found = re.fullmatch(r"([0-9]{1,6})/([0-9]{1,6})", text)
         if not found or int(found[1]) > int(found[2]) or int(found[2]) == 0:
             raise ValueError("write i/n for part i of n, such as 2/4")

@@ -19,7 +19,7 @@ _PAUSES_S = (1, 5, 15)
 
 
 class SlurmError(UserError):
-    """A command failed, which says nothing about the node that ran it."""
+    """A Slurm command failed, which says nothing about the node that ran it."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class QueuedJob:
 
 
 def node_name() -> str:
-    """Slurm's name for this machine, since several of its nodes may share a host name."""
+    """Return Slurm's name for this machine, since several nodes may share a host name."""
     return os.environ.get("SLURMD_NODENAME") or socket.gethostname()
 
 
@@ -144,7 +144,10 @@ def _ask_patiently(*command: str) -> str:
 
 
 def _count(resources: str, gres: str) -> int:
-    """`resources` is like `npu:910b:8(S:0-1),nic:2`, and `gres` a name with or without a type."""
+    """Count a node's devices of one GRES.
+
+    `resources` is like `npu:910b:8(S:0-1),nic:2`, and `gres` a name with or without a type.
+    """
     entries = re.sub(r"\([^)]*\)", "", resources).split(",")
     counts = [entry.rpartition(":")[2] for entry in entries if f"{entry}:".startswith(f"{gres}:")]
     return sum(int(count) if count.isdecimal() else 1 for count in counts)

@@ -8,7 +8,7 @@ CARDS = tuple(VENDOR_GEMM_ON)
 
 
 def vendor_gemm_of(devices: Iterable[object]) -> str | None:
-    """Return None if no row ran on a card."""
+    """Return the name of the vendor's GEMM for these devices, or None if none is a card."""
     return next(
         (VENDOR_GEMM_ON[each] for each in map(str, devices) if each in VENDOR_GEMM_ON), None
     )
