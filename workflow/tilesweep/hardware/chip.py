@@ -116,7 +116,7 @@ def starting_values(arch: str) -> Constants:
 
 
 def constants_of(arch: str, calibration: Calibration | None = None) -> Constants:
-    """Return the shipped constants, but for those that `calibration` has."""
+    """Return the shipped constants, overridden by those in `calibration`."""
     return starting_values(arch) | shipped().get(arch, {}) | (calibration or {}).get(arch, {})
 
 
@@ -164,5 +164,8 @@ def _find_row(arch: str, soc: str) -> dict[str, str]:
 
 @functools.cache
 def _bare(soc: str) -> str:
-    """Ignore the prefix, case and underscores: Snakemake reads `910_9382` as 9109382."""
+    """Return a chip's name without prefix, case or underscores, for comparing.
+
+    Snakemake reads `910_9382` as 9109382.
+    """
     return re.sub(r"^ascend|_", "", soc.lower())

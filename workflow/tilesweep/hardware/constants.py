@@ -42,7 +42,7 @@ def shipped() -> Calibration:
 
 
 def load_calibration(setting: str | Mapping[str, object] | None) -> Calibration:
-    """Take the `calibration` key: a file's name, or what such a file holds."""
+    """Load the `calibration` key, which is a file's name or what such a file holds."""
     if isinstance(setting, str):
         content = read_config_file(users_path(setting), "calibration")
         return _checked(content, setting, shipped())
@@ -50,7 +50,7 @@ def load_calibration(setting: str | Mapping[str, object] | None) -> Calibration:
 
 
 def calibration_for(setting: str | Mapping[str, object] | None, arch: str) -> Calibration:
-    """Keep only what applies to one arch, which must be there."""
+    """Load the `calibration` key for one arch. Raises UserError if it lacks that arch."""
     calibration = load_calibration(setting)
     if setting and arch not in calibration:
         raise UserError(

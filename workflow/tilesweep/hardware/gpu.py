@@ -62,7 +62,7 @@ class Gpu:
 
     @property
     def capability(self) -> int:
-        """86 for compute capability 8.6."""
+        """The compute capability as a number: 86 for 8.6."""
         return int(self.arch.removeprefix("sm"))
 
     def macs_per_cycle(self, dtype: DType) -> float:
@@ -70,7 +70,7 @@ class Gpu:
         return rates[dtype.bytes // 2]
 
     def called(self, name: str) -> "Gpu":
-        """Return it under this name, with the tensor rates of a card of that name."""
+        """Return this GPU under another name, with the tensor rates of a card of that name."""
         shares = [_TENSOR_SHARES[word] for word in re.split(r"\W", name) if word in _TENSOR_SHARES]
         (fp16, int8), full = shares[0] if shares else (1.0, 1.0), _limits()[self.arch]
         return replace(
@@ -91,7 +91,7 @@ def gpu_architectures() -> list[str]:
 
 
 def gpu_arch(text: str) -> str | None:
-    """Take nvcc's spellings too, such as sm_80 and sm_90a."""
+    """Return the GPU arch that `text` names, or None. nvcc's sm_80 and sm_90a are taken too."""
     arch = text.lower().replace("_", "").replace("sm90a", "sm90")
     return arch if arch in _limits() else None
 
@@ -124,7 +124,10 @@ def find_gpu(arch: str, soc: str | None = None) -> Gpu:
 
 
 def is_named(name: str, soc: str) -> bool:
-    """`soc` may leave out any of the name's words: A100 and RTX4090 will do, but A1 won't."""
+    """Return whether `soc` names this GPU.
+
+    It may leave out any of the name's words: A100 and RTX4090 will do, but A1 won't.
+    """
     words = re.findall(r"[a-z0-9]+", name.lower())
     wanted = re.sub(r"[^a-z0-9]", "", soc.lower())
     return bool(wanted and re.fullmatch("".join(f"(?:{word})?" for word in words), wanted))
