@@ -1,1 +1,1 @@
-"""From what users write to problems."""
+"""Reading users' workloads and shapes as problems."""

@@ -7,7 +7,7 @@ from tilesweep.core.problem import Op, Shape
 
 
 def group_sizes(op: Op, shape: Shape, setting: int | list[int], seed: int) -> tuple[int, ...]:
-    """Take the sizes as given, or draw so many. The result is empty for an op with no groups."""
+    """Return the sizes in `setting`, or draw that many. An op with no groups has none."""
     axis = op.grouped_axis
     if axis is None:
         return ()

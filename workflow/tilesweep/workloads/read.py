@@ -57,7 +57,7 @@ def read_workload(settings: Settings) -> Workload:
 
 
 def as_rows(workload: Workload) -> list[dict[str, Any]]:
-    """Return JSON rows that read back as the same usages, whatever the other settings are."""
+    """Return JSON rows that read back as the same workload, whatever the other settings are."""
     return [
         {key: str(value) for key, value in asdict(problem.kind).items()}
         | asdict(problem.shape)
@@ -68,7 +68,7 @@ def as_rows(workload: Workload) -> list[dict[str, Any]]:
 
 
 def files_of(path: Path) -> list[Path]:
-    """Return what is read for this path. A folder is a profiler's, or a model's."""
+    """Return the files that are read for this path. A folder is a profiler's, or a model's."""
     if not path.is_dir():
         return [path]
     return profile_tables(path) or list(path.glob("config.json"))

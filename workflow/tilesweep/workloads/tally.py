@@ -24,7 +24,7 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Call:
-    """What a file says of one product. None is left to the settings."""
+    """One product as a file describes it. A field that is None is left to the settings."""
 
     shape: Shape
     op: Op | None = None
@@ -77,7 +77,7 @@ class Tally:
         return not self._sums
 
     def add(self, call: Call, count: int = 1, label: str = "", us: float | None = None) -> None:
-        """Raises ValueError if its groups don't fit its shape, and at a limit."""
+        """Count a product. Raises ValueError if its groups don't fit its shape, and at a limit."""
         if (sums := self._sums_of.get(call)) is None:
             sums = self._sums_of[call] = [self._sum(each) for each in self._problems(call)]
         for each in sums:

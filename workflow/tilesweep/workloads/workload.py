@@ -1,4 +1,4 @@
-"""What a user's file comes to: problems, how often each runs, and what was left out."""
+"""A workload as it was read: problems, how often each runs, and what was left out."""
 
 from collections import Counter
 from dataclasses import dataclass, field

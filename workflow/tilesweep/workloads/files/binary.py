@@ -1,4 +1,4 @@
-"""xlsx and Parquet files."""
+"""Reading xlsx and Parquet files."""
 
 import itertools
 import warnings
@@ -20,7 +20,10 @@ _STREAMED_XLSX_BYTES = 8 << 20
 
 @contextmanager
 def _damage_reported(name: str, kind: str) -> Iterator[None]:
-    """These libraries raise all sorts of errors for a damaged file, and warn of its styles."""
+    """Turn any error in the block into a UserError about a damaged file, and hide warnings.
+
+    These libraries raise all sorts of errors for a damaged file, and warn of its styles.
+    """
     try:
         with warnings.catch_warnings(action="ignore"):
             yield
@@ -62,12 +65,12 @@ def read_xlsx(file: BinaryIO, name: str) -> Grid | None:
 
 
 def _forget_size(sheet: Any) -> None:
-    """Some programs record too small a one."""
+    """Drop the size that a sheet records, since some programs record too small a one."""
     sheet.reset_dimensions()
 
 
 def _fill_merged_cells(sheet: Any) -> None:
-    """A cell that spans rows holds for each of them."""
+    """Copy the value of a cell that spans rows into each of them."""
     last = sheet.max_row
     for span in list(sheet.merged_cells.ranges):
         value = sheet.cell(span.min_row, span.min_col).value

@@ -1,4 +1,4 @@
-"""One cell's text, as people and spreadsheets write it. A bad one raises ValueError."""
+"""Parsing a cell's text, as people and spreadsheets write it. A bad one raises ValueError."""
 
 import math
 import re
@@ -26,7 +26,7 @@ _OTHER_DTYPE = re.compile(
 
 
 class Skip(Exception):
-    """A sound row that gives no problem. The message is the reason."""
+    """Raised for a well-formed row that gives no problem. The message is the reason."""
 
 
 def printable(text: str) -> str:
@@ -34,7 +34,7 @@ def printable(text: str) -> str:
 
 
 def quoted(text: str) -> str:
-    """For a message: short, and with any control character escaped."""
+    """Quote text for a message: cut short, and with any control character escaped."""
     return repr(text if len(text) <= 60 else f"{text[:57]}...")
 
 
@@ -52,7 +52,7 @@ def as_text(cell: object) -> str:
 
 @lru_cache(maxsize=4096)
 def plain(text: str) -> str:
-    """Return a cell that is no label in lower case, and empty if it stands for no value."""
+    """Return a cell trimmed and in lower case, or "" if it stands for no value. Not for labels."""
     if not text.isascii():
         text = re.sub("[\ufeff\u200b-\u200f\u2060]", "", unicodedata.normalize("NFKC", text))
     text = text.strip().strip("'\"").strip().lower()
@@ -96,7 +96,7 @@ def _whole(text: str, decimal_comma: bool) -> int:
 
 
 def duration(name: str, text: str, decimal_comma: bool) -> float | None:
-    """Return None for an empty cell, and for 0, which stands for a time that was not taken."""
+    """Parse microseconds. Return None for an empty cell, and for 0, which means not timed."""
     if not text:
         return None
     digits = text.replace(" ", "")
@@ -119,7 +119,7 @@ def duration(name: str, text: str, decimal_comma: bool) -> float | None:
 
 @lru_cache(maxsize=256)
 def dtype_of(text: str) -> DType:
-    """Raises Skip for a real type that tilesweep lacks."""
+    """Return the dtype that a cell names. Raises Skip for a real type that tilesweep lacks."""
     name = re.sub(r"^(\w+\.)+|^(dt|acl)_|_t$", "", text)
     for dtype, spellings in _DTYPES.items():
         if re.sub(r"[ _-]", "", name) in spellings:

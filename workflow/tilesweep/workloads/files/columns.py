@@ -65,7 +65,7 @@ PROFILE_COLUMNS = _by_spelling(
 
 @lru_cache(maxsize=4096)
 def _spellings(name: str) -> tuple[str, str]:
-    """Return it with and without a remark in brackets, as in `M (tokens)`."""
+    """Return a column's name with and without a remark in brackets, as in `M (tokens)`."""
     text = plain(name)
     return re.sub(r"[\W_]", "", text), re.sub(r"[(\[].*|[\W_]", "", text)
 
@@ -76,7 +76,10 @@ def column_of(name: str, known: dict[str, str] = SHAPE_COLUMNS) -> str | None:
 
 
 def positions(header: Sequence[str], known: dict[str, str]) -> dict[str, int]:
-    """Of several labels the first counts. Any other column that comes twice raises ValueError."""
+    """Return the index of each known column in a header.
+
+    Of several labels the first counts. Any other column that comes twice raises ValueError.
+    """
     found: dict[str, int] = {}
     for index, name in enumerate(header):
         column = column_of(name, known)

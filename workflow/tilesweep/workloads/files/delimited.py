@@ -1,4 +1,4 @@
-"""CSV and its kin, read as a stream."""
+"""Reading CSV and other delimited text, as a stream."""
 
 import codecs
 import csv
@@ -22,7 +22,7 @@ _JSON_OR_YAML = re.compile(r"""[{}]|^\W*\[|^---|^- |:\s*\[|^\s*["']?\w+["']?:(\s
 
 
 def open_text(path: Path) -> TextIO:
-    """What is not Unicode is GBK. Statistical detectors misread short tables, even in UTF-8."""
+    """Open a text file as Unicode, or else as GBK. Statistical detectors misread short tables."""
     with path.open("rb") as file:
         sample = file.read(_SAMPLE_BYTES)
     encoding: str = json.detect_encoding(sample)
@@ -34,7 +34,7 @@ def open_text(path: Path) -> TextIO:
 
 
 def read_delimited(file: TextIO, name: str) -> Grid | None:
-    """Return None if it has no header that tilesweep knows."""
+    """Read a delimited table, or return None if it has no header that tilesweep knows."""
     head = list(itertools.islice(iter(lambda: file.readline(MAX_LINE), ""), HEADER_ROWS))
     delimiters = [max(DELIMITERS, key=line.count) for line in head]
     splits = [
@@ -51,7 +51,10 @@ def read_delimited(file: TextIO, name: str) -> Grid | None:
 
 
 def _may_be_header(lines: list[str]) -> bool:
-    """Judge the first line. `# m,n,k` is a header in CSV and not in YAML, so look below it."""
+    """Return whether the first line may be a CSV's header, and not JSON or YAML.
+
+    `# m,n,k` is a header in CSV and a comment in YAML, so the lines below it decide.
+    """
     line = next((line for line in lines if line.strip() and line.lstrip()[0] != "#"), "")
     return not _JSON_OR_YAML.search(line[:_MAX_HEADER])
 

@@ -1,4 +1,4 @@
-"""JSON and YAML, with every value kept as text."""
+"""Reading JSON and YAML, with every value kept as text."""
 
 import json
 import re
@@ -20,7 +20,7 @@ _YAML_START = re.compile(r"(\s*(#|```).*\n)*+\s*+([\[{%]|-[\s-]|[^\n,;]+:\s)")
 
 
 def read_document(file: TextIO, name: str) -> Any:
-    """Return None for text that is neither."""
+    """Parse JSON or YAML, or return None for text that is neither."""
     start = file.read(1 << 16)
     is_json = bool(_JSON_START.match(start))
     if not is_json and not _YAML_START.match(start):
@@ -47,7 +47,7 @@ def read_document(file: TextIO, name: str) -> Any:
 
 
 def _parse_json(text: str) -> Any:
-    """Several values in a row, as in JSON Lines, make a list."""
+    """Parse JSON. Several values in a row, as in JSON Lines, make a list."""
     decoder = json.JSONDecoder(
         object_pairs_hook=_without_repeats, parse_int=str, parse_float=str, parse_constant=str
     )

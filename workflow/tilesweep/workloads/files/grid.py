@@ -36,7 +36,7 @@ class Grid:
 
 
 def as_wide_as(header: Sequence[str], cells: list[str]) -> list[str]:
-    """Some programs drop empty cells from the end of a row, and some add them."""
+    """Pad or trim a row to the header's width: some programs drop or add empty cells at the end."""
     if len(cells) == len(header):
         return cells
     if any(cell.strip() for cell in cells[len(header) :]):

@@ -1,1 +1,1 @@
-"""From a language model's config to problems."""
+"""Deriving problems from a language model's config."""

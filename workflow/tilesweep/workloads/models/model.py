@@ -53,7 +53,7 @@ def _shape(weight: Projection, tokens: int, config: ModelConfig, ep: int) -> Sha
 
 
 def _dtype(config: ModelConfig, tally: Tally) -> DType | None:
-    """Return None to leave it to the settings."""
+    """Return the checkpoint's dtype, or None to leave it to the settings."""
     dtype = None
     if not tally.settings.dtype and (text := config.text("dtype") or config.text("torch_dtype")):
         try:

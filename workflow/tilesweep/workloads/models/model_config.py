@@ -35,7 +35,7 @@ def is_model_config(document: object) -> bool:
 
 
 class ModelConfig:
-    """The language model's keys. What can't be derived raises ValueError."""
+    """Reads the keys of a language model's config. What can't be derived raises ValueError."""
 
     def __init__(self, document: Mapping[str, Any], tally: Tally) -> None:
         self._tally = tally
@@ -64,7 +64,7 @@ class ModelConfig:
         return (whole(key, text, 0) if (text := self.text(key)) else 0) or default
 
     def usual(self, key: str, default: int = 0) -> int:
-        """For a key that such a model should have, though it may be null."""
+        """Return a key's number, which may be null. If it is missing, note that it is assumed."""
         if key not in self._keys:
             self._tally.note(f"The config has no {key}, so {default} is assumed.")
         return self.optional(key, default)

@@ -90,7 +90,7 @@ def _mlp(config: ModelConfig, prefix: str, width: int, layers: int) -> Iterator[
 
 
 def _sparse_layers(config: ModelConfig) -> int:
-    """DeepSeek counts its step from layer 0, and Qwen from layer 1."""
+    """Count the layers with experts. DeepSeek counts its step from layer 0, and Qwen from 1."""
     like_deepseek = config.usual if config.optional("n_routed_experts") else config.optional
     first = like_deepseek("first_k_dense_replace")
     frequency, step = (config.optional(key, 1) for key in ("moe_layer_freq", "decoder_sparse_step"))

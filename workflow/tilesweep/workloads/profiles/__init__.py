@@ -1,1 +1,1 @@
-"""From the Ascend profiler's output to problems."""
+"""Reading the Ascend profiler's output as problems."""

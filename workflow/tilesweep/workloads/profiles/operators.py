@@ -1,4 +1,4 @@
-"""From one of CANN's matmul operators, with its tensors, to what it computes."""
+"""Works out the product that one of CANN's matmul operators computes, from its tensors."""
 
 import re
 from collections.abc import Sequence
@@ -15,7 +15,10 @@ _QUANTISED, _GROUPED = "quantbatchmatmulv3", "groupedmatmul"
 def calls_of(
     operator: str, inputs: Sequence[Tensor], outputs: Sequence[Tensor], tally: Tally
 ) -> list[Call]:
-    """There are several only where the layout is unknown, and `layout` lists several that fit."""
+    """Return the products that an operator's call may be.
+
+    There are several only where the layout is unknown, and `layout` lists several that fit.
+    """
     name = operator.lower()
     if not _PLAIN.fullmatch(name) and name not in (_QUANTISED, _GROUPED):
         raise Skip(f"tilesweep has no op like {quoted(operator)}")

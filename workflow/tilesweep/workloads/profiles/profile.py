@@ -1,4 +1,4 @@
-"""The Ascend profiler's kernel_details.csv and op_summary*.csv."""
+"""Reading the Ascend profiler's kernel_details.csv and op_summary*.csv."""
 
 import re
 from functools import lru_cache
@@ -58,7 +58,7 @@ def read_profile(grid: Grid, tally: Tally) -> None:
 
 
 def _tensor_positions(grid: Grid, at: dict[str, int]) -> list[int]:
-    """A profile that was recorded without shapes has none."""
+    """Return the indices of the tensors' columns, or none for a profile without shapes."""
     if "input_shapes" not in at:
         return []
     if lacking := [column.replace("_", " ").title() for column in _TENSORS if column not in at]:
@@ -67,7 +67,7 @@ def _tensor_positions(grid: Grid, at: dict[str, int]) -> list[int]:
 
 
 def check_profile(name: str, tally: Tally) -> None:
-    """Say why a profile gave no problem, where its rows' reasons don't say enough."""
+    """Raise UserError for a profile that gave no problem because it has no shapes or no matmul."""
     if tally.is_empty and _NO_SHAPES in tally.skipped:
         raise UserError(f"{name} is a profile with no shapes. {_HOW_TO_RECORD}")
     if tally.is_empty and set(tally.skipped) == {_NOT_A_MATMUL}:

@@ -1,4 +1,4 @@
-"""The tables in a profiler's output folder, with each task in only one of them."""
+"""Finding the tables in a profiler's output folder, so that each task is in only one."""
 
 import re
 from pathlib import Path

@@ -14,7 +14,7 @@ _FRACTAL_COLUMNS = (8, 16, 32, 64)
 
 @dataclass(frozen=True)
 class Matrices:
-    """A stack of them. Padding hides the true rows and columns, so each is a range."""
+    """A stack of matrices. Padding hides the true rows and columns, so each is a range."""
 
     batch: tuple[int, ...]
     rows: range

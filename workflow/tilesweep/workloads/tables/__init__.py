@@ -1,1 +1,1 @@
-"""From tables of shapes to problems."""
+"""Reading tables of shapes as problems."""

@@ -1,4 +1,4 @@
-"""What one row of a shape table says. Its cells are plain, and the empty ones are left out."""
+"""Parsing one row of a shape table. Its cells have been through `plain`, and none is empty."""
 
 import re
 from collections.abc import Mapping
@@ -73,7 +73,10 @@ def _shape(row: Row, decimal_comma: bool) -> Shape:
 
 
 def _layout(row: Row) -> Layout | None:
-    """`layout` and the columns of one operand must agree. An operand with none is row-major."""
+    """Return a row's layout, or None if it gives none.
+
+    `layout` and the columns of one operand must agree. An operand with none is row-major.
+    """
     orders: dict[str, set[str]] = {"a": set(), "b": set()}
     if text := row.get("layout"):
         parts = list(text) if len(text) == 2 else _items(text, ";,/")
@@ -102,7 +105,10 @@ def _layout(row: Row) -> Layout | None:
 
 
 def _groups(row: Row) -> int | tuple[int, ...] | None:
-    """`groups` is a count, where 0 is none, or a list of sizes like `group_sizes`."""
+    """Return a row's count of groups or their sizes, or None.
+
+    `groups` is a count, where 0 is none, or a list of sizes like `group_sizes`.
+    """
     count, sizes = row.get("groups"), row.get("group_sizes")
     if count and not sizes and re.search(r"[\[,; ]", count):
         count, sizes = None, count

@@ -60,7 +60,10 @@ def _note_ignored(names: list[str], tally: Tally) -> None:
 
 
 def _is_remark(filled: list[str], sizes: list[str]) -> bool:
-    """A row with anything like a size in it is no remark, so that a typo is not passed over."""
+    """Return whether a row is a remark or a total.
+
+    A row with anything like a size in it is no remark, so that a typo is not passed over.
+    """
     if filled[0].rstrip(":") in (*TOTALS, "合计", "总计"):
         return True
     if filled[0].startswith(("#", "//", "```")):

@@ -1,4 +1,4 @@
-"""PyTorch's TunableOp files, tuned or untuned."""
+"""Reading PyTorch's TunableOp files, tuned or untuned."""
 
 import itertools
 import re
