@@ -59,7 +59,7 @@ def enumerate_tiles(family: Family, space: Space, target: Target[Processor]) -> 
 def broken_constraints(
     family: Family, tile: Mapping[str, int], target: Target[Processor]
 ) -> list[Constraint]:
-    """Say why a tile is illegal. The list is empty for a legal one."""
+    """Return the constraints that a tile breaks, which are none for a legal one."""
     return [
         constraint
         for constraint in family.constraints
@@ -70,7 +70,7 @@ def broken_constraints(
 def broken_on(
     family: Family, tile: Mapping[str, int], problem: Problem, chip: Processor
 ) -> list[Constraint]:
-    """Say why a tile is illegal, by itself or else for this problem."""
+    """Return the constraints that a tile breaks by itself, or else on this problem."""
     target = Target(chip, problem.kind.dtype, problem.kind.out_dtype)
     tiles = {axis: np.array([value]) for axis, value in tile.items()}
     return broken_constraints(family, tile, target) or [
@@ -87,7 +87,7 @@ def legal_for_problem(
     chip: Processor,
     pruning: Sequence[Constraint] = (),
 ) -> Bools:
-    """Say which of a family's legal tiles are legal for this problem too, and pass `pruning`."""
+    """Return a mask of the legal tiles that are legal for this problem too, and pass `pruning`."""
     keep = np.ones(len(next(iter(tiles.values()))), dtype=bool)
     for constraint in (*family.problem_constraints, *pruning):
         keep &= holds_on(family, constraint, tiles, problem, chip)
@@ -106,7 +106,7 @@ def holds_on(
 
 
 def _next_axis(remaining: Sequence[str], waiting: Sequence[Constraint]) -> str:
-    """Prefer an axis that completes a rule between few axes, since those prune the soonest."""
+    """Choose the axis to add next: one that completes a rule of few axes, which prunes soonest."""
     completing = [
         (len(rule.axes), remaining.index(missing[0]))
         for rule in waiting

@@ -31,7 +31,7 @@ class Header:
 
 @dataclass
 class OwnHeaders:
-    """Finds those of one family."""
+    """Finds the user's headers that one family's sources include."""
 
     family: Family
     sources: Path
@@ -66,7 +66,7 @@ class OwnHeaders:
         return _DIRECTIVE.sub(replace, text)
 
     def _searched(self, home: Path, *, is_quoted: bool) -> Iterator[Path]:
-        """Yield folders in the compiler's order, and after those the template's own."""
+        """Yield the folders to search for a header: the compiler's, then the template's own."""
         if is_quoted:
             yield home
         yield from self.include_dirs
@@ -102,7 +102,7 @@ def place_of(original: Path, family: Family) -> Path:
 
 
 def includes_by_macro(text: bytes) -> bool:
-    """Say whether it has an #include whose file only the preprocessor can tell."""
+    """Return whether a source has an #include whose file only the preprocessor can tell."""
     return _BY_MACRO.search(text) is not None
 
 

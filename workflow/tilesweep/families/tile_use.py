@@ -40,7 +40,7 @@ class Tiling:
 
 
 def translated(kernels: pd.DataFrame, problem: Problem, family: Family) -> pd.DataFrame:
-    """Return kernels of one family by the axes that the model reads."""
+    """Return one family's kernels with their axes translated to those that the model reads."""
     if not family.as_tile:
         return kernels
     own = {name: kernels[name].to_numpy(np.int64) for name in family.wide.axes}
@@ -48,7 +48,7 @@ def translated(kernels: pd.DataFrame, problem: Problem, family: Family) -> pd.Da
 
 
 def unseen_axes(family: Family) -> str | None:
-    """Say so if the model can't tell what tile a family's kernels have."""
+    """Return a warning if the model can't tell what tile a family's kernels have."""
     if family.as_tile:
         return None
     if missing := [name for name in L1_AXES if name not in family.wide.axes]:

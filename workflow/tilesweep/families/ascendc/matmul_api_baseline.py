@@ -16,7 +16,7 @@ def tile(
     base: tuple[int, int] = (_BASE_M, _BASE_N),
     steps: tuple[int, int, int] = (1, 1, 4),
 ) -> dict[str, int]:
-    """`steps` are along M, N and K. L1, L0A and L0B have two buffers."""
+    """Return a tiling's axes. `steps` are along M, N and K. L1, L0A and L0B have two buffers."""
     step_m, step_n, step_k = steps
     return {
         **{"cores_m": cores[0], "cores_n": cores[1]},

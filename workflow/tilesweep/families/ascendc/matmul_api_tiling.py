@@ -1,4 +1,4 @@
-"""From the axes of `matmul_api` to a `TCubeTiling`, to its rules, and to the cost model's tile."""
+"""Maps the axes of `matmul_api` to a `TCubeTiling`, to constraints, and to the model's tile."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -20,7 +20,7 @@ AXIS_OF = {
 
 
 def usage_of(dtype: DType, layout: Layout = Layout.RR) -> cube.Usage:
-    """Say how the kernel declares its object."""
+    """Return how our kernel declares its `Matmul` object."""
     return replace(cube.Usage.of(dtype, layout, cube.Template.MDL), intrinsics_check=True)
 
 
@@ -52,7 +52,10 @@ def _tiling(tile: Mapping[str, Values], problem: Problem) -> Tiling:
 
 
 def fill(tile: Mapping[str, int], problem: Problem, _: Chip) -> tuple[int, ...]:
-    """The reserved fields are as matmul_tiling_algorithm.cpp of asc-devkit leaves them."""
+    """Return the values of the `TCubeTiling` for a tile and a problem.
+
+    The reserved fields are as matmul_tiling_algorithm.cpp of asc-devkit leaves them.
+    """
     tiling = _tiling(tile, problem)
     return cube.fill(
         {
@@ -70,7 +73,7 @@ def _axes_of(rule: Rule) -> dict[str, str]:
 
 
 def _for_any_problem(rule: Rule) -> Constraint:
-    """For 16-bit inputs, these rules are the same in every layout."""
+    """Turn a rule into a constraint on the tile alone. With 16-bit inputs no layout matters."""
     axes = _axes_of(rule)
 
     def holds(target: Target, *values: Ints) -> Bools:
@@ -123,12 +126,15 @@ def as_tile(axes: Mapping[str, Ints], problem: Problem) -> dict[str, Ints]:
     down, across = cdiv(t["singleCoreM"], t["baseM"]), cdiv(t["singleCoreN"], t["baseN"])
 
     def reuse(step_k: Ints, stays: Bools, tiles: Ints, group: Ints) -> Ints:
-        """A load that has all of K serves a group of the other operand, or all of it."""
+        """Return how many blocks one load serves.
+
+        A load that has all of K serves a group of the other operand, or all of it.
+        """
         served: Ints = _choose(step_k < k_tiles, 1, _choose(stays, tiles, least(group, tiles)))
         return served
 
     def stages(depth: Ints, step: Ints, step_k: Ints, tiles: Ints) -> Values:
-        """An operand that is loaded once never waits for a buffer."""
+        """Return an operand's stages in L1. One that is loaded once never waits, so has 2."""
         return _choose((step_k >= k_tiles) & (step >= tiles), 2, depth // (step * step_k))
 
     return {

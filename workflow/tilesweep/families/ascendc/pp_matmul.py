@@ -28,7 +28,10 @@ _L0_STAGE_BYTES = 32768
 
 
 def matmul_info(problem: Problem) -> MatmulInfo:
-    """Upstream's enum lacks int8 and fp32. They count as fp16, and as the inputs' type."""
+    """Describe a problem as upstream's `MatmulInfo`.
+
+    Upstream's enum lacks int8 and fp32. They count as fp16, and as the inputs' type.
+    """
     kind, shape = problem.kind, problem.shape
     dtype = TensorType(kind.dtype is DType.BF16)
     mm_type, quant_mode = TYPE_OF_OP[kind.op]
@@ -203,7 +206,10 @@ _WIDE = Space(
 
 
 def _baseline_legend(problem: Problem) -> str | None:
-    """vllm-ascend uses the heuristic in one operator, batch_matmul_transpose."""
+    """Return the summary's note on the baseline, for the problems where it is vLLM's own.
+
+    vllm-ascend uses the heuristic in one operator, batch_matmul_transpose.
+    """
     kind = problem.kind
     is_theirs = kind.op is Op.EINSUM and kind.layout in (Layout.RR, Layout.RZ)
     if is_theirs and kind.dtype.bytes == 2 and problem.shape.m <= 1024:

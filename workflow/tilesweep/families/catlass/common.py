@@ -51,5 +51,5 @@ def mstuner_space(
     swizzle_direction: int = 0,
     pruning: tuple[Constraint, ...] = (),
 ) -> MstunerSpace:
-    """The ranges are those of CATLASS v1.6.3's tools/library/scripts/search_space.py."""
+    """Return msTuner's space, as in CATLASS v1.6.3's tools/library/scripts/search_space.py."""
     return MstunerSpace(dtype, layout, tile_space(m, n, k, l0_k, [3], [swizzle_direction], pruning))

@@ -17,7 +17,10 @@ _VARIANTS = {
 
 
 def _variant_for(problem: Problem) -> str:
-    """As the example does, pad an operand unless its stride is a short multiple of 512 bytes."""
+    """Return the variant that the example picks for a problem.
+
+    It pads an operand unless its stride is a short multiple of 512 bytes.
+    """
     shape, layout = problem.shape, problem.kind.layout
     strides = shape.k if layout.a_row_major else shape.m, shape.n if layout.b_row_major else shape.k
     a, b = (stride * problem.kind.dtype.bytes % 512 != 0 or stride >= 65536 for stride in strides)

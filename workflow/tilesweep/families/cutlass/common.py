@@ -20,7 +20,7 @@ _BUILD_COST = BuildCost(kernel_s=2.5, headers_s=11, batch=16, memory_mb=1024)
 
 @dataclass(frozen=True)
 class Block:
-    """A way to multiply in a threadblock, with all that follows from it."""
+    """A threadblock's way to multiply: its axes, rules, footprint and default tile."""
 
     axes: Mapping[str, Sequence[int]]
     constraints: tuple[Constraint, ...]

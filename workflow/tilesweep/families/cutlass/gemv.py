@@ -80,7 +80,7 @@ def _naming(kind: Kind) -> str:
 
 
 def _heuristic(problem: Problem, _: Gpu) -> dict[str, int]:
-    """CUTLASS has no default for it. This has vectors of 4 where the problem allows."""
+    """Return our baseline, with vectors of 4 where the problem allows. CUTLASS has no default."""
     along_n, along_k = (1 if size % 4 else 4 for size in (problem.shape.n, problem.shape.k))
     return {"tile_n": 128, "tile_k": 4, "thread_n": along_n, "thread_k": along_k}
 

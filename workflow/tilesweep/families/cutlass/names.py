@@ -16,19 +16,25 @@ _INSTRUCTION = ("{inst_m}", "{inst_n}", "{inst_k}")
 
 
 def operation(kind: Kind, word: str, instruction: str = "") -> str:
-    """The sums' type comes first. The output's and the inputs' are named if they differ from it."""
+    """Return the operation's part of a name, such as `f16_s16816gemm_f16`.
+
+    The sums' type comes first. The output's and the inputs' are named if they differ from it.
+    """
     sums = "c" if kind.op is Op.COMPLEX else "i" if kind.dtype is DType.INT8 else "s"
     parts = _TYPES.get(kind.out_dtype), f"{sums}{instruction}{word}", _TYPES.get(kind.dtype)
     return "_".join(filter(None, parts))
 
 
 def layouts(kind: Kind) -> str:
-    """As in BLAS, where a row-major matrix is a transposed one."""
+    """Spell the layouts as BLAS does, where a row-major matrix is a transposed one."""
     return kind.layout.translate(_LAYOUTS)
 
 
 def name_form(kind: Kind, word: str, axes: Collection[str], mark: str = "") -> str:
-    """`mark` tells apart families that the generator gives one word."""
+    """Return the format string of a family's kernel names.
+
+    `mark` tells apart families that the generator gives one word.
+    """
     on_tensor_cores = "inst_m" in axes and kind.dtype is not DType.FP32
     parts = [
         "cutlass_tensorop" if on_tensor_cores else "cutlass_simt",

@@ -54,7 +54,7 @@ def _tile(instruction: tuple[int, int, int], stages: int, alignment: int) -> dic
 
 
 def _heuristic(problem: Problem, gpu: Gpu) -> dict[str, int]:
-    """CUTLASS has no default for it. Its generator has this tile for every GPU."""
+    """Return the tile that CUTLASS's generator has for every GPU. CUTLASS has no default."""
     alignment = widest_alignment(problem)
     stages = 4 if gpu.capability >= 80 and alignment == _VECTOR else 2
     return _tile(tensor_cores.newest_instruction(problem.kind.dtype, gpu), stages, alignment)

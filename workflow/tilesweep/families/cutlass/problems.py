@@ -1,4 +1,4 @@
-"""What a problem asks of a kernel of CUTLASS 2.x's kind. launch.cu.j2 has the same limits."""
+"""The rules that depend on the problem, for CUTLASS 2.x kernels. launch.cu.j2 has the same."""
 
 import functools
 import math

@@ -1,4 +1,4 @@
-"""Declaring rules, and those that hold for any threadblock of CUTLASS 2.x's kind."""
+"""Decorators that declare rules, and the rules for any threadblock of CUTLASS 2.x."""
 
 import inspect
 from collections.abc import Callable, Iterable, Mapping
@@ -30,7 +30,10 @@ _Holds: TypeAlias = Callable[..., Bools]
 
 
 def rule(text: str, *, skip: int = 1) -> Callable[[_Holds], Constraint]:
-    """The function's name is the rule's. Its parameters, after the first `skip`, name the axes."""
+    """Return a decorator that turns a function into a constraint of the same name.
+
+    Its parameters, after the first `skip`, name the axes.
+    """
 
     def declare(holds: _Holds) -> Constraint:
         axes = tuple(inspect.signature(holds).parameters)[skip:]
@@ -42,7 +45,7 @@ def rule(text: str, *, skip: int = 1) -> Callable[[_Holds], Constraint]:
 def tile_rule(
     text: str, *axes: str
 ) -> Callable[[Callable[[Target[Gpu], Tile], Bools]], Constraint]:
-    """For a rule between many axes, whose function takes them as one mapping."""
+    """Return a decorator like `rule`'s, for a function that takes many axes as one mapping."""
 
     def declare(holds: Callable[[Target[Gpu], Tile], Bools]) -> Constraint:
         def on_columns(target: Target[Gpu], *columns: Ints) -> Bools:
@@ -81,7 +84,7 @@ def is_in(column: Ints, values: Iterable[int]) -> Bools:
 
 
 def per(whole: Ints, part: Ints) -> Ints:
-    """Rules see a user's tile before others have refused it, so a part may be 0."""
+    """Divide, taking a part of 0 as 1: rules see a user's tile before others have refused it."""
     times: Ints = whole // part.clip(min=1)
     return times
 
@@ -171,5 +174,8 @@ def fits_registers(footprint: FootprintOf, op: Op, axes: Iterable[str]) -> Const
 
 
 def _hungriest(op: Op, target: Target[Gpu]) -> Kind:
-    """A tile is legal in all layouts or in none. In `rc`, CUDA cores pad both operands."""
+    """Return the kind that needs the most room, which is `rc`: CUDA cores pad both operands.
+
+    So a tile is legal in all layouts or in none.
+    """
     return Kind(op, target.dtype, target.out_dtype, Layout.RC)

@@ -77,7 +77,7 @@ def _refusal(problem: Problem) -> str | None:
 
 
 def _tile(dtype: DType, alignment: int) -> dict[str, int]:
-    """CUTLASS has no default for it. This one of its generator's fits on every GPU."""
+    """Return a tile of CUTLASS's generator that fits on every GPU. CUTLASS has no default."""
     shapes = tensor_cores.block((128, 128, _STEP_BYTES // dtype.bytes), (64, 64))
     rest = {"stages": 3, "alignment": alignment, "swizzle": 1}
     return shapes | tensor_cores.instruction(INSTRUCTIONS[dtype]) | rest

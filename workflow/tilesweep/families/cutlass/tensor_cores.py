@@ -57,7 +57,7 @@ _OTHER_REGISTERS = {Op.GEMM: 25, Op.SPARSE: 45, Op.PLANAR: 40}
 
 
 def newest_instruction(dtype: DType, gpu: Gpu) -> tuple[int, int, int]:
-    """For a dtype that the GPU lacks, it is the first that any GPU had."""
+    """Return the GPU's newest `mma` shape for a dtype, or the oldest of all if it has none."""
     known = INSTRUCTIONS[dtype]
     return known[max((since for since in known if since <= gpu.capability), default=min(known))]
 
@@ -163,7 +163,10 @@ RULES = (
 
 
 def footprint(tile: Tile, kind: Kind) -> Footprint:
-    """`kind.out_dtype` is what the main kernel writes."""
+    """Return a block's threads, shared memory and registers.
+
+    `kind.out_dtype` is what the main kernel writes.
+    """
     staged = tile["stages"] * _stage_bytes(tile, kind)
     shared_bytes = kind.op.parts * staged.clip(min=_epilogue_bytes(tile, kind))
     return Footprint(threads(tile), shared_bytes, _registers(tile, kind))
@@ -179,7 +182,10 @@ def _stage_bytes(tile: Tile, kind: Kind) -> Ints:
 
 
 def _epilogue_bytes(tile: Tile, kind: Kind) -> Ints:
-    """DefaultEpilogueTensorOp doubles its buffer for full vectors of fp16 and fp32."""
+    """Return the epilogue's shared memory.
+
+    DefaultEpilogueTensorOp doubles its buffer for full vectors of fp16 and fp32.
+    """
     rows = _EPILOGUE_ROWS * warps_along(tile, "m") * warps_along(tile, "k")
     can_double = kind.out_dtype in (DType.FP16, DType.FP32) and kind.op is not Op.PLANAR
     full = tile["alignment"] * kind.out_dtype.bytes >= VECTOR_BYTES
@@ -216,7 +222,7 @@ DEFAULT_TILE |= {"stages": 2, "alignment": 8, "swizzle": 1}
 
 
 def heuristic(problem: Problem, gpu: Gpu) -> dict[str, int]:
-    """CUTLASS's DefaultGemmConfiguration, with a shorter K where that would not fit or spill."""
+    """Return CUTLASS's DefaultGemmConfiguration, with a shorter K if it would spill or not fit."""
     dtype, alignment = problem.kind.dtype, widest_alignment(problem)
     is_async = gpu.capability >= 80 and alignment * dtype.bytes >= ASYNC_COPY_BYTES
     stages, m, n, k = 2 + is_async, 128, 256, 64

@@ -30,7 +30,7 @@ _TYPE_NAMES = {DType.FP16: "f16", DType.BF16: "bf16", DType.INT8: "s8", DType.IN
 
 
 def naming(kind: Kind) -> str:
-    """cutlass_library's scheme, with a number where it has a word or nothing."""
+    """Return the format of names: cutlass_library's, with a number for each word or omission."""
     element, output = _TYPE_NAMES[kind.dtype], _TYPE_NAMES[kind.out_dtype]
     sums = "s32" if kind.dtype is DType.INT8 else "f32"
     return (

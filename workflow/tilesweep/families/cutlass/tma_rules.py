@@ -1,4 +1,4 @@
-"""What CUTLASS's TMA kernels for Hopper hold, and the tiles that are legal for them.
+"""The shared memory and registers of CUTLASS's TMA kernels for Hopper, and their legal tiles.
 
 Axes are along the problem's M and N. A tile whose M is no multiple of 64 runs with A and B swapped.
 """
@@ -24,7 +24,7 @@ _MOST_SUMS = 208
 
 
 def wgmma_sides(tile_m: Ints, tile_n: Ints) -> tuple[Ints, Ints]:
-    """Return the tile as the kernel has it."""
+    """Return the tile's rows and columns as wgmma has them, after any swap of A and B."""
     swapped = tile_m % WGMMA_ROWS > 0
     return np.where(swapped, tile_n, tile_m), np.where(swapped, tile_m, tile_n)
 

@@ -40,7 +40,7 @@ class Template(StrEnum):
 
 @dataclass(frozen=True, kw_only=True)
 class Usage:
-    """What the rules need to know, and the tiling doesn't say."""
+    """How a kernel declares its `Matmul` object: what the rules need and the tiling lacks."""
 
     input_bits: int = 16
     """Of an element of A or B."""

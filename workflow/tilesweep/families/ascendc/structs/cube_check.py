@@ -64,7 +64,10 @@ def _configured_single_core(subject: Subject) -> Fields:
 
 
 def _is_mended(fault: Fault, subject: Subject) -> bool:
-    """AscendC's own tiler rounds a single-core size up past the matrix, and relies on SetTail."""
+    """Return whether SetTail mends a single-core size that overhangs the matrix.
+
+    AscendC's own tiler rounds a single-core size up past the matrix, and relies on SetTail.
+    """
     if fault[0] not in _OVERHANGS:
         return False
     tails = (calls.tail for calls in (subject.calls, subject.second_calls) if calls)
@@ -138,7 +141,7 @@ def _call_faults(tiling: Fields, calls: Calls, chip: Chip) -> Iterator[Fault]:
 
 
 def _after(tiling: Mapping[str, int], calls: Calls) -> Fields:
-    """Return the shapes that the object then works with."""
+    """Return the tiling with the shapes that SetOrgShape and SetTail leave in it."""
     changes = [
         *zip(ORIGINAL, calls.org_shape or (), strict=False),
         *zip(SINGLE_CORE, calls.tail or (), strict=False),

@@ -56,7 +56,10 @@ def fits(
 
 
 def l1_bytes(t: Tiling, usage: Usage) -> Values:
-    """L1 holds K in whole blocks of 32 bytes, and M or N too where that is the contiguous axis."""
+    """Return the bytes of L1 that a tiling takes.
+
+    L1 holds K in whole blocks of 32 bytes, and M or N too where that is the contiguous axis.
+    """
     rows = cdiv(t["baseM"], usage.c0) * usage.c0 if usage.trans_a else t["baseM"]
     columns = t["baseN"] if usage.trans_b else cdiv(t["baseN"], usage.c0) * usage.c0
     elements = (

@@ -19,7 +19,7 @@ class InputType:
     mx: bool = False
 
     def bias_types(self, arch: str) -> tuple[str, ...]:
-        """The usual one is first."""
+        """Return the types that the bias may have, the usual one first."""
         if self.name.startswith("int"):
             return ("int32",)
         return ("fp32", "fp16", "bf16") if arch == "950" else ("fp32", "fp16")
@@ -44,7 +44,7 @@ INPUT_TYPES = {
 
 @dataclass(frozen=True)
 class Calls:
-    """What a core tells the object after `Init`."""
+    """The shapes and transposes that a core gives the `Matmul` object after `Init`."""
 
     usage: Usage
     """With this core's transposes."""

@@ -46,7 +46,7 @@ class QuantMode(IntEnum):
 
 
 class TensorType(IntEnum):
-    """There is no value for int8: `MatmulInfo.is_int8` says that."""
+    """Upstream's types of tensor. There is none for int8: `MatmulInfo.is_int8` says that."""
 
     FP16 = 0
     BF16 = 1
@@ -203,7 +203,7 @@ def _spread_over_cores(info: MatmulInfo, n0: int, cores: int, l0c_bytes: int) ->
 
 
 def _swizzle(info: MatmulInfo, m0: int, n0: int, block_dim: int) -> tuple[int, int]:
-    """Return the count and the direction."""
+    """Return the swizzle's count and direction."""
     m, k, n = _float32(info.m), _float32(info.k), _float32(info.n)
     lowest = _float32(_float32(m * k) + _float32(k * n))
     best, along_n = 1, False
