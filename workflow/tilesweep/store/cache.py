@@ -66,7 +66,7 @@ class Cache:
 
     @contextlib.contextmanager
     def in_use(self) -> Iterator[None]:
-        """Meanwhile, pruning spares whatever is used."""
+        """Mark the cache as in use during the block, so that pruning spares whatever is used."""
         make_folder(self._running)
         sign, ended = self._running / f"{time.time_ns()}-{uuid.uuid4().hex[:12]}", threading.Event()
         sign.touch()

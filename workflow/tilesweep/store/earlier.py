@@ -22,7 +22,7 @@ EARLIER = ".earlier"
 
 
 def has_results(published: Path) -> bool:
-    """Say whether a folder has anything that publishing would write over."""
+    """Return whether a folder has anything that publishing would write over."""
     return any(os.path.lexists(published / name) for name in SWEEP_NAMES)
 
 
@@ -51,7 +51,7 @@ def swap_in(staged: Path, published: Path) -> None:
 
 
 def finish_swap(published: Path) -> None:
-    """Do the renames that are left of a swap, if one has begun."""
+    """Finish the renames of a swap, if one has begun."""
     real, incoming = published.resolve(), incoming_folder(published)
     if not incoming.is_dir():
         return

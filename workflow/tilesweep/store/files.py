@@ -38,7 +38,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def write_bytes(path: Path, content: bytes) -> None:
-    """Compress it if the name ends in .gz."""
+    """Write a file atomically, and compress it if the name ends in .gz."""
     with replacing(path) as temporary:
         temporary.write_bytes(gzip.compress(content, 1) if path.suffix == ".gz" else content)
 

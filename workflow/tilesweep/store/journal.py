@@ -84,20 +84,20 @@ class Journal:
 
 
 def parse_line(line: bytes) -> tuple[str, Record] | None:
-    """Return None for one that is damaged."""
+    """Return a line's key and record, or None if the line is damaged."""
     name, _, rest = line.partition(b"\t")
     checksum, _, body = rest.partition(b"\t")
     return (name.decode(), json.loads(body)) if body and checksum == _checksum(name, body) else None
 
 
 def written_ns(path: Path) -> int:
-    """It is in the name, which copying the cache leaves alone. A renamed file is of any age."""
+    """Return when a file was started, from its name, which copying leaves alone. 0 if renamed."""
     found = re.match(r"([0-9]{1,19})-", path.name)
     return int(found[1]) if found else 0
 
 
 def mark_used(path: Path) -> None:
-    """Pruning goes by the last use."""
+    """Set a file's time to now, since pruning goes by the last use."""
     with contextlib.suppress(OSError):
         os.utime(path)
 

@@ -39,7 +39,7 @@ def problem_key(problem: Problem) -> dict[str, object]:
 
 
 def card_key(chip: Processor) -> dict[str, object]:
-    """Return what a launch on a card is told. A calibration changes none of it."""
+    """Return the fields of a chip that a launch on a card depends on. No calibration moves them."""
     return {"name": chip.name, "cores": chip.cores, "l2_bytes": chip.l2_bytes}
 
 

@@ -66,7 +66,7 @@ class PartPlace:
 
 @dataclass(frozen=True)
 class CardReport:
-    """How the cards did on the reference kernel, and which cards and nodes were not used."""
+    """How the cards did on the canary kernel, and which cards and nodes were not used."""
 
     reference: dict[str, str] | None = None
     timed: list[Row] = field(default_factory=list)
@@ -156,6 +156,6 @@ def read_source_checksums(folder: Path) -> dict[str, str]:
 
 
 def changed_sources(old: Path, new: Path) -> list[str]:
-    """Of those that both sweeps have."""
+    """Return the sources that both sweeps have, and that differ between them."""
     before, after = read_source_checksums(old), read_source_checksums(new)
     return [name for name, sha in before.items() if after.get(name, sha) != sha]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 
 def make_folder(folder: Path) -> None:
-    """It appears with its permissions, so that nobody finds it closed in between."""
+    """Make a folder with its parent's permissions, atomically, so that nobody finds it closed."""
     if folder.is_dir():
         return
     make_folder(folder.parent)

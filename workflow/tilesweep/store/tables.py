@@ -25,7 +25,7 @@ def schema_of(table: Table, axes: Iterable[str] = ()) -> pa.Schema:
 
 
 def to_table(frame: pd.DataFrame, schema: pa.Schema) -> pa.Table:
-    """Keep the schema's columns, with its types even where a column is all empty or absent."""
+    """Convert a frame to a schema's columns and types, even where a column is empty or absent."""
     absent = dict.fromkeys(name for name in schema.names if name not in frame)
     table = pa.Table.from_pandas(frame.assign(**absent)[schema.names], preserve_index=False)
     return table.cast(schema).replace_schema_metadata()
@@ -37,7 +37,7 @@ def write_parquet(path: Path, table: pa.Table) -> None:
 
 
 def write_csv(path: Path, table: pa.Table) -> None:
-    """Text that a spreadsheet would take for a formula gets a ' before it.
+    """Write a CSV, with a ' before text that a spreadsheet would take for a formula.
 
     So does what follows a semicolon or a tab, where a spreadsheet may split cells instead.
     """

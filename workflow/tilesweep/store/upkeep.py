@@ -84,7 +84,10 @@ def find_damage(items: list[Item]) -> Iterator[tuple[Item, str]]:
 
 
 def repair(cache: Cache, damaged: list[Item]) -> Outcome:
-    """Keep a journal's whole lines, and its name, which has their date."""
+    """Delete damaged libraries, and damaged lines of journals.
+
+    A journal keeps its name, which has its date.
+    """
     outcome, spared_from = Outcome(), _spared_from(cache)
     for item in damaged:
         with _recording(outcome, item, spared_from) as may_change:
@@ -101,7 +104,10 @@ def repair(cache: Cache, damaged: list[Item]) -> Outcome:
 def prune(
     cache: Cache, *, older_than_s: float | None, max_bytes: int | None, dry_run: bool
 ) -> Outcome:
-    """For size, libraries go before measurements, which are small and cost a card's time."""
+    """Delete the items that are too old, and then more until the cache is small enough.
+
+    For size, libraries go before measurements, which are small and cost a card's time.
+    """
     items, now = list_items(cache), time.time()
     outcome, spared_from = Outcome(), _spared_from(cache)
 
@@ -129,7 +135,10 @@ def _spared_from(cache: Cache) -> float:
 
 @contextlib.contextmanager
 def _recording(outcome: Outcome, item: Item, spared_from: float) -> Iterator[bool]:
-    """Yield whether no running sweep has used it, even one that began after it was listed."""
+    """Yield whether an item may be changed, and record in `outcome` what became of it.
+
+    It may if no running sweep has used it, even one that began after it was listed.
+    """
     try:
         idle = item.path.lstat().st_mtime == item.used < spared_from
     except OSError:
