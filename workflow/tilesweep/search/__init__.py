@@ -1,1 +1,1 @@
-"""The cost model, and the choice of what to try next."""
+"""The guided search, which chooses the kernels to try next."""

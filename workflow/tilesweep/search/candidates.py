@@ -1,4 +1,4 @@
-"""What the search chooses among, as arrays."""
+"""The search's candidates and its history, as arrays."""
 
 import zlib
 from collections.abc import Sequence
@@ -20,14 +20,14 @@ _OCTAVES = 3
 
 @dataclass(frozen=True)
 class Points:
-    """A row for each point. The columns of `sizes`, then those of `categories`, are its axes."""
+    """Points of the search space, one a row. Their axes are `sizes`, then `categories`."""
 
     sizes: Floats
     categories: Hashes
 
     @classmethod
     def of(cls, table: pd.DataFrame) -> "Points":
-        """Numeric columns are sizes, with 0 for a missing one. The others are categories."""
+        """Make points from a table: numeric columns are sizes (0 if missing), others categories."""
         sizes, categories = [np.empty((len(table), 0))], [np.empty((len(table), 0), np.uint64)]
         for _, column in table.items():
             if pd.api.types.is_numeric_dtype(column):
@@ -51,7 +51,7 @@ class Points:
         return Points(self.sizes[rows], self.categories[rows])
 
     def beside(self, one: "Points") -> "Points":
-        """Give every point the axes of this one as well."""
+        """Return these points with the axes of the single point `one` appended to each."""
         repeated = one[np.zeros(len(self), np.int64)]
         return Points(
             np.hstack([self.sizes, repeated.sizes]),
@@ -92,7 +92,7 @@ class Candidates:
     def of(
         cls, table: pd.DataFrame, prior: Floats | None = None, as_built: pd.DataFrame | None = None
     ) -> "Candidates":
-        """The table has a column for each axis, and the ids as its index."""
+        """Make candidates from a table with a column for each axis, and the ids as its index."""
         prior = np.ones(len(table)) if prior is None else prior
         points = Points.of(table)
         looks = np.zeros(len(table), np.uint64)
@@ -125,5 +125,5 @@ class History:
 
 
 def ascending(scores: Floats) -> Ints:
-    """Rank after rounding, so that the last bits of one machine's arithmetic change nothing."""
+    """Return the positions by ascending score, rounded so that every machine ranks alike."""
     return np.argsort(scores.round(7), kind="stable")

@@ -27,7 +27,7 @@ class Covariance:
 
     @classmethod
     def guess(cls, points: Points, spread: float) -> "Covariance":
-        """For values that are expected to vary by about `spread`."""
+        """Return a first covariance for values that are expected to vary by about `spread`."""
         axes = points.sizes.shape[1] + points.categories.shape[1]
         return cls(np.ones(axes), spread**2, _NOISE_SHARE * spread**2, spread**2)
 
@@ -62,12 +62,12 @@ class Posterior:
         self._whitened = self._whiten @ values
 
     def explained(self, points: Points) -> Floats:
-        """Return E, where the data have taken E'E off these points' covariance."""
+        """Return the matrix E such that the data reduce these points' covariance by E'E."""
         chunks = [self.covariance.between(self._points, part) for part in _in_chunks(points)]
         return self._whiten @ np.hstack(chunks)
 
     def moments(self, explained: Floats) -> tuple[Floats, Floats]:
-        """Return the means of those points, and their variances with the noise."""
+        """Return the means, and the variances with noise, of the points that gave `explained`."""
         before = self.covariance.signal + self.covariance.offset
         left = np.maximum(before - (explained**2).sum(axis=0), 0)
         return self._whitened @ explained, left + self.covariance.noise
@@ -84,7 +84,7 @@ class Posterior:
 
 
 def _in_chunks(points: Points) -> list[Points]:
-    """Small enough for the processor's cache."""
+    """Split points into chunks that fit in the processor's cache."""
     return [points[start : start + 256] for start in range(0, len(points), 256)]
 
 
@@ -101,7 +101,10 @@ def _matern(squared_distances: Floats) -> tuple[Floats, Floats]:
 
 
 def _slopes(parameters: Floats, gaps: Floats, offsets: Floats, values: Floats) -> Floats:
-    """Of the negative log likelihood, by the logs of the weights, the signal and the noise."""
+    """Return the gradient of the negative log likelihood, by the logs of the parameters.
+
+    They are the weights, the signal and the noise.
+    """
     weights, (signal, noise) = parameters[:-2], parameters[-2:]
     correlation, fall = _matern(gaps @ weights)
     diagonal = (noise + _JITTER * signal) * np.eye(len(values))

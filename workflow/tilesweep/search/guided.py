@@ -37,7 +37,10 @@ def rounds_for(budget: int) -> int:
 
 
 class Round:
-    """Ask it for the batch of each problem that hasn't stopped, always in the same order."""
+    """One round of the search, which gives each problem its next batch.
+
+    Ask it for the batch of each problem that hasn't stopped, always in the same order.
+    """
 
     def __init__(self, number: int, histories: Sequence[History], rules: Rules) -> None:
         self._histories, self._rules = histories, rules

@@ -14,7 +14,7 @@ _LEADERS = 4
 def without_twins(
     candidates: Candidates, taken: Sequence[Candidates], order: Ints, *, least: int
 ) -> Ints:
-    """Of the positions in `order`, return the first of each set of twins.
+    """Return the positions in `order`, keeping only the first of each set of twins.
 
     Twins of these or of the `taken` come back only to make up `least`.
     """

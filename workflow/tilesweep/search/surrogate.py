@@ -1,4 +1,4 @@
-"""What a sweep's measurements say about the candidates that are left.
+"""The surrogate, which predicts untried candidates from a sweep's measurements.
 
 One Gaussian process learns the prior's log error, and another which candidates fail. Both span all
 problems: a point has the candidate's axes, the problem's traits, and the problem as a category.
@@ -24,7 +24,10 @@ _SUCCESS_SPREAD = 0.4
 
 @dataclass(frozen=True)
 class Belief:
-    """About some candidates on one problem. A loss is the log of a time over the best so far."""
+    """The surrogate's predictions for some candidates on one problem.
+
+    A loss is the log of a time over the best so far.
+    """
 
     points: Points
     prior_loss: Floats
@@ -95,7 +98,7 @@ class Surrogate:
 
 
 class _Process:
-    """One covariance for all problems, and a posterior of bounded size for each."""
+    """A Gaussian process with one covariance for all problems, and a bounded posterior for each."""
 
     def __init__(self, samples: Sequence[_Sample], spread: float) -> None:
         self._samples = samples
@@ -124,12 +127,15 @@ class _Process:
 
 
 def _loss(ratios: Floats) -> Floats:
-    """The logarithm, levelling off above 1, since it doesn't matter how slow the slow ones are."""
+    """Return the log of time ratios, levelled off above 1: how slow the slow are doesn't matter."""
     return np.where(ratios < 1, np.log(ratios), (1 - ratios**-2) / 2)
 
 
 def _most_telling(history: History) -> Ints:
-    """Of too many rows, keep the fastest and an even spread of the rest, with the failures."""
+    """Return the rows to learn from: if there are too many, the fastest and a spread of the rest.
+
+    The spread is even, and includes failures.
+    """
     order = np.argsort(history.times, kind="stable")
     if len(order) <= _OWN_ROWS:
         return order
