@@ -22,7 +22,7 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Build:
-    """What became of one kernel's source."""
+    """The result of compiling one kernel's source: its library, or its error."""
 
     key: str
     library: str | None
@@ -116,7 +116,10 @@ class _Shelf:
     def add(
         self, batch: Sequence[Path], outcome: Batch | CompileError, *, keep_failures: bool
     ) -> dict[Path, Build]:
-        """Where it is not known what the compiler read, nothing is kept for another sweep."""
+        """Cache a batch's outcome, and return each source's build.
+
+        Where it is not known what the compiler read, nothing is kept for another sweep.
+        """
         inputs = None if outcome.read is None else self._log.add(outcome.read)
         library = outcome.library if isinstance(outcome, Batch) else None
         builds = {}
@@ -134,7 +137,7 @@ class _Shelf:
 
 
 def _batches(sources: Sequence[Path], most: int) -> list[Sequence[Path]]:
-    """As few as can be, and alike in size, which takes the least memory."""
+    """Split sources into as few batches as can be, alike in size, which takes the least memory."""
     count = -(-len(sources) // most)
     ends = [len(sources) * index // count for index in range(1, count + 1)]
     return [sources[start:end] for start, end in itertools.pairwise([0, *ends])]
@@ -143,7 +146,7 @@ def _batches(sources: Sequence[Path], most: int) -> list[Sequence[Path]]:
 def _bisect(
     batch: Sequence[Path], toolchain: Toolchain, link: Sequence[Path], cache: Cache
 ) -> Iterator[tuple[Sequence[Path], Batch | CompileError]]:
-    """Yield parts of the batch with their library, and each kernel that fails alone with why."""
+    """Build a batch, halving it on failure. Yield each part with its library or its error."""
     try:
         library = toolchain.build(batch, link, cache)
     except CompileError as error:

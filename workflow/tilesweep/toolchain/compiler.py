@@ -43,7 +43,7 @@ class NoCompilerError(UserError):
 
 class CompileError(Exception):
     def __init__(self, output: str, *, cacheable: bool) -> None:
-        """`cacheable` says that the same command would fail again."""
+        """Take the compiler's output. `cacheable` says that the same command would fail again."""
         lines = output.strip().splitlines() or ["the compiler failed and printed nothing"]
         first = next((line for line in lines if _ERROR_LINE.search(line)), lines[-1])
         # Without folders, since tables and caches travel between machines.
@@ -65,7 +65,7 @@ class Compiler:
 
     @property
     def name(self) -> str:
-        """Its program, such as bisheng, whose version says only that it is a clang."""
+        """The program's name, such as bisheng, whose version says only that it is a clang."""
         return Path(self.command[0]).name
 
     @property
@@ -73,7 +73,7 @@ class Compiler:
         return "clang" in self.version.lower()
 
     def run(self, arguments: Sequence[str | Path]) -> str:
-        """Return what it printed."""
+        """Run the compiler, and return what it printed. Raises CompileError if it fails."""
         try:
             done = _run([*self.command, *arguments], _TIME_LIMIT_S)
         except subprocess.TimeoutExpired:
@@ -115,7 +115,10 @@ def host_compiler() -> Compiler:
 
 
 def find_clang() -> Compiler | None:
-    """Pass over one that can't find the standard library, as is common beside a newer gcc."""
+    """Return the first clang++ that works, or None.
+
+    One that can't find the standard library, as is common beside a newer gcc, is passed over.
+    """
     for name in filter(shutil.which, _CLANGS):
         with contextlib.suppress(NoCompilerError, CompileError):
             clang = identify([name])

@@ -30,7 +30,7 @@ class FlagEdits:
 
     @classmethod
     def from_config(cls, config: Mapping[str, Any]) -> "FlagEdits":
-        """Read those of a manifest's `config`, with the checks that a user's settings get."""
+        """Read the edits in a manifest's `config`, with the checks that a user's settings get."""
         keys = {key: config.get(key) for key in ("add_flags", "remove_flags")}
         return cls.from_settings(parse_settings(keys))
 

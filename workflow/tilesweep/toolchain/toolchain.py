@@ -71,7 +71,7 @@ class Toolchain:
 
     @property
     def identity(self) -> str:
-        """Covers all that decides what a source compiles to, and no path."""
+        """A hash of all that decides what a source compiles to. No path is part of it."""
         return digest(self.compiler.identity, self.describe())
 
     def describe(self) -> dict[str, object]:

@@ -8,7 +8,7 @@ from tilesweep.toolchain.batches import Build
 
 @dataclass(frozen=True)
 class WorkerLibraries:
-    """Each library is given by its digest in the cache."""
+    """The libraries that a worker loads, each given by its digest in the cache."""
 
     device: str
     version: str
@@ -27,6 +27,6 @@ class WorkerLibraries:
         return list(filter(None, [self.linked, self.device, *(each.library for each in builds)]))
 
     def without_l2_reader(self, why: str) -> "WorkerLibraries":
-        """Return one whose flush leaves that kernel out. Its times are cached apart."""
+        """Return the libraries for a flush that has no L2 reader. Its times are cached apart."""
         version = digest(self.version, "without the L2 reader")
         return replace(self, version=version, l2_reader=Build("", None, why))
