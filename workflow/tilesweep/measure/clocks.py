@@ -21,14 +21,17 @@ _WORDS = {
 
 @dataclass(frozen=True)
 class Clocks:
-    """Each is None where NVML doesn't give it, and the clocks also while the card is too hot."""
+    """A GPU's clocks and power limit.
+
+    Each is None where NVML doesn't give it, and the clocks also while the card is too hot.
+    """
 
     sm_clock_mhz: int | None = None
     memory_clock_mhz: int | None = None
     power_limit_w: int | None = None
 
     def difference(self, expected: "Clocks", card_name: str) -> str:
-        """Say how this reading differs from the sweep's, if it does in a figure that it has."""
+        """Return how this reading differs from the sweep's, or "". Its None figures are ignored."""
         sm_tolerance = _DESKTOP_TOLERANCE if _DESKTOP.search(card_name) else _TOLERANCE
         for field, (what, unit) in _WORDS.items():
             found, wanted = getattr(self, field), getattr(expected, field)

@@ -14,7 +14,7 @@ from tilesweep.measure.cards.leases import try_lease
 
 @dataclass(frozen=True)
 class Api:
-    """What shows cards to a process."""
+    """A vendor's runtime, ACL or CUDA, through which a process sees cards."""
 
     name: str
     variable: str
@@ -28,14 +28,17 @@ class Api:
 
 
 def allowed(visible: list[Card], settings: Settings, api: Api, *, in_job: bool) -> list[Card]:
-    """`in_job` says that this is one of a cluster's jobs, where Slurm alone decides."""
+    """Return the visible cards that a sweep may use. In a cluster's job, Slurm alone decides."""
     cards = _granted(visible, settings, api, required=in_job)
     return cards if in_job else _choose(cards, settings.cards, api)
 
 
 @contextlib.contextmanager
 def holding_idle(cards: Sequence[Card]) -> Iterator[list[Card]]:
-    """Yield the cards to look at. A leased one is with another sweep, which takes turns."""
+    """Lease the cards that no other sweep has, and yield them to be checked.
+
+    The others need no check, since sweeps take turns on a card.
+    """
     with contextlib.ExitStack() as leases:
         idle = []
         for card in cards:
@@ -46,7 +49,7 @@ def holding_idle(cards: Sequence[Card]) -> Iterator[list[Card]]:
 
 
 def why_unusable(device: CardStatus) -> str | None:
-    """For a card on which we have no worker."""
+    """Return why a card on which we have no worker can't be used, or None if it can."""
     if device.health == "Critical":
         return "is in critical health"
     if device.processes:
@@ -56,7 +59,7 @@ def why_unusable(device: CardStatus) -> str | None:
 
 
 def unlisted_use(device: CardStatus) -> str | None:
-    """Say what shows that a card is used by a process that its driver doesn't list."""
+    """Return the sign that a process which the driver doesn't list is using a card, if any."""
     whose = "a process that is not listed, as in another container"
     if device.busy_percent:
         return f"is {device.busy_percent}% busy with {whose}"
@@ -66,7 +69,10 @@ def unlisted_use(device: CardStatus) -> str | None:
 def to_skip(
     looks: dict[Card, CardStatus], cards: Sequence[Card], *, in_job: bool
 ) -> dict[int, str]:
-    """Say why some cards can't be used now. A cluster's job waits for them, even if that is all."""
+    """Return why each unusable card is skipped.
+
+    Raises UserError if that is all of them, except in a cluster's job, which waits for them.
+    """
     skipped = {card.id: why for card, device in looks.items() if (why := why_unusable(device))}
     if len(skipped) == len(cards) and not in_job:
         raise UserError(
@@ -81,7 +87,7 @@ def describe(reasons: dict[int, str]) -> str:
 
 
 def _granted(visible: list[Card], settings: Settings, api: Api, *, required: bool) -> list[Card]:
-    """Keep to the cards that Slurm gave this job, however the site makes that known."""
+    """Return the cards that Slurm gave this job, however the site makes that known."""
     gres = settings.gres or api.device
     if gres == "none":
         return visible

@@ -6,7 +6,10 @@ from collections.abc import Sequence
 
 
 class Backlog:
-    """Tasks go by number. A lane takes neighbours, since they share a problem's inputs."""
+    """The numbers of the tasks that are left, in a queue for each lane (a card in use).
+
+    A lane takes neighbouring tasks, since they share a problem's inputs.
+    """
 
     def __init__(self, tasks: int, lanes: int) -> None:
         self._queues = [deque(range(tasks)), *(deque[int]() for _ in range(lanes - 1))]
@@ -17,7 +20,7 @@ class Backlog:
             return any(self._queues)
 
     def take(self, lane: int) -> int | None:
-        """A lane that has run out takes the later half of the longest queue."""
+        """Return a lane's next task. One that has run out takes half of the longest queue."""
         with self._lock:
             own, longest = self._queues[lane], max(self._queues, key=len)
             if not own:

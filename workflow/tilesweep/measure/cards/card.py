@@ -9,7 +9,7 @@ WITHOUT_IT = "busy_cards=use runs without it, and can't tell when a card is shar
 
 @dataclass(frozen=True)
 class CardStatus:
-    """One chip. An A3 card has two."""
+    """The health and the users of one chip, as its driver reports them. An A3 card has two."""
 
     health: str
     processes: dict[int, str] = field(default_factory=dict)
@@ -34,12 +34,15 @@ class Card:
 
     @property
     def number(self) -> int:
-        """For the user. In a Slurm job, nearly every card would have the `id` 0."""
+        """The number that users see. In a Slurm job, nearly every card's `id` would be 0."""
         return self.id if self.granted is None else self.granted
 
     @property
     def lock(self) -> int | str:
-        """A job that sees only its own NPUs also has logical ids from 0."""
+        """The name of the card's lock, which is the same for every process on the machine.
+
+        An NPU's logical id won't always do: a job that sees only its own counts them from 0.
+        """
         if self.emulated:
             return f"emulated-{node_name()}-{self.number}"
         is_the_same_for_all = self.granted is None or isinstance(self.logical_id, str)

@@ -1,4 +1,4 @@
-"""One lease of one card: results count once a look shows that it was sound, and ours alone."""
+"""One lease of a card. Its results count once a check finds the card sound and unshared."""
 
 import time
 from collections.abc import Callable
@@ -23,7 +23,7 @@ class DisturbedError(Exception):
 
 
 class UnsoundError(Exception):
-    """The reference kernel failed, so other failures on this card say nothing of their kernels."""
+    """The canary kernel failed, so other failures on this card say nothing of their kernels."""
 
 
 class CardLease:
@@ -39,7 +39,7 @@ class CardLease:
 
     @property
     def due(self) -> bool:
-        """Whether to vouch now. With no driver to ask, that costs nothing."""
+        """Whether it is time to check the card. With no driver to ask, a check costs nothing."""
         return not self._watch or time.monotonic() >= self._last_vouch + LOOK_EVERY_S
 
     def begin(self) -> None:
@@ -50,7 +50,7 @@ class CardLease:
             supervisor.doubt = supervisor.doubt or slowness
 
     def vouch(self, *, last: bool) -> None:
-        """Raise unless all that ran since the last call can be trusted."""
+        """Check the card, and raise unless all that ran since the last check can be trusted."""
         if last:
             self._take_reading()
         elif self._supervisor.failures > self._failures:
@@ -63,7 +63,7 @@ class CardLease:
             self._health.log.add_reading(self._readings.pop())
 
     def _check_clocks(self) -> None:
-        """Raise if they have changed, unless no time will be cached anyway."""
+        """Raise DisturbedError if the clocks have changed, unless no time will be cached anyway."""
         supervisor = self._supervisor
         if self._watch and not supervisor.doubt and (change := supervisor.clock_difference()):
             raise DisturbedError(change)
@@ -96,7 +96,7 @@ class CardLease:
         self._last_look = time.monotonic()
 
     def _sharing(self) -> str | None:
-        """Say what shows that someone else is on the card. Our worker is idle meanwhile."""
+        """Return the sign that someone else is on the card, if any. Our worker must be idle."""
         assert self._watch
         device, has_worker = self._watch(self._card), self._supervisor.has_worker
         listed, ours = set(device.processes), self._supervisor.worker_ids

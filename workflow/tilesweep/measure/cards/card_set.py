@@ -1,4 +1,4 @@
-"""Real cards as a device, whoever made them."""
+"""The base of devices that are real cards, of either vendor."""
 
 import math
 from abc import ABC, abstractmethod
@@ -42,7 +42,7 @@ class CardSet(Device, ABC):
 
     @abstractmethod
     def find_toolkit(self) -> Toolkit:
-        """Return this machine's."""
+        """Return the toolkit that is installed on this machine."""
 
     @abstractmethod
     def find_cards_of_job(self, settings: Settings) -> Self:
@@ -50,7 +50,7 @@ class CardSet(Device, ABC):
 
     @property
     def vendor_gemm_release(self) -> str | None:
-        """That of the vendor's GEMM, where it doesn't come with the toolkit."""
+        """The release of the vendor's GEMM library, where it doesn't come with the toolkit."""
         return None
 
     @property
@@ -59,7 +59,7 @@ class CardSet(Device, ABC):
 
     @property
     def gives_cacheable_times(self) -> bool:
-        """A time from a card that nobody watched may have been disturbed."""
+        """Whether times may be cached. On a card that nobody watched, they may be disturbed."""
         return self.watched
 
     @property

@@ -18,7 +18,7 @@ from tilesweep.toolchain.batches import Build
 from tilesweep.toolchain.worker_libraries import WorkerLibraries
 
 SLOW = 0.05
-"""A card is slow, or has drifted, when the reference kernel takes this share longer."""
+"""A card is slow, or has drifted, when the canary kernel takes this share longer."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,7 +59,7 @@ class Device:
 
     @property
     def identity(self) -> object:
-        """What a sweep can't resume across a change of."""
+        """The facts about the device that must not change for a sweep to resume."""
         return None
 
     @property
@@ -97,7 +97,7 @@ class Device:
         return build.error
 
     def in_job(self, settings: Settings) -> Self:
-        """Return what this job of a cluster was given. Raises UserError unless it is like this."""
+        """Return the device that this cluster job was given. Raises UserError if it differs."""
         return self
 
     def check_toolkit(self) -> None:
@@ -106,7 +106,7 @@ class Device:
 
 @dataclass(frozen=True, kw_only=True)
 class NoDevice(Device):
-    """With this one, kernels are at most compiled and linked."""
+    """The device for `device=none`: kernels are at most compiled and linked."""
 
     name: Literal["none"] = "none"
 

@@ -1,4 +1,4 @@
-"""Telling a bad card from a bad kernel, with one reference kernel that every shard runs."""
+"""Telling a bad card from a bad kernel, with one canary kernel that every shard runs."""
 
 import threading
 from collections import Counter
@@ -19,7 +19,7 @@ from tilesweep.store.journal import Journal
 
 @dataclass(frozen=True)
 class CanaryKernel:
-    """The reference kernel."""
+    """A kernel known to work, which checks cards. Users know it as the reference kernel."""
 
     problem: Problem
     kernel: str
@@ -70,7 +70,7 @@ class CardLog:
             self._journal.append(self._set_aside_key, record)
 
     def add_loss(self, trial: str) -> None:
-        """A card failed while it ran this."""
+        """Record that a card failed while it ran this trial."""
         with self._lock:
             self._journal.append("loss", {"trial": trial})
 
@@ -94,7 +94,7 @@ class Health:
         return {x.card: x.reason for x in self.log.cards_set_aside() if x.host == node_name()}
 
     def try_card(self, card: Card, supervisor: Supervisor) -> Reading | Measurement | None:
-        """Return the reference kernel's time or its failure, or None if there is no such kernel."""
+        """Return the canary kernel's time or its failure, or None if there is no canary."""
         if not self.canary or not self.library:
             return None
         result = self.canary.run(supervisor, self.library)
@@ -103,7 +103,7 @@ class Health:
         return Reading(node_name(), card.number, result.time_us)
 
     def doubt(self, reading: Reading | None) -> str:
-        """Say why times taken after this reading should not outlive the sweep."""
+        """Return why times taken after this reading must not be cached, or "" if they may be."""
         if not reading or not self.canary:
             return ""
         excess = reading.time_us / self.canary.time_us - 1

@@ -47,7 +47,10 @@ def try_lease(card: int | str) -> IO[bytes] | None:
 
 
 def _open(path: Path) -> IO[bytes]:
-    """Only for reading, which is enough for a lock, and never through someone's link."""
+    """Open a lock file, making it if need be, and never through someone's link.
+
+    It is opened only for reading, which is enough for a lock.
+    """
     with contextlib.suppress(FileExistsError):
         path.parent.mkdir(parents=True)
         path.parent.chmod(0o1777)

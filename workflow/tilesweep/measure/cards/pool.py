@@ -25,7 +25,7 @@ PATIENCE_S = 600.0
 """How long a job waits while other people have every card."""
 MOST_RESTARTS = 10
 STRIKES = 2
-"""A card is set aside when the reference kernel has failed on it so often in one job."""
+"""A card is set aside when the canary kernel has failed on it so often in one job."""
 
 Result = TypeVar("Result")
 Perform = Callable[[Supervisor, int], Result]
@@ -45,7 +45,7 @@ class Pool:
     _strikes: Counter[int] = field(default_factory=Counter)
 
     def run(self, perform: Perform[Result], tasks: int, width: int) -> Iterator[tuple[int, Result]]:
-        """Use `width` cards at once, and yield each task's number and result as it is certain.
+        """Run tasks on `width` cards at once, and yield each one's number and checked result.
 
         One task runs on one card from start to end.
         """
@@ -110,9 +110,10 @@ class Pool:
 
     @contextmanager
     def _lease(self, backlog: Backlog) -> Iterator[Card | None]:
-        """Wait for other sweeps without limit, since they give their cards back.
+        """Lease a usable card, or yield None if this job's other cards finish the work first.
 
-        Yield None if this job's other cards have done the work meanwhile.
+        It waits for other sweeps without limit, since they give their cards back. Yield None if
+        this job's other cards have done the work meanwhile.
         """
         deadline = time.monotonic() + PATIENCE_S
         for attempt in itertools.count():
@@ -143,7 +144,7 @@ class Pool:
 
 
 def _side_by_side(lanes: Sequence[Iterator[Result]]) -> Iterator[Result]:
-    """Run each in a thread, which spends its time waiting for its worker."""
+    """Yield the results of all lanes as they come. Each runs in a thread, which mostly waits."""
     arrivals: queue.SimpleQueue[tuple[Result] | Exception | None] = queue.SimpleQueue()
 
     def pump(lane: Iterator[Result]) -> None:

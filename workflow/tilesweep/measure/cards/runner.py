@@ -55,7 +55,7 @@ class Runner:
         return Supervisor(self.context, self.cache, self.chip, self.seed, self.timeout_s, card)
 
     def try_empty_kernel(self, library: Path) -> int | None:
-        """Return the number of a card on which it could be timed."""
+        """Time the empty kernel, and return the number of a card on which that worked."""
 
         def check(supervisor: Supervisor, _: None) -> int | None:
             if fault := supervisor.check_timer(library):
@@ -66,7 +66,7 @@ class Runner:
 
     @property
     def labels(self) -> dict[str, str]:
-        """What every row that it makes says about its time."""
+        """The columns that say where and how this runner's times were taken."""
         device = self.context.device
         timing = {"timer": self.context.timer, "l2_cache": device.l2_cache}
         return {"source": device.source, "device": device.name} | timing
@@ -80,6 +80,6 @@ class Runner:
         return self.labels | versions | context.device.method | clocks
 
     def group(self, kind: str, problem: Problem) -> str:
-        """Name the journal of a problem's results."""
+        """Return the name of the journal that caches a problem's results."""
         chip = self.context.device.chip_key(self.chip)
         return f"{kind}-{digest(chip, self.method, self.seed, problem_key(problem))[:32]}"

@@ -28,7 +28,10 @@ class Retiming:
         return statistics.median(self.times_us)
 
     def beats(self, other: "Retiming") -> bool:
-        """Beyond the noise: in every pass, which equals do once in 252, and by the margin."""
+        """Return whether this kernel is faster beyond noise: in every pass, and by the margin.
+
+        Of two equal kernels, a given one wins every pass once in 252 tries.
+        """
         always = max(self.times_us) < min(other.times_us)
         return always and self.median_us * (1 + MARGIN) < other.median_us
 
@@ -45,7 +48,10 @@ def near_ties(timed: Sequence[tuple[float, str, float]]) -> list[str]:
 
 
 def interleave(measure: Callable[[str], Measurement], names: Sequence[str]) -> dict[str, Retiming]:
-    """Each pass starts one kernel later, so that drift in clock or heat favours none."""
+    """Time the kernels by turns, in several passes.
+
+    Each pass starts one kernel later, so that drift in clock or heat favours none.
+    """
     looks = {name: Retiming() for name in names}
     for turn in range(PASSES):
         first = turn % len(names)

@@ -35,7 +35,10 @@ logger = logging.getLogger(__name__)
 
 
 class Supervisor:
-    """It never resets a card: ending the worker frees all that the worker held."""
+    """Starts a worker, sends it kernels to measure, and replaces it when one fails.
+
+    It never resets a card: ending the worker frees all that the worker held.
+    """
 
     def __init__(
         self,
@@ -103,7 +106,7 @@ class Supervisor:
         return self._ask("check_timer", {"library": str(library)}, _START_LIMIT_S).detail
 
     def try_step(self, step: Step, library: Path) -> Measurement:
-        """Take the empty kernel as far as a step. An `ok` may name a fault of the flush."""
+        """Load, launch or time the empty kernel. An `ok` may name a fault of the L2 flush."""
         try:
             if not self.has_worker:
                 self.start()
@@ -127,7 +130,7 @@ class Supervisor:
         raise CardError(f"an empty kernel doesn't run: {reply.detail}")
 
     def clock_difference(self) -> str:
-        """Say how a GPU's clocks or power limit differ from the sweep's, if they do."""
+        """Return how a GPU's clocks or power limit differ from the sweep's, or ""."""
         if not (expected := self._context.clocks):
             return ""
         return self.read_clocks(expected).difference(expected, self._chip.name)
