@@ -81,13 +81,13 @@ class Backend(Protocol):
         """Predict the times of one family's kernels, which have a column for each axis."""
 
     def as_used(self, axes: Mapping[str, Floats], problem: Problem) -> dict[str, Floats]:
-        """Return the axes of which a problem uses less than kernels have. 0 is an absent one."""
+        """Return the axes cut down to what a problem uses. 0 is an axis that a kernel lacks."""
 
     def explain(self, chip: Processor, pair: KernelOnProblem) -> Iterator[str]:
         """Yield the lines of `tilesweep explain` for a legal kernel."""
 
     def rank_for_explaining(self, chip: Processor, pair: KernelOnProblem) -> float:
-        """Score a family's kernel. If the user names no family, the least is explained."""
+        """Score a family's kernel. If the user names no family, the lowest score is explained."""
 
     def export_target(self, manifest: Manifest) -> ExportTarget: ...
 

@@ -29,7 +29,10 @@ class Builders:
 def find_builders(
     backend: Backend, families: Sequence[Family], settings: Settings, choice: DeviceChoice
 ) -> Builders:
-    """With a device, it is an error to have no compiler, or to name a family that won't build."""
+    """Find each family's toolchain, or why it has none.
+
+    With a device, it is an error to have no compiler, or to name a family that won't build.
+    """
     required = choice.device.runs_kernels
     try:
         host = host_compiler()

@@ -1,4 +1,4 @@
-"""What each vendor's `tilesweep doctor` shares. It uses a sweep's code, and no cached time."""
+"""The checks of `tilesweep doctor` that vendors share. They use no cached time."""
 
 import tempfile
 from collections.abc import Callable, Generator, Iterable, Iterator
@@ -44,7 +44,7 @@ SomeCards = TypeVar("SomeCards", bound=CardSet)
 
 @dataclass(frozen=True)
 class Trial:
-    """What the doctor needs to know of a vendor to try its kernels."""
+    """What the doctor needs from a vendor to build and run its kernels."""
 
     empty_kernel: Path
     build_runtime: Callable[[Compiler, Toolchain, Cache], WorkerLibraries]
@@ -81,7 +81,7 @@ def plain_families(families: Iterable[Family], chip: Processor) -> list[Family]:
 def check_cards(
     card_set: SomeCards, chip: Processor, settings: Settings, *, arch_is_given: bool
 ) -> Generator[Finding, None, SomeCards | None]:
-    """Return the rack with the cards that are free now, if any is."""
+    """Report on the cards. Return the set with busy ones skipped, or None if none is free."""
     # A sweep would wait for these, but a check shouldn't.
     leased = {card.id: "is with another sweep" for card in card_set.cards if is_leased(card.lock)}
     card_set = replace(card_set, skipped=card_set.skipped | leased)
@@ -105,7 +105,7 @@ def check_cards(
 def check_kernels(
     backend: Backend, families: list[Family], settings: Settings, choice: DeviceChoice, trial: Trial
 ) -> Generator[Finding, None, DeviceContext | None]:
-    """Take the empty kernel's steps, then try a kernel of each family. Return the context."""
+    """Build and run the empty kernel, then a kernel of each family. Return the device's context."""
     try:
         builders = find_builders(
             backend, families, settings.model_copy(update={"families": None}), choice
@@ -164,7 +164,7 @@ def _build_each(
 def _build(
     family: Family, chip: Processor, toolchain: Toolchain, link: list[Path], cache: Cache
 ) -> _Run | str:
-    """Return the family's baseline, or why it doesn't compile."""
+    """Build the family's baseline, and return how to run it, or why it doesn't compile."""
     problem = problem_for(family)
     kernel = baseline_kernel(family, problem, chip)
     with tempfile.TemporaryDirectory(prefix="tilesweep-") as folder:

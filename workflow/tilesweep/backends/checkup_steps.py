@@ -1,4 +1,4 @@
-"""The doctor's small steps with an empty kernel. The first that fails says what to try.
+"""The doctor's steps with an empty kernel. The first that fails says what to try.
 
 They are compile, link, load, launch, time and cold. None uses a cached kernel or time.
 """
@@ -76,7 +76,7 @@ def _fix_for(error: CompileError, toolchain: Toolchain, edits: FlagEdits) -> str
 def check_running(
     library: Path, context: DeviceContext, chip: Processor, cache: Cache, advice: Advice
 ) -> Generator[Finding, None, bool]:
-    """Take the steps on each free card until one passes all. Return whether one did."""
+    """Load, launch and time the empty kernel on free cards. Return whether one passed all."""
     failed: list[list[Finding]] = []
     for card in (each for each in context.device.cards if each.id in context.device.free):
         if not (lease := try_lease(card.lock)):

@@ -15,7 +15,10 @@ Render = Callable[[str, dict[str, Any]], bytes]
 
 @dataclass(frozen=True)
 class KernelSource:
-    """Its needs are read from its text, since a sweep doesn't record users' own families."""
+    """A kernel's source in an export.
+
+    What it needs is read from its text, since a sweep doesn't record users' own families.
+    """
 
     kernel: Kernel
     file: str
@@ -47,10 +50,10 @@ class ExportTarget(Protocol):
         """The folder of its templates, which extend those that all exports share."""
 
     def paste_for(self, source: KernelSource) -> dict[str, Any] | None:
-        """Return a kernel's tile as lines for an example of CATLASS's."""
+        """Return a kernel's tile as lines to paste into a CATLASS example, or None."""
 
     def context(self, sources: Sequence[KernelSource]) -> dict[str, Any]:
         """Return what its templates need beyond the table."""
 
     def files(self, context: dict[str, Any], render: Render) -> dict[str, bytes]:
-        """Return the files that not every export has."""
+        """Return the vendor's own files of the export, by their paths."""

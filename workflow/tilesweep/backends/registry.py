@@ -1,4 +1,4 @@
-"""The vendors, and their devices."""
+"""Finding an arch's backend, and the type that covers every vendor's devices."""
 
 from typing import Annotated
 

@@ -1,4 +1,4 @@
-"""Ascend's side of a sweep."""
+"""The Ascend backend: it picks the device and the toolchains, and gives the cost model."""
 
 import functools
 from collections.abc import Callable, Iterator, Mapping
@@ -59,7 +59,7 @@ class Ascend:
     def open(
         self, choice: DeviceChoice, host: Compiler, kernels: Toolchain, cache: Cache
     ) -> DeviceContext:
-        """Without a card, kernels link to the emulator, even if none is to run."""
+        """Set up the NPUs, or else build the emulator, which kernels link to even if none runs."""
         if isinstance(choice.device, Npus):
             return set_up_cards(choice.device, _ascend(choice.chip), host, kernels, cache)
         return DeviceContext(choice.device, emulator.build_runtime(host, cache))
@@ -82,7 +82,7 @@ class Ascend:
         return describe_on_ascend(_ascend(chip), pair)
 
     def rank_for_explaining(self, chip: Processor, pair: KernelOnProblem) -> float:
-        """Prefer a family that needs no library, since it can be traced anywhere."""
+        """Rank families that need no library first, since they can be traced anywhere."""
         return pair.family.library is not None
 
     def export_target(self, manifest: Manifest) -> AscendExport:

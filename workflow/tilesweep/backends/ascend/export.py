@@ -1,4 +1,4 @@
-"""An export for an Ascend chip, whose Makefile has the flags of `toolchain`."""
+"""Ascend's part of an export. Its Makefile has the flags of toolchain/, as the sweep had."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
@@ -106,6 +106,9 @@ def _emulator_files() -> dict[str, bytes]:
 
 
 def _chip_table(chip: Chip, manifest: Manifest) -> list[str]:
-    """The sweep's own values, and today's for those that came with a later release."""
+    """Return the emulated chip's `key=value` pairs, as the sweep recorded them.
+
+    Keys that came with a later release have today's values.
+    """
     recorded = manifest.environment.get("chip", {})
     return [f"{key}={recorded.get(key, value)}" for key, value in asdict(chip).items()]

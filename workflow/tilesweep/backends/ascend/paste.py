@@ -1,4 +1,4 @@
-"""A kernel's tile as lines for one of CATLASS's examples."""
+"""Writes a kernel's tile as lines to paste into one of CATLASS's examples."""
 
 import re
 from dataclasses import dataclass
@@ -20,7 +20,10 @@ class Paste:
 
 
 def paste_for(kernel: Kernel, arch: str) -> Paste | None:
-    """Users' own families have no example. Our own kernel's tiles fit the plainest one."""
+    """Return the lines that give a CATLASS example this kernel's tile, or None.
+
+    Users' own families have no example. Our own kernel's tiles fit the plainest one.
+    """
     families = all_families()
     if (own := families.get(kernel.family)) is None or own.struct:
         return None

@@ -46,7 +46,7 @@ class MsptiTimer:
             raise KernelError(Status.DEVICE_FAULT, fault or _describe_count(launches))
 
     def _trace(self, call: Call, count: int) -> tuple[Launches, str | None]:
-        """Run a batch until its records can be used. Return the last try's, and its fault."""
+        """Run a batch until its records are usable. Return the last try's records and fault."""
         numbered_launch = ctypes.cast(self._library.ts_trace_launch, c_void_p)
         numbered_call = Call(numbered_launch, call.shape, call.operands, call.workspace)
         for limit_s in _WAIT_LIMITS_S:

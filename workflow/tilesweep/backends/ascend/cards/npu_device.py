@@ -15,7 +15,7 @@ _HELD_BACK_WARM_UP_S = 0.1
 
 
 class Clock:
-    """The AI cores' frequency, from the driver. CANN has no header for these two functions."""
+    """Reads the AI cores' frequency from the driver. CANN has no header for the two calls."""
 
     _AI_CORE, _RATED, _CURRENT = 4, 4, 32
 

@@ -1,4 +1,4 @@
-"""This machine's NPUs."""
+"""Finding this machine's NPUs, and starting workers on them."""
 
 import os
 import re
@@ -77,7 +77,7 @@ class Npus(CardSet):
 
 
 def aclnn_kernel(problem: Problem) -> str | None:
-    """Return its name in native/device/aclnn.cpp."""
+    """Return the name of the problem's GEMM in native/device/aclnn.cpp, if there is one."""
     kind = problem.kind
     floating = kind.dtype in (DType.FP16, DType.BF16, DType.FP32)
     has_one = kind.op is Op.GEMM and floating and kind.layout in PLAIN_LAYOUTS
@@ -121,7 +121,10 @@ def _device_of(card: Card, smi: DriverReport) -> CardStatus:
 
 
 def _visible_cards(count: int) -> list[Card]:
-    """Like ACL, read the variable up to its first stray character, or its first unknown id."""
+    """Return the cards that $ASCEND_RT_VISIBLE_DEVICES leaves visible.
+
+    Like ACL, it reads the variable up to its first stray character, or its first unknown id.
+    """
     given = os.environ.get(ACL.variable)
     if not given:
         return [Card(index, index) for index in range(count)]

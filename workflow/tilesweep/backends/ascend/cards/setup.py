@@ -102,7 +102,10 @@ def set_up_cards(
 def _try_flush(
     context: DeviceContext, library: Path, chip: Chip, cache: Cache
 ) -> tuple[DeviceContext, int | None]:
-    """Time the empty kernel, without the L2 reader if need be. Return what worked, and where."""
+    """Time the empty kernel, and return the context and the card with which that worked.
+
+    If it fails with the L2 reader, it is tried without.
+    """
     try:
         return context, Runner(context, cache, chip).try_empty_kernel(library)
     except NodeError as error:
@@ -119,7 +122,7 @@ def _try_flush(
 def _try_mspti(
     context: DeviceContext, card: int | None, library: Path, chip: Chip, cache: Cache
 ) -> str:
-    """Return what goes wrong on a card that works without it."""
+    """Return why MSPTI fails on a card that works with events, or "" if it works."""
 
     def check(supervisor: Supervisor, _: None) -> str:
         try:

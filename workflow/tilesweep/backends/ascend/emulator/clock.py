@@ -19,7 +19,10 @@ _KEEP_FREED_MEMORY = {
 
 
 class ClockSupervisor(Supervisor):
-    """Its `ok` means only that the kernel ran to its end, so it must never become a sweep's row."""
+    """Supervises a worker that runs only the emulator's clock.
+
+    Its `ok` means only that the kernel ran to its end, so it must never become a sweep's row.
+    """
 
     def __init__(
         self,
@@ -29,12 +32,12 @@ class ClockSupervisor(Supervisor):
         timeout_s: float | None = None,
         trace: tuple[Path, int] | None = None,
     ) -> None:
-        """`trace` is a file for the emulator's list of instructions, and the most to list."""
+        """Take as `trace` a file for the emulator's list of instructions, and the most to list."""
         super().__init__(emulator, cache, chip, seed=0, timeout_s=timeout_s)
         self._trace = trace and (str(trace[0]), trace[1])
 
     def cpu_seconds(self) -> float:
-        """Return what the worker has cost since it started, which was after the last failure."""
+        """Return the worker's CPU time since it started, which was after the last failure."""
         if self._worker is None:
             return 0
         spent = psutil.Process(self._worker.pid).cpu_times()

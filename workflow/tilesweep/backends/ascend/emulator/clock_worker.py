@@ -19,7 +19,7 @@ class ClockWorker(Worker):
         self._operands: list[Buffer] = []
 
     def open(self, trace: tuple[str, int] | None = None, **libraries: Any) -> Measurement:
-        """`trace` is a file, and the most instructions to list in it."""
+        """Open the emulator in clock-only mode. `trace` is a file, and the most lines for it."""
         opened = super().open(**libraries)
         emulator = ctypes.CDLL(libraries["runtime_library"])
         emulator.emuRunClockOnly()
@@ -30,7 +30,7 @@ class ClockWorker(Worker):
     def prepare(
         self, problem: dict[str, Any], seed: int, sampled: bool, rigour: str
     ) -> Measurement:
-        """The buffers are never touched, so they cost the host no memory."""
+        """Allocate the problem's buffers. They are never touched, so they cost no host memory."""
         device = self._device
         assert device
         while self._operands:

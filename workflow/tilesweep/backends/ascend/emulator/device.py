@@ -41,7 +41,7 @@ class Emulator(Device):
         }
 
     def in_job(self, settings: Settings) -> Self:
-        """Stand in for each card that the job was given."""
+        """Return an emulator with one emulated card for each card that the job was given."""
         if settings.gres == "none":
             return self
         indices = granted_indices(settings.gres or ACL.device) or range(settings.cards_per_job)

@@ -1,4 +1,4 @@
-"""From the emulator's list of instructions (trace.h) to the JSON that ui.perfetto.dev opens."""
+"""Converts the emulator's list of instructions (trace.h) to JSON for ui.perfetto.dev."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -41,7 +41,10 @@ def _events(instructions: Iterable[str], chip: Chip, about: dict[str, object]) -
 
 
 def _track(core: str, pipe: str) -> Event:
-    """Number each cube core before its two vector cores. No two threads may share a number."""
+    """Return the process and thread ids of a core's pipe.
+
+    Each cube core comes before its two vector cores. No two threads may share a number.
+    """
     number = int(core.rpartition(" ")[2])
     block, lane = (number // 2, 1 + number % 2) if core.startswith("vector") else (number, 0)
     process = 100 * (block + 1) + 10 * lane
@@ -54,7 +57,10 @@ def _names(track: Event, process: str, thread: str) -> Iterator[Event]:
 
 
 def _slice(name: str, start_us: float, end_us: float) -> Event:
-    """End a nanosecond early, so that a viewer's rounding can't make neighbours overlap."""
+    """Return the event for a span of time.
+
+    It ends a nanosecond early, so that a viewer's rounding can't make neighbours overlap.
+    """
     start_ns, end_ns = round(1000 * start_us), round(1000 * end_us)
     duration_ns = max(end_ns - start_ns - 1, 0)
     return {"ph": "X", "name": name, "ts": start_ns / 1000, "dur": duration_ns / 1000}

@@ -1,4 +1,4 @@
-"""Why the model gives one kernel the time that it does."""
+"""Breaks one kernel's predicted time down by resource, for `tilesweep explain`."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""The time of many kernels of one family on one problem."""
+"""Predicting the times of many kernels of one family on one problem."""
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,7 @@ _CHUNK = 16384
 
 
 def predict_us(kernels: pd.DataFrame, problem: Problem, chip: Chip, family: Family) -> Floats:
-    """`kernels` has a column for each axis."""
+    """Predict each kernel's time. `kernels` has a column for each axis."""
     starts = range(0, len(kernels), _CHUNK)
     chunks = [kernels] if len(starts) == 1 else (kernels.iloc[at : at + _CHUNK] for at in starts)
     cycles = [estimate(count_work(each, problem, chip, family), chip).cycles for each in chunks]

@@ -1,4 +1,4 @@
-"""Kernels that give each core one rectangle of the output, which it walks tile by tile."""
+"""The model of kernels whose cores each walk one rectangle of the output, tile by tile."""
 
 import numpy as np
 
@@ -30,7 +30,10 @@ def rectangle_share(
     )
 
     def reuse(side: int, passes: Floats, sharers: Floats, is_swept: Floats) -> Reuse:
-        """The operand of the inner loop comes round again only after all the rest of it."""
+        """Return one operand's reuse in L2.
+
+        The inner loop's operand is read again only after all the rest of it.
+        """
         bytes_ = side * shape.k * size
         lost = is_swept * np.clip(2 * (bytes_ / chip.l2_bytes - 0.75), 0, 1)
         reads = 1 + (passes - 1) * lost

@@ -16,7 +16,7 @@ from tilesweep.hardware.chip import Chip
 
 @dataclass(frozen=True)
 class Reuse:
-    """Of one operand."""
+    """How much of one operand L2 keeps, and how much comes from HBM."""
 
     cold: Floats
     """The share of blocks that find it missing from L2."""
@@ -28,7 +28,7 @@ class Reuse:
 def reuse_of(
     problem: Problem, tile: Tiling, swizzle: Swizzle, share: Share, chip: Chip, *, shuffles_k: bool
 ) -> tuple[Reuse, Reuse]:
-    """Return that of A, then of B."""
+    """Return how L2 reuses A, and how it reuses B."""
     shape, size = problem.shape, problem.kind.dtype.bytes
     # A group with no rows doesn't read its weights.
     weights = sum(map(bool, problem.groups)) if problem.kind.op is Op.GROUPED_M else 1

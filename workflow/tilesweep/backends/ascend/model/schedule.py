@@ -80,7 +80,7 @@ def tile_rows(problem: Problem, tile_m: Floats) -> Floats:
 
 
 def pieces_of(lengths: tuple[int, ...], piece: Floats) -> Floats:
-    """Return how many pieces it takes to cover each of the lengths, in all."""
+    """Return the total number of pieces that cover `lengths`, each length by itself."""
     # Each distinct size is worked out once, since there may be 65,535 groups.
     which, sizes = pd.factorize(piece)
     counts: Floats = np.ceil(np.array(lengths) / sizes[:, None]).sum(axis=1)[which]
@@ -88,7 +88,7 @@ def pieces_of(lengths: tuple[int, ...], piece: Floats) -> Floats:
 
 
 def _splits(k: int, tiles: Floats, steps: Floats, cores: int) -> Floats:
-    """Into how many parts CATLASS's split-K cuts K."""
+    """Return the number of parts into which CATLASS's split-K cuts K."""
     most = 2 if k <= 1024 else 4 if k <= 2048 else 8 if k <= 4096 else 16
     least = 4 if k > 32768 else 2 if k > 8192 else 1
     parts = np.clip(cores // tiles, 1, most)
@@ -101,7 +101,10 @@ def _splits(k: int, tiles: Floats, steps: Floats, cores: int) -> Floats:
 
 
 def _deal_tiles(problem: Problem, m: Floats, n: Floats, swizzle: Swizzle, cores: int) -> Floats:
-    """Return the rows: all tiles; the busiest core's tiles; and their mean m, n and area."""
+    """Deal the tiles out to the cores, and return five rows with a column for each kernel.
+
+    The rows are all tiles, the busiest core's tiles, and the mean m, n and area of those.
+    """
     shape = problem.shape
     rows, columns = tile_rows(problem, m), np.ceil(shape.n / n)
     tiles = problem.output_matrices * rows * columns
@@ -132,7 +135,10 @@ def _deal_tiles(problem: Problem, m: Floats, n: Floats, swizzle: Swizzle, cores:
 
 
 def _widest_of_few(means: Floats, waves: Floats, m: Floats, n: Floats) -> Floats:
-    """Some core has a full tile, which counts for less the more tiles a core has."""
+    """Move the mean tile sizes towards a full tile's, by less the more tiles a core has.
+
+    Some core always has a full tile.
+    """
     full = np.stack([m, n, padded(m) * n])
     blended: Floats = means + (full - means) / np.ceil(waves)
     return blended
@@ -151,7 +157,10 @@ def _count_kinds(
     offset = swizzle.offset.astype(np.int64)
 
     def per_core(kernel: Ints, across: Ints, along: Ints) -> Ints:
-        """Bands are `offset` tiles across, and are swept back and forth."""
+        """Count how many of these tiles each core gets, for each kernel.
+
+        Bands are `offset` tiles across, and are swept back and forth.
+        """
         width, length = offset[kernel], swept[kernel]
         band, within = np.divmod(across, width)
         step = np.where(band % 2, length - 1 - along, along)

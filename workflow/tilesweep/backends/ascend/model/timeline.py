@@ -1,4 +1,4 @@
-"""From counted work to cycles: each pipe's time, and how the pipes overlap.
+"""Turns counted work into cycles: each pipe's time, and how the pipes overlap.
 
     HBM -> L2 --MTE2--> L1 --MTE1--> L0A, L0B --cube--> L0C --Fixpipe--> L2 --> vector cores
 
@@ -139,7 +139,7 @@ def _stream(
     last_crowd = np.maximum(blocks - (blocks - 1) * crowd, 0)
 
     def phase(cold_a: int, cold_b: int) -> tuple[Floats, Floats]:
-        """Return a block's cycles, and those of its loads."""
+        """Return a block's cycles and those of its loads, given which operands miss L2."""
         own_b = hit_b + cold_b * miss_b
         own = hit_a + cold_a * miss_a + own_b
         shared = np.maximum(l2, cold_a * hbm_a + cold_b * hbm_b + spill)
@@ -166,7 +166,10 @@ def _stream(
 
 
 def _with_vector_cores(work: Work, cube: Floats, chip: Chip, busy: dict[str, Floats]) -> Floats:
-    """Add padding, which comes first; the epilogue of each block; and adding up partial sums."""
+    """Return the cycles with the vector cores' work: padding, epilogues and partial sums.
+
+    Padding comes first, each block has an epilogue, and partial sums are added up last.
+    """
     share, lanes = work.share, 2 * chip.cube_cores
     per_byte = 1 / chip.port_bytes_per_cycle + chip.request_cycles / chip.burst_bytes
     # A flag to another core, a load and a store.

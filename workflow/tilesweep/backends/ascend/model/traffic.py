@@ -1,4 +1,4 @@
-"""What it takes to move a tile's rows, given where they lie in global memory."""
+"""Counts the requests that move a tile's rows, given where they lie in global memory."""
 
 import math
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ _PERIOD = 32
 
 @dataclass(frozen=True)
 class Lines:
-    """A matrix's contiguous rows or columns. All are in bytes."""
+    """The width and stride of a matrix's contiguous rows or columns, and a burst, in bytes."""
 
     width: int
     stride: int
@@ -36,10 +36,11 @@ def whole_bursts(bytes_: Floats, burst: int) -> Traffic:
 def strided(
     lines: Lines, rows: Floats, piece: Floats, mean: Floats, worst: Floats | float
 ) -> Traffic:
-    """Move `rows` pieces of lines. A whole piece has `piece` bytes, and the average one `mean`.
+    """Return the traffic of moving `rows` pieces of lines.
 
-    Pieces differ in how they lie across bursts. With `worst` at 0 they are taken to be a fair
-    sample, and at 1 to be all of the dearest kind.
+    A whole piece has `piece` bytes, and the average one `mean`. Pieces differ in how they lie
+    across bursts. With `worst` at 0 they are taken to be a fair sample, and at 1 to be all of the
+    dearest kind.
     """
     width, stride, burst = lines.width, lines.stride, lines.burst
     which, sizes = pd.factorize(np.minimum(piece, width).astype(np.int64))

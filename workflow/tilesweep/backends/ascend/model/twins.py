@@ -1,4 +1,4 @@
-"""Making kernels that run a problem alike look alike to the search."""
+"""Reduces axes to what a problem uses, so that the search sees which kernels run alike."""
 
 from collections.abc import Mapping
 
@@ -13,7 +13,10 @@ _SWIZZLE = ("swizzle_offset", "swizzle_direction")
 
 
 def as_used(axes: Mapping[str, Floats], problem: Problem) -> dict[str, Floats]:
-    """Return the axes of which the problem uses less than a kernel has. 0 is an absent one."""
+    """Return the axes cut down to what the problem uses, such as a tile clipped to M.
+
+    0 stands for an axis that a kernel lacks.
+    """
     sizes = {x: np.where(axes[x], axes[x], np.nan) for x in _SIZES if x in axes}
     tile, shape = Tiling.of(pd.DataFrame(sizes, copy=False), problem), problem.shape
     used = dict(zip(_SIZES, (tile.m, tile.n, tile.k, tile.slice_k), strict=True))

@@ -44,7 +44,7 @@ class Operand:
 
 @dataclass(frozen=True)
 class Work:
-    """An array for each count, with a value for each kernel. Counts are of one block."""
+    """The counted work of one block: an array for each count, with a value for each kernel."""
 
     share: Share
     a: Operand
@@ -200,7 +200,7 @@ def _loads(
 
 
 def _after_padding(operand: Operand, problem: Problem, chip: Chip) -> Operand:
-    """It is in the NZ format, and still in L2 as far as that holds both copies."""
+    """Return an operand as it is read after padding: in NZ, and in L2 if both copies fit."""
     lost, reuse = max(1 - chip.l2_bytes / (2 * problem.input_bytes), 0), operand.reuse
     return replace(
         operand,
@@ -210,19 +210,22 @@ def _after_padding(operand: Operand, problem: Problem, chip: Chip) -> Operand:
 
 
 def _kept_in_l1(operand: Operand, uses: Floats) -> Operand:
-    """One load serves so many blocks. What misses L2 is no less for that."""
+    """Return an operand of which each load serves `uses` blocks. Its bytes from HBM stay."""
     traffic = Traffic(*(count / uses for count in vars(operand.traffic).values()))
     reuse = replace(operand.reuse, cold=np.minimum(operand.reuse.cold * uses, 1))
     return Operand(traffic, reuse, operand.l2_bytes / uses, operand.l0_bytes)
 
 
 def _in_fractals(mean: Floats, tile: Floats) -> Floats:
-    """A mean over tiles of different sizes can't be rounded, but a lone short tile's size can."""
+    """Return the mean tile size in whole fractals, where it can be rounded.
+
+    A mean over tiles of different sizes can't be rounded, but a lone short tile's size can.
+    """
     return np.where(padded(mean) >= tile, tile, np.maximum(mean, FRACTAL_SIDE))
 
 
 def _l0_loads(m: Floats, depth_bytes: Floats, slices: Floats, chip: Chip) -> Floats:
-    """On A2 an instruction loads one run of fractals, and on the 950 a whole slice."""
+    """Count a block's loads into L0. One loads a run of fractals on A2, and a slice on the 950."""
     if chip.core_version != 2201:
         return 2 * slices
     return slices * m / FRACTAL_SIDE + depth_bytes / _FRACTAL_ROW_BYTES

@@ -51,7 +51,7 @@ class Cann:
         return self.home / "lib64"
 
     def environment(self) -> dict[str, str]:
-        """Return ours, for a process that must load this install's libraries and no other's."""
+        """Return an environment in which a process loads this install's libraries only."""
         folders = [str(self.libraries), *filter(None, [os.environ.get("LD_LIBRARY_PATH")])]
         return os.environ | {"LD_LIBRARY_PATH": os.pathsep.join(folders)}
 

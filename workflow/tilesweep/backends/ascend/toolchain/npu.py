@@ -62,7 +62,7 @@ _OLDER_INCLUDES = (
 
 @dataclass(frozen=True)
 class Recipe:
-    """How kernels are built with any install of CANN. An export's Makefile has the same."""
+    """The flags and libraries that build kernels with any CANN, in a sweep or in an export."""
 
     flags: tuple[str, ...]
     includes: tuple[str, ...]
@@ -114,7 +114,10 @@ def _current_style(chip: Chip) -> Recipe:
 
 
 def _older_style(chip: Chip, *, mixed: bool) -> Recipe:
-    """The command line says which cores a kernel is for, where the newer has an attribute."""
+    """Return the recipe for `-x cce`, in which a flag says which cores a kernel is for.
+
+    The current style says that with an attribute.
+    """
     cores = _OLDER_CORES[chip.core_version] + ("" if mixed else "-cube")
     flags = ["-O2", "-x", "cce", "-pthread", f"--cce-aicore-arch={cores}", "-DCATLASS_BUILD_LEGACY"]
     flags += [f"-DTILESWEEP_{kind}_ENTRY=__global__ __aicore__" for kind in ("CUBE", "MIXED")]
