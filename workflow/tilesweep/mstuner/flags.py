@@ -39,7 +39,7 @@ class Flags:
 
 
 def parse_flags(given: Mapping[str, str]) -> Flags:
-    """`given` has the text of each flag, by its name without the dashes."""
+    """Check and parse the flags. `given` has each one's text, by its name without the dashes."""
     texts = DEFAULTS | {name: text.strip() for name, text in given.items()}
     if not re.fullmatch(r"\w*", texts["kernels"], re.ASCII):
         raise _bad(texts, "kernels", "give one piece of a name, in letters, digits and _")

@@ -1,4 +1,4 @@
-"""From the rows of msTuner's CSVs to those of our tables."""
+"""Converts the rows of msTuner's CSVs to those of our tables."""
 
 import os
 from collections import defaultdict
@@ -41,7 +41,7 @@ def winners_of(measurements: pd.DataFrame, readings: Sequence[Reading]) -> pd.Da
 
 
 def doubt_about(reading: Reading) -> str | None:
-    """Name a known fault that bears on this row."""
+    """Return the known fault of msTuner or CATLASS that puts this row's time in doubt, if any."""
     kind = reading.kernel.kind
     if reading.time_us is None or reading.source is Source.EMULATED:
         return None
@@ -53,7 +53,7 @@ def doubt_about(reading: Reading) -> str | None:
 
 
 def file_name(path: Path) -> str:
-    """Results hold no paths, and Arrow takes only valid UTF-8."""
+    """Return a file's name for the results, which hold no paths, and only valid UTF-8."""
     return os.fsencode(path.name).decode(errors="replace")
 
 
@@ -62,7 +62,7 @@ def _times_other_work(reading: Reading) -> bool:
 
 
 def _row(repeats: Sequence[Reading]) -> dict[str, Any]:
-    """Of several times, keep the row that has the median, or the slower of the middle two."""
+    """Merge repeated timings into one row: the median's, or the slower of the middle two."""
     timed = sorted((each for each in repeats if each.time_us), key=lambda each: each.time_us or 0)
     kept = timed[len(timed) // 2] if timed else repeats[0]
     kernel, doubt = kept.kernel, doubt_about(kept)

@@ -127,7 +127,7 @@ def _write(imported: Imported, config: dict[str, Any], files: Mapping[str, Path]
 
 
 def _problem(row: Mapping[Any, Any]) -> dict[str, Any]:
-    """As in a sweep's manifest, except that msTuner doesn't record the groups' sizes."""
+    """Return a row's problem as a manifest has it. msTuner doesn't record the groups' sizes."""
     return {
         "kind": {key: row[key] for key in ("op", "dtype", "out_dtype", "layout")},
         "shape": {key: int(row[key]) for key in ("batch", "m", "n", "k")},

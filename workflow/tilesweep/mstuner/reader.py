@@ -48,7 +48,7 @@ class Reading:
 
 
 def read_csv(path: Path) -> list[Reading]:
-    """Raises UserError, with the line and the cause, for anything that it can't read."""
+    """Read a CSV's rows. Raises UserError, with the line and the cause, for any that is bad."""
     readings = []
     for line, fields, delimiter in _records(path):
         try:
@@ -90,7 +90,7 @@ def _records(path: Path) -> Iterator[tuple[int, dict[str, str], str]]:
 
 
 def _header_index(path: Path, lines: list[str]) -> int:
-    """Pass over any title, but never over a kernel's row."""
+    """Return the index of the header's line, passing over any title but never a kernel's row."""
     for index, line in enumerate(lines):
         delimiter = max(_DELIMITERS, key=line.count)
         if line.count(delimiter) < len(_NEEDED) - 1:

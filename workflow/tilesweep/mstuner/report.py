@@ -35,7 +35,7 @@ def cases_of(measurements: pd.DataFrame) -> list[Case]:
 
 
 def failures_of(measurements: pd.DataFrame) -> Iterator[str]:
-    """Word the kernels that didn't work, in a message per family and status."""
+    """Yield a message about the kernels that failed, for each family and status."""
     failed = measurements[measurements["status"] != Status.OK]
     for (family, status), rows in failed.groupby(["family", "status"]):
         first = rows.iloc[0]

@@ -1,4 +1,4 @@
-"""From msTuner's flags to the config of a sweep."""
+"""Translates msTuner's flags to the config of a sweep."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -40,7 +40,7 @@ class Translation:
 
 
 def translate(flags: Flags, keys: Mapping[str, Any]) -> Translation:
-    """`keys` are config keys of our own. This needs no compiler and no CATLASS."""
+    """Return the config for msTuner's flags and our own `keys`. It needs no compiler or CATLASS."""
     given = {key: value for key, value in keys.items() if value is not None}
     for key in given:
         if key in _INSTEAD:
@@ -73,7 +73,7 @@ def translate(flags: Flags, keys: Mapping[str, Any]) -> Translation:
 
 
 def fit_to_machine(translation: Translation) -> tuple[Translation, Sweep]:
-    """Also skip the families that can't run here, such as those whose groups overflow memory."""
+    """Resolve the sweep, skipping families that can't run here, as when groups overflow memory."""
     config = translation.config
     try:
         return translation, resolve(load_settings(config))
@@ -86,7 +86,7 @@ def fit_to_machine(translation: Translation) -> tuple[Translation, Sweep]:
 
 
 def _default_name(flags: Flags) -> str:
-    """Scripts loop over shapes and run on several cards at once, so each gets a folder."""
+    """Name a sweep by its shape and card, since scripts loop over both and each needs a folder."""
     return f"mstuner-{flags.shape}" + (f"-device{flags.device}" if flags.device else "")
 
 
