@@ -1,4 +1,4 @@
-"""From a table's row to the chip, the problem and the kernel that it describes."""
+"""Reads a table's row as the chip, the problem and the kernel that it describes."""
 
 import functools
 import re
@@ -46,7 +46,7 @@ class Case:
 
 @dataclass(frozen=True)
 class Context:
-    """What fills in for columns that a table lacks."""
+    """The values that fill in for columns that a table lacks."""
 
     families: Families
     chip: Chip
@@ -56,7 +56,10 @@ class Context:
 
 
 def case_of(row: Row, context: Context) -> Case:
-    """Raises ValueError for a malformed cell, and LookupError for one that the model can't take."""
+    """Return the case that a row describes.
+
+    Raises ValueError for a malformed cell, and LookupError for one that the model can't take.
+    """
     cells = {column: text for column, text in row.items() if text.lower() not in _EMPTY}
     return _Reader(_unpacked(cells, context.families) | cells, context).case()
 
@@ -114,7 +117,7 @@ class _Reader:
         )
 
     def _check_is_for_ascend(self, family: Family | None) -> None:
-        """Or its nearest family would take a GPU's work for a plain product."""
+        """Raise LookupError for a GPU's family or op, which would be taken for a plain GEMM."""
         op = self.row.get("op", "").lower()
         having = [family] if family else [x for x in self.context.families.values() if op in x.ops]
         if having and all(gpu_arch(arch) for each in having for arch in each.archs):
@@ -230,7 +233,7 @@ class _Reader:
         return layout
 
     def _own_tile(self, family: Family, problem: Problem, chip: Chip) -> dict[str, int]:
-        """For a family whose axes are not the usual ones."""
+        """Return the row's tile for a family whose axes are not the usual ones."""
         given = {x: self._whole(x, 0, MAX_AXIS_VALUE) for x in family.wide.axes if x in self.row}
         if missing := [axis for axis in family.wide.axes if axis not in given]:
             self.assumptions.append(f"With no {', '.join(missing)}, the baseline's is taken")

@@ -16,7 +16,7 @@ from tilesweep.hardware.constants import Calibration
 
 
 class Counted:
-    """The work of each case, gathered by chip."""
+    """Counts each case's work once, by chip, so that it can be priced under many calibrations."""
 
     def __init__(self, cases: Sequence[Case]) -> None:
         alike: dict[tuple[str, str, Problem], list[int]] = defaultdict(list)

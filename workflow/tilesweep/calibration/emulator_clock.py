@@ -53,7 +53,7 @@ def time_builds(
     problem: Problem,
     chip: Chip | None = None,
 ) -> tuple[NDArray[np.float64], float]:
-    """Time what `compile_kernels` gave. Also return the CPU seconds that the emulator took."""
+    """Return the times of the builds from `compile_kernels`, and the emulator's CPU seconds."""
     cache, times_us = Cache(sweep.cache_dir), np.full(len(kernels), np.nan)
     with ClockSupervisor(
         emulator_of(sweep), cache, chip or emulated_chip(sweep), sweep.settings.timeout_s

@@ -75,7 +75,7 @@ def _fit_core(
 
 
 def _levels(errors: Floats, series: NDArray[np.intp]) -> Floats:
-    """Return each series' mean, in which rows far from the others count for little."""
+    """Return each series' mean error, in which rows far from the others count for little."""
     weights = np.ones_like(errors)
     for _ in range(_REWEIGHTINGS):
         levels = np.bincount(series, weights * errors) / np.bincount(series, weights)
@@ -84,6 +84,6 @@ def _levels(errors: Floats, series: NDArray[np.intp]) -> Floats:
 
 
 def _tempered(errors: Floats) -> Floats:
-    """Make the sum of squares a Cauchy loss, so that a wrong row can't drag the fit along."""
+    """Scale errors so that their squares sum to a Cauchy loss, which a wrong row can't drag."""
     tempered: Floats = np.sign(errors) * np.sqrt(4 * np.log1p(errors**2 / 4))
     return tempered

@@ -1,4 +1,4 @@
-"""Other people's names for chips, kernels, types and layouts, matched with ours."""
+"""Matches other people's names for chips, kernels, types and layouts with ours."""
 
 import functools
 import re
@@ -69,7 +69,7 @@ def nearest_chip(text: str) -> tuple[Chip, bool]:
 
 @functools.cache
 def nearest_families(text: str) -> tuple[str, ...]:
-    """Return how the names of the families that are most like it begin."""
+    """Return the prefixes of the families that are most like the kernel that `text` names."""
     matches = (names for pattern, names in _FAMILIES.items() if re.search(pattern, text.lower()))
     return next(matches, (PLAIN,))
 

@@ -1,4 +1,4 @@
-"""Measured times, from a sweep's folder, one of msTuner's CSVs, or any table of tiles."""
+"""Reads measured times from a sweep's folder, one of msTuner's CSVs, or any table of tiles."""
 
 import re
 from collections import Counter
