@@ -16,7 +16,7 @@ from tilesweep.calibration.cases import Context
 from tilesweep.calibration.counted import Counted
 from tilesweep.calibration.fit import fit
 from tilesweep.calibration.scores import score
-from tilesweep.calibration.timings import Timing, read_timings
+from tilesweep.calibration.timings import TimedCase, read_timings
 from tilesweep.families.registry import all_families
 from tilesweep.families.tile_use import Floats
 from tilesweep.hardware.chip import architectures, find_chip, starting_values
@@ -26,11 +26,11 @@ USUAL_FOLDER = Path(__file__).parents[2] / "shared" / "data" / "timings"
 SWEEPS = ("b4_basic_256x512x1024", "mskl_kernel_256x512x1024", "b4_grouped_8x1024x768x512")
 
 
-def predicted_us(timings: Sequence[Timing], calibration: Calibration) -> Floats:
+def predicted_us(timings: Sequence[TimedCase], calibration: Calibration) -> Floats:
     return Counted([each.case for each in timings]).predict_us(calibration)
 
 
-def left_out(timings: Sequence[Timing], group: str, *, with_its_problem: bool) -> Floats:
+def left_out(timings: Sequence[TimedCase], group: str, *, with_its_problem: bool) -> Floats:
     """Predict a group from the others. `with_its_problem`, only from those of other problems."""
     own = [each for each in timings if each.group == group]
     problems = {each.case.problem for each in own if with_its_problem}

@@ -12,7 +12,7 @@ from tilesweep.backends.ascend.emulator.clock import ClockSupervisor
 from tilesweep.core.kernel import Kernel
 from tilesweep.core.problem import Problem, Shape
 from tilesweep.core.status import Status
-from tilesweep.families.ascendc.structs.pp_matmul import FIELDS, Choice, pack
+from tilesweep.families.ascendc.structs.pp_matmul import FIELDS, TilingChoice, pack
 from tilesweep.families.enumeration import broken_on, enumerate_tiles
 from tilesweep.families.family import Target
 from tilesweep.families.registry import all_families
@@ -26,7 +26,7 @@ OPS = list(dict.fromkeys(kind.op for kind in KINDS))
 
 
 def tiling(m0, n0, k0, count=3, direct=0, blocks=20):
-    return Choice(m0, n0, k0, count, direct, blocks)._asdict()
+    return TilingChoice(m0, n0, k0, count, direct, blocks)._asdict()
 
 
 def of_op(op, *shape, **more):

@@ -165,7 +165,7 @@ def test_a_fault_comes_with_its_numbers(check):
 
 @pytest.mark.parametrize("layout", [Layout.RR, Layout.CS])
 def test_rules_judge_arrays_as_they_do_integers_and_read_only_their_fields(layout):
-    usage, chip = cube.Usage.of(DType.INT8, layout, cube.Template.MDL), find_chip("a2")
+    usage, chip = cube.MatmulUsage.of(DType.INT8, layout, cube.Template.MDL), find_chip("a2")
     random = np.random.default_rng(0)
     factors = {name: random.choice([0.5, 0.9, 1, 1, 2, 200], 100) for name in LEGAL}
     arrays = {name: np.ceil(LEGAL[name] * factors[name]).astype(np.int64) for name in LEGAL}

@@ -11,9 +11,9 @@ from support import shared_file
 from tilesweep.core.problem import Problem, Shape
 from tilesweep.families.ascendc.structs.pp_matmul import (
     FIELDS,
-    Choice,
     MatmulInfo,
     MatmulType,
+    TilingChoice,
     fill,
     heuristic,
     pack,
@@ -93,7 +93,7 @@ def test_the_choice_fits_the_chip(sizes, mm_type, flags, cores):
 
 
 def test_any_choice_fills_the_struct():
-    fields = members(MatmulInfo(batch=2, m=33, k=100, n=64), Choice(16, 64, 48, 5, 1, 20))
+    fields = members(MatmulInfo(batch=2, m=33, k=100, n=64), TilingChoice(16, 64, 48, 5, 1, 20))
     loops = [fields[name] for name in ("mLoop", "kLoop", "nLoop", "coreLoop", "blockDim")]
     assert loops == [3, 3, 1, 6, 6]
     assert (fields["swizzlCount"], fields["tilingKey"]) == (5, 0b100000)

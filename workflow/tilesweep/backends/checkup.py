@@ -43,7 +43,7 @@ SomeCards = TypeVar("SomeCards", bound=CardSet)
 
 
 @dataclass(frozen=True)
-class Trial:
+class VendorChecks:
     """What the doctor needs from a vendor to build and run its kernels."""
 
     empty_kernel: Path
@@ -103,7 +103,11 @@ def check_cards(
 
 
 def check_kernels(
-    backend: Backend, families: list[Family], settings: Settings, choice: DeviceChoice, trial: Trial
+    backend: Backend,
+    families: list[Family],
+    settings: Settings,
+    choice: DeviceChoice,
+    checks: VendorChecks,
 ) -> Generator[Finding, None, DeviceContext | None]:
     """Build and run the empty kernel, then a kernel of each family. Return the device's context."""
     try:
@@ -119,19 +123,19 @@ def check_kernels(
         # Opening cards times a kernel, so that comes after the smaller steps.
         context = None if device.cards else backend.open(choice, host, kernels, cache)
         link = link_libraries(context.runtime if context else None, cache)
-        source, edits = trial.empty_kernel, FlagEdits.from_settings(settings)
-        empty = yield from check_building(source, kernels, edits, link, cache, trial.advice)
+        source, edits = checks.empty_kernel, FlagEdits.from_settings(settings)
+        empty = yield from check_building(source, kernels, edits, link, cache, checks.advice)
         if not empty:
             return None
         if device.cards:
-            bare = DeviceContext(device, trial.build_runtime(host, kernels, cache))
-            if not (yield from check_running(empty, bare, choice.chip, cache, trial.advice)):
+            bare = DeviceContext(device, checks.build_runtime(host, kernels, cache))
+            if not (yield from check_running(empty, bare, choice.chip, cache, checks.advice)):
                 return None
             context = backend.open(choice, host, kernels, cache)
-        runs = yield from _build_each(families, builders, choice.chip, link, cache, trial.advice)
+        runs = yield from _build_each(families, builders, choice.chip, link, cache, checks.advice)
         if context:
             runner = Runner(context, cache, choice.chip, settings.seed, settings.timeout_s)
-            yield from _run(runs, runner, trial.advice)
+            yield from _run(runs, runner, checks.advice)
         else:
             for name in runs:
                 yield Finding("ok", "kernel", f"{name} compiles and links. It was not run.")

@@ -82,7 +82,7 @@ def check_running(
         if not (lease := try_lease(card.lock)):
             continue
         with lease:
-            findings = list(_climb(library, context, card, chip, cache, advice))
+            findings = list(_try_steps(library, context, card, chip, cache, advice))
         if findings[-1].level != "FAIL":
             # A sweep sets a card aside that fails, and goes on.
             yield from (replace(each[-1], level="note") for each in failed)
@@ -97,7 +97,7 @@ def check_running(
     return False
 
 
-def _climb(
+def _try_steps(
     library: Path, context: DeviceContext, card: Card, chip: Processor, cache: Cache, advice: Advice
 ) -> Iterator[Finding]:
     """Yield each step's finding, up to the first failure. Only the last step flushes L2."""

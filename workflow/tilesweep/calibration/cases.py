@@ -187,7 +187,9 @@ class _Reader:
             axis = kind.op.grouped_axis.upper()
             self.assumptions.append(f"Groups divide {axis} between them, in sizes drawn at random")
         return Problem(
-            kind, shape, _drawn(kind.op, shape, tuple(sizes or ()), count, self.context.seed)
+            kind,
+            shape,
+            _draw_group_sizes(kind.op, shape, tuple(sizes or ()), count, self.context.seed),
         )
 
     def _kind(self, family: Family) -> Kind:
@@ -261,5 +263,7 @@ class _Reader:
 
 
 @functools.cache
-def _drawn(op: Op, shape: Shape, sizes: tuple[int, ...], count: int, seed: int) -> tuple[int, ...]:
+def _draw_group_sizes(
+    op: Op, shape: Shape, sizes: tuple[int, ...], count: int, seed: int
+) -> tuple[int, ...]:
     return group_sizes(op, shape, list(sizes) or count, seed)

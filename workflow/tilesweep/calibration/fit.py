@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from scipy.optimize import least_squares
 
 from tilesweep.calibration.counted import Counted
-from tilesweep.calibration.timings import Timing
+from tilesweep.calibration.timings import TimedCase
 from tilesweep.families.tile_use import Floats
 from tilesweep.hardware.chip import architectures, constants_of, core_version, starting_values
 from tilesweep.hardware.constants import Calibration, Constants, priors
@@ -29,7 +29,7 @@ _REWEIGHTINGS = 5
 _LEAST_DOUBT_OF_ANOTHER_CARD = 0.25
 
 
-def fit(timings: Sequence[Timing], *, from_scratch: bool = False) -> Calibration:
+def fit(timings: Sequence[TimedCase], *, from_scratch: bool = False) -> Calibration:
     """Return constants for each arch that has the same cores as one that was timed."""
     calibration: Calibration = {}
     for version in sorted({each.case.chip.core_version for each in timings}):
@@ -43,7 +43,7 @@ def fit(timings: Sequence[Timing], *, from_scratch: bool = False) -> Calibration
 
 
 def _fit_core(
-    timings: Sequence[Timing], archs: Sequence[str], start: Constants, doubts: Floats
+    timings: Sequence[TimedCase], archs: Sequence[str], start: Constants, doubts: Floats
 ) -> Constants:
     counted = Counted([each.case for each in timings])
     observed = np.log([each.time_us for each in timings])
@@ -62,7 +62,7 @@ def _fit_core(
         errors = np.log(counted.predict_us(dict.fromkeys(archs, constants(moves)))) - observed
         levels = _levels(errors, series)
         within = (errors - levels[series]) / _WITHIN_SERIES
-        return np.concatenate([_tempered(levels / level_error), _tempered(within), moves])
+        return np.concatenate([_cauchy_scaled(levels / level_error), _cauchy_scaled(within), moves])
 
     def slopes(moves: Floats) -> Floats:
         steps = _STEP * np.eye(len(moves))
@@ -83,7 +83,7 @@ def _levels(errors: Floats, series: NDArray[np.intp]) -> Floats:
     return levels
 
 
-def _tempered(errors: Floats) -> Floats:
+def _cauchy_scaled(errors: Floats) -> Floats:
     """Scale errors so that their squares sum to a Cauchy loss, which a wrong row can't drag."""
-    tempered: Floats = np.sign(errors) * np.sqrt(4 * np.log1p(errors**2 / 4))
-    return tempered
+    scaled: Floats = np.sign(errors) * np.sqrt(4 * np.log1p(errors**2 / 4))
+    return scaled

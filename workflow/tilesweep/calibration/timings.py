@@ -18,7 +18,7 @@ _TIME_COLUMNS = ("duration_us", "time_us", DURATION)
 
 
 @dataclass(frozen=True)
-class Timing:
+class TimedCase:
     case: Case
     group: str
     """Times of one group were taken in the same way."""
@@ -27,7 +27,7 @@ class Timing:
 
 @dataclass
 class Timings:
-    used: list[Timing] = field(default_factory=list)
+    used: list[TimedCase] = field(default_factory=list)
     skipped: Counter[str] = field(default_factory=Counter)
     """Rows, by the reason."""
 
@@ -61,7 +61,7 @@ def _add(timings: Timings, row: Row, context: Context, path: Path) -> None:
     if not case.knows_kernel:
         raise LookupError("there is neither an L1 tile nor a family whose default is known")
     group = row.get("group") or f"{path.name or path} {case.problem}"
-    timings.used.append(Timing(case, group, time_us))
+    timings.used.append(TimedCase(case, group, time_us))
 
 
 def _time_us(row: Row) -> float:

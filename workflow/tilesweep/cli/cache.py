@@ -114,7 +114,7 @@ def _prune(folder: Path, older_than: str | None, max_size: str | None, *, dry_ru
     raise typer.Exit(int(bool(outcome.failed)))
 
 
-def _report_the_rest(outcome: upkeep.Outcome) -> None:
+def _report_the_rest(outcome: upkeep.UpkeepResult) -> None:
     if outcome.in_use:
         print(f"Kept {_amount(outcome.in_use)}, which a running sweep may need.")
     if outcome.failed:

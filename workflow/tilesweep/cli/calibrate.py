@@ -14,7 +14,7 @@ from rich.table import Table
 from tilesweep.calibration.counted import Counted
 from tilesweep.calibration.fit import fit
 from tilesweep.calibration.scores import Score, score
-from tilesweep.calibration.timings import Timing, read_timings
+from tilesweep.calibration.timings import TimedCase, read_timings
 from tilesweep.cli.outputs import check_spares_sweeps
 from tilesweep.cli.predict import context_of, only_keys, print_counts
 from tilesweep.core.errors import UserError
@@ -90,7 +90,7 @@ def _constants_table(archs: Sequence[str], before: Calibration, after: Calibrati
 
 
 def _scores_table(
-    timings: Sequence[Timing], predictions: Sequence[Floats], measured: Floats
+    timings: Sequence[TimedCase], predictions: Sequence[Floats], measured: Floats
 ) -> Table:
     """`predictions` are those before the fit, and after it."""
     groups = pd.Series([each.group for each in timings])

@@ -14,12 +14,12 @@ from tilesweep.core.problem import Op, Problem
 from tilesweep.core.status import Source, Status
 from tilesweep.families.candidates import default_kernel
 from tilesweep.families.registry import all_families
-from tilesweep.mstuner.reader import Reading
+from tilesweep.mstuner.reader import CsvRow
 from tilesweep.results.winners import pick_winners
 from tilesweep.store.columns import PROBLEM_COLUMNS
 
 
-def measurements_of(readings: Sequence[Reading], soc: str | None) -> pd.DataFrame:
+def measurements_of(readings: Sequence[CsvRow], soc: str | None) -> pd.DataFrame:
     """Return a row per problem and kernel, with the problem's number in `problem`."""
     repeats = defaultdict(list)
     for each in readings:
@@ -30,7 +30,7 @@ def measurements_of(readings: Sequence[Reading], soc: str | None) -> pd.DataFram
     return rows.sort_values(["problem", "kernel"], ignore_index=True)
 
 
-def winners_of(measurements: pd.DataFrame, readings: Sequence[Reading]) -> pd.DataFrame:
+def winners_of(measurements: pd.DataFrame, readings: Sequence[CsvRow]) -> pd.DataFrame:
     defaults = [
         default_kernel(all_families()[family], kind).name
         for family, kind in {(each.kernel.family, each.kernel.kind) for each in readings}
@@ -40,7 +40,7 @@ def winners_of(measurements: pd.DataFrame, readings: Sequence[Reading]) -> pd.Da
     return best.assign(count=1)
 
 
-def doubt_about(reading: Reading) -> str | None:
+def doubt_about(reading: CsvRow) -> str | None:
     """Return the known fault of msTuner or CATLASS that puts this row's time in doubt, if any."""
     kind = reading.kernel.kind
     if reading.time_us is None or reading.source is Source.EMULATED:
@@ -57,11 +57,11 @@ def file_name(path: Path) -> str:
     return os.fsencode(path.name).decode(errors="replace")
 
 
-def _times_other_work(reading: Reading) -> bool:
+def _times_other_work(reading: CsvRow) -> bool:
     return reading.kernel.kind.op is Op.GROUPED_K and reading.shape.m != reading.shape.k
 
 
-def _row(repeats: Sequence[Reading]) -> dict[str, Any]:
+def _row(repeats: Sequence[CsvRow]) -> dict[str, Any]:
     """Merge repeated timings into one row: the median's, or the slower of the middle two."""
     timed = sorted((each for each in repeats if each.time_us), key=lambda each: each.time_us or 0)
     kept = timed[len(timed) // 2] if timed else repeats[0]

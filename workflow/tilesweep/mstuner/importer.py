@@ -15,7 +15,7 @@ from tilesweep.families.registry import all_families
 from tilesweep.families.tiling import WIDE
 from tilesweep.hardware.chip import find_chip
 from tilesweep.mstuner.imported_rows import doubt_about, file_name, measurements_of, winners_of
-from tilesweep.mstuner.reader import Reading, read_csv
+from tilesweep.mstuner.reader import CsvRow, read_csv
 from tilesweep.results.report import write_report
 from tilesweep.store import tables
 from tilesweep.store.columns import PROBLEM_COLUMNS, Table
@@ -66,7 +66,7 @@ def _checksum(path: Path) -> str:
         raise UserError(f"Can't read {path}: {error.strerror}.") from None
 
 
-def _check_one_source(readings: Sequence[Reading]) -> None:
+def _check_one_source(readings: Sequence[CsvRow]) -> None:
     first = readings[0]
     if other := next((each for each in readings if each.source is not first.source), None):
         raise UserError(
@@ -75,7 +75,7 @@ def _check_one_source(readings: Sequence[Reading]) -> None:
         )
 
 
-def _chip_named(settings: Settings, readings: Sequence[Reading]) -> dict[str, str | None]:
+def _chip_named(settings: Settings, readings: Sequence[CsvRow]) -> dict[str, str | None]:
     """Return `arch` and `soc` as far as the user gave them, since the files name neither."""
     families = all_families()
     given = "arch" in settings.model_fields_set
@@ -90,7 +90,7 @@ def _chip_named(settings: Settings, readings: Sequence[Reading]) -> dict[str, st
     return {"arch": arch if given or soc else None, "soc": soc}
 
 
-def _caveats(readings: Sequence[Reading], soc: str | None) -> list[str]:
+def _caveats(readings: Sequence[CsvRow], soc: str | None) -> list[str]:
     caveats = ["No result was verified by this import, and msTuner never checks one."]
     if readings[0].source is Source.EMULATED:
         caveats.append("These times are emulated. They are not measurements.")

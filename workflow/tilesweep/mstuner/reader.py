@@ -33,7 +33,7 @@ _STORAGE = {
 
 
 @dataclass(frozen=True)
-class Reading:
+class CsvRow:
     """One row of a CSV."""
 
     file: Path
@@ -47,7 +47,7 @@ class Reading:
     source: Source
 
 
-def read_csv(path: Path) -> list[Reading]:
+def read_csv(path: Path) -> list[CsvRow]:
     """Read a CSV's rows. Raises UserError, with the line and the cause, for any that is bad."""
     readings = []
     for line, fields, delimiter in _records(path):
@@ -133,13 +133,13 @@ def _by_column(header: list[str], cells: list[str]) -> dict[str, str]:
     return fields
 
 
-def _reading(path: Path, line: int, fields: Mapping[str, str], *, decimal_comma: bool) -> Reading:
+def _reading(path: Path, line: int, fields: Mapping[str, str], *, decimal_comma: bool) -> CsvRow:
     kernel = _kernel(fields["description"])
     device_id = _whole(fields, "device_id", EMULATOR_ID, MAX_DIMENSION)
     source = fields.get("source", "").lower() or Source.MEASURED
     if source not in (Source.MEASURED, Source.EMULATED):
         raise ValueError(f"source is {source!r:.80}, but must be measured, emulated or empty.")
-    return Reading(
+    return CsvRow(
         file=path,
         line=line,
         kernel=kernel,

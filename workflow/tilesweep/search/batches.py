@@ -15,7 +15,7 @@ _ONE_BY_ONE = 128
 # A candidate that is built already wins unless another promises this much more.
 _SHARING_BONUS = 0.05
 # Below this chance of running, a score falls steeply, since a failure may cost a whole timeout.
-_SAFE, _WARINESS = 0.8, 100
+_SAFE_CHANCE, _FAILURE_PENALTY = 0.8, 100
 
 
 def diverse_batch(belief: Belief, count: int, *, given: int, built: Bools) -> tuple[Ints, float]:
@@ -23,10 +23,10 @@ def diverse_batch(belief: Belief, count: int, *, given: int, built: Bools) -> tu
 
     The first `given` candidates will be measured anyway, and are not among them.
     """
-    wariness = -_WARINESS * np.maximum(_SAFE - belief.success, 0)
+    failure_penalty = -_FAILURE_PENALTY * np.maximum(_SAFE_CHANCE - belief.success, 0)
     order = np.arange(len(belief.points))
     if count > _ONE_BY_ONE or len(order) > given + _FINALISTS:
-        losses = belief.prior_loss + belief.error.mean(belief.points) - wariness
+        losses = belief.prior_loss + belief.error.mean(belief.points) - failure_penalty
         order[given:] = given + ascending(losses[given:])
     finalists = order[: given + _FINALISTS]
     points, covariance = belief.points[finalists], belief.error.covariance
@@ -34,7 +34,7 @@ def diverse_batch(belief: Belief, count: int, *, given: int, built: Bools) -> tu
     # What looks like noise may be a real step between neighbours, so it counts as a chance.
     error, variance = belief.error.moments(explained)
     loss = belief.prior_loss[finalists] + error
-    log_worth = (wariness + built * _SHARING_BONUS)[finalists]
+    log_worth = (failure_penalty + built * _SHARING_BONUS)[finalists]
 
     picks: list[int] = []
     gain = 0.0

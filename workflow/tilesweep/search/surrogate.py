@@ -49,7 +49,7 @@ class Surrogate:
         self._failures: list[Points] = []
         errors, successes = [], []
         for problem, history in enumerate(histories):
-            rows = _most_telling(history)
+            rows = _rows_to_learn_from(history)
             tried, times = history.tried[rows], history.times[rows]
             points, timed = self._points(problem, tried.points), history.timed[rows]
             loss = _loss(times / np.nanmin(times, initial=np.inf))
@@ -131,7 +131,7 @@ def _loss(ratios: Floats) -> Floats:
     return np.where(ratios < 1, np.log(ratios), (1 - ratios**-2) / 2)
 
 
-def _most_telling(history: History) -> Ints:
+def _rows_to_learn_from(history: History) -> Ints:
     """Return the rows to learn from: if there are too many, the fastest and a spread of the rest.
 
     The spread is even, and includes failures.

@@ -23,7 +23,7 @@ from tilesweep.store.sharing import make_folder, share
 
 FORMAT_FOLDER = "v1"
 WRITER_NAME = r"[0-9]{1,19}-[0-9a-f]{12}"
-"""The pattern of a journal's file, less its suffix, and of a running sweep's sign."""
+"""The pattern of a journal's file, less its suffix, and of a running sweep's marker."""
 
 _HEARTBEAT_S = 60
 _SILENT_FOR_DEAD_S = 600
@@ -68,13 +68,16 @@ class Cache:
     def in_use(self) -> Iterator[None]:
         """Mark the cache as in use during the block, so that pruning spares whatever is used."""
         make_folder(self._running)
-        sign, ended = self._running / f"{time.time_ns()}-{uuid.uuid4().hex[:12]}", threading.Event()
-        sign.touch()
+        marker, ended = (
+            self._running / f"{time.time_ns()}-{uuid.uuid4().hex[:12]}",
+            threading.Event(),
+        )
+        marker.touch()
 
         def beat() -> None:
             while not ended.wait(_HEARTBEAT_S):
                 with contextlib.suppress(OSError):
-                    sign.touch()
+                    marker.touch()
 
         threading.Thread(target=beat, daemon=True).start()
         try:
@@ -82,15 +85,15 @@ class Cache:
         finally:
             ended.set()
             with contextlib.suppress(OSError):
-                sign.unlink()
+                marker.unlink()
 
     def running_since_ns(self) -> list[int]:
         """Return the start of each sweep that is using it, and forget those that were killed."""
         starts = []
-        for sign in (x for x in self._running.glob("*") if re.fullmatch(WRITER_NAME, x.name)):
+        for marker in (x for x in self._running.glob("*") if re.fullmatch(WRITER_NAME, x.name)):
             with contextlib.suppress(OSError):
-                if sign.stat().st_mtime > time.time() - _SILENT_FOR_DEAD_S:
-                    starts.append(written_ns(sign))
+                if marker.stat().st_mtime > time.time() - _SILENT_FOR_DEAD_S:
+                    starts.append(written_ns(marker))
                 else:
-                    sign.unlink()
+                    marker.unlink()
         return starts

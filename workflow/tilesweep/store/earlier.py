@@ -62,7 +62,7 @@ def finish_swap(published: Path) -> None:
         (real / WORK).rename(incoming / WORK)
     if real.exists() and any(real.iterdir()):
         try:
-            real.rename(_free_place(published))
+            real.rename(_unused_earlier_path(published))
         except OSError as error:
             (incoming / WORK).rename(real / WORK)
             shutil.rmtree(incoming)
@@ -83,7 +83,7 @@ def _earlier_folder(published: Path) -> Path:
     return (published.resolve() if published.is_symlink() else published).parent / EARLIER
 
 
-def _free_place(published: Path) -> Path:
+def _unused_earlier_path(published: Path) -> Path:
     folder, moment = _earlier_folder(published), datetime.now(UTC)
     folder.mkdir(exist_ok=True)
     while os.path.lexists(place := folder / f"{published.name}-{moment:%Y%m%dT%H%M%SZ}"):

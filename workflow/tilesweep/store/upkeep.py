@@ -32,7 +32,7 @@ class Item:
 
 
 @dataclass
-class Outcome:
+class UpkeepResult:
     done: list[Item] = field(default_factory=list)
     in_use: list[Item] = field(default_factory=list)
     failed: list[tuple[Item, str]] = field(default_factory=list)
@@ -83,14 +83,14 @@ def find_damage(items: list[Item]) -> Iterator[tuple[Item, str]]:
             yield item, f"it can't be read: {error.strerror}"
 
 
-def repair(cache: Cache, damaged: list[Item]) -> Outcome:
+def repair(cache: Cache, damaged: list[Item]) -> UpkeepResult:
     """Delete damaged libraries, and damaged lines of journals.
 
     A journal keeps its name, which has its date.
     """
-    outcome, spared_from = Outcome(), _spared_from(cache)
+    outcome, protected_since = UpkeepResult(), _protected_since(cache)
     for item in damaged:
-        with _recording(outcome, item, spared_from) as may_change:
+        with _recording(outcome, item, protected_since) as may_change:
             if may_change and item.kind == "libraries":
                 item.path.unlink()
             elif may_change:
@@ -103,13 +103,13 @@ def repair(cache: Cache, damaged: list[Item]) -> Outcome:
 
 def prune(
     cache: Cache, *, older_than_s: float | None, max_bytes: int | None, dry_run: bool
-) -> Outcome:
+) -> UpkeepResult:
     """Delete the items that are too old, and then more until the cache is small enough.
 
     For size, libraries go before measurements, which are small and cost a card's time.
     """
     items, now = list_items(cache), time.time()
-    outcome, spared_from = Outcome(), _spared_from(cache)
+    outcome, protected_since = UpkeepResult(), _protected_since(cache)
 
     def is_old(item: Item) -> bool:
         limit_s = _LITTER_AFTER_S if item.kind == "litter" else older_than_s
@@ -118,29 +118,29 @@ def prune(
     left = sum(item.bytes for item in items)
     for item in sorted(items, key=lambda x: (not is_old(x), x.path.suffix == ".log", x.used)):
         if is_old(item) or (max_bytes is not None and left > max_bytes):
-            with _recording(outcome, item, spared_from) as may_change:
+            with _recording(outcome, item, protected_since) as may_change:
                 if may_change and not dry_run:
                     item.path.unlink()
                 left -= item.bytes * may_change
-    if not dry_run and spared_from > now:
+    if not dry_run and protected_since > now:
         for folder in {item.path.parent for item in outcome.done} - {cache.libraries}:
             with contextlib.suppress(OSError):
                 folder.rmdir()
     return outcome
 
 
-def _spared_from(cache: Cache) -> float:
+def _protected_since(cache: Cache) -> float:
     return min(cache.running_since_ns(), default=float("inf")) / 1e9 - _CLOCK_SKEW_S
 
 
 @contextlib.contextmanager
-def _recording(outcome: Outcome, item: Item, spared_from: float) -> Iterator[bool]:
+def _recording(outcome: UpkeepResult, item: Item, protected_since: float) -> Iterator[bool]:
     """Yield whether an item may be changed, and record in `outcome` what became of it.
 
     It may if no running sweep has used it, even one that began after it was listed.
     """
     try:
-        idle = item.path.lstat().st_mtime == item.used < spared_from
+        idle = item.path.lstat().st_mtime == item.used < protected_since
     except OSError:
         idle = True
     try:

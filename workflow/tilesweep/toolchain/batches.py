@@ -64,15 +64,15 @@ def build_kernels(
     """
     if not sources:
         return {}
-    shelf = _Shelf(toolchain, cache, sources)
-    builds = shelf.find(keep_failures=keep_failures)
+    cached = _CachedBuilds(toolchain, cache, sources)
+    builds = cached.find(keep_failures=keep_failures)
     # A batch has one list of the files that were read, so only kernels that include alike share it.
     alike: dict[tuple[bytes, ...], list[Path]] = {}
     for source in (source for source in sources if source not in builds):
         alike.setdefault(tuple(_INCLUDE.findall(source.read_bytes())), []).append(source)
     for whole in (x for own in alike.values() for x in _batches(own, toolchain.cost.batch)):
         for batch, outcome in _bisect(whole, toolchain, link, cache):
-            builds |= shelf.add(batch, outcome, keep_failures=keep_failures)
+            builds |= cached.add(batch, outcome, keep_failures=keep_failures)
     return builds
 
 
@@ -82,7 +82,7 @@ def input_log(toolchain: Toolchain, cache: Cache, sources: Path) -> InputLog:
     return InputLog(journal, [sources, *toolchain.include_dirs])
 
 
-class _Shelf:
+class _CachedBuilds:
     """The cache's builds of some sources.
 
     A record is found by the source and the toolchain. It counts only while the files that the

@@ -28,7 +28,7 @@ _ERROR_LINE = re.compile(
     r"error: |error #\d|(?:error|fatal) {2,}: |undefined reference|Undefined symbols"
 )
 # The machine's fault, not the source's.
-_PASSING_TROUBLE = re.compile(
+_TRANSIENT_FAILURE = re.compile(
     r"killed|terminated|out of memory|cannot allocate|bad_alloc"
     r"|input/output error|stale file|resource temporarily unavailable|too many open files"
     r"|permission denied|no such file|file not found|cannot find",
@@ -87,7 +87,7 @@ class Compiler:
                 # Every kernel would fail, and tables of such rows would replace good ones.
                 raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), tempfile.gettempdir())
             rejected = done.returncode in _REJECTING and _ERROR_LINE.search(done.stdout)
-            cacheable = bool(rejected) and not _PASSING_TROUBLE.search(done.stdout)
+            cacheable = bool(rejected) and not _TRANSIENT_FAILURE.search(done.stdout)
             raise CompileError(done.stdout, cacheable=cacheable)
         return done.stdout
 

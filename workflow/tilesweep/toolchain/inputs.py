@@ -15,7 +15,7 @@ Listing = dict[str, str]
 
 
 @dataclass(frozen=True)
-class Inputs:
+class HeadersRead:
     """The headers that a batch was compiled from."""
 
     listing: str
@@ -41,7 +41,7 @@ class InputLog:
         self._journal, self._folders = journal, [folder.resolve() for folder in folders]
         self._known: set[str] = set()
 
-    def still_true(self, keys: Iterable[str]) -> dict[str, Inputs]:
+    def still_true(self, keys: Iterable[str]) -> dict[str, HeadersRead]:
         """Return those of these listings whose files are all unchanged."""
         sha_of = functools.cache(lambda name: _digest_or_none(self._path_of(name)))
         current = {
@@ -52,7 +52,7 @@ class InputLog:
         self._known |= current.keys()
         return current
 
-    def add(self, files: Iterable[Path]) -> Inputs | None:
+    def add(self, files: Iterable[Path]) -> HeadersRead | None:
         """Record these files as they are now. Return None if one can't be read."""
         listing = {self._name_of(file): _digest_or_none(file) or "" for file in files}
         if not all(listing.values()):
@@ -79,8 +79,8 @@ class InputLog:
         return self._folders[int(number)] / inside if number.isdecimal() else Path(name)
 
 
-def _inputs_of(listing: Listing) -> Inputs:
-    return Inputs(digest(list(listing.items())), digest(list(listing.values())))
+def _inputs_of(listing: Listing) -> HeadersRead:
+    return HeadersRead(digest(list(listing.items())), digest(list(listing.values())))
 
 
 def _digest_or_none(path: Path) -> str | None:

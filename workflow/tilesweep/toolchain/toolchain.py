@@ -91,7 +91,7 @@ class Toolchain:
             depfile, began = unit.with_suffix(".d"), unit.stat().st_mtime_ns
             # As CANN's own CMake files ask for it.
             words = ["-MD", "-MT", "batch", "-MF", str(depfile)]
-            words += [f"-I{self._way_to(folder, scratch)}" for folder in folders]
+            words += [f"-I{self._path_for_compiler(folder, scratch)}" for folder in folders]
             try:
                 report = self._compile(words, unit, link, library)
             except CompileError as error:
@@ -104,7 +104,10 @@ class Toolchain:
             return self._make(library, [*self.flags, *words, unit, *link])
         compiled, places = unit.with_suffix(".o"), (self.link.folder, *self.link.more_folders)
         report = self._make(compiled, [*words, *self.flags, "-c", unit])
-        linking = [*(f"-L{self._way_to(x, str(unit.parent))}" for x in places), *self.link.words]
+        linking = [
+            *(f"-L{self._path_for_compiler(x, str(unit.parent))}" for x in places),
+            *self.link.words,
+        ]
         try:
             self._make(library, [compiled, *link, *linking])
         except CompileError as error:
@@ -119,7 +122,7 @@ class Toolchain:
             raise CompileError(f"error: {self.compiler.name} wrote no file", cacheable=False)
         return report
 
-    def _way_to(self, folder: Path, scratch: str) -> Path:
+    def _path_for_compiler(self, folder: Path, scratch: str) -> Path:
         if not self.uses_shell:
             return folder.absolute()
         alias = Path(tempfile.mkdtemp(dir=scratch), "folder")

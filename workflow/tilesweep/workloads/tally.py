@@ -23,7 +23,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Call:
+class GemmCall:
     """One product as a file describes it. A field that is None is left to the settings."""
 
     shape: Shape
@@ -70,13 +70,13 @@ class Tally:
         self._assumed: dict[str, dict[str, None]] = {}
         self._overridden: dict[str, None] = {}
         self._sums: dict[tuple[Kind, Shape, int], _Sum] = {}
-        self._sums_of: dict[Call, list[_Sum]] = {}
+        self._sums_of: dict[GemmCall, list[_Sum]] = {}
 
     @property
     def is_empty(self) -> bool:
         return not self._sums
 
-    def add(self, call: Call, count: int = 1, label: str = "", us: float | None = None) -> None:
+    def add(self, call: GemmCall, count: int = 1, label: str = "", us: float | None = None) -> None:
         """Count a product. Raises ValueError if its groups don't fit its shape, and at a limit."""
         if (sums := self._sums_of.get(call)) is None:
             sums = self._sums_of[call] = [self._sum(each) for each in self._problems(call)]
@@ -116,7 +116,7 @@ class Tally:
             raise ValueError(f"there are over {MAX_PROBLEMS:,} different problems. Split the file")
         return found
 
-    def _problems(self, call: Call) -> list[Problem]:
+    def _problems(self, call: GemmCall) -> list[Problem]:
         given = self.settings
         ops, usual_op = given.op, Op.GEMM
         if call.op is None and call.groups not in (None, 1):
@@ -140,7 +140,7 @@ class Tally:
             self.assume(key, usual)
         return list(dict.fromkeys(setting or [usual]))
 
-    def _groups(self, op: Op, call: Call) -> tuple[int, ...]:
+    def _groups(self, op: Op, call: GemmCall) -> tuple[int, ...]:
         if not op.grouped_axis:
             if call.groups not in (None, 1):
                 raise ValueError(f"it has groups, but {op} takes none. Use grouped_m or grouped_k")

@@ -19,7 +19,7 @@ from tilesweep.backends.ascend.toolchain.releases import (
 )
 from tilesweep.backends.base import Backend, DeviceChoice, Finding
 from tilesweep.backends.checkouts import find_checkout
-from tilesweep.backends.checkup import Trial, check_cards, check_kernels, plain_families
+from tilesweep.backends.checkup import VendorChecks, check_cards, check_kernels, plain_families
 from tilesweep.core.errors import UserError
 from tilesweep.core.settings import Settings
 from tilesweep.core.status import Source, Timer
@@ -70,12 +70,14 @@ def check_up(backend: Backend, settings: Settings, *, arch_is_given: bool) -> It
         yield finding
     if has_compiler and (npu or not on_cards):
         choice = DeviceChoice(npu or Emulator(), chip)
-        trial = Trial(
+        checks = VendorChecks(
             EMPTY_KERNEL,
             lambda host, kernels, cache: build_runtime(host, find_cann(), kernels, cache),
             _ADVICE if npu else _EMULATOR_ADVICE,
         )
-        context = yield from check_kernels(backend, list(samples.values()), settings, choice, trial)
+        context = yield from check_kernels(
+            backend, list(samples.values()), settings, choice, checks
+        )
         yield from _check_context(context) if context and npu else ()
 
 

@@ -6,7 +6,7 @@ from collections.abc import Generator, Iterator
 
 from tilesweep.backends.base import Backend, DeviceChoice, Finding
 from tilesweep.backends.checkouts import find_checkout, how_to_name
-from tilesweep.backends.checkup import Trial, check_cards, check_kernels, plain_families
+from tilesweep.backends.checkup import VendorChecks, check_cards, check_kernels, plain_families
 from tilesweep.backends.nvidia.cards.gpus import Gpus, find_gpus, list_gpus, why_no_gpu
 from tilesweep.backends.nvidia.toolchain.cuda import Cuda, check_can_build, find_cuda
 from tilesweep.backends.nvidia.toolchain.cuda_runtime import (
@@ -65,7 +65,7 @@ def check_up(backend: Backend, settings: Settings, *, arch_is_given: bool) -> It
         yield _check_libraries(cuda, cublas, gpu, settings)
     choice = DeviceChoice(card_set, card_set.gpu) if card_set else DeviceChoice(NoDevice(), gpu)
     target = card_set.gpu if card_set else gpu
-    trial = Trial(
+    trial = VendorChecks(
         _EMPTY_KERNEL, lambda _, __, cache: build_runtime(cuda, cublas, target, cache), _ADVICE
     )
     yield from check_kernels(backend, _families(settings, choice), settings, choice, trial)

@@ -4,14 +4,14 @@ import re
 from dataclasses import replace
 
 from tilesweep.cli.tiling.inputs import Inputs, spellings
-from tilesweep.families.ascendc.structs.cube import FIELDS, Template, Usage, unpack
+from tilesweep.families.ascendc.structs.cube import FIELDS, MatmulUsage, Template, unpack
 from tilesweep.families.ascendc.structs.cube_subject import (
     BIAS_BYTES,
     INPUT_TYPES,
     Calls,
     InputType,
     Scales,
-    Subject,
+    UserTiling,
 )
 from tilesweep.workloads.files.cells import quoted, whole
 from tilesweep.workloads.shapes import parse_shape
@@ -44,7 +44,7 @@ _FORMATS = {"nd": "nd", "nz": "nz"}
 _IN_GLOBAL_MEMORY = {"gm": True, "vecout": False, "tscm": False}
 
 
-def subject_of(record: Inputs, overrides: Inputs) -> Subject:
+def subject_of(record: Inputs, overrides: Inputs) -> UserTiling:
     """Raises ValueError for a bad value."""
     inputs = record | overrides
     chip = inputs.chip()
@@ -59,7 +59,7 @@ def subject_of(record: Inputs, overrides: Inputs) -> Subject:
     )
     if not (tiling := _fields(record) | _fields(overrides)):
         raise ValueError("No field of TCubeTiling is given, such as baseM")
-    return Subject(
+    return UserTiling(
         tiling=tiling,
         chip=chip,
         dtype=dtype,
@@ -101,14 +101,14 @@ def _field(inputs: Inputs, name: str) -> int:
     return int(inputs.flag(name)) if is_word else inputs.whole(name, *_INT32)
 
 
-def _usage(inputs: Inputs, dtype: InputType, bias_dtype: str) -> Usage:
+def _usage(inputs: Inputs, dtype: InputType, bias_dtype: str) -> MatmulUsage:
     layout = inputs.layout()
     template = inputs.choice("template", {str(each): each for each in Template}, Template.NORM)
     format_a = inputs.choice("format_a", _FORMATS | {"vector": "vector"}, "nd")
     shared = inputs.choice("ibshare", {each: each for each in ("a", "b", "ab")}, "")
     intra_block = inputs.flag("intra_block")
     positions = [inputs.choice(f"position_{side}", _IN_GLOBAL_MEMORY, True) for side in "ab"]
-    return Usage(
+    return MatmulUsage(
         input_bits=dtype.bits,
         bias_bytes=BIAS_BYTES[bias_dtype],
         trans_a=inputs.flag("trans_a", not layout.a_row_major),
@@ -128,7 +128,7 @@ def _usage(inputs: Inputs, dtype: InputType, bias_dtype: str) -> Usage:
     )
 
 
-def _check_keys_apply(inputs: Inputs, usage: Usage) -> None:
+def _check_keys_apply(inputs: Inputs, usage: MatmulUsage) -> None:
     """A key that nothing reads would let a user believe that it was checked."""
     template = usage.template
     needs = {
@@ -147,7 +147,7 @@ def _check_keys_apply(inputs: Inputs, usage: Usage) -> None:
         raise ValueError("template=ibshare needs ibshare=a or ibshare=b, the shared operand")
 
 
-def _calls(inputs: Inputs, prefix: str, usage: Usage) -> Calls:
+def _calls(inputs: Inputs, prefix: str, usage: MatmulUsage) -> Calls:
     shape = _sizes(inputs, f"{prefix}org_shape", "MxNxK", "MxNxKaxKb", "MxNxKaxKbxKc")
     if shape and len(shape) == 3:
         shape = (*shape, shape[2])

@@ -12,8 +12,8 @@ from tilesweep.cli.tiling.inputs import Inputs, sentence
 from tilesweep.core.arguments import files_and_keys
 from tilesweep.core.errors import UserError
 from tilesweep.families.ascendc.structs.cube import FIELDS
-from tilesweep.families.ascendc.structs.cube_check import Verdict, judge
-from tilesweep.families.ascendc.structs.cube_subject import Subject
+from tilesweep.families.ascendc.structs.cube_check import TilingVerdict, judge
+from tilesweep.families.ascendc.structs.cube_subject import UserTiling
 from tilesweep.workloads.files.cells import quoted
 from tilesweep.workloads.files.columns import column_of
 from tilesweep.workloads.files.delimited import open_text
@@ -58,7 +58,7 @@ def check_tilings(arguments: Sequence[str]) -> bool:
     return not illegal
 
 
-def _describe(where: str, subject: Subject, verdict: Verdict) -> Iterator[str]:
+def _describe(where: str, subject: UserTiling, verdict: TilingVerdict) -> Iterator[str]:
     usage = subject.usage
     a = "vector" if usage.vector_a else "NZ" if usage.nz_a else "ND"
     a += " transposed" * usage.trans_a

@@ -19,9 +19,9 @@ AXIS_OF = {
 """The fields that are axes."""
 
 
-def usage_of(dtype: DType, layout: Layout = Layout.RR) -> cube.Usage:
+def usage_of(dtype: DType, layout: Layout = Layout.RR) -> cube.MatmulUsage:
     """Return how our kernel declares its `Matmul` object."""
-    return replace(cube.Usage.of(dtype, layout, cube.Template.MDL), intrinsics_check=True)
+    return replace(cube.MatmulUsage.of(dtype, layout, cube.Template.MDL), intrinsics_check=True)
 
 
 def least(a: Values, b: Values) -> Values:

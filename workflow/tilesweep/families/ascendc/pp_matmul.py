@@ -13,10 +13,10 @@ from tilesweep.families.ascendc.structs.pp_matmul import (
     L1_SCALE_BYTES,
     L1_STAGE_BYTES,
     TYPE_OF_OP,
-    Choice,
     Format,
     MatmulInfo,
     TensorType,
+    TilingChoice,
 )
 from tilesweep.families.family import Bools, Constraint, Family, Ints, Space, Struct, Target
 from tilesweep.families.tiling import span
@@ -60,7 +60,9 @@ def _heuristic(problem: Problem, chip: Chip) -> dict[str, int]:
 
 
 def _fill(tile: Mapping[str, int], problem: Problem, _: Chip) -> tuple[int, ...]:
-    return pp_matmul.fill(matmul_info(problem), Choice(*(tile[axis] for axis in Choice._fields)))
+    return pp_matmul.fill(
+        matmul_info(problem), TilingChoice(*(tile[axis] for axis in TilingChoice._fields))
+    )
 
 
 def _as_tile(axes: Mapping[str, Ints], problem: Problem) -> dict[str, Ints]:
@@ -236,8 +238,8 @@ FAMILIES = (
         constraints=_CONSTRAINTS,
         problem_constraints=_PROBLEM_CONSTRAINTS,
         wide=_WIDE,
-        default_tile=Choice(128, 256, 256, 3, 0, 20)._asdict(),
-        runtime_axes=Choice._fields,
+        default_tile=TilingChoice(128, 256, 256, 3, 0, 20)._asdict(),
+        runtime_axes=TilingChoice._fields,
         struct=Struct("pp_matmul::PpMatmulTilingData", "tiling_data.h", pp_matmul.FIELDS, _fill),
         heuristic=_heuristic,
         legend="A pp_matmul tiling starts with m0 x n0 x k0.",

@@ -158,7 +158,7 @@ BLOCK_RULES = (
 def fits_shared_memory(footprint: FootprintOf, op: Op, axes: Iterable[str]) -> Constraint:
     @tile_rule("the stages of A and B, and the epilogue's rows, must fit in shared memory", *axes)
     def fits_shared_memory(target: Target[Gpu], tile: Tile) -> Bools:
-        needed = footprint(tile, _hungriest(op, target)).shared_bytes
+        needed = footprint(tile, _largest_kind(op, target)).shared_bytes
         return needed <= target.chip.shared_bytes_per_block
 
     return fits_shared_memory
@@ -167,13 +167,13 @@ def fits_shared_memory(footprint: FootprintOf, op: Op, axes: Iterable[str]) -> C
 def fits_registers(footprint: FootprintOf, op: Op, axes: Iterable[str]) -> Constraint:
     @tile_rule("a thread's sums and fragments must about fit in its registers", *axes)
     def fits_registers(target: Target[Gpu], tile: Tile) -> Bools:
-        needed = footprint(tile, _hungriest(op, target)).registers
+        needed = footprint(tile, _largest_kind(op, target)).registers
         return needed <= REGISTERS_PER_THREAD + _REGISTER_SLACK
 
     return fits_registers
 
 
-def _hungriest(op: Op, target: Target[Gpu]) -> Kind:
+def _largest_kind(op: Op, target: Target[Gpu]) -> Kind:
     """Return the kind that needs the most room, which is `rc`: CUDA cores pad both operands.
 
     So a tile is legal in all layouts or in none.

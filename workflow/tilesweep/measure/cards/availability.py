@@ -67,13 +67,13 @@ def unlisted_use(device: CardStatus) -> str | None:
 
 
 def to_skip(
-    looks: dict[Card, CardStatus], cards: Sequence[Card], *, in_job: bool
+    statuses: dict[Card, CardStatus], cards: Sequence[Card], *, in_job: bool
 ) -> dict[int, str]:
     """Return why each unusable card is skipped.
 
     Raises UserError if that is all of them, except in a cluster's job, which waits for them.
     """
-    skipped = {card.id: why for card, device in looks.items() if (why := why_unusable(device))}
+    skipped = {card.id: why for card, device in statuses.items() if (why := why_unusable(device))}
     if len(skipped) == len(cards) and not in_job:
         raise UserError(
             f"No card is free: {describe(skipped)}. Wait, or name others in cards=. "

@@ -32,7 +32,7 @@ class CardLease:
     ) -> None:
         self._card, self._supervisor, self._health = card, supervisor, health
         self._watch = watch
-        self._last_look = self._last_vouch = time.monotonic()
+        self._last_look = self._last_confirmed = time.monotonic()
         self._workers_ended = self._failures = 0
         self._readings: list[Reading] = []
         supervisor.before_each = self._look_if_due
@@ -40,7 +40,7 @@ class CardLease:
     @property
     def due(self) -> bool:
         """Whether it is time to check the card. With no driver to ask, a check costs nothing."""
-        return not self._watch or time.monotonic() >= self._last_vouch + LOOK_EVERY_S
+        return not self._watch or time.monotonic() >= self._last_confirmed + LOOK_EVERY_S
 
     def begin(self) -> None:
         supervisor = self._supervisor
@@ -49,16 +49,16 @@ class CardLease:
             slowness = self._health.doubt(self._take_reading())
             supervisor.doubt = supervisor.doubt or slowness
 
-    def vouch(self, *, last: bool) -> None:
+    def confirm(self, *, last: bool) -> None:
         """Check the card, and raise unless all that ran since the last check can be trusted."""
         if last:
             self._take_reading()
         elif self._supervisor.failures > self._failures:
-            self._run_reference()
+            self._run_canary()
         self._failures = self._supervisor.failures
         self._check_clocks()
         self._look()
-        self._last_vouch = self._last_look
+        self._last_confirmed = self._last_look
         while self._health and self._readings:
             self._health.log.add_reading(self._readings.pop())
 
@@ -69,11 +69,11 @@ class CardLease:
             raise DisturbedError(change)
 
     def _take_reading(self) -> Reading | None:
-        if reading := self._run_reference():
+        if reading := self._run_canary():
             self._readings.append(reading)
         return reading
 
-    def _run_reference(self) -> Reading | None:
+    def _run_canary(self) -> Reading | None:
         outcome = self._health.try_card(self._card, self._supervisor) if self._health else None
         if isinstance(outcome, Measurement):
             raise UnsoundError(f"the reference kernel gave {outcome.status}: {outcome.detail}")

@@ -85,14 +85,14 @@ class Pool:
         results: list[Result] = []
         try:
             with self.supervise(card) as supervisor:
-                stint = CardLease(card, supervisor, self.health, self.watch)
-                stint.begin()
+                lease = CardLease(card, supervisor, self.health, self.watch)
+                lease.begin()
                 while True:
                     if (task := backlog.take(lane)) is not None:
                         held.append(task)
                         results.append(perform(supervisor, task))
-                    if task is None or stint.due:
-                        stint.vouch(last=task is None)
+                    if task is None or lease.due:
+                        lease.confirm(last=task is None)
                         done, held, results = list(zip(held, results, strict=True)), [], []
                         yield from done
                     if task is None:

@@ -52,15 +52,15 @@ def interleave(measure: Callable[[str], Measurement], names: Sequence[str]) -> d
 
     Each pass starts one kernel later, so that drift in clock or heat favours none.
     """
-    looks = {name: Retiming() for name in names}
+    retimings = {name: Retiming() for name in names}
     for turn in range(PASSES):
         first = turn % len(names)
         for name in (*names[first:], *names[:first]):
-            if looks[name].failure:
+            if retimings[name].failure:
                 continue
             result = measure(name)
             if result.status is Status.OK and result.time_us:
-                looks[name].times_us.append(result.time_us)
+                retimings[name].times_us.append(result.time_us)
             else:
-                looks[name] = Retiming(failure=result)
-    return looks
+                retimings[name] = Retiming(failure=result)
+    return retimings

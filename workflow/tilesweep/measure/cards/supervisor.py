@@ -80,7 +80,7 @@ class Supervisor:
     def start(self) -> str:
         """Start a new worker, and return the name that its device gives for the chip."""
         self._stop()
-        module, environment, arguments = self._opening()
+        module, environment, arguments = self._worker_setup()
         self._worker = subprocess.Popen(
             [sys.executable, "-P", "-m", module],
             stdin=subprocess.PIPE,
@@ -93,7 +93,7 @@ class Supervisor:
             raise CardError(f"The device can't be opened: {opened.detail}.")
         return opened.detail
 
-    def _opening(self) -> tuple[str, dict[str, str], dict[str, Any]]:
+    def _worker_setup(self) -> tuple[str, dict[str, str], dict[str, Any]]:
         """Return the worker's module, its environment, and the arguments of its `open`."""
         device = self._context.device
         start = WorkerStart(self._context, self._card, self._cache, self._chip, self._timeout_s)

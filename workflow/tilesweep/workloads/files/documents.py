@@ -82,11 +82,13 @@ def records_in(document: Any, name: str) -> list[dict[str, Any]] | None:
         raise UserError(f"{name} has rows under both {both}. Put them in one list.")
     if tables:
         shared = {str(key): value for key, value in document.items() if key != tables[0]}
-        return [_over(row, shared) for row in records_in(document[tables[0]], name) or ()]
+        return [_with_shared(row, shared) for row in records_in(document[tables[0]], name) or ()]
     if _is_row(document):
         return [_record(document, name, 1)]
     if _is_table(document):
-        return [_over(_record(row, name, 1), {"label": key}) for key, row in document.items()]
+        return [
+            _with_shared(_record(row, name, 1), {"label": key}) for key, row in document.items()
+        ]
     return None
 
 
@@ -111,6 +113,6 @@ def _record(item: object, name: str, number: int) -> dict[str, Any]:
     raise UserError(f"{name}, row {number}: name its sizes, as in {{m: 16, n: 4096, k: 4096}}.")
 
 
-def _over(row: dict[str, Any], shared: dict[str, Any]) -> dict[str, Any]:
+def _with_shared(row: dict[str, Any], shared: dict[str, Any]) -> dict[str, Any]:
     own = set(map(column_of, row)) - {None}
     return row | {key: cell for key, cell in shared.items() if column_of(key) not in own}

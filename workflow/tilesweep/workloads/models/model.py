@@ -8,7 +8,7 @@ from tilesweep.core.problem import MAX_DIMENSION, MAX_GROUPS, DType, Layout, Op,
 from tilesweep.workloads.files.cells import Skip, dtype_of
 from tilesweep.workloads.models.model_config import ModelConfig
 from tilesweep.workloads.models.projections import Projection, projections
-from tilesweep.workloads.tally import Call, Tally
+from tilesweep.workloads.tally import GemmCall, Tally
 
 DEFAULT_TOKENS = (1, 16, 128, 2048)
 
@@ -38,7 +38,7 @@ def _add_steps(config: ModelConfig, tally: Tally) -> None:
         for weight in weights:
             op = Op.GROUPED_M if weight.experts else Op.GEMM
             shape = _shape(weight, tokens, config, ep)
-            call = Call(shape, op, dtype, usual_output, layout, weight.experts)
+            call = GemmCall(shape, op, dtype, usual_output, layout, weight.experts)
             tally.add(call, weight.count, weight.label)
 
 

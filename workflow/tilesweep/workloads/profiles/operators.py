@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from tilesweep.core.problem import MAX_DIMENSION, MAX_GROUPS, DType, Layout, Op, Shape
 from tilesweep.workloads.files.cells import Skip, common_dtype, dtype_of, quoted
 from tilesweep.workloads.profiles.tensors import Matrices, Tensor, products
-from tilesweep.workloads.tally import Call, Tally
+from tilesweep.workloads.tally import GemmCall, Tally
 
 _PLAIN = re.compile(r"(batch)?matmul(v[23])?")
 _QUANTISED, _GROUPED = "quantbatchmatmulv3", "groupedmatmul"
@@ -14,7 +14,7 @@ _QUANTISED, _GROUPED = "quantbatchmatmulv3", "groupedmatmul"
 
 def calls_of(
     operator: str, inputs: Sequence[Tensor], outputs: Sequence[Tensor], tally: Tally
-) -> list[Call]:
+) -> list[GemmCall]:
     """Return the products that an operator's call may be.
 
     There are several only where the layout is unknown, and `layout` lists several that fit.
@@ -43,7 +43,7 @@ def calls_of(
         tally.note("A bias is left out of its problem.")
     fitting = products(a, b, out)
     return [
-        Call(_shape(sizes, layout, (a, b, out), tally), op, dtype, out_dtype, layout, groups)
+        GemmCall(_shape(sizes, layout, (a, b, out), tally), op, dtype, out_dtype, layout, groups)
         for layout, sizes in _choose(fitting, op, a, b, tally).items()
     ]
 

@@ -9,7 +9,7 @@ from tilesweep.workloads.files.columns import PROFILE_COLUMNS
 from tilesweep.workloads.files.grid import Grid, as_wide_as
 from tilesweep.workloads.profiles.operators import calls_of
 from tilesweep.workloads.profiles.tensors import tensors_of
-from tilesweep.workloads.tally import Call, Tally
+from tilesweep.workloads.tally import GemmCall, Tally
 
 _TENSORS = [
     f"{side}_{what}" for side in ("input", "output") for what in ("shapes", "data_types", "formats")
@@ -30,7 +30,7 @@ def read_profile(grid: Grid, tally: Tally) -> None:
     devices, others = set(), 0
 
     @lru_cache(maxsize=1 << 16)
-    def calls(operator: str, *tensors: str) -> list[Call] | str:
+    def calls(operator: str, *tensors: str) -> list[GemmCall] | str:
         try:
             return _calls(operator, tensors, tally)
         except Skip as reason:
@@ -79,7 +79,7 @@ def _is_matmul(operator: str) -> bool:
     return bool(re.search("matmul|gemm", operator))
 
 
-def _calls(operator: str, tensors: tuple[str, ...], tally: Tally) -> list[Call]:
+def _calls(operator: str, tensors: tuple[str, ...], tally: Tally) -> list[GemmCall]:
     if not tensors or not plain(tensors[0]):
         raise Skip(_NO_SHAPES)
     return calls_of(operator.strip(), tensors_of(*tensors[:3]), tensors_of(*tensors[3:]), tally)

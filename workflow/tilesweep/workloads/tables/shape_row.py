@@ -8,7 +8,7 @@ from tilesweep.core.errors import UserError
 from tilesweep.core.problem import MAX_GROUPS, DType, Layout, Op, Shape
 from tilesweep.workloads.files.cells import Skip, common_dtype, dtype_of, quoted, whole
 from tilesweep.workloads.shapes import parse_shape
-from tilesweep.workloads.tally import Call
+from tilesweep.workloads.tally import GemmCall
 
 Row = Mapping[str, str]
 
@@ -27,7 +27,7 @@ _ORDERS = (
 )
 
 
-def call_of(row: Row, decimal_comma: bool) -> Call:
+def call_of(row: Row, decimal_comma: bool) -> GemmCall:
     shape = _shape(row, decimal_comma)
     layout, groups = _layout(row), _groups(row)
     op = _OPS.get(re.sub(r"[ -]", "_", row.get("op", "")))
@@ -42,7 +42,7 @@ def call_of(row: Row, decimal_comma: bool) -> Call:
         out = DType.FP32
     dtype = common_dtype(types) if types else None
     out_dtype = dtype_of(out) if out else None
-    return Call(shape, op, dtype, out_dtype, layout, groups)
+    return GemmCall(shape, op, dtype, out_dtype, layout, groups)
 
 
 def has_transposes(row: Row) -> bool:

@@ -10,7 +10,7 @@ from tilesweep.workloads.files.cells import Skip, as_text, duration, plain, quot
 from tilesweep.workloads.files.columns import SHAPE_COLUMNS, positions
 from tilesweep.workloads.files.grid import TOTALS, Grid, as_wide_as, listed
 from tilesweep.workloads.tables.shape_row import call_of, has_transposes
-from tilesweep.workloads.tally import MAX_COUNT, Call, Tally
+from tilesweep.workloads.tally import MAX_COUNT, GemmCall, Tally
 
 _SIZES = ("m", "n", "k", "shape")
 
@@ -72,7 +72,7 @@ def _is_remark(filled: list[str], sizes: list[str]) -> bool:
 
 
 @lru_cache(maxsize=4096)
-def _call(cells: tuple[tuple[str, str], ...], decimal_comma: bool) -> Call:
+def _call(cells: tuple[tuple[str, str], ...], decimal_comma: bool) -> GemmCall:
     return call_of(dict(cells), decimal_comma)
 
 

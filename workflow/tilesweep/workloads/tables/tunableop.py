@@ -6,7 +6,7 @@ import re
 from tilesweep.core.problem import Layout, Op, Shape
 from tilesweep.workloads.files.cells import Skip, dtype_of, plain, quoted, whole
 from tilesweep.workloads.files.grid import Grid
-from tilesweep.workloads.tally import Call, Tally
+from tilesweep.workloads.tally import GemmCall, Tally
 
 _OPERATOR = re.compile(r"(gemm|gemmandbias|gemmstridedbatched)tunableop_(.+)_[nt]{2}")
 _SIGNATURE = re.compile(r"([nt])([nt])_(\d+)_(\d+)_(\d+)(?:_b_(\d+))?(?:_ld_(\d+)_(\d+)_(\d+))?")
@@ -26,7 +26,7 @@ def read_tunableop(grid: Grid, tally: Tally) -> None:
             raise grid.error(number, error) from None
 
 
-def _call(operator: str, signature: str, tally: Tally) -> Call:
+def _call(operator: str, signature: str, tally: Tally) -> GemmCall:
     if "tunableop" not in operator or operator.startswith("#"):
         if _SIGNATURE.fullmatch(signature) and not operator.startswith("#"):
             raise ValueError(f"{quoted(operator)} is not one of TunableOp's operators")
@@ -47,4 +47,4 @@ def _call(operator: str, signature: str, tally: Tally) -> Call:
     if named[1] == "gemmandbias":
         tally.note("A bias is left out of its problem.")
     shape = Shape(whole("the batch", match[6] or "1"), m, n, k)
-    return Call(shape, Op.GEMM, dtype, dtype, Layout("rc"[a_trans] + "rc"[b_trans]))
+    return GemmCall(shape, Op.GEMM, dtype, dtype, Layout("rc"[a_trans] + "rc"[b_trans]))

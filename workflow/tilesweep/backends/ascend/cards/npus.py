@@ -99,8 +99,8 @@ def find_npus(cann: Cann, settings: Settings, *, in_job: bool = False) -> Npus:
             smi = read_smi()
         if not ACL.narrowed and (listed := len(smi.devices)) != count:
             raise UserError(f"npu-smi lists {listed} devices, and ACL {count}. {WITHOUT_IT}")
-        looks = {card: _device_of(card, smi) for card in idle}
-        driver, skipped = smi.driver, to_skip(looks, cards, in_job=in_job)
+        statuses = {card: _device_of(card, smi) for card in idle}
+        driver, skipped = smi.driver, to_skip(statuses, cards, in_job=in_job)
     source = Source.EMULATED if inventory.emulated else Source.MEASURED
     return Npus(
         soc=inventory.soc,

@@ -43,6 +43,6 @@ class ClockSupervisor(Supervisor):
         spent = psutil.Process(self._worker.pid).cpu_times()
         return spent.user + spent.system
 
-    def _opening(self) -> tuple[str, dict[str, str], dict[str, Any]]:
-        _, environment, arguments = super()._opening()
+    def _worker_setup(self) -> tuple[str, dict[str, str], dict[str, Any]]:
+        _, environment, arguments = super()._worker_setup()
         return _WORKER, environment | _KEEP_FREED_MEMORY, arguments | {"trace": self._trace}

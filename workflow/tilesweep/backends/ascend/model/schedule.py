@@ -112,7 +112,7 @@ def _deal_tiles(problem: Problem, m: Floats, n: Floats, swizzle: Swizzle, cores:
     mean_area = padded(np.array(heights)).sum() / rows * padded(shape.n) / columns
     dealt = np.stack([tiles, np.ceil(tiles / cores), shape.m / rows, shape.n / columns, mean_area])
     if len(heights) > 1:
-        dealt[2:] = _widest_of_few(dealt[2:], tiles / cores, np.minimum(m, max(heights)), n)
+        dealt[2:] = _towards_full_tile(dealt[2:], tiles / cores, np.minimum(m, max(heights)), n)
         return dealt
 
     few = np.flatnonzero(rows + columns <= _MOST_EDGE_TILES)
@@ -134,7 +134,7 @@ def _deal_tiles(problem: Problem, m: Floats, n: Floats, swizzle: Swizzle, cores:
     return dealt
 
 
-def _widest_of_few(means: Floats, waves: Floats, m: Floats, n: Floats) -> Floats:
+def _towards_full_tile(means: Floats, waves: Floats, m: Floats, n: Floats) -> Floats:
     """Move the mean tile sizes towards a full tile's, by less the more tiles a core has.
 
     Some core always has a full tile.

@@ -22,14 +22,14 @@ _SCALAR_LINE_BYTES = 64
 
 
 @dataclass(frozen=True)
-class Estimate:
+class CycleEstimate:
     cycles: Floats
     """Of the whole launch."""
     busy: dict[str, Floats]
     """The cycles for which each resource works. Those of a core are the busiest core's."""
 
 
-def estimate(work: Work, chip: Chip) -> Estimate:
+def estimate(work: Work, chip: Chip) -> CycleEstimate:
     share, latency = work.share, chip.transfer_latency_cycles + chip.hbm_latency_cycles
     busy: dict[str, Floats] = {}
     multiply, lag = _multiply(work, chip, busy)
@@ -45,7 +45,7 @@ def estimate(work: Work, chip: Chip) -> Estimate:
     launch = (chip.launch_us + work.mixed * chip.mixed_launch_us) * chip.clock_mhz
     launch += work.scalar_bytes / _SCALAR_LINE_BYTES * chip.scalar_miss_cycles
     total = launch + _with_vector_cores(work, cycles, chip, busy)
-    return Estimate(total, busy | {"launch": launch})
+    return CycleEstimate(total, busy | {"launch": launch})
 
 
 def _most(*values: Floats) -> Floats:

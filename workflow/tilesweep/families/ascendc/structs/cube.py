@@ -39,7 +39,7 @@ class Template(StrEnum):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Usage:
+class MatmulUsage:
     """How a kernel declares its `Matmul` object: what the rules need and the tiling lacks."""
 
     input_bits: int = 16
@@ -67,7 +67,9 @@ class Usage:
     """A and B have a scale for every 32 elements along K."""
 
     @classmethod
-    def of(cls, dtype: DType, layout: Layout, template: Template, bias_bytes: int = 4) -> "Usage":
+    def of(
+        cls, dtype: DType, layout: Layout, template: Template, bias_bytes: int = 4
+    ) -> "MatmulUsage":
         return cls(
             input_bits=8 * dtype.bytes,
             bias_bytes=bias_bytes,

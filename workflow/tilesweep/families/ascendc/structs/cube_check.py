@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from tilesweep.core.rounding import cdiv
-from tilesweep.families.ascendc.structs.cube import FIELDS, Template, Usage
+from tilesweep.families.ascendc.structs.cube import FIELDS, MatmulUsage, Template
 from tilesweep.families.ascendc.structs.cube_modes import MODE_RULES, MX_BLOCK, MX_RESERVED_BITS
 from tilesweep.families.ascendc.structs.cube_rules import RANGES, RULES
-from tilesweep.families.ascendc.structs.cube_subject import ORIGINAL, SINGLE_CORE, Calls, Subject
+from tilesweep.families.ascendc.structs.cube_subject import ORIGINAL, SINGLE_CORE, Calls, UserTiling
 from tilesweep.hardware.chip import Chip
 
 Fault = tuple[str, str]
@@ -26,23 +26,25 @@ _OVERHANGS = ("single_core_m", "single_core_n")
 
 
 @dataclass(frozen=True)
-class Verdict:
+class TilingVerdict:
     faults: list[Fault]
     refusals: list[str]
     """Why it can't be called legal, even with no fault."""
     cautions: list[str]
 
 
-def judge(subject: Subject) -> Verdict:
+def judge(subject: UserTiling) -> TilingVerdict:
     given = {name: 0 for name in FIELDS if name not in NEEDED} | dict(subject.tiling)
     given |= _configured_single_core(subject)
     usage, chip = subject.usage, subject.chip
-    wild = [r for r in RANGES if r.fields[0] in given and not r.holds(given, usage, chip)]
+    out_of_range = [r for r in RANGES if r.fields[0] in given and not r.holds(given, usage, chip)]
     # The rules that read a field out of its range are left out, since they may divide by it.
-    tiling = {name: given[name] for name in given if all(name not in r.fields for r in wild)}
+    tiling = {
+        name: given[name] for name in given if all(name not in r.fields for r in out_of_range)
+    }
 
     faults = [*_type_faults(subject, tiling), *_template_faults(subject, tiling)]
-    faults += [(rule.name, rule.explain(given, usage, chip)) for rule in wild]
+    faults += [(rule.name, rule.explain(given, usage, chip)) for rule in out_of_range]
     faults += (each for each in _broken(tiling, usage, chip) if not _is_mended(each, subject))
     whose = ("In sub-block 0" if subject.second_calls else "At run time", "In sub-block 1")
     known = set(faults)
@@ -53,17 +55,17 @@ def judge(subject: Subject) -> Verdict:
     cautions = list(_cautions(subject, tiling))
     if any(name in _OVERHANGS for name, _ in faults) and not subject.calls.tail:
         cautions.append("If the kernel shrinks the single-core shape with SetTail, give its tail.")
-    return Verdict(faults, list(_refusals(subject, given)), cautions)
+    return TilingVerdict(faults, list(_refusals(subject, given)), cautions)
 
 
-def _configured_single_core(subject: Subject) -> Fields:
+def _configured_single_core(subject: UserTiling) -> Fields:
     shape = subject.config_single_core
     if subject.usage.template is Template.SPECIAL_BASIC_BLOCK and shape and all(shape):
         return dict(zip(SINGLE_CORE, shape, strict=True))
     return {}
 
 
-def _is_mended(fault: Fault, subject: Subject) -> bool:
+def _is_mended(fault: Fault, subject: UserTiling) -> bool:
     """Return whether SetTail mends a single-core size that overhangs the matrix.
 
     AscendC's own tiler rounds a single-core size up past the matrix, and relies on SetTail.
@@ -74,7 +76,7 @@ def _is_mended(fault: Fault, subject: Subject) -> bool:
     return all(tail and tail[_OVERHANGS.index(fault[0])] > 0 for tail in tails)
 
 
-def _broken(tiling: Fields, usage: Usage, chip: Chip) -> list[Fault]:
+def _broken(tiling: Fields, usage: MatmulUsage, chip: Chip) -> list[Fault]:
     return [
         (rule.name, rule.explain(tiling, usage, chip))
         for rule in (*RULES, *MODE_RULES)
@@ -84,7 +86,7 @@ def _broken(tiling: Fields, usage: Usage, chip: Chip) -> list[Fault]:
     ]
 
 
-def _type_faults(subject: Subject, tiling: Fields) -> Iterator[Fault]:
+def _type_faults(subject: UserTiling, tiling: Fields) -> Iterator[Fault]:
     dtype, arch, scales = subject.dtype, subject.chip.arch, subject.scales
     if arch not in dtype.archs:
         yield "dtype", f"{dtype.name} needs arch={' or '.join(dtype.archs)}. Here arch={arch}."
@@ -102,7 +104,7 @@ def _type_faults(subject: Subject, tiling: Fields) -> Iterator[Fault]:
         yield "mx_scale_b", "B's scales must be transposed in the NZ format."
 
 
-def _template_faults(subject: Subject, tiling: Fields) -> Iterator[Fault]:
+def _template_faults(subject: UserTiling, tiling: Fields) -> Iterator[Fault]:
     usage, template = subject.usage, subject.usage.template
     here = f"Here it is {template}."
     if usage.mx and template not in (Template.NORM, Template.MDL):
@@ -132,7 +134,7 @@ def _call_faults(tiling: Fields, calls: Calls, chip: Chip) -> Iterator[Fault]:
         if calls.usage.template is Template.IBSHARE and size > most:
             text = f"With IBShare, SetTail's {axis} must be at most singleCore{axis}, {most}"
             yield "ibshare_tail", f"{text}. Here it is {size}."
-    after = _after(tiling, calls)
+    after = _shapes_after(tiling, calls)
     yield from (each for each in _broken(after, calls.usage, chip) if each[0] not in _OF_THE_WHOLE)
     kc, columns = calls.org_shape[4] if calls.org_shape else 0, after.get("singleCoreN", 1)
     if kc and kc < columns:
@@ -140,7 +142,7 @@ def _call_faults(tiling: Fields, calls: Calls, chip: Chip) -> Iterator[Fault]:
         yield "org_kc", f"{text}, the single-core N. Here it is {kc}."
 
 
-def _after(tiling: Mapping[str, int], calls: Calls) -> Fields:
+def _shapes_after(tiling: Mapping[str, int], calls: Calls) -> Fields:
     """Return the tiling with the shapes that SetOrgShape and SetTail leave in it."""
     changes = [
         *zip(ORIGINAL, calls.org_shape or (), strict=False),
@@ -149,7 +151,7 @@ def _after(tiling: Mapping[str, int], calls: Calls) -> Fields:
     return dict(tiling) | {name: size for name, size in changes if size > 0}
 
 
-def _refusals(subject: Subject, given: Fields) -> Iterator[str]:
+def _refusals(subject: UserTiling, given: Fields) -> Iterator[str]:
     usage = subject.usage
     if missing := [name for name in NEEDED if name not in given]:
         yield f"It lacks {', '.join(missing)}, so the rules that read them were not checked."
@@ -164,17 +166,20 @@ def _refusals(subject: Subject, given: Fields) -> Iterator[str]:
     if (usage.shares_a or usage.shares_b) and usage.template is not Template.IBSHARE:
         yield f"How the template {usage.template} lays out a shared operand is unconfirmed."
     if subject.second_calls:
-        first, second = _after(given, subject.calls), _after(given, subject.second_calls)
+        first, second = (
+            _shapes_after(given, subject.calls),
+            _shapes_after(given, subject.second_calls),
+        )
         if any(first.get(name) != second.get(name) for name in SINGLE_CORE[:2]):
             yield "The sub-blocks differ in M or N, and what their sum then is, is unconfirmed."
 
 
-def _cautions(subject: Subject, tiling: Fields) -> Iterator[str]:
+def _cautions(subject: UserTiling, tiling: Fields) -> Iterator[str]:
     usage = subject.usage
     if usage.intra_block:
         yield "AscendC has intra-block mode, but its reference says that no chip supports it."
     if usage.template.is_basic and usage.vector_a:
         yield "AscendC's checks allow basic blocks with a vector A, but its reference doesn't."
-    scales = cdiv(_after(tiling, subject.calls).get("singleCoreK", 0), MX_BLOCK)
+    scales = cdiv(_shapes_after(tiling, subject.calls).get("singleCoreK", 0), MX_BLOCK)
     if usage.mx and usage.in_global_memory and scales % 2:
         yield f"K has {scales} MX scales. Pad those of A and B with zeros to {scales + 1}."

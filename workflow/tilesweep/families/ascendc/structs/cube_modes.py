@@ -7,7 +7,7 @@ MxMatmul, and impl/adv_api/detail/matmul.
 from collections.abc import Callable
 
 from tilesweep.core.rounding import cdiv
-from tilesweep.families.ascendc.structs.cube import Template, Usage
+from tilesweep.families.ascendc.structs.cube import MatmulUsage, Template
 from tilesweep.families.ascendc.structs.cube_rules import (
     Rule,
     Tiling,
@@ -39,7 +39,7 @@ def _not_negative(field: str) -> Rule:
 
 
 def _half_l0(buffer: str, rows: str, columns: str, capacity_bytes: Callable[[Chip], int]) -> Rule:
-    def needed_bytes(t: Tiling, usage: Usage) -> int:
+    def needed_bytes(t: Tiling, usage: MatmulUsage) -> int:
         bits = 8 * ACCUMULATOR_BYTES if buffer == "L0C" else usage.input_bits
         return int(t[rows] * t[columns] * bits // 8) if t["shareMode"] == 1 else 0
 
@@ -63,7 +63,7 @@ def _whole_blocks(name: str, field: str, why: str = "") -> Rule:
     )
 
 
-def _held_whole(side: str, axis: str, is_shared: Callable[[Usage, Chip], bool]) -> Rule:
+def _held_whole(side: str, axis: str, is_shared: Callable[[MatmulUsage, Chip], bool]) -> Rule:
     depth = f"depth{side}1"
     return Rule(
         f"ibshare_{side.lower()}",
@@ -75,7 +75,7 @@ def _held_whole(side: str, axis: str, is_shared: Callable[[Usage, Chip], bool]) 
     )
 
 
-def _even(side: str, axis: str, is_contiguous: Callable[[Usage], bool]) -> Rule:
+def _even(side: str, axis: str, is_contiguous: Callable[[MatmulUsage], bool]) -> Rule:
     fields = (f"K{side.lower()}" if axis == "K" else axis, f"singleCore{axis}")
     return Rule(
         f"even_{side.lower()}_{axis.lower()}",
@@ -86,7 +86,7 @@ def _even(side: str, axis: str, is_contiguous: Callable[[Usage], bool]) -> Rule:
     )
 
 
-def _resident_b_bytes(t: Tiling, usage: Usage) -> int:
+def _resident_b_bytes(t: Tiling, usage: MatmulUsage) -> int:
     tiles = _tiles(t, "K") * min(t["stepN"], _tiles(t, "N"))
     return int(tiles * t["baseN"] * t["baseK"] * usage.input_bits // 8)
 
@@ -95,7 +95,7 @@ def _split_blocks(t: Tiling) -> int:
     return int(core_blocks(t) * cdiv(min(t["Ka"], t["Kb"]), t["singleCoreK"]))
 
 
-def _is_mx_mdl(usage: Usage, chip: Chip) -> bool:
+def _is_mx_mdl(usage: MatmulUsage, chip: Chip) -> bool:
     return usage.mx and is_mdl(usage, chip)
 
 
@@ -129,7 +129,7 @@ def _factor_needs_k(axis: str, k: str) -> Rule:
     )
 
 
-def _l1_bytes_with_scales(t: Tiling, usage: Usage) -> int:
+def _l1_bytes_with_scales(t: Tiling, usage: MatmulUsage) -> int:
     factor = mx_factors(t) if usage.template is Template.MDL else dict.fromkeys(_MX_AXES, 1)
     rows = t["baseM"] * t["depthA1"] * factor["Ka"] * factor["M"]
     columns = t["baseN"] * t["depthB1"] * factor["Kb"] * factor["N"]

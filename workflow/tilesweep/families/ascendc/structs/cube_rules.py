@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from tilesweep.core.rounding import Values, cdiv
-from tilesweep.families.ascendc.structs.cube import Template, Usage
+from tilesweep.families.ascendc.structs.cube import MatmulUsage, Template
 from tilesweep.hardware.chip import ACCUMULATOR_BYTES, Chip
 
 Tiling: TypeAlias = Mapping[str, Values]
@@ -25,12 +25,12 @@ class Rule:
     text: str
     fields: tuple[str, ...]
     """All that `holds` and `found` read from a tiling."""
-    holds: Callable[[Tiling, Usage, Chip], Values]
-    found: Callable[[Tiling, Usage, Chip], str] | None = None
+    holds: Callable[[Tiling, MatmulUsage, Chip], Values]
+    found: Callable[[Tiling, MatmulUsage, Chip], str] | None = None
     """For one tiling, the figures that its fields alone don't show."""
-    applies: Callable[[Usage, Chip], bool] = lambda _usage, _chip: True
+    applies: Callable[[MatmulUsage, Chip], bool] = lambda _usage, _chip: True
 
-    def explain(self, tiling: Tiling, usage: Usage, chip: Chip) -> str:
+    def explain(self, tiling: Tiling, usage: MatmulUsage, chip: Chip) -> str:
         values = ", ".join(f"{field}={tiling[field]}" for field in self.fields)
         found = f": {self.found(tiling, usage, chip)}" if self.found else ""
         return f"{self.text}. Here {values}{found}."
@@ -40,9 +40,9 @@ def fits(
     name: str,
     text: str,
     fields: tuple[str, ...],
-    needed_bytes: Callable[[Tiling, Usage], Values],
+    needed_bytes: Callable[[Tiling, MatmulUsage], Values],
     capacity_bytes: Callable[[Chip], int],
-    applies: Callable[[Usage, Chip], bool] = lambda _usage, _chip: True,
+    applies: Callable[[MatmulUsage, Chip], bool] = lambda _usage, _chip: True,
 ) -> Rule:
     # The page writes "<". The code checks "<=", and the page's own advice fills L0B exactly.
     return Rule(
@@ -55,7 +55,7 @@ def fits(
     )
 
 
-def l1_bytes(t: Tiling, usage: Usage) -> Values:
+def l1_bytes(t: Tiling, usage: MatmulUsage) -> Values:
     """Return the bytes of L1 that a tiling takes.
 
     L1 holds K in whole blocks of 32 bytes, and M or N too where that is the contiguous axis.
@@ -121,17 +121,17 @@ def _base_aligned(axis: str) -> Rule:
     )
 
 
-def _base_k_multiple(usage: Usage) -> int:
+def _base_k_multiple(usage: MatmulUsage) -> int:
     return usage.c0 if usage.trans_b and not usage.trans_a else 16
 
 
 def _nz(side: str, outer: str, k: str) -> Rule:
-    def multiples(usage: Usage) -> tuple[int, int]:
+    def multiples(usage: MatmulUsage) -> tuple[int, int]:
         # TCubeTiling's page asks for C0 along K, and the usage page along the contiguous axis.
         k_is_contiguous = not usage.trans_a if side == "A" else usage.trans_b
         return (16, usage.c0) if k_is_contiguous else (max(16, usage.c0), max(16, usage.c0))
 
-    def holds(t: Tiling, usage: Usage, _: Chip) -> Values:
+    def holds(t: Tiling, usage: MatmulUsage, _: Chip) -> Values:
         outer_multiple, k_multiple = multiples(usage)
         return (t[outer] % outer_multiple == 0) & (t[k] % k_multiple == 0)
 
@@ -145,7 +145,7 @@ def _nz(side: str, outer: str, k: str) -> Rule:
     )
 
 
-def _short_rows(side: str, field: str, is_row: Callable[[Usage], bool]) -> Rule:
+def _short_rows(side: str, field: str, is_row: Callable[[MatmulUsage], bool]) -> Rule:
     return Rule(
         f"long_rows_{field.lower()}",
         f"Rows of {side} with over {MAX_ROW_ELEMENTS} elements need MatmulConfig's intrinsicsCheck",
@@ -157,7 +157,7 @@ def _short_rows(side: str, field: str, is_row: Callable[[Usage], bool]) -> Rule:
     )
 
 
-def is_mdl(usage: Usage, _: Chip) -> bool:
+def is_mdl(usage: MatmulUsage, _: Chip) -> bool:
     return usage.template is Template.MDL
 
 
@@ -192,7 +192,7 @@ def core_blocks(t: Tiling) -> Values:
     return cdiv(t["M"], t["singleCoreM"]) * cdiv(t["N"], t["singleCoreN"])
 
 
-def _cores(usage: Usage, chip: Chip) -> int:
+def _cores(usage: MatmulUsage, chip: Chip) -> int:
     return chip.cube_cores * (2 if usage.mixed else 1)
 
 
@@ -302,6 +302,6 @@ RULES = (
 )
 
 
-def rules_for(usage: Usage, chip: Chip) -> list[Rule]:
+def rules_for(usage: MatmulUsage, chip: Chip) -> list[Rule]:
     """Return those of `RULES` that apply."""
     return [rule for rule in RULES if rule.applies(usage, chip)]

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from tilesweep.families.ascendc.structs.cube import Usage
+from tilesweep.families.ascendc.structs.cube import MatmulUsage
 from tilesweep.hardware.chip import Chip
 
 SINGLE_CORE = ("singleCoreM", "singleCoreN", "singleCoreK")
@@ -46,7 +46,7 @@ INPUT_TYPES = {
 class Calls:
     """The shapes and transposes that a core gives the `Matmul` object after `Init`."""
 
-    usage: Usage
+    usage: MatmulUsage
     """With this core's transposes."""
     org_shape: tuple[int, ...] | None = None
     """M, N, Ka, Kb and Kc, where 0 for Kc means N."""
@@ -65,7 +65,7 @@ class Scales:
 
 
 @dataclass(frozen=True)
-class Subject:
+class UserTiling:
     tiling: Mapping[str, int]
     """It may lack fields."""
     chip: Chip
@@ -80,5 +80,5 @@ class Subject:
     scales: Scales = field(default_factory=Scales)
 
     @property
-    def usage(self) -> Usage:
+    def usage(self) -> MatmulUsage:
         return self.calls.usage

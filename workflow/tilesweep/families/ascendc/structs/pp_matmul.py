@@ -90,7 +90,7 @@ class MatmulInfo:
     quant_mode: QuantMode = QuantMode.PER_CHANNEL_SYMM
 
 
-class Choice(NamedTuple):
+class TilingChoice(NamedTuple):
     m0: int
     n0: int
     k0: int
@@ -99,7 +99,9 @@ class Choice(NamedTuple):
     block_dim: int
 
 
-def heuristic(info: MatmulInfo, cores: int, l2_bytes: int, l0c_bytes: int = L0C_BYTES) -> Choice:
+def heuristic(
+    info: MatmulInfo, cores: int, l2_bytes: int, l0c_bytes: int = L0C_BYTES
+) -> TilingChoice:
     _check_inputs(info, cores, l2_bytes)
     # min keeps the first of equals, as upstream does.
     m0, n0 = min(_tiles(info, l0c_bytes), key=lambda tile: _cost(info, tile, cores, l2_bytes))
@@ -107,10 +109,10 @@ def heuristic(info: MatmulInfo, cores: int, l2_bytes: int, l0c_bytes: int = L0C_
     if info.m <= m0 and info.trans_b and tiles % cores < cores // 4 * 3:
         m0, n0 = _spread_over_cores(info, n0, cores, l0c_bytes)
     block_dim = min(_core_loop(info, m0, n0), cores)
-    return Choice(m0, n0, _depth(info, m0, n0), *_swizzle(info, m0, n0, block_dim), block_dim)
+    return TilingChoice(m0, n0, _depth(info, m0, n0), *_swizzle(info, m0, n0, block_dim), block_dim)
 
 
-def fill(info: MatmulInfo, choice: Choice) -> tuple[int, ...]:
+def fill(info: MatmulInfo, choice: TilingChoice) -> tuple[int, ...]:
     """Return a value for each of `FIELDS`."""
     m0, n0, k0, swizzle_count, swizzle_direct, block_dim = map(int, choice)
     for name, size, tile in (("m", info.m, m0), ("k", info.k, k0), ("n", info.n, n0)):
