@@ -38,9 +38,9 @@ def failures_of(measurements: pd.DataFrame) -> Iterator[str]:
     """Yield a message about the kernels that failed, for each family and status."""
     failed = measurements[measurements["status"] != Status.OK]
     for (family, status), rows in failed.groupby(["family", "status"]):
-        first = rows.iloc[0]
+        first, noun = rows.iloc[0], "kernels" if len(rows) > 1 else "kernel"
         yield (
-            f"{family}: {len(rows)} kernel{'s' * (len(rows) > 1)} failed with {status}. "
+            f"{family}: {len(rows)} {noun} failed with {status}. "
             f"The first is {first['kernel']}: {first['detail']}"
         )
 

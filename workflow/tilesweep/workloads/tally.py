@@ -162,4 +162,6 @@ class Tally:
 
 
 def skipped_lines(skipped: Counter[str]) -> list[str]:
-    return [f"Skipped {rows:,} row{'s' * (rows > 1)}: {why}." for why, rows in skipped.items()]
+    return [
+        f"Skipped {rows:,} {'rows' if rows > 1 else 'row'}: {why}." for why, rows in skipped.items()
+    ]

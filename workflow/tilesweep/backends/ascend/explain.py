@@ -32,7 +32,7 @@ def describe_on_ascend(chip: Chip, pair: KernelOnProblem) -> Iterator[str]:
     yield predicted_line(problem, found.time_us)
     yield f"Bound by   {_binding(found)}"
     yield roofline_line(_RESOURCES[limit], least_us, found.time_us)
-    blocks = f"{found.blocks:,} block{'s' * (found.blocks > 1)}"
+    blocks = f"{found.blocks:,} {'blocks' if found.blocks > 1 else 'block'}"
     yield f"Cores      {found.busy_cores} of {chip.cube_cores} at work. The busiest has {blocks}."
     burst = f"{chip.burst_bytes}-byte burst"
     if found.straddling:
