@@ -18,7 +18,7 @@ from tilesweep.core.rounding import cdiv
 from tilesweep.core.status import Status
 from tilesweep.families.ascendc.matmul_api_tiling import usage_of
 from tilesweep.families.ascendc.structs.cube import FIELDS
-from tilesweep.families.ascendc.structs.cube_rules import RANGES, rules_for
+from tilesweep.families.ascendc.structs.cube_rules import RANGES, RULES
 from tilesweep.families.enumeration import broken_constraints, enumerate_tiles
 from tilesweep.families.family import Target
 from tilesweep.families.registry import all_families
@@ -92,7 +92,8 @@ def broken_rules(tile, problem, chip):
         struct_of(tile, problem, chip),
         usage_of(problem.kind.dtype, problem.kind.layout),
     )
-    return [r.name for r in (*RANGES, *rules_for(usage, chip)) if not r.holds(tiling, usage, chip)]
+    rules = (r for r in (*RANGES, *RULES) if r.applies(usage, chip))
+    return [r.name for r in rules if not r.holds(tiling, usage, chip)]
 
 
 def tiling(base, steps=(1, 1, 1, 1), buffers=(2, 2), cores=(1, 1), order=0, db=(2, 2, 1)):

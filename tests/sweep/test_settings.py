@@ -242,12 +242,13 @@ def test_a_problem_too_large_for_the_host_is_refused_only_on_the_emulator(monkey
         },
     ],
 )
-def test_a_containers_quota_limits_the_jobs(tmp_path, files):
-    unlimited = machine.usable_cores(tmp_path), machine.usable_memory_bytes(tmp_path)
+def test_a_containers_quota_limits_the_jobs(tmp_path, files, monkeypatch):
+    monkeypatch.setattr(machine, "_CGROUP", tmp_path)
+    unlimited = machine.usable_cores(), machine.usable_memory_bytes()
     for name, text in files.items():
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text(text)
-    assert (machine.usable_cores(tmp_path), machine.usable_memory_bytes(tmp_path)) == (1, 1 << 20)
+    assert (machine.usable_cores(), machine.usable_memory_bytes()) == (1, 1 << 20)
     for name in files:
         (tmp_path / name).write_text("-1" if "/" in name else "max 100000")
-    assert (machine.usable_cores(tmp_path), machine.usable_memory_bytes(tmp_path)) == unlimited
+    assert (machine.usable_cores(), machine.usable_memory_bytes()) == unlimited

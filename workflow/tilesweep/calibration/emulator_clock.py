@@ -36,16 +36,6 @@ class Traced:
     cut: bool
 
 
-def clock_times_us(
-    sweep: Sweep, kernels: Sequence[Kernel], problem: Problem, chip: Chip | None = None
-) -> NDArray[np.float64]:
-    """Return the times that a full run would give, and NaN for kernels that fail or refuse.
-
-    The sweep gives the compilers and the cache. `chip` may have other rates than the sweep's.
-    """
-    return time_builds(sweep, kernels, compile_kernels(sweep, kernels), problem, chip)[0]
-
-
 def time_builds(
     sweep: Sweep,
     kernels: Sequence[Kernel],
@@ -53,7 +43,11 @@ def time_builds(
     problem: Problem,
     chip: Chip | None = None,
 ) -> tuple[NDArray[np.float64], float]:
-    """Return the times of the builds from `compile_kernels`, and the emulator's CPU seconds."""
+    """Return the times of the builds from `compile_kernels`, and the emulator's CPU seconds.
+
+    The times are those of a full run, and NaN for kernels that fail or refuse. `chip` may have
+    other rates than the sweep's.
+    """
     cache, times_us = Cache(sweep.cache_dir), np.full(len(kernels), np.nan)
     with ClockSupervisor(
         emulator_of(sweep), cache, chip or emulated_chip(sweep), sweep.settings.timeout_s
@@ -65,25 +59,18 @@ def time_builds(
         return times_us, clock.cpu_seconds()
 
 
-def write_trace(
-    sweep: Sweep,
-    kernel: Kernel,
-    problem: Problem,
-    path: Path,
-    chip: Chip | None = None,
-    limit: int = MAX_TRACED_INSTRUCTIONS,
-) -> Traced:
+def write_trace(sweep: Sweep, kernel: Kernel, problem: Problem, path: Path) -> Traced:
     """Write a Perfetto trace of a launch. Raises UserError if the kernel can't be built or run."""
     if kernel.kind != problem.kind:
         raise UserError(f"{kernel.name} is not a kernel for {problem}.")
     (build,) = compile_kernels(sweep, [kernel])
     if build.library is None:
         raise UserError(f"{kernel.name} doesn't compile: {build.error}")
-    cache, chip = Cache(sweep.cache_dir), chip or emulated_chip(sweep)
+    cache, chip = Cache(sweep.cache_dir), emulated_chip(sweep)
     with tempfile.TemporaryDirectory(prefix="tilesweep-") as folder:
         listing = Path(folder, "instructions.tsv")
         # One more than is kept, which shows whether any was left out.
-        trace = listing, limit + 1
+        trace = listing, MAX_TRACED_INSTRUCTIONS + 1
         with ClockSupervisor(
             emulator_of(sweep), cache, chip, sweep.settings.timeout_s, trace
         ) as clock:
@@ -91,7 +78,7 @@ def write_trace(
         if result.time_us is None:
             raise UserError(f"{kernel.name} can't run {problem}: {result.status}: {result.detail}")
         lines = listing.read_text().splitlines()
-    traced = Traced(result.time_us, cut=len(lines) > limit)
+    traced = Traced(result.time_us, cut=len(lines) > MAX_TRACED_INSTRUCTIONS)
     about: dict[str, object] = {
         "source": Source.EMULATED,
         "kernel": kernel.name,
@@ -100,7 +87,7 @@ def write_trace(
     if sweep.family(kernel.family).uses_vector_cores(problem.kind.op):
         chip = replace(chip, launch_us=chip.launch_us + chip.mixed_launch_us)
     with replacing(path) as temporary, temporary.open("w") as file:
-        write_events(file, lines[:limit], chip, about | asdict(traced))
+        write_events(file, lines[:MAX_TRACED_INSTRUCTIONS], chip, about | asdict(traced))
     return traced
 
 

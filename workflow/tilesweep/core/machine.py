@@ -13,18 +13,18 @@ def machine_resources() -> dict[str, int]:
     return {"cpu_slots": usable_cores(), "mem_mb": usable_memory_bytes() >> 20}
 
 
-def usable_cores(cgroup: Path = _CGROUP) -> int:
+def usable_cores() -> int:
     affinity = getattr(os, "sched_getaffinity", None)
     cores = len(affinity(0)) if affinity else os.cpu_count() or 1
     # A container sees all of its host's cores, whatever its quota.
-    quota = _numbers(cgroup / "cpu.max") or _numbers(
-        cgroup / "cpu/cpu.cfs_quota_us", cgroup / "cpu/cpu.cfs_period_us"
+    quota = _numbers(_CGROUP / "cpu.max") or _numbers(
+        _CGROUP / "cpu/cpu.cfs_quota_us", _CGROUP / "cpu/cpu.cfs_period_us"
     )
     return min(cores, math.ceil(quota[0] / quota[1])) if quota else cores
 
 
-def usable_memory_bytes(cgroup: Path = _CGROUP) -> int:
-    limit = _numbers(cgroup / "memory.max") or _numbers(cgroup / "memory/memory.limit_in_bytes")
+def usable_memory_bytes() -> int:
+    limit = _numbers(_CGROUP / "memory.max") or _numbers(_CGROUP / "memory/memory.limit_in_bytes")
     return min([psutil.virtual_memory().total, *limit])
 
 

@@ -33,14 +33,12 @@ class Imported:
     caveats: list[str]
 
 
-def import_csvs(
-    paths: Sequence[Path], keys: Mapping[str, Any], results: Path = Path("results")
-) -> Imported:
+def import_csvs(paths: Sequence[Path], keys: Mapping[str, Any]) -> Imported:
     """Write results/<name>/, whole or not at all. It must not exist yet."""
     if unknown := keys.keys() - set(_KEYS):
         raise UserError(f"import doesn't take {min(unknown)}=. It takes {', '.join(_KEYS)}.")
     settings = parse_settings(keys)
-    folder = results / (settings.name or "imported")
+    folder = Path("results", settings.name or "imported")
     if is_taken(folder):
         raise UserError(f"{folder} already exists. Choose another folder with name=.")
 

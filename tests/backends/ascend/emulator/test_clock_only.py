@@ -12,7 +12,8 @@ import pytest
 
 from emulated import moved
 from support import CHIP, SMALL_SWEEP, Lab, kernel, problem, source_of
-from tilesweep.calibration.emulator_clock import clock_times_us, write_trace
+from tilesweep.calibration import emulator_clock
+from tilesweep.calibration.emulator_clock import compile_kernels, time_builds, write_trace
 from tilesweep.core.errors import UserError
 from tilesweep.core.status import Status
 from tilesweep.families.tiling import tile
@@ -54,6 +55,10 @@ extern "C" void NAME_launch(const int64_t*, uint8_t** operands, void*, uint32_t,
   TILESWEEP_LAUNCH_MIXED(Entry, 1, stream, operands[0], operands[2], operands[3]);
 }
 """
+
+
+def clock_times_us(sweep, kernels, problem, chip=None):
+    return time_builds(sweep, kernels, compile_kernels(sweep, kernels), problem, chip)[0]
 
 
 def resolved(lab, **changes):
@@ -176,8 +181,9 @@ def test_a_trace_has_all_the_work_and_ends_with_the_launch(ours, tmp_path):
     assert "Mmad" in source_of(kernel()).splitlines()[int(line) - 1]
 
 
-def test_a_long_trace_is_cut_but_keeps_the_whole_time(lab, ours, tmp_path):
-    traced = write_trace(ours, kernel(), RAGGED, tmp_path / "trace.json", limit=100)
+def test_a_long_trace_is_cut_but_keeps_the_whole_time(lab, ours, tmp_path, monkeypatch):
+    monkeypatch.setattr(emulator_clock, "MAX_TRACED_INSTRUCTIONS", 100)
+    traced = write_trace(ours, kernel(), RAGGED, tmp_path / "trace.json")
     assert (traced.cut, traced.time_us) == (True, lab.run(kernel(), RAGGED).time_us)
     tracks = slices_by_track(tmp_path / "trace.json")
     assert sum(len(slices) for (_, pipe), slices in tracks.items() if pipe != "launch") == 100

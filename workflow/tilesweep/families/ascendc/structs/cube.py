@@ -67,12 +67,9 @@ class MatmulUsage:
     """A and B have a scale for every 32 elements along K."""
 
     @classmethod
-    def of(
-        cls, dtype: DType, layout: Layout, template: Template, bias_bytes: int = 4
-    ) -> "MatmulUsage":
+    def of(cls, dtype: DType, layout: Layout, template: Template) -> "MatmulUsage":
         return cls(
             input_bits=8 * dtype.bytes,
-            bias_bytes=bias_bytes,
             trans_a=not layout.a_row_major,
             trans_b=layout.b_transposed,
             nz_b=layout.b_nz,

@@ -300,8 +300,3 @@ RULES = (
         applies=is_mdl,
     ),
 )
-
-
-def rules_for(usage: MatmulUsage, chip: Chip) -> list[Rule]:
-    """Return those of `RULES` that apply."""
-    return [rule for rule in RULES if rule.applies(usage, chip)]
