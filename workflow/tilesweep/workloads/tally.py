@@ -23,8 +23,8 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Call:
-    """What a file says of one product. None is left to the settings."""
+class GemmCall:
+    """One product as a file describes it. A field that is None is left to the settings."""
 
     shape: Shape
     op: Op | None = None
@@ -70,14 +70,14 @@ class Tally:
         self._assumed: dict[str, dict[str, None]] = {}
         self._overridden: dict[str, None] = {}
         self._sums: dict[tuple[Kind, Shape, int], _Sum] = {}
-        self._sums_of: dict[Call, list[_Sum]] = {}
+        self._sums_of: dict[GemmCall, list[_Sum]] = {}
 
     @property
     def is_empty(self) -> bool:
         return not self._sums
 
-    def add(self, call: Call, count: int = 1, label: str = "", us: float | None = None) -> None:
-        """Raises ValueError if its groups don't fit its shape, and at a limit."""
+    def add(self, call: GemmCall, count: int = 1, label: str = "", us: float | None = None) -> None:
+        """Count a product. Raises ValueError if its groups don't fit its shape, and at a limit."""
         if (sums := self._sums_of.get(call)) is None:
             sums = self._sums_of[call] = [self._sum(each) for each in self._problems(call)]
         for each in sums:
@@ -116,7 +116,7 @@ class Tally:
             raise ValueError(f"there are over {MAX_PROBLEMS:,} different problems. Split the file")
         return found
 
-    def _problems(self, call: Call) -> list[Problem]:
+    def _problems(self, call: GemmCall) -> list[Problem]:
         given = self.settings
         ops, usual_op = given.op, Op.GEMM
         if call.op is None and call.groups not in (None, 1):
@@ -140,7 +140,7 @@ class Tally:
             self.assume(key, usual)
         return list(dict.fromkeys(setting or [usual]))
 
-    def _groups(self, op: Op, call: Call) -> tuple[int, ...]:
+    def _groups(self, op: Op, call: GemmCall) -> tuple[int, ...]:
         if not op.grouped_axis:
             if call.groups not in (None, 1):
                 raise ValueError(f"it has groups, but {op} takes none. Use grouped_m or grouped_k")
@@ -162,4 +162,6 @@ class Tally:
 
 
 def skipped_lines(skipped: Counter[str]) -> list[str]:
-    return [f"Skipped {rows:,} row{'s' * (rows > 1)}: {why}." for why, rows in skipped.items()]
+    return [
+        f"Skipped {rows:,} {'rows' if rows > 1 else 'row'}: {why}." for why, rows in skipped.items()
+    ]

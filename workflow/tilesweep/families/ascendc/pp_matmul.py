@@ -13,10 +13,10 @@ from tilesweep.families.ascendc.structs.pp_matmul import (
     L1_SCALE_BYTES,
     L1_STAGE_BYTES,
     TYPE_OF_OP,
-    Choice,
     Format,
     MatmulInfo,
     TensorType,
+    TilingChoice,
 )
 from tilesweep.families.family import Bools, Constraint, Family, Ints, Space, Struct, Target
 from tilesweep.families.tiling import span
@@ -28,7 +28,10 @@ _L0_STAGE_BYTES = 32768
 
 
 def matmul_info(problem: Problem) -> MatmulInfo:
-    """Upstream's enum lacks int8 and fp32. They count as fp16, and as the inputs' type."""
+    """Describe a problem as upstream's `MatmulInfo`.
+
+    Upstream's enum lacks int8 and fp32. They count as fp16, and as the inputs' type.
+    """
     kind, shape = problem.kind, problem.shape
     dtype = TensorType(kind.dtype is DType.BF16)
     mm_type, quant_mode = TYPE_OF_OP[kind.op]
@@ -57,7 +60,9 @@ def _heuristic(problem: Problem, chip: Chip) -> dict[str, int]:
 
 
 def _fill(tile: Mapping[str, int], problem: Problem, _: Chip) -> tuple[int, ...]:
-    return pp_matmul.fill(matmul_info(problem), Choice(*(tile[axis] for axis in Choice._fields)))
+    return pp_matmul.fill(
+        matmul_info(problem), TilingChoice(*(tile[axis] for axis in TilingChoice._fields))
+    )
 
 
 def _as_tile(axes: Mapping[str, Ints], problem: Problem) -> dict[str, Ints]:
@@ -203,7 +208,10 @@ _WIDE = Space(
 
 
 def _baseline_legend(problem: Problem) -> str | None:
-    """vllm-ascend uses the heuristic in one operator, batch_matmul_transpose."""
+    """Return the summary's note on the baseline, for the problems where it is vLLM's own.
+
+    vllm-ascend uses the heuristic in one operator, batch_matmul_transpose.
+    """
     kind = problem.kind
     is_theirs = kind.op is Op.EINSUM and kind.layout in (Layout.RR, Layout.RZ)
     if is_theirs and kind.dtype.bytes == 2 and problem.shape.m <= 1024:
@@ -230,8 +238,8 @@ FAMILIES = (
         constraints=_CONSTRAINTS,
         problem_constraints=_PROBLEM_CONSTRAINTS,
         wide=_WIDE,
-        default_tile=Choice(128, 256, 256, 3, 0, 20)._asdict(),
-        runtime_axes=Choice._fields,
+        default_tile=TilingChoice(128, 256, 256, 3, 0, 20)._asdict(),
+        runtime_axes=TilingChoice._fields,
         struct=Struct("pp_matmul::PpMatmulTilingData", "tiling_data.h", pp_matmul.FIELDS, _fill),
         heuristic=_heuristic,
         legend="A pp_matmul tiling starts with m0 x n0 x k0.",

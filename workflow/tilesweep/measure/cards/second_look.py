@@ -28,7 +28,10 @@ class Retiming:
         return statistics.median(self.times_us)
 
     def beats(self, other: "Retiming") -> bool:
-        """Beyond the noise: in every pass, which equals do once in 252, and by the margin."""
+        """Return whether this kernel is faster beyond noise: in every pass, and by the margin.
+
+        Of two equal kernels, a given one wins every pass once in 252 tries.
+        """
         always = max(self.times_us) < min(other.times_us)
         return always and self.median_us * (1 + MARGIN) < other.median_us
 
@@ -45,16 +48,19 @@ def near_ties(timed: Sequence[tuple[float, str, float]]) -> list[str]:
 
 
 def interleave(measure: Callable[[str], Measurement], names: Sequence[str]) -> dict[str, Retiming]:
-    """Each pass starts one kernel later, so that drift in clock or heat favours none."""
-    looks = {name: Retiming() for name in names}
+    """Time the kernels by turns, in several passes.
+
+    Each pass starts one kernel later, so that drift in clock or heat favours none.
+    """
+    retimings = {name: Retiming() for name in names}
     for turn in range(PASSES):
         first = turn % len(names)
         for name in (*names[first:], *names[:first]):
-            if looks[name].failure:
+            if retimings[name].failure:
                 continue
             result = measure(name)
             if result.status is Status.OK and result.time_us:
-                looks[name].times_us.append(result.time_us)
+                retimings[name].times_us.append(result.time_us)
             else:
-                looks[name] = Retiming(failure=result)
-    return looks
+                retimings[name] = Retiming(failure=result)
+    return retimings

@@ -35,7 +35,10 @@ logger = logging.getLogger(__name__)
 
 
 class Supervisor:
-    """It never resets a card: ending the worker frees all that the worker held."""
+    """Starts a worker, sends it kernels to measure, and replaces it when one fails.
+
+    It never resets a card: ending the worker frees all that the worker held.
+    """
 
     def __init__(
         self,
@@ -77,7 +80,7 @@ class Supervisor:
     def start(self) -> str:
         """Start a new worker, and return the name that its device gives for the chip."""
         self._stop()
-        module, environment, arguments = self._opening()
+        module, environment, arguments = self._worker_setup()
         self._worker = subprocess.Popen(
             [sys.executable, "-P", "-m", module],
             stdin=subprocess.PIPE,
@@ -90,7 +93,7 @@ class Supervisor:
             raise CardError(f"The device can't be opened: {opened.detail}.")
         return opened.detail
 
-    def _opening(self) -> tuple[str, dict[str, str], dict[str, Any]]:
+    def _worker_setup(self) -> tuple[str, dict[str, str], dict[str, Any]]:
         """Return the worker's module, its environment, and the arguments of its `open`."""
         device = self._context.device
         start = WorkerStart(self._context, self._card, self._cache, self._chip, self._timeout_s)
@@ -103,7 +106,7 @@ class Supervisor:
         return self._ask("check_timer", {"library": str(library)}, _START_LIMIT_S).detail
 
     def try_step(self, step: Step, library: Path) -> Measurement:
-        """Take the empty kernel as far as a step. An `ok` may name a fault of the flush."""
+        """Load, launch or time the empty kernel. An `ok` may name a fault of the L2 flush."""
         try:
             if not self.has_worker:
                 self.start()
@@ -127,7 +130,7 @@ class Supervisor:
         raise CardError(f"an empty kernel doesn't run: {reply.detail}")
 
     def clock_difference(self) -> str:
-        """Say how a GPU's clocks or power limit differ from the sweep's, if they do."""
+        """Return how a GPU's clocks or power limit differ from the sweep's, or ""."""
         if not (expected := self._context.clocks):
             return ""
         return self.read_clocks(expected).difference(expected, self._chip.name)

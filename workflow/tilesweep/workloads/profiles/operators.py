@@ -1,4 +1,4 @@
-"""From one of CANN's matmul operators, with its tensors, to what it computes."""
+"""Works out the product that one of CANN's matmul operators computes, from its tensors."""
 
 import re
 from collections.abc import Sequence
@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from tilesweep.core.problem import MAX_DIMENSION, MAX_GROUPS, DType, Layout, Op, Shape
 from tilesweep.workloads.files.cells import Skip, common_dtype, dtype_of, quoted
 from tilesweep.workloads.profiles.tensors import Matrices, Tensor, products
-from tilesweep.workloads.tally import Call, Tally
+from tilesweep.workloads.tally import GemmCall, Tally
 
 _PLAIN = re.compile(r"(batch)?matmul(v[23])?")
 _QUANTISED, _GROUPED = "quantbatchmatmulv3", "groupedmatmul"
@@ -14,8 +14,11 @@ _QUANTISED, _GROUPED = "quantbatchmatmulv3", "groupedmatmul"
 
 def calls_of(
     operator: str, inputs: Sequence[Tensor], outputs: Sequence[Tensor], tally: Tally
-) -> list[Call]:
-    """There are several only where the layout is unknown, and `layout` lists several that fit."""
+) -> list[GemmCall]:
+    """Return the products that an operator's call may be.
+
+    There are several only where the layout is unknown, and `layout` lists several that fit.
+    """
     name = operator.lower()
     if not _PLAIN.fullmatch(name) and name not in (_QUANTISED, _GROUPED):
         raise Skip(f"tilesweep has no op like {quoted(operator)}")
@@ -40,7 +43,7 @@ def calls_of(
         tally.note("A bias is left out of its problem.")
     fitting = products(a, b, out)
     return [
-        Call(_shape(sizes, layout, (a, b, out), tally), op, dtype, out_dtype, layout, groups)
+        GemmCall(_shape(sizes, layout, (a, b, out), tally), op, dtype, out_dtype, layout, groups)
         for layout, sizes in _choose(fitting, op, a, b, tally).items()
     ]
 

@@ -1,4 +1,4 @@
-"""The Ascend profiler's kernel_details.csv and op_summary*.csv."""
+"""Reading the Ascend profiler's kernel_details.csv and op_summary*.csv."""
 
 import re
 from functools import lru_cache
@@ -9,7 +9,7 @@ from tilesweep.workloads.files.columns import PROFILE_COLUMNS
 from tilesweep.workloads.files.grid import Grid, as_wide_as
 from tilesweep.workloads.profiles.operators import calls_of
 from tilesweep.workloads.profiles.tensors import tensors_of
-from tilesweep.workloads.tally import Call, Tally
+from tilesweep.workloads.tally import GemmCall, Tally
 
 _TENSORS = [
     f"{side}_{what}" for side in ("input", "output") for what in ("shapes", "data_types", "formats")
@@ -30,7 +30,7 @@ def read_profile(grid: Grid, tally: Tally) -> None:
     devices, others = set(), 0
 
     @lru_cache(maxsize=1 << 16)
-    def calls(operator: str, *tensors: str) -> list[Call] | str:
+    def calls(operator: str, *tensors: str) -> list[GemmCall] | str:
         try:
             return _calls(operator, tensors, tally)
         except Skip as reason:
@@ -58,7 +58,7 @@ def read_profile(grid: Grid, tally: Tally) -> None:
 
 
 def _tensor_positions(grid: Grid, at: dict[str, int]) -> list[int]:
-    """A profile that was recorded without shapes has none."""
+    """Return the indices of the tensors' columns, or none for a profile without shapes."""
     if "input_shapes" not in at:
         return []
     if lacking := [column.replace("_", " ").title() for column in _TENSORS if column not in at]:
@@ -67,7 +67,7 @@ def _tensor_positions(grid: Grid, at: dict[str, int]) -> list[int]:
 
 
 def check_profile(name: str, tally: Tally) -> None:
-    """Say why a profile gave no problem, where its rows' reasons don't say enough."""
+    """Raise UserError for a profile that gave no problem because it has no shapes or no matmul."""
     if tally.is_empty and _NO_SHAPES in tally.skipped:
         raise UserError(f"{name} is a profile with no shapes. {_HOW_TO_RECORD}")
     if tally.is_empty and set(tally.skipped) == {_NOT_A_MATMUL}:
@@ -79,7 +79,7 @@ def _is_matmul(operator: str) -> bool:
     return bool(re.search("matmul|gemm", operator))
 
 
-def _calls(operator: str, tensors: tuple[str, ...], tally: Tally) -> list[Call]:
+def _calls(operator: str, tensors: tuple[str, ...], tally: Tally) -> list[GemmCall]:
     if not tensors or not plain(tensors[0]):
         raise Skip(_NO_SHAPES)
     return calls_of(operator.strip(), tensors_of(*tensors[:3]), tensors_of(*tensors[3:]), tally)

@@ -1,4 +1,4 @@
-"""What one row of a shape table says. Its cells are plain, and the empty ones are left out."""
+"""Parsing one row of a shape table. Its cells have been through `plain`, and none is empty."""
 
 import re
 from collections.abc import Mapping
@@ -8,7 +8,7 @@ from tilesweep.core.errors import UserError
 from tilesweep.core.problem import MAX_GROUPS, DType, Layout, Op, Shape
 from tilesweep.workloads.files.cells import Skip, common_dtype, dtype_of, quoted, whole
 from tilesweep.workloads.shapes import parse_shape
-from tilesweep.workloads.tally import Call
+from tilesweep.workloads.tally import GemmCall
 
 Row = Mapping[str, str]
 
@@ -27,7 +27,7 @@ _ORDERS = (
 )
 
 
-def call_of(row: Row, decimal_comma: bool) -> Call:
+def call_of(row: Row, decimal_comma: bool) -> GemmCall:
     shape = _shape(row, decimal_comma)
     layout, groups = _layout(row), _groups(row)
     op = _OPS.get(re.sub(r"[ -]", "_", row.get("op", "")))
@@ -42,7 +42,7 @@ def call_of(row: Row, decimal_comma: bool) -> Call:
         out = DType.FP32
     dtype = common_dtype(types) if types else None
     out_dtype = dtype_of(out) if out else None
-    return Call(shape, op, dtype, out_dtype, layout, groups)
+    return GemmCall(shape, op, dtype, out_dtype, layout, groups)
 
 
 def has_transposes(row: Row) -> bool:
@@ -73,7 +73,10 @@ def _shape(row: Row, decimal_comma: bool) -> Shape:
 
 
 def _layout(row: Row) -> Layout | None:
-    """`layout` and the columns of one operand must agree. An operand with none is row-major."""
+    """Return a row's layout, or None if it gives none.
+
+    `layout` and the columns of one operand must agree. An operand with none is row-major.
+    """
     orders: dict[str, set[str]] = {"a": set(), "b": set()}
     if text := row.get("layout"):
         parts = list(text) if len(text) == 2 else _items(text, ";,/")
@@ -102,7 +105,10 @@ def _layout(row: Row) -> Layout | None:
 
 
 def _groups(row: Row) -> int | tuple[int, ...] | None:
-    """`groups` is a count, where 0 is none, or a list of sizes like `group_sizes`."""
+    """Return a row's count of groups or their sizes, or None.
+
+    `groups` is a count, where 0 is none, or a list of sizes like `group_sizes`.
+    """
     count, sizes = row.get("groups"), row.get("group_sizes")
     if count and not sizes and re.search(r"[\[,; ]", count):
         count, sizes = None, count

@@ -10,7 +10,7 @@ from tilesweep.workloads.files.cells import Skip, as_text, duration, plain, quot
 from tilesweep.workloads.files.columns import SHAPE_COLUMNS, positions
 from tilesweep.workloads.files.grid import TOTALS, Grid, as_wide_as, listed
 from tilesweep.workloads.tables.shape_row import call_of, has_transposes
-from tilesweep.workloads.tally import MAX_COUNT, Call, Tally
+from tilesweep.workloads.tally import MAX_COUNT, GemmCall, Tally
 
 _SIZES = ("m", "n", "k", "shape")
 
@@ -60,7 +60,10 @@ def _note_ignored(names: list[str], tally: Tally) -> None:
 
 
 def _is_remark(filled: list[str], sizes: list[str]) -> bool:
-    """A row with anything like a size in it is no remark, so that a typo is not passed over."""
+    """Return whether a row is a remark or a total.
+
+    A row with anything like a size in it is no remark, so that a typo is not passed over.
+    """
     if filled[0].rstrip(":") in (*TOTALS, "合计", "总计"):
         return True
     if filled[0].startswith(("#", "//", "```")):
@@ -69,7 +72,7 @@ def _is_remark(filled: list[str], sizes: list[str]) -> bool:
 
 
 @lru_cache(maxsize=4096)
-def _call(cells: tuple[tuple[str, str], ...], decimal_comma: bool) -> Call:
+def _call(cells: tuple[tuple[str, str], ...], decimal_comma: bool) -> GemmCall:
     return call_of(dict(cells), decimal_comma)
 
 

@@ -1,4 +1,4 @@
-"""This machine's NPUs."""
+"""Finding this machine's NPUs, and starting workers on them."""
 
 import os
 import re
@@ -77,7 +77,7 @@ class Npus(CardSet):
 
 
 def aclnn_kernel(problem: Problem) -> str | None:
-    """Return its name in native/device/aclnn.cpp."""
+    """Return the name of the problem's GEMM in native/device/aclnn.cpp, if there is one."""
     kind = problem.kind
     floating = kind.dtype in (DType.FP16, DType.BF16, DType.FP32)
     has_one = kind.op is Op.GEMM and floating and kind.layout in PLAIN_LAYOUTS
@@ -99,8 +99,8 @@ def find_npus(cann: Cann, settings: Settings, *, in_job: bool = False) -> Npus:
             smi = read_smi()
         if not ACL.narrowed and (listed := len(smi.devices)) != count:
             raise UserError(f"npu-smi lists {listed} devices, and ACL {count}. {WITHOUT_IT}")
-        looks = {card: _device_of(card, smi) for card in idle}
-        driver, skipped = smi.driver, to_skip(looks, cards, in_job=in_job)
+        statuses = {card: _device_of(card, smi) for card in idle}
+        driver, skipped = smi.driver, to_skip(statuses, cards, in_job=in_job)
     source = Source.EMULATED if inventory.emulated else Source.MEASURED
     return Npus(
         soc=inventory.soc,
@@ -121,7 +121,10 @@ def _device_of(card: Card, smi: DriverReport) -> CardStatus:
 
 
 def _visible_cards(count: int) -> list[Card]:
-    """Like ACL, read the variable up to its first stray character, or its first unknown id."""
+    """Return the cards that $ASCEND_RT_VISIBLE_DEVICES leaves visible.
+
+    Like ACL, it reads the variable up to its first stray character, or its first unknown id.
+    """
     given = os.environ.get(ACL.variable)
     if not given:
         return [Card(index, index) for index in range(count)]

@@ -39,8 +39,8 @@ class Template(StrEnum):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Usage:
-    """What the rules need to know, and the tiling doesn't say."""
+class MatmulUsage:
+    """How a kernel declares its `Matmul` object: what the rules need and the tiling lacks."""
 
     input_bits: int = 16
     """Of an element of A or B."""
@@ -67,10 +67,9 @@ class Usage:
     """A and B have a scale for every 32 elements along K."""
 
     @classmethod
-    def of(cls, dtype: DType, layout: Layout, template: Template, bias_bytes: int = 4) -> "Usage":
+    def of(cls, dtype: DType, layout: Layout, template: Template) -> "MatmulUsage":
         return cls(
             input_bits=8 * dtype.bytes,
-            bias_bytes=bias_bytes,
             trans_a=not layout.a_row_major,
             trans_b=layout.b_transposed,
             nz_b=layout.b_nz,

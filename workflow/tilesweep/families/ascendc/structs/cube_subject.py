@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from tilesweep.families.ascendc.structs.cube import Usage
+from tilesweep.families.ascendc.structs.cube import MatmulUsage
 from tilesweep.hardware.chip import Chip
 
 SINGLE_CORE = ("singleCoreM", "singleCoreN", "singleCoreK")
@@ -19,7 +19,7 @@ class InputType:
     mx: bool = False
 
     def bias_types(self, arch: str) -> tuple[str, ...]:
-        """The usual one is first."""
+        """Return the types that the bias may have, the usual one first."""
         if self.name.startswith("int"):
             return ("int32",)
         return ("fp32", "fp16", "bf16") if arch == "950" else ("fp32", "fp16")
@@ -44,9 +44,9 @@ INPUT_TYPES = {
 
 @dataclass(frozen=True)
 class Calls:
-    """What a core tells the object after `Init`."""
+    """The shapes and transposes that a core gives the `Matmul` object after `Init`."""
 
-    usage: Usage
+    usage: MatmulUsage
     """With this core's transposes."""
     org_shape: tuple[int, ...] | None = None
     """M, N, Ka, Kb and Kc, where 0 for Kc means N."""
@@ -65,7 +65,7 @@ class Scales:
 
 
 @dataclass(frozen=True)
-class Subject:
+class UserTiling:
     tiling: Mapping[str, int]
     """It may lack fields."""
     chip: Chip
@@ -80,5 +80,5 @@ class Subject:
     scales: Scales = field(default_factory=Scales)
 
     @property
-    def usage(self) -> Usage:
+    def usage(self) -> MatmulUsage:
         return self.calls.usage
