@@ -19,15 +19,15 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c r
 PYTHONS := python3 python3.14 python3.13 python3.12 python3.11 python
 NATIVE := $(shell find workflow/tilesweep/native -name '*.h' -o -name '*.cpp' -o -name '*.cu')
 
-.PHONY: run test test-long check-gpu gpu-wheels cluster-start cluster-stop lint format bench bundle lock
+.PHONY: bytecode run test test-long check-gpu gpu-wheels cluster-start cluster-stop lint format bench bundle lock
 
-run: .venv/has-run
+run: .venv/has-run bytecode
 	PATH="$$PATH:workflow/tilesweep/driver/fallback" $(BIN)/snakemake --cores 64 --config arch=a2 $(CONFIG)
 
-test: lint
+test: lint bytecode
 	$(BIN)/pytest --numprocesses auto --maxprocesses 8
 
-test-long: .venv/has-dev
+test-long: .venv/has-dev bytecode
 	$(BIN)/pytest --long -m long --numprocesses 2
 
 # With a folder of wheels, it runs on the host's own Python, and needs no index and no .venv.
@@ -43,6 +43,10 @@ gpu-wheels: .venv/has-run
 
 cluster-start cluster-stop: cluster-%:
 	@python3 tools/loopback_cluster.py $*
+
+# Where $PYTHONDONTWRITEBYTECODE is set, each worker would otherwise compile our modules again.
+bytecode: .venv/has-run
+	@$(BIN)/python -m compileall -q workflow
 
 lint: .venv/has-dev
 	$(BIN)/ruff check .

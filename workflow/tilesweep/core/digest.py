@@ -2,7 +2,10 @@
 
 import hashlib
 import json
+import os
 from pathlib import Path
+
+_NOT_CONTENT = (".", "__pycache__")
 
 
 def digest(*parts: object) -> str:
@@ -17,11 +20,10 @@ def file_digest(path: Path) -> str:
 
 def tree_digest(root: Path) -> str:
     """Hash the names and contents of the files under `root`, wherever `root` itself is."""
-    files = {path.relative_to(root): path for path in root.rglob("*") if path.is_file()}
-    return digest(
-        {
-            name.as_posix(): file_digest(path)
-            for name, path in files.items()
-            if not any(part.startswith((".", "__pycache__")) for part in name.parts)
-        }
-    )
+    digests = {}
+    for folder, subfolders, names in os.walk(root):
+        subfolders[:] = (name for name in subfolders if not name.startswith(_NOT_CONTENT))
+        for path in (Path(folder, name) for name in names if not name.startswith(_NOT_CONTENT)):
+            if path.is_file():
+                digests[path.relative_to(root).as_posix()] = file_digest(path)
+    return digest(digests)

@@ -8,6 +8,9 @@ import psutil
 
 _CGROUP = Path("/sys/fs/cgroup")
 
+KEEP_FREED_MEMORY = {"MALLOC_TRIM_THRESHOLD_": str(1 << 27), "MALLOC_MMAP_THRESHOLD_": str(1 << 25)}
+"""For a process that makes many large arrays, which glibc would give back and fault in again."""
+
 
 def machine_resources() -> dict[str, int]:
     return {"cpu_slots": usable_cores(), "mem_mb": usable_memory_bytes() >> 20}

@@ -19,6 +19,7 @@ import traceback
 from collections.abc import Callable, Iterator
 from typing import NoReturn
 
+from tilesweep.core.machine import KEEP_FREED_MEMORY
 from tilesweep.driver.job_client import SERVER_VARIABLE, SOCKET
 
 # Snakemake sets these for each job, but numpy and Arrow read them when they are imported.
@@ -41,7 +42,7 @@ def serving_jobs() -> Iterator[None]:
             command,
             stdin=subprocess.PIPE,
             pass_fds=[listener.fileno()],
-            env=os.environ | _ONE_THREAD,
+            env=os.environ | _ONE_THREAD | KEEP_FREED_MEMORY,
         ):
             # So that jobs fail, and don't wait, should the server die.
             listener.close()

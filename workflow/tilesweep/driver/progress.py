@@ -10,7 +10,6 @@ from rich.progress import (
     MofNCompleteColumn,
     Progress,
     SpinnerColumn,
-    TaskID,
     TextColumn,
 )
 
@@ -47,8 +46,8 @@ class StageProgress(logging.Handler):
             MofNCompleteColumn(),
             TextColumn("{task.fields[unit]}"),
             console=console,
+            refresh_per_second=4,
         )
-        self._tasks: dict[str, TaskID] = {}
         self._running: dict[int, tuple[str, dict[str, str]]] = {}
         self._counted_rounds: set[str] = set()
         self._done = dict.fromkeys(_UNITS, 0)
@@ -74,11 +73,9 @@ class StageProgress(logging.Handler):
             self._bars.stop()
 
     def _started(self, stage: str, wildcards: dict[str, str]) -> None:
-        if not self._tasks:
-            self._tasks = {
-                name: self._bars.add_task(name, visible=False, unit=unit)
-                for name, unit in _UNITS.items()
-            }
+        if not self._bars.tasks:
+            for name, unit in _UNITS.items():
+                self._bars.add_task(name, visible=False, unit=unit)
             self._bars.start()
         if stage not in _SHARD_FILES:
             self._total[stage] += 1
@@ -114,11 +111,12 @@ class StageProgress(logging.Handler):
             self._console.print(", ".join(counts))
 
     def _show(self) -> None:
-        for stage, task in self._tasks.items():
+        for stage, task in zip(_UNITS, self._bars.tasks, strict=True):
             done, total = self._done[stage], max(self._total[stage], self._done[stage])
-            # A reset, because a bar that was full goes on when the next round is planned.
-            self._bars.reset(task, total=total, visible=total > 0)
-            self._bars.update(task, completed=done)
+            # A new total restarts a bar that was full, as when the next round is planned.
+            if total != task.total:
+                task.finished_time = None
+            self._bars.update(task.id, total=total, completed=done, visible=total > 0)
 
 
 def _workspace(wildcards: dict[str, str]) -> Workspace:

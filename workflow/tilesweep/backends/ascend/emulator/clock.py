@@ -11,11 +11,6 @@ from tilesweep.measure.cards.supervisor import Supervisor
 from tilesweep.store.cache import Cache
 
 _WORKER = "tilesweep.backends.ascend.emulator.clock_worker"
-# Or glibc would hand each launch's memory back, and the next would fault it in again.
-_KEEP_FREED_MEMORY = {
-    "MALLOC_TRIM_THRESHOLD_": str(1 << 30),
-    "MALLOC_MMAP_THRESHOLD_": str(1 << 25),
-}
 
 
 class ClockSupervisor(Supervisor):
@@ -45,4 +40,4 @@ class ClockSupervisor(Supervisor):
 
     def _worker_setup(self) -> tuple[str, dict[str, str], dict[str, Any]]:
         _, environment, arguments = super()._worker_setup()
-        return _WORKER, environment | _KEEP_FREED_MEMORY, arguments | {"trace": self._trace}
+        return _WORKER, environment, arguments | {"trace": self._trace}

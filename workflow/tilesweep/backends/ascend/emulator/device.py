@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal, Self
 
 from tilesweep.backends.ascend.cards.npus import ACL
+from tilesweep.core.machine import KEEP_FREED_MEMORY
 from tilesweep.core.problem import Problem
 from tilesweep.core.settings import Settings
 from tilesweep.core.slurm import granted_indices
@@ -31,7 +32,8 @@ class Emulator(Device):
 
     def worker_environment(self, timer: Timer, chip: Processor) -> dict[str, str]:
         table = " ".join(f"{key}={value}" for key, value in asdict(chip).items())
-        return os.environ | {"TILESWEEP_EMULATOR_CHIP": table, "OPENBLAS_NUM_THREADS": "1"}
+        own = {"TILESWEEP_EMULATOR_CHIP": table, "OPENBLAS_NUM_THREADS": "1"}
+        return os.environ | KEEP_FREED_MEMORY | own
 
     def worker_arguments(self, start: WorkerStart) -> dict[str, Any]:
         runtime = start.context.runtime
