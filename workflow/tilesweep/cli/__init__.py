@@ -1,1 +1,1 @@
-"""The command line and the terminal."""
+"""The `tilesweep` command and its subcommands."""

@@ -14,7 +14,7 @@ from typing import Any
 
 from tilesweep import __version__
 from tilesweep.cli.anonymity import anonymise
-from tilesweep.cli.outputs import check_spares_sweeps
+from tilesweep.cli.outputs import check_not_in_sweep
 from tilesweep.core.commands import command_log
 from tilesweep.core.errors import UserError
 
@@ -42,8 +42,8 @@ class _Commands(logging.Handler):
 
 @contextlib.contextmanager
 def writing_bug_report(out: Path, config: Mapping[str, Any], checks: list[str]) -> Iterator[None]:
-    """Record what the block runs, and write the report however it ends. It fills `checks`."""
-    check_spares_sweeps(out)
+    """Record the block's commands, and write the report however it ends. It must fill `checks`."""
+    check_not_in_sweep(out)
     _write(out, "")
     commands, messages = _Commands(), list[str]()
     try:

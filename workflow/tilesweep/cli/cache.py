@@ -10,6 +10,7 @@ import typer
 from tilesweep.core.arguments import gather_config
 from tilesweep.core.durations import seconds_in
 from tilesweep.core.errors import UserError, suggest
+from tilesweep.core.wording import counted
 from tilesweep.store import upkeep
 from tilesweep.store.cache import Cache
 
@@ -80,7 +81,7 @@ def _show(folder: Path) -> None:
             span = " to ".join(map(str, dict.fromkeys(days)))
             print(f"{counts[kind]:>12,} {title:<13} {_amount(own)}, last used {span}")
     if running := len(Cache(folder).running_since_ns()):
-        print(f"In use by {running} sweep{'s' * (running > 1)}.")
+        print(f"In use by {counted(running, 'sweep')}.")
 
 
 def _verify(folder: Path, *, repair: bool) -> None:
@@ -123,7 +124,7 @@ def _report_the_rest(outcome: upkeep.UpkeepResult) -> None:
 
 
 def _bytes_in(text: str) -> int:
-    """A bare number is refused, since taking 20 for bytes would empty the cache."""
+    """Parse a size such as 20G. A bare 20 is refused, since 20 bytes would empty the cache."""
     found = re.fullmatch(r"([0-9]{1,15}(?:\.[0-9]+)?) ?(B|[KMGT](?:i?B)?)|0", text, re.IGNORECASE)
     if not found:
         raise UserError(f"Bad --max-size {text!r}: give a number and a unit, such as 500M or 20G.")
@@ -133,5 +134,4 @@ def _bytes_in(text: str) -> int:
 def _amount(items: list[upkeep.Item]) -> str:
     size = sum(item.bytes for item in items)
     power = min(max(size.bit_length() - 1, 10) // 10, 4)
-    files = f"{len(items):,} file{'' if len(items) == 1 else 's'}"
-    return f"{size / 1024**power:,.1f} {' KMGT'[power]}iB in {files}"
+    return f"{size / 1024**power:,.1f} {' KMGT'[power]}iB in {counted(len(items), 'file')}"

@@ -15,7 +15,7 @@ from tilesweep.calibration.counted import Counted
 from tilesweep.calibration.fit import fit
 from tilesweep.calibration.scores import Score, score
 from tilesweep.calibration.timings import TimedCase, read_timings
-from tilesweep.cli.outputs import check_spares_sweeps
+from tilesweep.cli.outputs import check_not_in_sweep
 from tilesweep.cli.predict import context_of, only_keys, print_counts
 from tilesweep.core.errors import UserError
 from tilesweep.driver.terminal import make_console
@@ -36,7 +36,7 @@ def calibrate(
         raise UserError("Name a sweep's folder or a CSV, as in `tilesweep calibrate results/a2`.")
     if out.suffix.lower() not in (".yaml", ".yml") or out.is_dir():
         raise UserError(f"Bad --out {out}: name a YAML file, such as calibration.yaml.")
-    check_spares_sweeps(out)
+    check_not_in_sweep(out)
     earlier = _earlier_calibration(out)
     timings = read_timings(paths, context)
     print_counts(Counter(x for each in timings.used for x in each.case.assumptions))
@@ -48,7 +48,7 @@ def calibrate(
     before = {arch: (starting_values if from_scratch else constants_of)(arch) for arch in fitted}
     names = ", ".join(ascii(path.resolve().name)[1:-1] for path in paths)
     comments = [
-        f"From `tilesweep calibrate{' --from-scratch' * from_scratch}`, "
+        f"From `tilesweep calibrate{' --from-scratch' if from_scratch else ''}`, "
         f"fitted to {len(timings.used):,} measured times in: {names}",
         "tilesweep's docs/model.md says what each constant means.",
     ]
@@ -92,7 +92,7 @@ def _constants_table(archs: Sequence[str], before: Calibration, after: Calibrati
 def _scores_table(
     timings: Sequence[TimedCase], predictions: Sequence[Floats], measured: Floats
 ) -> Table:
-    """`predictions` are those before the fit, and after it."""
+    """Tabulate each group's error and rank correlation, from `predictions` before and after."""
     groups = pd.Series([each.group for each in timings])
     table = Table("Group", "Rows", "Median error", "Spearman", box=None, pad_edge=False)
     for group, _ in Counter(groups).most_common(_GROUPS_SHOWN):

@@ -1,4 +1,4 @@
-"""`tilesweep compare`: what became of an earlier sweep's winners."""
+"""`tilesweep compare`: shows how an earlier sweep's winners do in a later one."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ import pandas as pd
 from tilesweep.core.errors import UserError
 from tilesweep.core.status import Source
 from tilesweep.results.card_report import warnings_about
-from tilesweep.results.comparison import Outcome, Row, Verdict, compare_winners
+from tilesweep.results.comparison import ChangeKind, Row, WinnerChange, compare_winners
 from tilesweep.results.environment import changes_between
 from tilesweep.store.manifest import changed_sources, read_manifest
 
@@ -17,16 +17,16 @@ _ADVICE = "previous=OLD makes a sweep measure the old winners again."
 
 
 def compare(old: Path, new: Path, tolerance: float) -> bool:
-    """Return whether there is a regression. Raises UserError if that can't be told."""
+    """Print the comparison, and return whether it has a regression. Raise UserError if unsure."""
     print_environment(old, new)
     outcomes = compare_winners(old, new, tolerance)
     print_winners(outcomes, old, new)
     if not any(outcome.verdict.is_compared for outcome in outcomes):
         raise UserError("No problem has a time in both sweeps, so nothing was compared.")
     regressions = sum(outcome.verdict.is_regression for outcome in outcomes)
-    if not regressions and any(outcome.verdict is Verdict.UNREACHED for outcome in outcomes):
+    if not regressions and any(outcome.verdict is ChangeKind.UNREACHED for outcome in outcomes):
         raise UserError("Some problems are no longer timed, so a regression could go unseen.")
-    print(f"{regressions or 'No'} regression{'s' * (regressions > 1)}.")
+    print(f"{regressions or 'No'} regression{'s' if regressions > 1 else ''}.")
     return regressions > 0
 
 
@@ -42,19 +42,19 @@ def print_environment(old: Path, new: Path) -> None:
     print(*(f"  {change}\n" for change in changes), sep="")
 
 
-def print_winners(outcomes: list[Outcome], old: Path, new: Path) -> None:
+def print_winners(outcomes: list[WinnerChange], old: Path, new: Path) -> None:
     # A kernel's name, or for one of the user's headers its family's.
     edited = {Path(*Path(name).parts[1:3]).stem for name in changed_sources(old, new)}
-    order = list(Verdict)
+    order = list(ChangeKind)
     for outcome in sorted(outcomes, key=lambda outcome: order.index(outcome.verdict)):
-        if outcome.verdict is not Verdict.UNCHANGED:
+        if outcome.verdict is not ChangeKind.UNCHANGED:
             mark = "REGRESSION " if outcome.verdict.is_regression else ""
             print(f"{mark}{outcome.problem}: {outcome.verdict}")
             for line in _details(outcome, edited) if outcome.verdict.is_compared else ():
                 print(f"  {line}")
     counts = Counter(outcome.verdict for outcome in outcomes)
-    print("Problems: " + "; ".join(f"{counts[v]:,} {v}" for v in Verdict if counts[v]) + ".")
-    if counts[Verdict.MISSED]:
+    print("Problems: " + "; ".join(f"{counts[v]:,} {v}" for v in ChangeKind if counts[v]) + ".")
+    if counts[ChangeKind.MISSED]:
         print(_ADVICE)
     if reused := sum(_is_one_measurement(each.old, each.again) for each in outcomes):
         print(f"{reused:,} of the old times were reused from the cache. {_ADVICE}")
@@ -62,13 +62,12 @@ def print_winners(outcomes: list[Outcome], old: Path, new: Path) -> None:
         print("These times are emulated. They are not measurements.")
 
 
-def _details(outcome: Outcome, edited: set[str]) -> Iterator[str]:
+def _details(outcome: WinnerChange, edited: set[str]) -> Iterator[str]:
     old, again, new = outcome.old, outcome.again, outcome.new
     assert old
     assert new
-    yield f"old winner  {old['kernel']}" + ", whose source has changed" * bool(
-        {old["kernel"], old["family"]} & edited
-    )
+    note = ", whose source has changed" if {old["kernel"], old["family"]} & edited else ""
+    yield f"old winner  {old['kernel']}{note}"
     now = f" -> {_time(again, old)}" if again else ""
     yield f"            {_time(old)}{now}; noise {outcome.noise:.1%}"
     if pd.notna(new["kernel"]) and new["kernel"] != old["kernel"]:

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from tilesweep.core.arguments import gather_config
+from tilesweep.core.wording import counted
 from tilesweep.hardware.gpu import gpu_arch
 
 _STYLES = {"ok": "green", "note": "yellow", "FAIL": "bold red"}
@@ -53,7 +54,7 @@ def doctor(
         console.print(Text(f"\nWrote {out}. Read it before you share it."), soft_wrap=True)
     if failures:
         hint = "" if out else " For a file to attach to a bug report, add --out FILE."
-        console.print(f"\n{failures} check{'s' * (failures > 1)} failed.{hint}", soft_wrap=True)
+        console.print(f"\n{counted(failures, 'check')} failed.{hint}", soft_wrap=True)
         raise typer.Exit(1)
     console.print("\nReady to sweep.")
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tilesweep.backends.registry import backend_of
 from tilesweep.calibration.emulator_clock import MAX_TRACED_INSTRUCTIONS, write_trace
-from tilesweep.cli.outputs import check_spares_sweeps
+from tilesweep.cli.outputs import check_not_in_sweep
 from tilesweep.core.arguments import gather_config
 from tilesweep.core.errors import UserError
 from tilesweep.core.settings import Settings
@@ -20,7 +20,7 @@ from tilesweep.sweep.resolve import load_settings, resolve
 def explain_kernel(
     arguments: Sequence[str], configfiles: Sequence[Path], trace: Path | None
 ) -> bool:
-    """Return whether every kernel is legal."""
+    """Print what limits each kernel that the arguments name. Return whether all are legal."""
     names = [each for each in arguments if "=" not in each]
     if len(names) > 1:
         raise UserError(f"Name one kernel, not {len(names)}. A key is written KEY=VALUE.")
@@ -45,7 +45,7 @@ def explain_kernel(
     if trace and (trace.is_dir() or trace.suffix.lower() != ".json"):
         raise UserError(f"Bad --trace {trace}: name a JSON file, such as trace.json.")
     if trace:
-        check_spares_sweeps(trace, "--trace")
+        check_not_in_sweep(trace, "--trace")
 
     print("\n\n".join("\n".join(_describe(each, chip)) for each in pairs))
     legal = not any(each.faults(chip) for each in pairs)
@@ -74,5 +74,5 @@ def _trace(pair: KernelOnProblem, settings: Settings, path: Path) -> None:
     unused = dict.fromkeys(("kernels", "part", "previous"))
     sweep = resolve(settings.model_copy(update=alone | unused))
     traced = write_trace(sweep, kernel, pair.problem, path)
-    cut = f" It has only the first {MAX_TRACED_INSTRUCTIONS:,} instructions." * traced.cut
+    cut = f" It has only the first {MAX_TRACED_INSTRUCTIONS:,} instructions." if traced.cut else ""
     print(f"\nEmulated   {traced.time_us:,.1f} us. Open {path} in https://ui.perfetto.dev.{cut}")

@@ -1,4 +1,4 @@
-"""`tilesweep import`: msTuner's CSVs into a results folder."""
+"""`tilesweep import`: turns msTuner's CSVs into a results folder."""
 
 from collections.abc import Sequence
 
@@ -10,7 +10,7 @@ from tilesweep.results.summary import describe_problem
 
 
 def import_files(arguments: Sequence[str]) -> None:
-    """`arguments` are files and KEY=VALUE pairs, in any order."""
+    """Import the CSVs among `arguments`, which also has KEY=VALUE pairs, and print the winners."""
     files, keys = files_and_keys(arguments)
     if not files:
         raise UserError("Name at least one CSV that exists, as in `tilesweep import results.csv`.")

@@ -14,7 +14,7 @@ from tilesweep.cli.best import best
 from tilesweep.cli.cache import cache
 from tilesweep.cli.doctor import doctor
 from tilesweep.cli.export import export
-from tilesweep.cli.outputs import check_spares_sweeps
+from tilesweep.cli.outputs import check_not_in_sweep
 from tilesweep.cli.report import report
 from tilesweep.cli.workload import workload
 from tilesweep.core.arguments import files_and_keys, gather_config
@@ -102,13 +102,13 @@ def space(
 
         if out.suffix.lower() in (".csv", ".tsv", ".json", ".xlsx") or out.is_dir():
             raise UserError(f"Bad --out {out}: name a Parquet file, such as candidates.parquet.")
-        check_spares_sweeps(out)
+        check_not_in_sweep(out)
         write_candidates(out, selected)
         print(f"Wrote {out}")
 
 
 def _flag(name: str, metavar: str, meaning: str) -> Any:
-    """One of msTuner's flags. It stays text here, so that a bad value gets msTuner's log line."""
+    """Declare one of msTuner's flags, as text, so that a bad value gets msTuner's log line."""
     return typer.Option(f"--{name}", metavar=metavar, help=meaning)
 
 

@@ -1,4 +1,4 @@
-"""`tilesweep mstuner`: a sweep that is asked for, and reported, as msTuner's are."""
+"""`tilesweep mstuner`: runs a sweep from msTuner's flags, and reports it in msTuner's format."""
 
 import contextlib
 import os
@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from tilesweep.backends.ascend.cards.setup import arch_of_cards, wants_npu
-from tilesweep.cli.outputs import check_spares_sweeps
+from tilesweep.cli.outputs import check_not_in_sweep
 from tilesweep.core.arguments import gather_config
 from tilesweep.core.errors import UserError
 from tilesweep.core.slurm import node_name
@@ -52,7 +52,7 @@ def tune(
 
 
 def show_results(measurements: pd.DataFrame, flags: Flags) -> None:
-    """Raises UserError, after it has written everything, if no kernel worked."""
+    """Print the results and write the CSV. Then raise UserError if no kernel worked."""
     cases = report.cases_of(measurements)
     # First, so that a closed pipe doesn't cost the file.
     if flags.output:
@@ -75,7 +75,7 @@ def show_results(measurements: pd.DataFrame, flags: Flags) -> None:
 
 
 def with_cards_arch(keys: Mapping[str, Any]) -> Mapping[str, Any]:
-    """msTuner's scripts name no architecture."""
+    """Return the keys with the cards' `arch` if they lack one, as msTuner's scripts do."""
     if keys.get("arch") or not wants_npu(load_settings(keys)):
         return keys
     return {**keys, "arch": arch_of_cards()}
@@ -84,7 +84,7 @@ def with_cards_arch(keys: Mapping[str, Any]) -> Mapping[str, Any]:
 def _tune(flags: Flags, keys: Mapping[str, Any], cores: str, profile: str | None) -> None:
     translation = translate(flags, with_cards_arch(keys))
     if flags.output:
-        check_spares_sweeps(flags.output, "--output")
+        check_not_in_sweep(flags.output, "--output")
         prepare_output(flags.output)
         _log("INFO", f"Set profile output file {flags.output}")
     translation, sweep = fit_to_machine(translation)

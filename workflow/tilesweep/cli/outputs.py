@@ -1,4 +1,4 @@
-"""Keeping the files that commands write off those of a sweep."""
+"""The check that a command's output file doesn't overwrite a file of a sweep."""
 
 import contextlib
 import os
@@ -8,8 +8,8 @@ from tilesweep.core.errors import UserError
 from tilesweep.store.manifest import SWEEP_NAMES, WORK, read_manifest
 
 
-def check_spares_sweeps(out: Path, option: str = "--out") -> None:
-    """Raise UserError if writing `out` would replace a sweep's file, by any way to it."""
+def check_not_in_sweep(out: Path, option: str = "--out") -> None:
+    """Raise UserError if writing `out` would replace a sweep's file, even through a link."""
     if not os.path.lexists(out):
         return
     for path in (out.parent.resolve() / out.name, Path(os.path.realpath(out))):

@@ -11,10 +11,11 @@ from tilesweep.calibration.cases import Case, Context, case_of
 from tilesweep.calibration.counted import Counted
 from tilesweep.calibration.nearest import nearest_chip
 from tilesweep.calibration.sheet import read_sheet
-from tilesweep.cli.outputs import check_spares_sweeps
+from tilesweep.cli.outputs import check_not_in_sweep
 from tilesweep.core.errors import UserError
 from tilesweep.core.paths import users_path
 from tilesweep.core.settings import Settings, parse_settings
+from tilesweep.core.wording import counted
 from tilesweep.families.registry import all_families
 from tilesweep.hardware.chip import find_chip
 from tilesweep.hardware.constants import load_calibration
@@ -25,7 +26,7 @@ def predict(table: Path, out: Path, keys: Mapping[str, Any]) -> None:
     calibration, context = load_calibration(settings.calibration), context_of(settings)
     if out.is_dir() or out.suffix.lower() in (".parquet", ".xlsx", ".json"):
         raise UserError(f"Bad --out {out}: name a CSV file, such as predicted.csv.")
-    check_spares_sweeps(out)
+    check_not_in_sweep(out)
     sheet = read_sheet(table)
     cases: dict[int, Case] = {}
     left_out: Counter[str] = Counter()
@@ -71,4 +72,4 @@ def context_of(settings: Settings) -> Context:
 
 def print_counts(rows_by_note: Counter[str]) -> None:
     for note, rows in rows_by_note.items():
-        print(f"{note} ({rows:,} row{'s' * (rows > 1)}).", file=sys.stderr)
+        print(f"{note} ({counted(rows, 'row')}).", file=sys.stderr)

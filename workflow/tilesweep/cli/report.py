@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from tilesweep.cli.outputs import check_spares_sweeps
+from tilesweep.cli.outputs import check_not_in_sweep
 from tilesweep.core.errors import UserError
 
 
@@ -22,7 +22,7 @@ def report(
     if out.suffix.lower() not in (".html", ".htm") or out.is_dir():
         raise UserError(f"Bad --out {out}: name an HTML file, such as report.html.")
     if is_named:
-        check_spares_sweeps(out)
+        check_not_in_sweep(out)
     try:
         write_report(folder, out)
     except OSError as error:

@@ -16,7 +16,7 @@ from tilesweep.core.status import Status
 from tilesweep.core.vendor_gemm import CARDS
 from tilesweep.driver.launch import UNFINISHED, workflow_failed
 from tilesweep.families.registry import all_families
-from tilesweep.results.comparison import Verdict, compare_rows, compare_winners
+from tilesweep.results.comparison import ChangeKind, compare_rows, compare_winners
 from tilesweep.results.summary import describe_problem
 from tilesweep.store.manifest import (
     MANIFEST,
@@ -36,7 +36,7 @@ _OF_THE_SEARCH = ("not tried again", "newly tried")
 def reproduce(
     folder: Path, given: Mapping[str, Any], tolerance: float, cores: str, profile: str | None
 ) -> bool:
-    """Return whether the results differ."""
+    """Check a sweep, run it again and print the comparison. Return whether the results differ."""
     manifest = read_manifest(folder)
     check(folder, manifest)
     config = _config_of(folder, manifest) | dict(given) | {"max_age": "0"}
@@ -60,7 +60,7 @@ def check(folder: Path, manifest: Manifest) -> None:
 
 
 def _config_of(folder: Path, manifest: Manifest) -> dict[str, Any]:
-    """Every key is set, so that an edited config/config.yaml changes nothing but the placement."""
+    """Return a sweep's config with every key set, so config/config.yaml decides only placement."""
     if "imported" in manifest.environment:
         raise UserError(f"{folder} was imported from msTuner, so it has no sweep to run again.")
     theirs = keys_that_affect(Affects.JOBS, Affects.CARDS, Affects.PATHS)
@@ -70,7 +70,10 @@ def _config_of(folder: Path, manifest: Manifest) -> dict[str, Any]:
 
 
 def _check_families(folder: Path, config: Mapping[str, Any]) -> None:
-    """A family is Python, which is never run from a folder that someone else may have made."""
+    """Require family_dir if the sweep used its author's families.
+
+    A family is Python, which is never run from a folder that someone else may have made.
+    """
     used = set(read_table(folder, "measurements.parquet")["family"])
     if (own := used - set(all_families())) and not load_settings(config).family_dir:
         raise UserError(f"{folder} used its author's family {min(own)!r}. Add family_dir=DIR.")
@@ -87,7 +90,10 @@ def _check_flags(folder: Path, manifest: Manifest, given: Mapping[str, Any]) -> 
 
 
 def _previous(folder: Path, manifest: Manifest, scratch: Path) -> str | None:
-    """On cards, noise may lead the search past the old winners. Elsewhere it must go as it did."""
+    """Return the `previous` folder for the rerun: on cards the sweep itself, or else its own.
+
+    On cards, noise may lead the search past the old winners. Elsewhere it must go as it did.
+    """
     if manifest.config["device"] in CARDS:
         return str(folder)
     if not (winners := manifest.previous_winners):
@@ -121,7 +127,7 @@ def _report(old: Path, new: Path, tolerance: float, *, is_noisy: bool) -> bool:
 
     if is_noisy or read_manifest(old).stopped:
         # Among many timings some will stray, and the search follows them.
-        agree = (Verdict.UNCHANGED, Verdict.OTHER_WINS, Verdict.UNTIMED)
+        agree = (ChangeKind.UNCHANGED, ChangeKind.OTHER_WINS, ChangeKind.UNTIMED)
         tried = rows[~rows["change"].isin(_OF_THE_SEARCH) & (rows["status_old"] != Status.NOT_RUN)]
         differs = any(each.verdict not in agree for each in outcomes)
         differs |= bool((tried["change"] == "with another status").any())

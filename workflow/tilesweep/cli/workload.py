@@ -1,4 +1,4 @@
-"""`tilesweep workload`: shows the problems that a file comes to."""
+"""`tilesweep workload`: lists the problems in a workload file."""
 
 import csv
 import sys
@@ -8,11 +8,12 @@ from typing import Annotated, Any
 
 import typer
 
-from tilesweep.cli.outputs import check_spares_sweeps
+from tilesweep.cli.outputs import check_not_in_sweep
 from tilesweep.core.arguments import gather_config
 from tilesweep.core.errors import UserError
 from tilesweep.core.paths import users_path
 from tilesweep.core.problem import Problem
+from tilesweep.core.wording import counted
 from tilesweep.workloads.groups import group_sizes
 from tilesweep.workloads.workload import Workload
 
@@ -49,7 +50,7 @@ def workload(
     writer.writeheader()
     writer.writerows(rows)
     sys.stdout.flush()
-    summary = f"Read {len(rows):,} problem{'s' * (len(rows) > 1)} from the {found.kind}."
+    summary = f"Read {counted(len(rows), 'problem')} from the {found.kind}."
     for line in (summary, *skipped_lines(found.skipped), *found.notes):
         print(line, file=sys.stderr)
     if out:
@@ -57,7 +58,7 @@ def workload(
 
 
 def _rows(found: Workload, seed: int) -> list[dict[str, Any]]:
-    """`out_dtype` and `groups` come last, and only if the problems need them to read back."""
+    """Return a CSV row for each problem, ending with `out_dtype` and `groups` only if needed."""
     columns: list[str] = list(_COLUMNS)
     kinds = {problem.kind for problem in found.usages}
     if any(kind.out_dtype is not kind.op.outputs(kind.dtype)[0] for kind in kinds):
@@ -74,7 +75,7 @@ def _rows(found: Workload, seed: int) -> list[dict[str, Any]]:
 
 
 def _groups(problem: Problem, seed: int) -> str:
-    """Return their count if the seed draws these sizes, and else the sizes."""
+    """Return the `groups` cell: their count if the seed draws these sizes, or else the sizes."""
     count = len(problem.groups)
     can_be_drawn = count <= problem.shape.k or problem.kind.op.grouped_axis != "k"
     if can_be_drawn and group_sizes(problem.kind.op, problem.shape, count, seed) == problem.groups:
@@ -92,5 +93,5 @@ def _write(out: Path, rows: list[dict[str, Any]], inputs: list[Path]) -> None:
         raise UserError(f"Bad --out {out}: name a CSV file, such as problems.csv.")
     if out.exists() and any(map(out.samefile, inputs)):
         raise UserError(f"Bad --out {out}: that is the workload itself. Name another file.")
-    check_spares_sweeps(out)
+    check_not_in_sweep(out)
     write_csv(out, pa.Table.from_pylist(rows))

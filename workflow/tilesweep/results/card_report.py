@@ -1,4 +1,4 @@
-"""What the reference kernel's times say about each card."""
+"""Finding slow or drifting cards from the canary kernel's times."""
 
 import statistics
 from collections import defaultdict
@@ -21,7 +21,7 @@ def report_on_cards(log: CardLog, canary: CanaryKernel | None) -> CardReport:
 
 
 def _judged(readings: list[Reading], canary: CanaryKernel) -> Iterator[dict[str, Any]]:
-    """A card is judged against the others, and against itself over time."""
+    """Yield each card's slowness against the other cards, and its own drift over time."""
     if not readings:
         return
     times_us = defaultdict(list)

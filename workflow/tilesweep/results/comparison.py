@@ -1,4 +1,4 @@
-"""What became of each of an earlier sweep's winners, and of each of its rows."""
+"""Comparing two sweeps, winner by winner and row by row."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -20,7 +20,7 @@ _UNTRIED = (Status.NOT_RUN, Status.NOT_BUILT)
 Row = dict[Any, Any]
 
 
-class Verdict(StrEnum):
+class ChangeKind(StrEnum):
     SLOWER = "the same kernel is slower"
     FAILS = "the same kernel fails"
     NONE_WORKS = "no kernel works"
@@ -35,19 +35,29 @@ class Verdict(StrEnum):
 
     @property
     def is_regression(self) -> bool:
-        return self in (Verdict.SLOWER, Verdict.FAILS, Verdict.NONE_WORKS, Verdict.MISSED)
+        return self in (
+            ChangeKind.SLOWER,
+            ChangeKind.FAILS,
+            ChangeKind.NONE_WORKS,
+            ChangeKind.MISSED,
+        )
 
     @property
     def is_compared(self) -> bool:
-        return self not in (Verdict.UNREACHED, Verdict.UNTIMED, Verdict.GONE, Verdict.ADDED)
+        return self not in (
+            ChangeKind.UNREACHED,
+            ChangeKind.UNTIMED,
+            ChangeKind.GONE,
+            ChangeKind.ADDED,
+        )
 
 
 @dataclass(frozen=True)
-class Outcome:
-    """For one problem."""
+class WinnerChange:
+    """How one problem's winner changed between two sweeps."""
 
     problem: str
-    verdict: Verdict
+    verdict: ChangeKind
     old: Row | None = None
     """The old winner."""
     again: Row | None = None
@@ -57,7 +67,7 @@ class Outcome:
     noise: float = 0.0
 
 
-def compare_winners(old_folder: Path, new_folder: Path, tolerance: float) -> list[Outcome]:
+def compare_winners(old_folder: Path, new_folder: Path, tolerance: float) -> list[WinnerChange]:
     old, new = (read_table(folder, "best.parquet") for folder in (old_folder, new_folder))
     _check_comparable(old, new)
     rows = read_table(new_folder, "measurements.parquet")
@@ -69,7 +79,7 @@ def compare_winners(old_folder: Path, new_folder: Path, tolerance: float) -> lis
 
 
 def noise_between(old: Any, new: Any, tolerance: float) -> Any:
-    """Take two spreads, or two columns of them.
+    """Return the relative change that counts as noise, from two spreads or columns of them.
 
     It is the whole interquartile range, not the far smaller error of a median: launches in one
     minute on one card say little about another day.
@@ -108,28 +118,38 @@ def _by_problem(table: pd.DataFrame) -> dict[tuple[Any, ...], Row]:
     return {tuple(row[key] for key in PROBLEM_COLUMNS): row for row in table.to_dict("records")}
 
 
-def _judge(old: Row | None, again: Row | None, new: Row | None, tolerance: float) -> Outcome:
+def _judge(old: Row | None, again: Row | None, new: Row | None, tolerance: float) -> WinnerChange:
     if not old or not new:
-        return Outcome(describe_problem(old or new or {}), Verdict.GONE if old else Verdict.ADDED)
+        return WinnerChange(
+            describe_problem(old or new or {}), ChangeKind.GONE if old else ChangeKind.ADDED
+        )
     if again and again["status"] in _UNTRIED:
         again = None
     noise = float(noise_between(old["spread"], (again or new)["spread"], tolerance))
-    return Outcome(describe_problem(old), _verdict(old, again, new, noise), old, again, new, noise)
+    return WinnerChange(
+        describe_problem(old), _verdict(old, again, new, noise), old, again, new, noise
+    )
 
 
-def _verdict(old: Row, again: Row | None, new: Row, noise: float) -> Verdict:
+def _verdict(old: Row, again: Row | None, new: Row, noise: float) -> ChangeKind:
     if old["status"] != Status.OK:
-        return Verdict.UNTIMED
+        return ChangeKind.UNTIMED
     if new["status"] != Status.OK:
-        return Verdict.UNREACHED if new["status"] in _UNTRIED else Verdict.NONE_WORKS
+        return ChangeKind.UNREACHED if new["status"] in _UNTRIED else ChangeKind.NONE_WORKS
     if again is None:
         return (
-            Verdict.MISSED if new["time_us"] > old["time_us"] * (1 + noise) else Verdict.OTHER_WINS
+            ChangeKind.MISSED
+            if new["time_us"] > old["time_us"] * (1 + noise)
+            else ChangeKind.OTHER_WINS
         )
     if again["status"] != Status.OK:
-        return Verdict.FAILS
+        return ChangeKind.FAILS
     if again["time_us"] > old["time_us"] * (1 + noise):
-        return Verdict.SLOWER
+        return ChangeKind.SLOWER
     if new["kernel"] != old["kernel"]:
-        return Verdict.OTHER_WINS
-    return Verdict.FASTER if again["time_us"] * (1 + noise) < old["time_us"] else Verdict.UNCHANGED
+        return ChangeKind.OTHER_WINS
+    return (
+        ChangeKind.FASTER
+        if again["time_us"] * (1 + noise) < old["time_us"]
+        else ChangeKind.UNCHANGED
+    )

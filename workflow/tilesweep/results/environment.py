@@ -1,4 +1,4 @@
-"""What differs between two sweeps, apart from their results."""
+"""Listing the differences in settings, versions and hardware between two sweeps."""
 
 import re
 from collections.abc import Iterator
@@ -25,7 +25,7 @@ class Change:
 
 
 def changes_between(old: Manifest, new: Manifest) -> list[Change]:
-    """Leave out what only one of them records, such as the flags of a family that the other lacks.
+    """Return the facts that both manifests record with different values.
 
     Families share their compiler, so they are not told apart.
     """
@@ -68,7 +68,7 @@ def _flattened(prefix: str, facts: dict[str, Any]) -> Iterator[tuple[str, Any]]:
 
 
 def _spell(old: Any, new: Any) -> tuple[str, str]:
-    """Of two lists, show only what the other lacks."""
+    """Return both values as short text. Of two lists, show only what the other lacks."""
     if isinstance(old, list) and isinstance(new, list):
         own = [x for x in old if x not in new], [x for x in new if x not in old]
         old, new = (" ".join(map(str, items)) for items in (own if any(own) else (old, new)))
@@ -77,4 +77,4 @@ def _spell(old: Any, new: Any) -> tuple[str, str]:
 
 def _short(value: Any) -> str:
     text = re.sub(r"\b([0-9a-f]{12})[0-9a-f]{52}\b", r"\1", "" if value is None else str(value))
-    return text[:_LONGEST] + "..." * (len(text) > _LONGEST) or "(none)"
+    return f"{text[:_LONGEST]}..." if len(text) > _LONGEST else text or "(none)"

@@ -51,13 +51,15 @@ class Winners:
         self._decides = (is_served | vendor_won(best)).tolist()
 
     def all(self, keys: Mapping[str, str], groups: int | None = None) -> list[Match]:
-        return [self._match(i, exact=True) for i in self._counted(self._having(keys), groups)]
+        return [
+            self._match(i, exact=True) for i in self._with_groups(self._with_keys(keys), groups)
+        ]
 
     def find(
         self, shape: Shape, keys: Mapping[str, str], groups: int | Sequence[int] | None, near: bool
     ) -> Match:
-        """`keys` narrow the problems down by the fields of their kind."""
-        pool = self._having(keys)
+        """Return a shape's winner, or with `near` the nearest shape's. `keys` filter by kind."""
+        pool = self._with_keys(keys)
         count = len(groups) if isinstance(groups, Sequence) else groups
         same = [i for i in pool if self._problems[i].shape == shape]
         if exact := [i for i in same if count in (None, len(self._problems[i].groups))]:
@@ -89,27 +91,27 @@ class Winners:
                 return self._match(i, exact=False)
         raise NotTunedError(f"No winner of this sweep is known to run {wanted}. Tune this shape.")
 
-    def _having(self, keys: Mapping[str, str]) -> list[int]:
+    def _with_keys(self, keys: Mapping[str, str]) -> list[int]:
         pool = [i for i, row in enumerate(self._rows) if all(row[k] == keys[k] for k in keys)]
         if not pool:
             kinds = dict.fromkeys(_spell(asdict(each.kind)) for each in self._problems)
             raise NotTunedError(f"This sweep has no {_spell(keys)}. It has: {'; '.join(kinds)}.")
         return pool
 
-    def _counted(self, pool: list[int], groups: int | None) -> list[int]:
+    def _with_groups(self, pool: list[int], groups: int | None) -> list[int]:
         if found := [i for i in pool if groups in (None, len(self._problems[i].groups))]:
             return found
         raise NotTunedError(f"This sweep has no such problem with {groups} groups.")
 
     def _check_one_kind(self, shape: Shape, pool: list[int], *, by_groups: bool) -> None:
-        fields = ["op", "dtype", "out_dtype", "layout"] + ["groups"] * by_groups
-        open_ = [key for key in fields if len({self._rows[i][key] for i in pool}) > 1]
-        if "dtype" in open_ and all(
+        fields = ["op", "dtype", "out_dtype", "layout", *(["groups"] if by_groups else [])]
+        undecided = [key for key in fields if len({self._rows[i][key] for i in pool}) > 1]
+        if "dtype" in undecided and all(
             self._rows[i]["dtype"] == self._rows[i]["out_dtype"] for i in pool
         ):
-            open_.remove("out_dtype")
-        if open_:
-            choices = dict.fromkeys(_spell({k: self._rows[i][k] for k in open_}) for i in pool)
+            undecided.remove("out_dtype")
+        if undecided:
+            choices = dict.fromkeys(_spell({k: self._rows[i][k] for k in undecided}) for i in pool)
             listed = "; ".join(choices).replace(" groups=0", "")
             raise UserError(f"{shape} is ambiguous in this sweep. Add one of: {listed}.")
 
@@ -136,7 +138,7 @@ class Winners:
 
 
 def _problem(kind: Kind, shape: Shape, groups: int | Sequence[int]) -> Problem:
-    """A count of groups stands for sizes that are as equal as can be."""
+    """Build a problem. A count of groups stands for sizes that are as equal as can be."""
     if not (axis := kind.op.grouped_axis):
         return Problem(kind, shape)
     total = getattr(shape, axis)

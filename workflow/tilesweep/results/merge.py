@@ -45,7 +45,7 @@ _HARMLESS = (
 
 
 @dataclass(frozen=True)
-class _Piece:
+class _PartFolder:
     folder: Path
     manifest: Manifest
     part: Part
@@ -53,7 +53,7 @@ class _Piece:
 
 
 def merge_parts(folders: Sequence[Path], out: Path) -> None:
-    """Write `out`, whole or not at all."""
+    """Join the parts' results into the new folder `out`, which appears whole or not at all."""
     if is_taken(out):
         raise UserError(f"{out} already exists. Choose another folder with --out.")
     pieces = sorted(map(_open, folders), key=lambda piece: piece.part.number)
@@ -78,15 +78,15 @@ def merge_parts(folders: Sequence[Path], out: Path) -> None:
         write_report(staged, staged / REPORT)
 
 
-def _open(folder: Path) -> _Piece:
+def _open(folder: Path) -> _PartFolder:
     manifest = read_manifest(folder)
     if not manifest.part:
         raise UserError(f"{folder} is a whole sweep. Parts are those that ran with part=i/n.")
     check_is_whole(folder)
-    return _Piece(folder, manifest, Part.parse(manifest.config["part"]), manifest.part)
+    return _PartFolder(folder, manifest, Part.parse(manifest.config["part"]), manifest.part)
 
 
-def _check_they_belong_together(pieces: Sequence[_Piece]) -> None:
+def _check_they_belong_together(pieces: Sequence[_PartFolder]) -> None:
     first = pieces[0]
     for other in pieces[1:]:
         pair = f"{first.folder} and {other.folder}"
@@ -102,7 +102,7 @@ def _check_they_belong_together(pieces: Sequence[_Piece]) -> None:
             raise UserError(f"{pair} are parts {first.part} and {other.part}, of different splits.")
 
 
-def _check_complete(pieces: Sequence[_Piece]) -> None:
+def _check_complete(pieces: Sequence[_PartFolder]) -> None:
     count, given = pieces[0].part.of, Counter(piece.part for piece in pieces)
     for part, times in given.items():
         if times > 1:
@@ -112,8 +112,8 @@ def _check_complete(pieces: Sequence[_Piece]) -> None:
         raise UserError(f"Missing: part {', '.join(map(str, missing[:20]))}. Name every folder.")
 
 
-def _joined(pieces: Sequence[_Piece], name: str) -> pa.Table:
-    """Put each problem's rows, in their order, where the whole sweep has that problem."""
+def _joined(pieces: Sequence[_PartFolder], name: str) -> pa.Table:
+    """Concatenate one table of every part, with the problems in the whole sweep's order."""
     parts, places = [], []
     for piece in pieces:
         parts.append(table := read_arrow(piece.folder, f"{name}.parquet"))
@@ -124,7 +124,7 @@ def _joined(pieces: Sequence[_Piece], name: str) -> pa.Table:
     return joined.take(np.argsort(np.concatenate(places), kind="stable"))
 
 
-def _copy_files(pieces: Sequence[_Piece], staged: Path) -> list[str]:
+def _copy_files(pieces: Sequence[_PartFolder], staged: Path) -> list[str]:
     """Copy the candidates, the sources and the logs. Return the sources' names."""
     for name in ("sources", "logs"):
         (staged / name).mkdir(parents=True)
@@ -142,7 +142,7 @@ def _copy_files(pieces: Sequence[_Piece], staged: Path) -> list[str]:
     return list(copied)
 
 
-def _merged_record(pieces: Sequence[_Piece], name: str) -> SweepRecord:
+def _merged_record(pieces: Sequence[_PartFolder], name: str) -> SweepRecord:
     manifests = [piece.manifest for piece in pieces]
     first, cards = manifests[0], [manifest.cards or CardReport() for manifest in manifests]
     placed = {

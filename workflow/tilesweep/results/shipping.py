@@ -1,4 +1,4 @@
-"""How a row of `best` stands against its baseline and against what the export has for it."""
+"""Whether a winner is the kernel that the export ships, and whether its baseline is faster."""
 
 from typing import Any
 
@@ -14,7 +14,7 @@ def ships_its_winner(row: Row) -> bool:
 
 
 def is_slower_than_baseline(row: Row) -> bool:
-    """On a card, a winner that beat its baseline on a second look is not, whatever came first."""
+    """Return whether a winner lost to its baseline. A second look overrules the first timing."""
     if row["status"] != Status.OK or pd.isna(row["speedup"]) or row["speedup"] >= 1:
         return False
     return not (pd.notna(row["confirmed_us"]) and ships_its_winner(row))

@@ -1,4 +1,4 @@
-"""What the finals say about each winner: right or not, how fast, how clearly, and the vendor."""
+"""Adding the results of final checks and second looks to a sweep's tables."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -15,8 +15,8 @@ Checks = dict[int, dict[str, Measurement]]
 
 
 def apply_final_checks(rows: pd.DataFrame, checks: Checks) -> pd.DataFrame:
-    """Add `final_check`. A row keeps its time, and takes the verdict of that check."""
-    found = _with_places(rows, checks)
+    """Add the column `final_check`, and fail the rows that failed it. The rest keep their time."""
+    found = _by_row(rows, checks)
     passed = {row: result for row, result in found.items() if result.status is Status.OK}
     rows = rows.assign(final_check=rows.index.isin(list(passed)))
     for column in ("verified", "error"):
@@ -25,8 +25,8 @@ def apply_final_checks(rows: pd.DataFrame, checks: Checks) -> pd.DataFrame:
     return rows
 
 
-def _with_places(rows: pd.DataFrame, results: dict[int, dict[str, T]]) -> dict[int, T]:
-    """Key results by the index of their rows, so that a million rows are changed at one go."""
+def _by_row(rows: pd.DataFrame, results: dict[int, dict[str, T]]) -> dict[int, T]:
+    """Key results by the index of their rows, so that a million rows can be changed at once."""
     names = {kernel for by_kernel in results.values() for kernel in by_kernel}
     rows = rows.loc[rows["problem"].isin(results) & rows["kernel"].isin(names)]
     pairs = zip(rows.index.tolist(), rows["problem"].tolist(), rows["kernel"].tolist(), strict=True)
@@ -38,14 +38,14 @@ def eligible(rows: pd.DataFrame, checks: Checks) -> pd.DataFrame:
 
     A kernel with no final check may win only where a time limit came before any had one.
     """
-    checked = rows.loc[list(_with_places(rows, checks)), "problem"]
+    checked = rows.loc[list(_by_row(rows, checks)), "problem"]
     is_unproven = (rows["status"] == Status.OK) & ~rows["final_check"]
     return rows[~(is_unproven & rows["problem"].isin(checked))]
 
 
 def apply_second_looks(rows: pd.DataFrame, looks: Retimings) -> pd.DataFrame:
     """Add `confirmed_us`. A kernel that fails the second time has failed."""
-    found = _with_places(rows, looks)
+    found = _by_row(rows, looks)
     times_us = {row: look.median_us for row, look in found.items() if look.failure is None}
     rows = rows.assign(confirmed_us=pd.Series(times_us, dtype=float))
     _fail(rows, {row: x.failure for row, x in found.items() if x.failure}, "on a second look")
@@ -64,7 +64,7 @@ def _fail(rows: pd.DataFrame, failures: dict[int, Measurement], when: str) -> No
 def add_verdicts(
     best: pd.DataFrame, looks: Retimings, vendor_gemm: Callable[[int], str | None]
 ) -> pd.DataFrame:
-    """`vendor_gemm` names the vendor's GEMM for a problem."""
+    """Add each winner's ties, and its speed against the GEMM that `vendor_gemm` names."""
     verdicts = [
         _verdict(looks.get(index, {}), kernel, vendor_gemm(index))
         for index, kernel in zip(best["problem"], best["kernel"], strict=True)

@@ -1,4 +1,4 @@
-"""What the terminal's summary says about a workload as a whole."""
+"""The summary's lines about a workload as a whole."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ _MOST_ROWS = 24
 
 
 def heaviest(best: pd.DataFrame) -> pd.DataFrame:
-    """Return the rows that fit a terminal, in their order. Any that failed are among them."""
+    """Return the failed and the most time-consuming rows that fit a terminal, in their order."""
     total_us = best["count"] * best["time_us"].fillna(best["predicted_us"])
     return best[total_us.rank(method="first", ascending=False, na_option="top") <= _MOST_ROWS]
 
@@ -28,13 +28,10 @@ def notes_on_workload(best: pd.DataFrame, manifest: Manifest) -> Iterator[str]:
         part = manifest.config.get("part")
         what = f"Part {part} of the workload" if part else "Workload"
         line = f"{what}{of}: {total_ms:,.3f} ms {timed['source'].iloc[0]}"
-        for column, vendor_gemm in (
-            ("speedup", "the default tiles"),
-            ("profile_speedup", "the profile"),
-        ):
+        for column, other in (("speedup", "the default tiles"), ("profile_speedup", "the profile")):
             if timed[column].notna().all():
                 theirs_ms = (timed["count"] * timed["time_us"] * timed[column]).sum() / 1000
-                line += f", {theirs_ms / total_ms:.2f}x vs {vendor_gemm}"
+                line += f", {theirs_ms / total_ms:.2f}x vs {other}"
         yield f"{line}."
     if manifest.workload:
         yield from skipped_lines(Counter(manifest.workload.skipped))

@@ -1,6 +1,6 @@
 import pytest
 
-from tilesweep.backends.nvidia.cards.inventory import Listed
+from tilesweep.backends.nvidia.cards.inventory import ListedGpu
 from tilesweep.core.errors import UserError
 from tilesweep.core.problem import DType
 from tilesweep.hardware.chip import find_chip
@@ -62,7 +62,7 @@ def test_the_rates_give_the_advertised_peaks(arch, soc, fp16, int8, fp32):
 
 def found(name, arch, sms, clock_mhz):
     """Its memory moves 32 GB/s, by the driver's account."""
-    return Listed(name, "", 1, 1000 * clock_mhz, sms, 10**6, 128, 1, *divmod(arch, 10)).as_gpu()
+    return ListedGpu(name, "", 1, 1000 * clock_mhz, sms, 10**6, 128, 1, *divmod(arch, 10)).as_gpu()
 
 
 @pytest.mark.parametrize(

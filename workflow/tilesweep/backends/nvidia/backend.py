@@ -1,4 +1,4 @@
-"""NVIDIA's side of a sweep."""
+"""The backend for NVIDIA GPUs: it finds the cards, builds for them and predicts their times."""
 
 import functools
 from collections.abc import Callable, Iterator, Mapping
@@ -62,7 +62,7 @@ class Nvidia:
         return DeviceChoice(card_set, card_set.gpu, notes=card_set.notes, must_build=True)
 
     def expected_chip(self, settings: Settings) -> Gpu:
-        """With a card, `soc` may name one that gpus.csv lacks."""
+        """Return the GPU that the settings name. With a card, `soc` need not be in gpus.csv."""
         _check_keys(settings)
         arch = str(gpu_arch(settings.arch))
         try:
@@ -76,7 +76,7 @@ class Nvidia:
         self, settings: Settings, choice: DeviceChoice, host: Compiler
     ) -> Callable[[Family], Toolchain | str]:
         found = choice.device.cuda if isinstance(choice.device, Gpus) else None
-        return _Toolchains(settings, _gpu(choice.chip), found).toolchain_or_obstacle
+        return _CudaToolchains(settings, _gpu(choice.chip), found).toolchain_or_obstacle
 
     def open(
         self, choice: DeviceChoice, host: Compiler, kernels: Toolchain, cache: Cache
@@ -148,7 +148,7 @@ def _check_model(found: Gpu, settings: Settings) -> None:
         raise UserError(f"This machine's cards are {found.name}. Drop soc.")
 
 
-class _Toolchains:
+class _CudaToolchains:
     def __init__(self, settings: Settings, gpu: Gpu, found: cuda.Cuda | None) -> None:
         self._settings, self._gpu = settings, gpu
         self._cuda: cuda.Cuda | None = None

@@ -97,7 +97,7 @@ def _check_cutlass(settings: Settings) -> Finding:
 
 
 def _check_libraries(cuda: Cuda, cublas: Cublas | None, gpu: Gpu, settings: Settings) -> Finding:
-    """So that a login node shows what would stop the first job on a card."""
+    """Build the worker's libraries, so that a login node shows what would stop a card's job."""
     try:
         runtime = build_runtime(cuda, cublas, gpu, Cache(usable_cache_dir(settings.cache_dir)))
     except UserError as error:
@@ -134,7 +134,7 @@ def _check_cards(
 
 
 def _families(settings: Settings, choice: DeviceChoice) -> list[Family]:
-    """One, unless `families` names others, since each takes nvcc many seconds."""
+    """Return the families to try: those named, or else just one, since nvcc is slow."""
     known = all_families(*map(users_path, settings.family_dir or ()))
     patterns = settings.families or [_USUAL_FAMILY]
     named = [x for x in known.values() if any(fnmatch.fnmatchcase(x.name, p) for p in patterns)]

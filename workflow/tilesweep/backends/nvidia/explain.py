@@ -1,4 +1,4 @@
-"""What `tilesweep explain` says of a legal kernel for a GPU."""
+"""The lines that `tilesweep explain` prints for a legal GPU kernel."""
 
 import math
 from collections.abc import Iterator
@@ -8,8 +8,9 @@ import pandas as pd
 from tilesweep.backends.explain_lines import busy_table, predicted_line, roofline_line
 from tilesweep.backends.nvidia.model.occupancy import granted_registers, warps_of
 from tilesweep.backends.nvidia.model.predict import Waves, estimate, predict_gpu_us, roofline_us
-from tilesweep.backends.nvidia.model.tiles import Blocks, blind_spot
+from tilesweep.backends.nvidia.model.tiles import Blocks, why_not_modelled
 from tilesweep.core.errors import and_joined
+from tilesweep.core.wording import counted
 from tilesweep.families.kernel_on_problem import KernelOnProblem
 from tilesweep.hardware.gpu import Gpu
 
@@ -42,7 +43,7 @@ def describe_on_gpu(gpu: Gpu, pair: KernelOnProblem) -> Iterator[str]:
     limit, least_us = max(roofline_us(problem, gpu).items(), key=lambda each: each[1])
     roofline = roofline_line(_RESOURCES[limit], least_us, time_us)
     yield predicted_line(problem, time_us)
-    if unseen := blind_spot(family):
+    if unseen := why_not_modelled(family):
         yield from (roofline, f"Caution    {unseen}.")
         return
 
@@ -53,21 +54,21 @@ def describe_on_gpu(gpu: Gpu, pair: KernelOnProblem) -> Iterator[str]:
     busiest, busy_us = next(iter(times_us.items()))
     yield f"Bound by   {busiest}: {busy_us / time_us:.0%} of the time."
     yield roofline
-    yield from _residence(blocks, found.waves, gpu)
+    yield from _occupancy_lines(blocks, found.waves, gpu)
     yield from busy_table(times_us, time_us)
 
 
-def _residence(blocks: Blocks, waves: Waves, gpu: Gpu) -> Iterator[str]:
+def _occupancy_lines(blocks: Blocks, waves: Waves, gpu: Gpu) -> Iterator[str]:
     count, resident, total = int(waves.count[0]), int(waves.resident[0]), int(waves.blocks[0])
     places = int(waves.sms[0]) * resident
     yield (
-        f"Waves      {count:,}, for {_counted(total, 'block')} on {gpu.sms} SMs. "
+        f"Waves      {count:,}, for {counted(total, 'block')} on {gpu.sms} SMs. "
         f"The last is {total / places - (count - 1):.0%} full."
     )
     footprint = blocks.footprint
     limiting = [name for name, room in waves.limits.items() if room[0] <= resident]
     yield (
-        f"Occupancy  {_counted(resident, 'block')} of {_counted(warps_of(footprint)[0], 'warp')} "
+        f"Occupancy  {counted(resident, 'block')} of {counted(warps_of(footprint)[0], 'warp')} "
         f"on an SM, set by {and_joined(limiting)}."
     )
     yield (
@@ -76,7 +77,3 @@ def _residence(blocks: Blocks, waves: Waves, gpu: Gpu) -> Iterator[str]:
     )
     if (granted := granted_registers(footprint)[0]) < footprint.registers[0]:
         yield f"Spills     are likely, since a thread can have only {granted} registers."
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * int(count > 1)}"

@@ -1,4 +1,4 @@
-"""An export for an NVIDIA GPU, whose Makefile has the flags of `toolchain`."""
+"""The NVIDIA parts of an export: its translation units, and the sweep's flags for its Makefile."""
 
 import re
 from collections.abc import Sequence
@@ -19,8 +19,8 @@ _LINKING = ("-shared", "--no-device-link", "-cudadevrt=none", "-Xlinker=--no-und
 
 
 @dataclass(frozen=True)
-class Unit:
-    """Some of one family's kernels: no more than a batch of the sweep's, to bound nvcc's memory."""
+class CudaUnit:
+    """Kernels of one family that share a .cu file: at most a batch, to bound nvcc's memory."""
 
     family: str
     number: int
@@ -63,12 +63,12 @@ class NvidiaExport:
         }
 
 
-def _units_of(sources: Sequence[KernelSource]) -> list[Unit]:
+def _units_of(sources: Sequence[KernelSource]) -> list[CudaUnit]:
     units = []
     for name in sorted({each.kernel.family for each in sources}):
         own = [each.kernel.name for each in sources if each.kernel.family == name]
         family = all_families().get(name)
         batch = family.build_cost.batch if family and family.build_cost else _BATCH
         for number, start in enumerate(range(0, len(own), batch)):
-            units.append(Unit(name, number, own[start : start + batch]))
+            units.append(CudaUnit(name, number, own[start : start + batch]))
     return units

@@ -1,9 +1,9 @@
-"""From keys and cells to the `TCubeTiling` and the kernel that they describe."""
+"""Parsing a user's keys and table cells into a `TCubeTiling` and the kernel that uses it."""
 
 import re
 from dataclasses import replace
 
-from tilesweep.cli.tiling.inputs import Inputs, spellings
+from tilesweep.cli.tiling.inputs import TilingInputs, spellings
 from tilesweep.families.ascendc.structs.cube import FIELDS, MatmulUsage, Template, unpack
 from tilesweep.families.ascendc.structs.cube_subject import (
     BIAS_BYTES,
@@ -40,12 +40,12 @@ _TYPE_NAMES = {name: name for name in (*INPUT_TYPES, *BIAS_BYTES)} | {
     **{"int4b": "int4", "fp8_e4m3fn": "fp8", "fp8_e5m2": "fp8", "hifloat8": "hif8"},
     **dict.fromkeys(("fp4", "fp4x2_e2m1", "fp4x2_e1m2"), "mxfp4"),
 }
-_FORMATS = {"nd": "nd", "nz": "nz"}
+_IS_NZ = {"nd": False, "nz": True}
 _IN_GLOBAL_MEMORY = {"gm": True, "vecout": False, "tscm": False}
 
 
-def subject_of(record: Inputs, overrides: Inputs) -> UserTiling:
-    """Raises ValueError for a bad value."""
+def subject_of(record: TilingInputs, overrides: TilingInputs) -> UserTiling:
+    """Return the tiling and the kernel that a record describes. Raise ValueError if it is bad."""
     inputs = record | overrides
     chip = inputs.chip()
     dtypes = {text: INPUT_TYPES[name] for text, name in _TYPE_NAMES.items() if name in INPUT_TYPES}
@@ -71,14 +71,14 @@ def subject_of(record: Inputs, overrides: Inputs) -> UserTiling:
         scales=Scales(
             trans_a=inputs.flag("trans_scale_a"),
             trans_b=inputs.flag("trans_scale_b", True),
-            nz_a=inputs.choice("format_scale_a", _FORMATS, "nz" * usage.nz_a) == "nz",
-            nz_b=inputs.choice("format_scale_b", _FORMATS, "nz" * usage.nz_b) == "nz",
+            nz_a=inputs.choice("format_scale_a", _IS_NZ, usage.nz_a),
+            nz_b=inputs.choice("format_scale_b", _IS_NZ, usage.nz_b),
         ),
     )
 
 
-def _fields(inputs: Inputs) -> dict[str, int]:
-    """A field that is named wins over the bytes, and over `shapes` and `K`."""
+def _fields(inputs: TilingInputs) -> dict[str, int]:
+    """Return the struct's fields. One that is named wins over packed_hex, `shapes` and `K`."""
     fields = {}
     if text := inputs.cells.get("packed_hex"):
         try:
@@ -96,15 +96,15 @@ def _fields(inputs: Inputs) -> dict[str, int]:
     return fields | named
 
 
-def _field(inputs: Inputs, name: str) -> int:
+def _field(inputs: TilingInputs, name: str) -> int:
     is_word = name == "isBias" and inputs.cells[name].isalpha()
     return int(inputs.flag(name)) if is_word else inputs.whole(name, *_INT32)
 
 
-def _usage(inputs: Inputs, dtype: InputType, bias_dtype: str) -> MatmulUsage:
+def _usage(inputs: TilingInputs, dtype: InputType, bias_dtype: str) -> MatmulUsage:
     layout = inputs.layout()
     template = inputs.choice("template", {str(each): each for each in Template}, Template.NORM)
-    format_a = inputs.choice("format_a", _FORMATS | {"vector": "vector"}, "nd")
+    format_a = inputs.choice("format_a", {each: each for each in ("nd", "nz", "vector")}, "nd")
     shared = inputs.choice("ibshare", {each: each for each in ("a", "b", "ab")}, "")
     intra_block = inputs.flag("intra_block")
     positions = [inputs.choice(f"position_{side}", _IN_GLOBAL_MEMORY, True) for side in "ab"]
@@ -114,7 +114,7 @@ def _usage(inputs: Inputs, dtype: InputType, bias_dtype: str) -> MatmulUsage:
         trans_a=inputs.flag("trans_a", not layout.a_row_major),
         trans_b=inputs.flag("trans_b", layout.b_transposed),
         nz_a=format_a == "nz",
-        nz_b=inputs.choice("format_b", _FORMATS, "nz" * layout.b_nz) == "nz",
+        nz_b=inputs.choice("format_b", _IS_NZ, layout.b_nz),
         template=template,
         intrinsics_check=inputs.flag("intrinsics_check"),
         mixed=inputs.flag("mixed", intra_block or template is Template.IBSHARE),
@@ -128,8 +128,8 @@ def _usage(inputs: Inputs, dtype: InputType, bias_dtype: str) -> MatmulUsage:
     )
 
 
-def _check_keys_apply(inputs: Inputs, usage: MatmulUsage) -> None:
-    """A key that nothing reads would let a user believe that it was checked."""
+def _check_keys_apply(inputs: TilingInputs, usage: MatmulUsage) -> None:
+    """Raise ValueError for a key that no rule would read, lest the user think it was checked."""
     template = usage.template
     needs = {
         _SECOND: (usage.intra_block, "intra_block=true"),
@@ -147,14 +147,14 @@ def _check_keys_apply(inputs: Inputs, usage: MatmulUsage) -> None:
         raise ValueError("template=ibshare needs ibshare=a or ibshare=b, the shared operand")
 
 
-def _calls(inputs: Inputs, prefix: str, usage: MatmulUsage) -> Calls:
+def _calls(inputs: TilingInputs, prefix: str, usage: MatmulUsage) -> Calls:
     shape = _sizes(inputs, f"{prefix}org_shape", "MxNxK", "MxNxKaxKb", "MxNxKaxKbxKc")
     if shape and len(shape) == 3:
         shape = (*shape, shape[2])
     return Calls(usage, shape and (*shape, 0)[:5], _sizes(inputs, f"{prefix}tail", "MxNxK"))
 
 
-def _sizes(inputs: Inputs, name: str, *forms: str) -> tuple[int, ...] | None:
+def _sizes(inputs: TilingInputs, name: str, *forms: str) -> tuple[int, ...] | None:
     if name not in inputs:
         return None
     parts = re.split(r"\s*[x,\N{MULTIPLICATION SIGN}]\s*", inputs.cells[name].strip("[]() "))

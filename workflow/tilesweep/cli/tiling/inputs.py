@@ -1,4 +1,4 @@
-"""What both tiling commands read: keys and cells, under whichever name a user gave them."""
+"""Reading the keys and table cells of both tiling commands, in any of their spellings."""
 
 import functools
 import re
@@ -27,21 +27,23 @@ def spellings(names: Iterable[str], **others: str) -> dict[str, str]:
 
 
 @dataclass(frozen=True)
-class Inputs:
-    """Text under known names. A bad value raises ValueError."""
+class TilingInputs:
+    """A user's values as text, by canonical name. Reading a bad one raises ValueError."""
 
     cells: Mapping[str, str]
 
     @classmethod
-    def of(cls, record: Mapping[Any, Any], known: dict[str, str]) -> "Inputs":
-        """Leave out empty values, and names that are not `known`."""
+    def of(cls, record: Mapping[Any, Any], known: dict[str, str]) -> "TilingInputs":
+        """Read a table's row, leaving out empty values and names that are not `known`."""
         values = list(record.values())
         found = positions([str(name) for name in record], known)
         texts = {name: plain(as_text(values[index])) for name, index in found.items()}
         return cls({name: text for name, text in texts.items() if text})
 
     @classmethod
-    def of_keys(cls, command: str, keys: Mapping[str, Any], known: dict[str, str]) -> "Inputs":
+    def of_keys(
+        cls, command: str, keys: Mapping[str, Any], known: dict[str, str]
+    ) -> "TilingInputs":
         if unknown := [key for key in keys if not column_of(key, known)]:
             by_lower = {name.lower(): name for name in known.values()}
             hint = suggest(unknown[0], by_lower)
@@ -55,11 +57,11 @@ class Inputs:
     def __contains__(self, name: str) -> bool:
         return name in self.cells
 
-    def __or__(self, other: "Inputs") -> "Inputs":
+    def __or__(self, other: "TilingInputs") -> "TilingInputs":
         # A chip and its architecture go together, so one doesn't mix with the other's.
         dropped = ("arch", "soc") if "soc" in other or "arch" in other else ()
         kept = {name: text for name, text in self.cells.items() if name not in dropped}
-        return Inputs(kept | dict(other.cells))
+        return TilingInputs(kept | dict(other.cells))
 
     def whole(self, name: str, least: int, most: int, default: int | None = None) -> int:
         text = self.cells.get(name, "")
@@ -87,7 +89,7 @@ class Inputs:
         return self.choice("layout", {str(each): each for each in Layout}, default)
 
     def chip(self) -> Chip:
-        """A chip's name is enough, without its architecture."""
+        """Return the chip that `soc` and `arch` name. Either one is enough."""
         archs = [self.cells["arch"]] if "arch" in self else architectures()
         errors = []
         for arch in archs:

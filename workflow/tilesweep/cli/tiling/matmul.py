@@ -8,7 +8,7 @@ from typing import Any
 
 from tilesweep.calibration.sheet import read_sheet
 from tilesweep.cli.tiling.cube_inputs import KNOWN, subject_of
-from tilesweep.cli.tiling.inputs import Inputs, sentence
+from tilesweep.cli.tiling.inputs import TilingInputs, sentence
 from tilesweep.core.arguments import files_and_keys
 from tilesweep.core.errors import UserError
 from tilesweep.families.ascendc.structs.cube import FIELDS
@@ -29,12 +29,15 @@ _OF_MATMUL_API = {"template": "mdl", "intrinsics_check": "true"}
 
 
 def check_tilings(arguments: Sequence[str]) -> bool:
-    """Return whether all are legal. Raise UserError if none is illegal, but one can't be judged."""
+    """Print each tiling's verdict, and return whether all are legal.
+
+    Raises UserError if none is illegal, but one can't be judged.
+    """
     packed = [f"packed_hex={each}" for each in arguments if _HEX.fullmatch(each)]
     files, keys = files_and_keys([x for x in arguments if not _HEX.fullmatch(x)] + packed)
     if len(files) + len(packed) > 1 or not arguments:
         raise UserError("Give one file, or the struct's bytes in hex, or fields such as baseM=128.")
-    overrides = Inputs.of_keys("matmul", keys, KNOWN)
+    overrides = TilingInputs.of_keys("matmul", keys, KNOWN)
     records = _read(files[0]) if files else {"": {}}
     names = dict.fromkeys(str(name) for record in records.values() for name in record)
     if ignored := [quoted(name) for name in names if name and not column_of(name, KNOWN)]:
@@ -42,9 +45,9 @@ def check_tilings(arguments: Sequence[str]) -> bool:
     subjects = {}
     for where, record in records.items():
         try:
-            subjects[where] = subject_of(Inputs.of(record, KNOWN), overrides)
+            subjects[where] = subject_of(TilingInputs.of(record, KNOWN), overrides)
         except (ValueError, UserError) as error:
-            raise UserError(f"{where}{': ' * bool(where)}{sentence(error)}") from None
+            raise UserError(f"{where}{': ' if where else ''}{sentence(error)}") from None
 
     verdicts = {where: judge(subject) for where, subject in subjects.items()}
     print("\n\n".join("\n".join(_describe(x, subjects[x], verdicts[x])) for x in subjects))
@@ -61,8 +64,8 @@ def check_tilings(arguments: Sequence[str]) -> bool:
 def _describe(where: str, subject: UserTiling, verdict: TilingVerdict) -> Iterator[str]:
     usage = subject.usage
     a = "vector" if usage.vector_a else "NZ" if usage.nz_a else "ND"
-    a += " transposed" * usage.trans_a
-    b = ("NZ" if usage.nz_b else "ND") + " transposed" * usage.trans_b
+    a += " transposed" if usage.trans_a else ""
+    b = ("NZ" if usage.nz_b else "ND") + (" transposed" if usage.trans_b else "")
     title = f"{subject.dtype.name}, A {a}, B {b}, template {usage.template}, {subject.chip.name}"
     yield f"{where}: {title}" if where else title
     yield from (f"Illegal  [{name}] {text}" for name, text in verdict.faults)
@@ -73,7 +76,7 @@ def _describe(where: str, subject: UserTiling, verdict: TilingVerdict) -> Iterat
 
 
 def _read(path: Path) -> dict[str, Record]:
-    """Return each tiling by where it is."""
+    """Return a file's tilings, each under a label such as 'tilings.csv, line 3'."""
     try:
         with path.open("rb") as file:
             head = file.read(_HEAD_BYTES)
@@ -95,14 +98,16 @@ def _read(path: Path) -> dict[str, Record]:
         found: dict[str, Record] = {f"{path}, line {line}": row for line, row in sheet.records()}
     else:
         rows = list(_rows(document, path))
-        found = {f"{path}{f', row {i}' * (len(rows) > 1)}": row for i, row in enumerate(rows, 1)}
+        found = {f"{path}, row {number}": row for number, row in enumerate(rows, 1)}
+        if len(rows) == 1:
+            found = {str(path): rows[0]}
     if not found:
         raise UserError(f"{path} has no tiling.")
     return found
 
 
 def _rows(document: Any, path: Path) -> Iterator[Record]:
-    """Besides a map or a list of maps, take an export's tilings/matmul_api.json."""
+    """Yield the tilings in a map, a list of maps, or an export's tilings/matmul_api.json."""
     shared: Record = {}
     if isinstance(document, dict) and isinstance(document.get("tilings"), list):
         kernel = _OF_MATMUL_API if document.get("family") == "matmul_api" else {}

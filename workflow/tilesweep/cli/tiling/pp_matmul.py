@@ -1,4 +1,4 @@
-"""`tilesweep tiling pp_matmul`: the heuristic's struct, for a table or for some shapes."""
+"""`tilesweep tiling pp_matmul`: computes the heuristic's struct for a table or some shapes."""
 
 import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from tilesweep.calibration.sheet import read_sheet
-from tilesweep.cli.outputs import check_spares_sweeps
-from tilesweep.cli.tiling.inputs import Inputs, sentence, spellings
+from tilesweep.cli.outputs import check_not_in_sweep
+from tilesweep.cli.tiling.inputs import TilingInputs, sentence, spellings
 from tilesweep.core.arguments import files_and_keys
 from tilesweep.core.errors import UserError
 from tilesweep.core.problem import Op, Shape
 from tilesweep.core.settings import parse_settings
+from tilesweep.core.wording import counted
 from tilesweep.families.ascendc.structs import pp_matmul
 from tilesweep.families.ascendc.structs.pp_matmul import (
     MAX_CORES,
@@ -51,7 +52,7 @@ _UPSTREAM_NAMES = {"accum_atomic": 2, "with_bias": 3}
 def compute_tilings(arguments: Sequence[str], out: Path | None) -> None:
     tables, keys = files_and_keys(arguments)
     shapes = _shapes(keys)
-    inputs = Inputs.of_keys("pp_matmul", {k: keys[k] for k in keys if k != "shapes"}, _KNOWN)
+    inputs = TilingInputs.of_keys("pp_matmul", {k: keys[k] for k in keys if k != "shapes"}, _KNOWN)
     has_sizes = any(axis in inputs for axis in "mnk")
     if len(tables) + bool(shapes) + has_sizes != 1 or (shapes and "batch" in inputs):
         raise UserError("Give one table, or shapes=BxMxNxK, or batch, m, n and k.")
@@ -63,7 +64,9 @@ def compute_tilings(arguments: Sequence[str], out: Path | None) -> None:
     if out:
         _extend_table(tables[0], out, inputs)
         return
-    sizes = [Inputs({axis: str(size) for axis, size in vars(each).items()}) for each in shapes]
+    sizes = [
+        TilingInputs({axis: str(size) for axis, size in vars(each).items()}) for each in shapes
+    ]
     try:
         print("\n\n".join("\n".join(_describe(inputs | each)) for each in sizes or [inputs]))
     except ValueError as error:
@@ -75,15 +78,15 @@ def _shapes(keys: Mapping[str, Any]) -> list[Shape]:
     return [parse_shape(text) for text in given or ()]
 
 
-def _extend_table(table: Path, out: Path, defaults: Inputs) -> None:
+def _extend_table(table: Path, out: Path, defaults: TilingInputs) -> None:
     if out.is_dir() or out.suffix.lower() in (".parquet", ".xlsx", ".json"):
         raise UserError(f"Bad --out {out}: name a CSV file, such as tilings.csv.")
-    check_spares_sweeps(out)
+    check_not_in_sweep(out)
     sheet = read_sheet(table)
     tilings, chips = {}, set()
     for line, record in sheet.records():
         try:
-            inputs = defaults | Inputs.of(record, _KNOWN)
+            inputs = defaults | TilingInputs.of(record, _KNOWN)
             tilings[line] = _tiling(inputs)
             if not ("core_num" in inputs and "l2_size" in inputs):
                 chips.add(inputs.chip().name)
@@ -96,7 +99,7 @@ def _extend_table(table: Path, out: Path, defaults: Inputs) -> None:
         sheet = sheet.with_column(f"out_{member}", column)
     packed = {line: pp_matmul.pack(values).hex() for line, values in tilings.items()}
     sheet.with_column("packed_hex", packed).write(out)
-    print(f"Wrote {out}, with {len(tilings):,} tiling{'s' * (len(tilings) > 1)}.")
+    print(f"Wrote {out}, with {counted(len(tilings), 'tiling')}.")
     names = (x for x in sheet.columns if x and not x.startswith(("out_", "packed_hex")))
     if unread := [quoted(name) for name in names if not column_of(name, _KNOWN)]:
         print(f"Kept, and not read: {listed(unread)}.")
@@ -104,22 +107,22 @@ def _extend_table(table: Path, out: Path, defaults: Inputs) -> None:
         print(f"A missing core_num or l2_size is that of {', '.join(sorted(chips))}.")
 
 
-def _describe(inputs: Inputs) -> Iterator[str]:
+def _describe(inputs: TilingInputs) -> Iterator[str]:
     info, values, (cores, l2_bytes) = _info(inputs), _tiling(inputs), _hardware(inputs)
     dtype = "int8" if info.is_int8 else info.dtype_a.name.lower()
     shape = Shape(info.batch, info.m, info.n, info.k)
     yield f"{info.mm_type.name.lower()} {shape} {dtype}, {cores} cores, {l2_bytes} bytes of L2"
     for member, value in zip(_MEMBERS, values, strict=True):
-        yield f"  {member:<14}{value}" + f" (0b{value:b})" * (member == "tilingKey")
+        yield f"  {member:<14}{value}" + (f" (0b{value:b})" if member == "tilingKey" else "")
     yield f"  {'packed_hex':<14}{pp_matmul.pack(values).hex()}"
 
 
-def _tiling(inputs: Inputs) -> tuple[int, ...]:
+def _tiling(inputs: TilingInputs) -> tuple[int, ...]:
     info = _info(inputs)
     return pp_matmul.fill(info, pp_matmul.heuristic(info, *_hardware(inputs)))
 
 
-def _hardware(inputs: Inputs) -> tuple[int, int]:
+def _hardware(inputs: TilingInputs) -> tuple[int, int]:
     chip = inputs.chip()
     if chip.arch == "950":
         raise ValueError("pp_matmul is for A2 and A3. What it does on a 950 is unconfirmed")
@@ -129,8 +132,8 @@ def _hardware(inputs: Inputs) -> tuple[int, int]:
     )
 
 
-def _info(inputs: Inputs) -> MatmulInfo:
-    """`op`, `dtype` and `layout` give the defaults of the members that they stand for."""
+def _info(inputs: TilingInputs) -> MatmulInfo:
+    """Build the heuristic's input. `op`, `dtype` and `layout` give its members' defaults."""
     op = inputs.choice("op", {str(each): each for each in TYPE_OF_OP}, Op.GEMM)
     usual_type, usual_mode = TYPE_OF_OP[op]
     mm_type = _member(inputs, "mm_type", usual_type, _UPSTREAM_NAMES)
@@ -164,7 +167,9 @@ def _info(inputs: Inputs) -> MatmulInfo:
     )
 
 
-def _member(inputs: Inputs, name: str, default: E, more: Mapping[str, int] | None = None) -> E:
+def _member(
+    inputs: TilingInputs, name: str, default: E, more: Mapping[str, int] | None = None
+) -> E:
     """Read an enum's number or name."""
     members = type(default)
     choices = {text: int(x) for x in members for text in (str(int(x)), x.name.lower())}

@@ -12,7 +12,7 @@ MOST_POINTS = 3_000
 
 
 def accuracy(trials: pd.DataFrame) -> dict[str, Any] | None:
-    """The figures are of all rows, and the points may be a sample."""
+    """Return the accuracy chart's data: the errors over all rows, and a sample of the points."""
     usable = (trials["status"] == Status.OK) & (trials["predicted_us"] > 0)
     rows = trials.loc[usable, ["problem", "source", "predicted_us", "time_us"]]
     if rows.empty:

@@ -1,4 +1,4 @@
-"""What the report says about each problem. Only here is it decided which times may be shown."""
+"""The report's entry for each problem. Only this module decides which times may be shown."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -8,8 +8,9 @@ import pandas as pd
 from tilesweep.core.problem import Kind, Problem, Shape
 from tilesweep.core.status import Source, Status
 from tilesweep.core.vendor_gemm import vendor_gemm_of
+from tilesweep.core.wording import counted
 from tilesweep.results.labels import describe_kernel
-from tilesweep.results.report.wording import counted, shortened
+from tilesweep.results.report.wording import shortened
 from tilesweep.results.shipping import is_slower_than_baseline
 from tilesweep.store.columns import axes_of
 from tilesweep.store.manifest import Manifest
@@ -20,8 +21,8 @@ Row = dict[Any, Any]
 
 
 @dataclass(frozen=True)
-class Rival:
-    """Another way to run a problem, and the winner's time to hold against it."""
+class TimePair:
+    """The time of another way to run a problem, beside the winner's."""
 
     theirs_us: float
     ours_us: float
@@ -32,7 +33,7 @@ class Rival:
 
 
 @dataclass(frozen=True)
-class Entry:
+class ProblemEntry:
     index: int
     """Its row in `best`."""
     problem: Problem
@@ -51,7 +52,7 @@ class Entry:
     tflops: float | None
     verified: float | None
     lacks_final_check: bool
-    rivals: dict[str, Rival]
+    alternatives: dict[str, TimePair]
     """Those of `default`, `vendor` and `profile` that it can be compared with."""
     remarks: list[str]
 
@@ -68,7 +69,7 @@ class Entry:
         return self.status not in (Status.OK, *UNTRIED)
 
 
-def entries_of(best: pd.DataFrame, manifest: Manifest) -> list[Entry]:
+def entries_of(best: pd.DataFrame, manifest: Manifest) -> list[ProblemEntry]:
     """Return the problems by source, and then those that take the most time first."""
     axes = axes_of(best.columns)
     rows = best.astype(object).where(best.notna(), None).to_dict("records")
@@ -82,13 +83,13 @@ def entries_of(best: pd.DataFrame, manifest: Manifest) -> list[Entry]:
     )
 
 
-def _entry(index: int, row: Row, groups: tuple[int, ...], axes: list[str]) -> Entry:
+def _entry(index: int, row: Row, groups: tuple[int, ...], axes: list[str]) -> ProblemEntry:
     shape = Shape(row["batch"], row["m"], row["n"], row["k"])
     problem = Problem(Kind.from_row(row), shape, groups)
     time_us, tflops = row["time_us"], row["tflops"]
     if row["status"] in UNTRIED and row["source"] == Source.PREDICTED and row["predicted_us"]:
         time_us, tflops = row["predicted_us"], problem.flops / row["predicted_us"] / 1e6
-    return Entry(
+    return ProblemEntry(
         index=index,
         problem=problem,
         label=row["label"] or "",
@@ -104,7 +105,7 @@ def _entry(index: int, row: Row, groups: tuple[int, ...], axes: list[str]) -> En
         tflops=tflops,
         verified=row["verified"],
         lacks_final_check=row["status"] == Status.OK and row["final_check"] is False,
-        rivals=_rivals(row) if row["status"] == Status.OK else {},
+        alternatives=_alternatives(row) if row["status"] == Status.OK else {},
         remarks=_remarks(row) if row["status"] == Status.OK else [],
     )
 
@@ -112,18 +113,18 @@ def _entry(index: int, row: Row, groups: tuple[int, ...], axes: list[str]) -> En
 def _resources(row: Row) -> str:
     if row["registers"] is None:
         return ""
-    spills = f", {row['spill_bytes']:.0f} B spilt" * bool(row["spill_bytes"])
+    spills = f", {row['spill_bytes']:.0f} B spilt" if row["spill_bytes"] else ""
     return f"{row['registers']:.0f} registers{spills}, {row['shared_bytes'] / 1024:.3g} KiB shared"
 
 
-def _rivals(row: Row) -> dict[str, Rival]:
+def _alternatives(row: Row) -> dict[str, TimePair]:
     pairs = {
         "default": (row["baseline_us"], row["time_us"]),
         "vendor": (row["vendor_us"], row["confirmed_us"]),
     }
     if row["source"] == Source.MEASURED:
         pairs["profile"] = row["profile_us"], row["time_us"]
-    return {name: Rival(*times_us) for name, times_us in pairs.items() if all(times_us)}
+    return {name: TimePair(*times_us) for name, times_us in pairs.items() if all(times_us)}
 
 
 def _remarks(row: Row) -> list[str]:

@@ -5,7 +5,8 @@ import re
 from collections import defaultdict
 from typing import Any
 
-from tilesweep.results.report.wording import counted, shortened
+from tilesweep.core.wording import counted
+from tilesweep.results.report.wording import shortened
 from tilesweep.store.manifest import Manifest
 
 _LONGEST = 400
@@ -43,7 +44,7 @@ def _date(stamp: str | None) -> str | None:
 
 
 def _compilers(toolchains: dict[str, dict[str, Any]]) -> Facts:
-    """Families mostly share one."""
+    """Return each compiler's command line, under the names of the families that share it."""
     families = defaultdict(list)
     for family, each in toolchains.items():
         families[" ".join([each["compiler"], *each.get("flags", ())])].append(family)

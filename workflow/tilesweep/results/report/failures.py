@@ -1,4 +1,4 @@
-"""Rows that have no time, by status and then by cause."""
+"""Grouping the rows that have no time, by status and then by cause."""
 
 from dataclasses import dataclass
 
@@ -55,7 +55,7 @@ class Failure:
 
 
 def failures_of(trials: pd.DataFrame) -> list[Failure]:
-    """Return the gravest status first."""
+    """Return a Failure for each status other than `ok` that occurs, the gravest first."""
     rows = trials.loc[trials["status"] != Status.OK, ["status", "detail", "kernel", "problem"]]
     if rows.empty:
         return []
@@ -69,7 +69,10 @@ def failures_of(trials: pd.DataFrame) -> list[Failure]:
 
 
 def _causes(details: "pd.Series[str]") -> np.ndarray:
-    """Number each distinct text's pattern. No detail has the code -1, and so the last number."""
+    """Return a number for each row, equal where details differ only in numbers and kernels.
+
+    A row with no detail has the code -1, which picks the number that is appended.
+    """
     texts = pa.array(details.cat.categories, pa.large_string())
     patterns = pc.replace_substring_regex(texts, _PARTICULARS, "#").dictionary_encode()
     return np.append(patterns.indices.to_numpy(), -1)[details.cat.codes.to_numpy()]

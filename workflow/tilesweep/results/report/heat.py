@@ -1,4 +1,4 @@
-"""Each problem's best time for each pair of tile M and N, or of a family's own first two axes."""
+"""The heat maps: a problem's best time for each tile M and N, or a family's first two axes."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ import pandas as pd
 
 from tilesweep.core.status import Source, Status
 from tilesweep.results.labels import describe_kernel
-from tilesweep.results.report.entries import UNTRIED, Entry
+from tilesweep.results.report.entries import UNTRIED, ProblemEntry
 from tilesweep.store.columns import axes_of
 
 MOST_CELLS = 150_000
@@ -19,8 +19,8 @@ _FASTEST = 7
 _TILE_AXES = (("l1_m", "l1_n"), ("tile_m", "tile_n"), ("base_m", "base_n"))
 
 
-def heat_maps(trials: pd.DataFrame, entries: Sequence[Entry]) -> dict[str, Any]:
-    """Return `maps` and the `fastest` kernels by problem, and the `kernels` that both number."""
+def heat_maps(trials: pd.DataFrame, entries: Sequence[ProblemEntry]) -> dict[str, Any]:
+    """Return each problem's `maps` and `fastest` kernels, which index the list `kernels`."""
     rows = _with_times(trials, entries)
     most = max(1, min(_MOST_IN_A_MAP, MOST_CELLS // len(entries)))
     kernels: dict[str, int] = {}
@@ -50,8 +50,8 @@ def _by_problem(rows: pd.DataFrame) -> dict[Any, dict[str, list[Any]]]:
     }
 
 
-def _with_times(trials: pd.DataFrame, entries: Sequence[Entry]) -> pd.DataFrame:
-    """A problem's `us` are all observed, or all predicted. A failure's is infinite.
+def _with_times(trials: pd.DataFrame, entries: Sequence[ProblemEntry]) -> pd.DataFrame:
+    """Return each row's time as `us`: all observed or all predicted, and infinite for a failure.
 
     The model picks among the kernels that were built if there are any, and so do we.
     """
@@ -66,8 +66,10 @@ def _with_times(trials: pd.DataFrame, entries: Sequence[Entry]) -> pd.DataFrame:
     return trials[["problem"]].assign(us=us)[estimated | ~trials["status"].isin(UNTRIED)]
 
 
-def _by_axes(trials: pd.DataFrame, entries: Sequence[Entry]) -> dict[tuple[str, ...], list[int]]:
-    """The axes are the winner's. Without one, they are those of the first kernel tried."""
+def _by_axes(
+    trials: pd.DataFrame, entries: Sequence[ProblemEntry]
+) -> dict[tuple[str, ...], list[int]]:
+    """Group the problems by their map's axes: the winner's, or else the first kernel's."""
     firsts = trials.drop_duplicates("problem").set_index("problem")
     present = firsts[axes_of(firsts.columns)].notna().to_dict("index")
     problems = defaultdict(list)

@@ -1,4 +1,4 @@
-"""What a reader must know before trusting the numbers."""
+"""The report's warnings and notes on how far its numbers can be trusted."""
 
 from collections.abc import Iterator, Sequence
 
@@ -6,17 +6,18 @@ import pandas as pd
 
 from tilesweep.core.status import Source, Status
 from tilesweep.core.vendor_gemm import vendor_gemm_of
+from tilesweep.core.wording import counted
 from tilesweep.results.card_report import warnings_about
 from tilesweep.results.labels import legends_of
-from tilesweep.results.report.entries import Entry
-from tilesweep.results.report.wording import counted, percent
+from tilesweep.results.report.entries import ProblemEntry
+from tilesweep.results.report.wording import percent
 from tilesweep.results.summary import STOPPED, notes_on_left_out, notes_on_timing, notes_on_unbuilt
 from tilesweep.store.manifest import Manifest
 
 _MOST_NAMES = 3
 
 
-def warnings_of(entries: Sequence[Entry], manifest: Manifest) -> Iterator[str]:
+def warnings_of(entries: Sequence[ProblemEntry], manifest: Manifest) -> Iterator[str]:
     if failed := [each for each in entries if each.failed]:
         yield f"No kernel worked for {_listed(failed)}."
     if manifest.stopped:
@@ -64,7 +65,7 @@ def _doubted(trials: pd.DataFrame, manifest: Manifest) -> "pd.Series[bool]":
     return has_detail & ("imported" not in manifest.environment)
 
 
-def _listed(entries: Sequence[Entry]) -> str:
+def _listed(entries: Sequence[ProblemEntry]) -> str:
     names = "; ".join(each.name for each in entries[:_MOST_NAMES])
     more = len(entries) - _MOST_NAMES
     return f"{names}; and {counted(more, 'more problem')}" if more > 0 else names

@@ -12,15 +12,16 @@ import jinja2
 
 from tilesweep.core.errors import UserError
 from tilesweep.core.vendor_gemm import vendor_gemm_of
+from tilesweep.core.wording import counted
 from tilesweep.results.report import wording
 from tilesweep.results.report.accuracy import accuracy
-from tilesweep.results.report.entries import Entry, entries_of
+from tilesweep.results.report.entries import ProblemEntry, entries_of
 from tilesweep.results.report.facts import facts_of
 from tilesweep.results.report.failures import failures_of
 from tilesweep.results.report.heat import heat_maps
 from tilesweep.results.report.notes import notes_of, warnings_of
 from tilesweep.results.report.roofline import roofline
-from tilesweep.results.report.totals import RIVALS, totals_of
+from tilesweep.results.report.totals import ALTERNATIVES, totals_of
 from tilesweep.results.report.trials import read_trials
 from tilesweep.results.summary import WHAT_TIMES_ARE
 from tilesweep.store.files import write_bytes
@@ -32,7 +33,7 @@ _SCRIPTS = ("plot", "roofline", "accuracy", "heat", "fastest", "winners", "main"
 
 
 def write_report(folder: Path, out: Path) -> None:
-    """`folder` has a sweep's tables and its manifest. The same ones give the same bytes."""
+    """Write the report of the sweep in `folder`. The same tables and manifest give equal bytes."""
     page = _templates().get_template("page.html.j2").render(_contents(folder))
     # A file's name need not be valid Unicode.
     write_bytes(out, page.encode(errors="replace"))
@@ -47,7 +48,9 @@ def _contents(folder: Path) -> dict[str, Any]:
         "manifest": manifest,
         "entries": entries,
         "by_index": {each.index: each for each in entries},
-        "rivals": [name for name in RIVALS if any(name in each.rivals for each in entries)],
+        "alternatives": [
+            name for name in ALTERNATIVES if any(name in each.alternatives for each in entries)
+        ],
         "vendor": vendor_gemm_of(best["device"]),
         "totals": totals_of(entries),
         "statuses": trials["status"].value_counts().to_dict(),
@@ -64,7 +67,7 @@ def _contents(folder: Path) -> dict[str, Any]:
     }
 
 
-def _for_scripts(entries: Sequence[Entry]) -> list[dict[str, Any]]:
+def _for_scripts(entries: Sequence[ProblemEntry]) -> list[dict[str, Any]]:
     return [
         {
             "name": each.name,
@@ -86,8 +89,9 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     templates.policies["json.dumps_kwargs"] = {"allow_nan": False, "separators": (",", ":")}
-    for name in ("figure", "duration", "ratio", "percent", "counted", "shortened"):
+    for name in ("figure", "duration", "ratio", "percent", "shortened"):
         templates.filters[name] = getattr(wording, name)
+    templates.filters["counted"] = counted
     scripts = [_plotly(), "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)]
     templates.globals |= {"scripts": scripts, "policy": _policy(scripts)}
     templates.globals |= {"style": _asset("report.css")}
@@ -100,13 +104,13 @@ def _asset(name: str) -> str:
 
 
 def _plotly() -> str:
-    """Importing the package would cost more than all the rest."""
+    """Return plotly.min.js, without importing plotly, which would cost more than all the rest."""
     package = importlib.metadata.distribution("plotly").locate_file("plotly")
     return Path(str(package), "package_data", "plotly.min.js").read_text(encoding="utf-8")
 
 
 def _policy(scripts: Sequence[str]) -> str:
-    """Only these scripts may run, and nothing may be fetched. Plotly sets styles inline."""
+    """Return a Content-Security-Policy: only these scripts, inline styles, and no fetching."""
     digests = (base64.b64encode(hashlib.sha256(each.encode()).digest()) for each in scripts)
     allowed = " ".join(f"'sha256-{digest.decode()}'" for digest in digests)
     return (

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from tilesweep.core.problem import Kind, Op
-from tilesweep.results.report.entries import Entry
+from tilesweep.results.report.entries import ProblemEntry
 from tilesweep.store.manifest import Manifest
 
 _RATE_BY_WIDTH = {1: "int8_macs_per_cycle", 2: "fp16_macs_per_cycle", 4: "fp32_macs_per_cycle"}
 
 
-def roofline(entries: Sequence[Entry], manifest: Manifest) -> dict[str, Any] | None:
-    """The roofs are those of the manifest's chip, and an imported sweep has none."""
+def roofline(entries: Sequence[ProblemEntry], manifest: Manifest) -> dict[str, Any] | None:
+    """Return the roofline chart's points and the chip's roofs. An imported sweep has no roofs."""
     timed = [each for each in entries if each.tflops]
     if not timed:
         return None
@@ -40,7 +40,7 @@ def _rate_name(kind: Kind) -> str:
 
 
 def _peak_tflops(chip: dict[str, float], kind: Kind) -> float:
-    """A sparse product counts its zeros, which the chip skips."""
+    """Return the chip's peak for a kind. A sparse product counts the zeros that it skips."""
     cores = chip.get("sms") or chip["cube_cores"]
     macs = cores * chip[_RATE_BY_WIDTH[kind.dtype.bytes]] * (2 if kind.op is Op.SPARSE else 1)
     return 2 * macs * chip["clock_mhz"] / 1e6

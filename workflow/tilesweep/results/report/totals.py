@@ -4,24 +4,24 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tilesweep.core.status import Source
-from tilesweep.results.report.entries import Entry, Rival
+from tilesweep.results.report.entries import ProblemEntry, TimePair
 
-RIVALS = ("default", "vendor", "profile")
+ALTERNATIVES = ("default", "vendor", "profile")
 _MOST_BARS = 10
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """Both sides cover the same problems."""
+    """The winners' total time against an alternative's, over the problems that have both."""
 
-    times: Rival
-    left_out: list[Entry]
+    times: TimePair
+    left_out: list[ProblemEntry]
     """Of those in the total."""
 
 
 @dataclass(frozen=True)
 class Bar:
-    entries: Sequence[Entry]
+    entries: Sequence[ProblemEntry]
     tuned_us: float
     default_us: float | None
 
@@ -29,8 +29,8 @@ class Bar:
 @dataclass(frozen=True)
 class Total:
     source: str
-    entries: list[Entry]
-    left_out: list[Entry]
+    entries: list[ProblemEntry]
+    left_out: list[ProblemEntry]
     tuned_us: float
     comparisons: dict[str, Comparison]
     bars: list[Bar]
@@ -41,7 +41,7 @@ class Total:
         return max(max(bar.tuned_us, bar.default_us or 0) for bar in self.bars)
 
 
-def totals_of(entries: Sequence[Entry]) -> dict[str, Total]:
+def totals_of(entries: Sequence[ProblemEntry]) -> dict[str, Total]:
     totals = {}
     for source in map(str, Source):
         if own := [each for each in entries if each.source == source and each.total_us]:
@@ -50,31 +50,31 @@ def totals_of(entries: Sequence[Entry]) -> dict[str, Total]:
                 entries=own,
                 left_out=[each for each in entries if each.source != source or not each.total_us],
                 tuned_us=sum(each.total_us for each in own),
-                comparisons={name: found for name in RIVALS if (found := _compare(own, name))},
+                comparisons={
+                    name: found for name in ALTERNATIVES if (found := _compare(own, name))
+                },
                 bars=_bars(own),
             )
     return totals
 
 
-def _compare(entries: Sequence[Entry], vendor_gemm: str) -> Comparison | None:
-    pairs = [
-        (each.count, each.rivals[vendor_gemm]) for each in entries if vendor_gemm in each.rivals
-    ]
+def _compare(entries: Sequence[ProblemEntry], name: str) -> Comparison | None:
+    pairs = [(each.count, each.alternatives[name]) for each in entries if name in each.alternatives]
     if not pairs:
         return None
     theirs_us = sum(count * times.theirs_us for count, times in pairs)
     ours_us = sum(count * times.ours_us for count, times in pairs)
     return Comparison(
-        Rival(theirs_us, ours_us), [e for e in entries if vendor_gemm not in e.rivals]
+        TimePair(theirs_us, ours_us), [e for e in entries if name not in e.alternatives]
     )
 
 
-def _bars(entries: Sequence[Entry]) -> list[Bar]:
+def _bars(entries: Sequence[ProblemEntry]) -> list[Bar]:
     alone = min(len(entries), _MOST_BARS) - 1
     return [_bar(group) for group in (*([each] for each in entries[:alone]), entries[alone:])]
 
 
-def _bar(entries: Sequence[Entry]) -> Bar:
+def _bar(entries: Sequence[ProblemEntry]) -> Bar:
     default = _compare(entries, "default")
     default_us = default.times.theirs_us if default and not default.left_out else None
     return Bar(entries, sum(each.total_us for each in entries), default_us)

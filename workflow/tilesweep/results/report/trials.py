@@ -17,7 +17,7 @@ _NUMBERS = ["time_us", "predicted_us"]
 
 
 def read_trials(folder: Path, best: pd.DataFrame) -> pd.DataFrame:
-    """Text is categorical, and `problem` is the row in `best`, in place of the shape's columns."""
+    """Read the trials, with text as categories and each problem as its row number in `best`."""
     path = folder / _NAME
     if not path.is_file():
         raise not_a_sweep(folder, _NAME)
@@ -37,7 +37,7 @@ def read_trials(folder: Path, best: pd.DataFrame) -> pd.DataFrame:
 
 
 def _problems(rows: pd.DataFrame, best: pd.DataFrame) -> "pd.Series[int]":
-    """A problem's rows are together, so only the first of each run is looked up."""
+    """Return each row's place in `best`. A problem's rows adjoin, so only one is looked up."""
     starts = (rows != rows.shift()).any(axis="columns")
     places = {key: place for place, key in enumerate(best[PROBLEM_COLUMNS].itertuples(False, None))}
     found = np.array([places.get(key, -1) for key in rows[starts].itertuples(False, None)], int)

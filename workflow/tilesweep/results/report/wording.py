@@ -1,10 +1,10 @@
-"""How the page spells numbers."""
+"""Formatting numbers and text for the report."""
 
 import math
 
 
 def figure(value: float) -> str:
-    """With four significant digits, or all those before the point."""
+    """Format a number with four significant digits, or with all those before the point."""
     decimals = 3 - math.floor(math.log10(value)) if value > 0 else 0
     return f"{value:,.{min(max(decimals, 0), 3)}f}"
 
@@ -19,16 +19,12 @@ def ratio(value: float) -> str:
 
 
 def percent(share: float) -> str:
-    """Never round a part to all or nothing."""
+    """Format a share as a percentage, never rounding a part to 0% or 100%."""
     if 0 < share < 0.001:
         return "<0.1%"
     if 0.999 < share < 1:
         return ">99.9%"
     return f"{share:,.0%}" if share in (0, 1) else f"{share:,.1%}"
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def shortened(text: str, most: int) -> str:

@@ -1,4 +1,4 @@
-"""A GPU, in the worker: native/cuda/device.cu, the card's clock, and what its errors mean."""
+"""The worker's side of a GPU: it calls native/cuda/device.cu, reads clocks and sorts errors."""
 
 import contextlib
 import ctypes
@@ -123,7 +123,7 @@ class GpuDevice(DeviceLibrary):
         return Clocks(power_limit_w=watts) if slowdown else Clocks(sm_mhz, memory_mhz, watts)
 
     def _keep_launching(self, call: Call, seconds: float, *, flush: bool = True) -> float:
-        """Launch as when timing, for so long. Return the launches per second."""
+        """Launch a kernel as timing does, for `seconds`. Return the launches per second."""
         per_second = c_double()
         arguments = byref(call), c_double(seconds), c_bool(flush), byref(per_second)
         self._check(self._library.ts_warm_up(*arguments))
@@ -146,7 +146,7 @@ class GpuDevice(DeviceLibrary):
         raise KernelError(STATUS_OF_ERROR.get(code, Status.DEVICE_FAULT), text)
 
     def _is_lost(self) -> bool:
-        """CUDA has no error of its own for that."""
+        """Return whether NVML says that the card is lost. CUDA has no error for that."""
         try:
             if self._sensors:
                 self._sensors[0].clock_mhz(self._sensors[1])

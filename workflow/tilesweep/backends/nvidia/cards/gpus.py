@@ -1,4 +1,4 @@
-"""This machine's GPUs."""
+"""Finding this machine's GPUs, and choosing those that a sweep uses."""
 
 import os
 from dataclasses import dataclass
@@ -8,8 +8,8 @@ from typing import Any, ClassVar, Literal, Self, cast
 from tilesweep.backends.nvidia.cards.inventory import (
     DriverError,
     GpuInventory,
-    Listed,
-    look_at,
+    ListedGpu,
+    read_card_status,
     take_gpu_inventory,
 )
 from tilesweep.backends.nvidia.cards.timing import METHOD, SUSTAINED_TIMING_S, SUSTAINED_WARM_UP_S
@@ -74,7 +74,7 @@ class Gpus(CardSet):
 
     def look(self, card: Card) -> CardStatus:
         try:
-            return look_at([str(card.logical_id)]).devices[0]
+            return read_card_status([str(card.logical_id)]).devices[0]
         except DriverError as error:
             raise NodeError(f"NVML has stopped answering: {error}. {WITHOUT_IT}") from None
 
@@ -105,14 +105,14 @@ class Gpus(CardSet):
 
 
 def cublas_kernel(kind: Kind) -> str | None:
-    """Return its name in native/cuda/cublas.cu."""
+    """Return the name of a kind's GEMM in native/cuda/cublas.cu, or None if cuBLAS has none."""
     has_one = kind.dtype in _CUBLAS_DTYPES.get(kind.op, ()) and kind.layout in PLAIN_LAYOUTS
     is_usual = has_one and kind == Kind.of(kind.op, kind.dtype, kind.layout)
     return f"cublas_{kind.op}_{kind.dtype}_{kind.layout}" if is_usual else None
 
 
 def why_no_gpu() -> str | None:
-    """A driver that is there and broken is no reason: that is an error."""
+    """Return why this machine has no GPU, or None if it has a driver, even a broken one."""
     if os.environ.get(CUDA.variable) in _HIDING_ALL:
         return f"${CUDA.variable} hides every GPU"
     # WSL and Jetson have other files, and elsewhere the first CUDA program may have to make it.
@@ -157,7 +157,7 @@ def find_gpus(
     if settings.busy_cards == "skip":
         try:
             with holding_idle(cards) as idle:
-                smi = look_at([str(card.logical_id) for card in cards])
+                smi = read_card_status([str(card.logical_id) for card in cards])
         except DriverError as error:
             notes.append(f"NVML can't say who else is on a card ({error}), so no time is cached.")
         else:
@@ -177,10 +177,10 @@ def find_gpus(
     )
 
 
-def _choose_model(listed: list[Listed], settings: Settings) -> Listed:
-    """Take the first card that suits the settings best. The caller says if it doesn't suit."""
+def _choose_model(listed: list[ListedGpu], settings: Settings) -> ListedGpu:
+    """Return the first card that best suits `arch` and `soc`. The caller checks that it does."""
 
-    def misfit(card: Listed) -> tuple[bool, ...]:
+    def misfit(card: ListedGpu) -> tuple[bool, ...]:
         soc = settings.soc or card.name
         other_arch = card.arch != gpu_arch(settings.arch)
         return not gpu_arch(card.arch), other_arch, not is_named(card.name, soc), card.name != soc
@@ -189,7 +189,10 @@ def _choose_model(listed: list[Listed], settings: Settings) -> Listed:
 
 
 def _check_driver(inventory: GpuInventory, cuda: Cuda) -> None:
-    """An older minor version will do, since our libraries hold machine code and no PTX."""
+    """Raise UserError if the driver's major version of CUDA is older than nvcc's.
+
+    An older minor version will do, since our libraries hold machine code and no PTX.
+    """
     major, minor = inventory.cuda // 1000, inventory.cuda % 1000 // 10
     if major < major_of(cuda):
         raise UserError(

@@ -1,4 +1,4 @@
-"""What NVIDIA's driver says of this machine's cards."""
+"""Asking NVIDIA's driver, through a child process, which cards there are and who uses them."""
 
 import contextlib
 import subprocess
@@ -23,12 +23,12 @@ T = TypeVar("T")
 
 
 class DriverError(UserError):
-    """The message is the driver's own, with no full stop."""
+    """The driver failed to answer. The message is its own, with no full stop."""
 
 
 @dataclass(frozen=True)
-class Listed:
-    """A card, in the driver's own terms. Rates are in kHz, sizes in bytes, and the bus in bits."""
+class ListedGpu:
+    """A card as the driver lists it. Rates are in kHz, sizes in bytes, and the bus in bits."""
 
     name: str
     uuid: str
@@ -47,7 +47,7 @@ class Listed:
 
     @property
     def model(self) -> tuple[str, int]:
-        """Times from two cards can be compared if this is the same. Every Jetson Orin is 'Orin'."""
+        """Return what cards must share for their times to compare. Every Jetson Orin is 'Orin'."""
         return self.name, self.multiprocessor_count
 
     def as_gpu(self) -> Gpu:
@@ -80,7 +80,7 @@ class Listed:
 class GpuInventory:
     cuda: int
     """The newest CUDA that the driver runs: 12040 for 12.4."""
-    cards: list[Listed]
+    cards: list[ListedGpu]
     """Those that $CUDA_VISIBLE_DEVICES leaves, in CUDA's order."""
     emulated: bool
     """This driver is a stand-in, so nothing that runs on it is measured."""
@@ -90,8 +90,11 @@ def take_gpu_inventory() -> GpuInventory:
     return _ask(GpuInventory, "inventory")
 
 
-def look_at(uuids: Sequence[str]) -> DriverReport:
-    """By UUID, since NVML numbers cards in another order than CUDA, and hides none."""
+def read_card_status(uuids: Sequence[str]) -> DriverReport:
+    """Return each card's health and processes.
+
+    Cards go by UUID, since NVML numbers them in another order than CUDA, and hides none.
+    """
     return _ask(DriverReport, "look", str(SETTLE_S), *uuids)
 
 

@@ -1,6 +1,6 @@
 """The child process that asks NVIDIA's driver, so that no job loads it or hangs in it.
 
-It makes no context, so it is on no card. gpu_inventory.py is the other end.
+It makes no context, so it is on no card. inventory.py starts it and reads its answer.
 """
 
 import contextlib
@@ -86,7 +86,7 @@ def _look(settle_s: float, uuids: list[str]) -> dict[str, Any]:
         # In a container, NVML omits the processes of others. It omits a display server too.
         if nvml.has_display(card):
             return seen
-        busy_percent = 0 if processes else _lasting_busy_percent(nvml, card, deadline)
+        busy_percent = 0 if processes else _settled_busy_percent(nvml, card, deadline)
         return seen | {"unlisted_mb": _unlisted_mb(nvml, card), "busy_percent": busy_percent}
 
     return {"driver": nvml.driver(), "devices": [look_at(uuid) for uuid in uuids]}
@@ -99,7 +99,7 @@ def _unlisted_mb(nvml: Nvml, card: c_void_p) -> int:
     return 0
 
 
-def _lasting_busy_percent(nvml: Nvml, card: c_void_p, deadline: float) -> int:
+def _settled_busy_percent(nvml: Nvml, card: c_void_p, deadline: float) -> int:
     """Return the card's utilisation if it stays up until the deadline, or else 0.
 
     At first it may show our own last kernels, or the driver clearing memory as it starts.

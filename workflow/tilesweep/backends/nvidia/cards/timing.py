@@ -29,7 +29,7 @@ _MOST_DROPPED_IN_A_ROW = 10
 
 
 class HeldTimes:
-    """Takes times, and drops those during which the stream was not held.
+    """Times launches, and drops those for which the stream was not held until they were queued.
 
     `launch` runs a kernel so many times. It returns each time, and whether the stream was held.
     """

@@ -17,7 +17,7 @@ def warps_of(footprint: Footprint) -> Ints:
 
 
 def granted_registers(footprint: Footprint) -> Ints:
-    """Return what a thread gets if one block is to fit. It spills the rest."""
+    """Return the registers that a thread gets if one block is to fit. It spills the rest."""
     lanes = round_up(warps_of(footprint), SCHEDULERS) * THREADS_PER_WARP
     most = REGISTERS_PER_SM // lanes // _REGISTER_STEP * _REGISTER_STEP
     return np.clip(footprint.registers, 1, np.minimum(most, REGISTERS_PER_THREAD))

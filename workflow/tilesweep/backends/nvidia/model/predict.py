@@ -1,4 +1,4 @@
-"""A GPU kernel's time, from waves, occupancy and the roofline. Nothing here is fitted."""
+"""Predicting a GPU kernel's time from waves, occupancy and the roofline. Nothing is fitted."""
 
 from dataclasses import dataclass, replace
 
@@ -12,7 +12,7 @@ from tilesweep.backends.nvidia.model.occupancy import (
     granted_registers,
     warps_of,
 )
-from tilesweep.backends.nvidia.model.tiles import Blocks, blind_spot
+from tilesweep.backends.nvidia.model.tiles import Blocks, why_not_modelled
 from tilesweep.core.problem import Op, Problem
 from tilesweep.families.family import Family, Ints
 from tilesweep.families.tile_use import Floats
@@ -83,7 +83,7 @@ class Waves:
 
 
 @dataclass(frozen=True)
-class Estimate:
+class GpuEstimate:
     waves: Waves
     busy: dict[str, Floats]
     """Cycles of the resources that work at the same time."""
@@ -98,13 +98,13 @@ class Estimate:
 
 
 def predict_gpu_us(kernels: pd.DataFrame, problem: Problem, gpu: Gpu, family: Family) -> Floats:
-    if blind_spot(family):
+    if why_not_modelled(family):
         return np.full(len(kernels), gpu.launch_us + max(roofline_us(problem, gpu).values()))
     return estimate(Blocks.of(kernels, problem, family), problem, gpu).cycles / gpu.clock_mhz
 
 
 def roofline_us(problem: Problem, gpu: Gpu) -> dict[str, float]:
-    """What no kernel can beat: arithmetic at its peak, and reading each input once."""
+    """Return two lower bounds on the time: arithmetic at its peak, and reading each input once."""
     cycles = {
         "math": problem.flops / 2 / (gpu.sms * _peak_macs(problem, gpu)),
         "dram": problem.input_bytes / gpu.hbm_bytes_per_cycle,
@@ -112,8 +112,8 @@ def roofline_us(problem: Problem, gpu: Gpu) -> dict[str, float]:
     return {name: each / gpu.clock_mhz for name, each in cycles.items()}
 
 
-def estimate(blocks: Blocks, problem: Problem, gpu: Gpu) -> Estimate:
-    blocks = _with_streams(blocks, problem, gpu)
+def estimate(blocks: Blocks, problem: Problem, gpu: Gpu) -> GpuEstimate:
+    blocks = _with_stream_k(blocks, problem, gpu)
     shape, sizes, waves = problem.shape, traffic.Sizes.of(problem), Waves.of(blocks, problem, gpu)
     steps = np.ceil(np.ceil(shape.k / blocks.tile_k) / blocks.split_k)
     is_split = (blocks.split_k > 1) | blocks.two_kernels
@@ -155,11 +155,11 @@ def estimate(blocks: Blocks, problem: Problem, gpu: Gpu) -> Estimate:
         "reduction": is_split * (launch + adding),
         "launch": np.full(len(steps), launch),
     }
-    return Estimate(waves, busy, serial)
+    return GpuEstimate(waves, busy, serial)
 
 
-def _with_streams(blocks: Blocks, problem: Problem, gpu: Gpu) -> Blocks:
-    """Stream-K is taken as the split, whole or not, that just fills the last wave."""
+def _with_stream_k(blocks: Blocks, problem: Problem, gpu: Gpu) -> Blocks:
+    """Return the blocks with stream-K as the split of K, whole or not, that fills the last wave."""
     waves = Waves.of(blocks, problem, gpu)
     most = np.maximum(problem.shape.k / blocks.tile_k / _LEAST_STEPS, 1)
     filling = np.minimum(waves.turns * waves.sms / waves.blocks, most)
@@ -176,7 +176,7 @@ def _is_simt(blocks: Blocks) -> Floats:
 
 
 def _math_cycles(blocks: Blocks, waves: Waves, problem: Problem, gpu: Gpu) -> Floats:
-    """For one step along K, of all the busiest SM's blocks."""
+    """Return the cycles of arithmetic for one step along K of all the busiest SM's blocks."""
     rate = np.full_like(blocks.tile_m, peak := _peak_macs(problem, gpu))
     if not blocks.warp_specialised:
         mma_bytes = blocks.inst_m * blocks.inst_n * blocks.inst_k * problem.kind.dtype.bytes
@@ -200,7 +200,7 @@ def _math_cycles(blocks: Blocks, waves: Waves, problem: Problem, gpu: Gpu) -> Fl
 
 
 def _shared_cycles(blocks: Blocks, problem: Problem) -> Floats:
-    """For one step of one block. Spilled registers take the same path, and TMA is taken not to."""
+    """Return one block's shared-memory cycles for one step, with spills and without TMA."""
     sizes, simt = traffic.Sizes.of(problem), _is_simt(blocks)
     a, b = blocks.tile_m * blocks.tile_k * sizes.a, blocks.tile_n * blocks.tile_k * sizes.b
     reads = a * blocks.tile_n / blocks.warp_n + b * blocks.tile_m / blocks.warp_m
@@ -215,7 +215,7 @@ def _shared_cycles(blocks: Blocks, problem: Problem) -> Floats:
 
 
 def _load_cycles(blocks: Blocks, problem: Problem) -> Floats:
-    """For issuing one step's loads from global memory, which takes longer if they are narrow."""
+    """Return the cycles to issue one step's loads from global memory. Narrow ones take more."""
     sizes = traffic.Sizes.of(problem)
     elements = (blocks.tile_m * sizes.a / sizes.b + blocks.tile_n) * blocks.tile_k
     planes = 2 if problem.kind.op is Op.PLANAR else 1

@@ -1,4 +1,4 @@
-"""GPU kernels of one family, as a problem uses them."""
+"""The threadblock sizes of a family's kernels, as the model needs them for one problem."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ _WIDEST_SWIZZLE = 8
 
 @dataclass(frozen=True)
 class Blocks:
-    """Each field is the axis of that name, or what a family that lacks it amounts to."""
+    """Many kernels' axes, as arrays. An axis that the family lacks has its implied value."""
 
     tile_m: Floats
     tile_n: Floats
@@ -80,18 +80,20 @@ class Blocks:
         )
 
 
-def blind_spot(family: Family) -> str | None:
-    """Say so if the model can't tell a family's kernels apart."""
+def why_not_modelled(family: Family) -> str | None:
+    """Return why the model can't tell a family's kernels apart, or None if it can."""
     missing = [f"axis {axis}" for axis in ("tile_n", "tile_k") if axis not in family.wide.axes]
-    for lack in missing + ["footprint"] * (family.footprint is None):
-        return f"{family.name} has no {lack}, so the model gives only the roofline and the launch"
-    return None
+    if not missing and family.footprint:
+        return None
+    lack = missing[0] if missing else "footprint"
+    return f"{family.name} has no {lack}, so the model gives only the roofline and the launch"
 
 
 def as_used(axes: Mapping[str, Floats], problem: Problem) -> dict[str, Floats]:
-    """Return the axes of which the problem uses less than a kernel has. 0 is an absent one.
+    """Return swizzle, along_n and split_k, each capped at what the problem can use.
 
-    Tile sizes aren't among them: a block multiplies all of its tile, however little is inside.
+    0 is an absent axis. Tile sizes aren't capped: a block multiplies all of its tile, however
+    little is inside.
     """
 
     def count(size: int, *factors: str) -> Floats:

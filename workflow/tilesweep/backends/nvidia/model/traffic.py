@@ -32,7 +32,7 @@ class Sizes:
 
 
 def l2_read_bytes(blocks: Blocks, problem: Problem) -> Floats:
-    """Each cluster reads its own rows of A and columns of B, in whole sectors."""
+    """Return the bytes read from L2. Each cluster reads its own A and B, in whole sectors."""
     shape, sizes, layout = problem.shape, Sizes.of(problem), problem.kind.layout
     a_run = sizes.a * (blocks.tile_k if layout.a_row_major else blocks.tile_m)
     b_run = sizes.b * (blocks.tile_n if layout.b_row_major else blocks.tile_k)
@@ -45,7 +45,10 @@ def l2_read_bytes(blocks: Blocks, problem: Problem) -> Floats:
 
 
 def dram_read_bytes(blocks: Blocks, problem: Problem, gpu: Gpu, at_once: Floats) -> Floats:
-    """Blocks that run at once share their reads. They go down bands that are `swizzle` wide."""
+    """Return the bytes read from DRAM, when `at_once` blocks run together and share reads.
+
+    Blocks go down bands that are `swizzle` wide.
+    """
     shape, sizes = problem.shape, Sizes.of(problem)
     depth = shape.k / blocks.split_k
     rows = np.ceil(shape.m / (blocks.tile_m * blocks.cluster_m)), shape.m * depth * sizes.a
@@ -59,7 +62,7 @@ def dram_read_bytes(blocks: Blocks, problem: Problem, gpu: Gpu, at_once: Floats)
     band_bytes = across_bytes * wave_breadth / breadth
 
     def reads(times: Floats, between_bytes: Floats) -> Floats:
-        """A later read misses as far as L2 can't hold what was read since the last."""
+        """Return how often data is fetched. It misses as far as `between_bytes` overflow L2."""
         return 1 + (times - 1) * np.clip(1 - _USABLE_L2 * gpu.l2_bytes / between_bytes, 0, 1)
 
     along = reads(breadth / wave_breadth, along_bytes + band_bytes)

@@ -64,8 +64,8 @@ def find_cuda() -> Cuda:
 
 
 def kernel_flags(gpu: Gpu) -> tuple[str, ...]:
-    """An export's Makefile has the same. Without its `a`, sm_90 lacks what 3.x kernels need."""
-    target = f"{gpu.capability}{'a' * (gpu.capability == 90)}"
+    """Return nvcc's flags for a kernel, in sweeps and exports. CUTLASS 3.x needs sm_90's `a`."""
+    target = "90a" if gpu.capability == 90 else gpu.capability
     return (
         *("-x", "cu", "-std=c++17", "-O2", "-DNDEBUG", "--expt-relaxed-constexpr"),
         f"-gencode=arch=compute_{target},code=sm_{target}",
@@ -74,7 +74,7 @@ def kernel_flags(gpu: Gpu) -> tuple[str, ...]:
 
 
 def kernel_toolchain(cuda: Cuda, gpu: Gpu, checkout: Path | None = None) -> Toolchain:
-    """`checkout` has a header library under include/."""
+    """Return the toolchain for a GPU's kernels, with the headers in `checkout`/include if given."""
     own = (checkout / "include",) if checkout else ()
     headers = digest(cuda.identity, [tree_digest(folder) for folder in own])
     # By its full name, since NVIDIA's wheels have no libcudart.so.
@@ -84,7 +84,7 @@ def kernel_toolchain(cuda: Cuda, gpu: Gpu, checkout: Path | None = None) -> Tool
 
 
 def check_can_build(cuda: Cuda, gpu: Gpu) -> None:
-    """Or a host compiler that nvcc rejects would fail every kernel, one at a time."""
+    """Raise UserError if nvcc rejects the GPU or the host compiler, before every kernel fails."""
     try:
         cuda.compiler.run([*kernel_flags(gpu), "-E", os.devnull])
     except CompileError as error:
@@ -125,7 +125,10 @@ def _host_program() -> str:
 
 
 def _folders_of(compiler: Compiler) -> list[Path]:
-    """Ask nvcc, which may be a wrapper, where its toolkit is. Distributions put it in /usr."""
+    """Return the folders that may hold the toolkit's headers and libraries.
+
+    It asks nvcc, which may be a wrapper. Distributions put the toolkit in /usr.
+    """
     try:
         plan = compiler.run(["--dryrun", "-x", "cu", "-c", os.devnull])
     except CompileError as error:

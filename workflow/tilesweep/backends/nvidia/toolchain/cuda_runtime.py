@@ -1,4 +1,4 @@
-"""Building for a GPU's worker: the device library, and cuBLAS behind the kernels' functions."""
+"""Building the libraries that a GPU's worker loads: the device library and a cuBLAS wrapper."""
 
 import re
 from dataclasses import dataclass, replace
@@ -26,7 +26,7 @@ class Cublas:
 
     @property
     def loading_order(self) -> list[Path]:
-        """By path, or $LD_LIBRARY_PATH could give it another release's cuBLASLt."""
+        """Return cuBLASLt's path, then cuBLAS's. $LD_LIBRARY_PATH may have another cuBLASLt."""
         return [
             self.library.with_name(self.library.name.replace("cublas", "cublasLt")),
             self.library,
@@ -38,7 +38,7 @@ def major_of(cuda: Cuda) -> int:
 
 
 def find_cublas(cuda: Cuda) -> Cublas | None:
-    """Return the toolkit's own, or else that of NVIDIA's wheel for the same major version."""
+    """Return the toolkit's cuBLAS, or else that of NVIDIA's wheel for the same major version."""
     major = major_of(cuda)
     wheels = [top / name for top in package_folders("nvidia") for name in (f"cu{major}", "cublas")]
     places = [(cuda.headers, cuda.libraries), *((x / "include", x / "lib") for x in wheels)]
@@ -57,7 +57,10 @@ def how_to_install_cublas(cuda: Cuda) -> str:
 
 
 def build_runtime(cuda: Cuda, cublas: Cublas | None, gpu: Gpu, cache: Cache) -> WorkerLibraries:
-    """Both are built as kernels are, so that all share one libcudart, and so one last error."""
+    """Build the device library and the cuBLAS wrapper.
+
+    Both are built as kernels are, so that all share one libcudart, and so one last error.
+    """
     plain = kernel_toolchain(cuda, gpu)
     headers = digest(plain.headers_digest, file_digest(SOURCES / "kernels.h"))
     toolchain = replace(plain, headers_digest=headers)
@@ -75,7 +78,7 @@ def build_runtime(cuda: Cuda, cublas: Cublas | None, gpu: Gpu, cache: Cache) -> 
 
 
 def _with_cublas(toolchain: Toolchain, cuda: Cuda, cublas: Cublas) -> Toolchain:
-    """The toolkit comes first, since a wheel's folders may have another release's runtime too."""
+    """Return the toolchain with cuBLAS added, last, since its wheel may hold another runtime."""
     link = toolchain.link
     assert link
     return replace(
