@@ -29,8 +29,10 @@ unsigned LastLogged(const char* word, nvmlDevice_t handle, unsigned otherwise) {
   return values.empty() ? otherwise : values.back();
 }
 
-constexpr unsigned kMpsServer = 777, kDisplayServer = 888;
+constexpr unsigned kMpsServer = 777, kDisplayServer = 888, kLatin1Program = 999;
 constexpr unsigned long long kMiB = 1 << 20, kContextBytes = 500 * kMiB;
+
+bool initialised = false;
 
 using Processes = std::vector<nvmlProcessInfo_t>;
 
@@ -58,6 +60,7 @@ Processes Listed(int card) {
   return listed;
 }
 
+// pynvml first asks for the count, with no room and no array.
 nvmlReturn_t Give(const Processes& processes, unsigned* count, nvmlProcessInfo_t* found) {
   const unsigned room = *count;
   *count = processes.size();
@@ -123,23 +126,31 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice
   return CUDA_ERROR_INVALID_VALUE;
 }
 
-nvmlReturn_t nvmlInit_v2() { return static_cast<nvmlReturn_t>(Setting("STANDIN_NVML_ERROR", 0)); }
+nvmlReturn_t nvmlInitWithFlags(unsigned flags) {
+  if (flags != 0) return NVML_ERROR_INVALID_ARGUMENT;
+  const auto error = static_cast<nvmlReturn_t>(Setting("STANDIN_NVML_ERROR", 0));
+  initialised = error == NVML_SUCCESS;
+  return error;
+}
 
 const char* nvmlErrorString(nvmlReturn_t error) {
   return error == NVML_ERROR_NOT_SUPPORTED ? "Not Supported" : "Unknown Error";
 }
 
 nvmlReturn_t nvmlSystemGetDriverVersion(char* text, unsigned room) {
+  if (!initialised) return NVML_ERROR_UNINITIALIZED;
   std::snprintf(text, room, "%g", Setting("STANDIN_DRIVER", 580.65));
   return NVML_SUCCESS;
 }
 
 nvmlReturn_t nvmlSystemGetProcessName(unsigned process, char* text, unsigned room) {
-  std::snprintf(text, room, process == kMpsServer ? "nvidia-cuda-mps-server" : "/usr/bin/python");
+  const char* path = process == kLatin1Program ? "/opt/caf\xe9" : "/usr/bin/python";
+  std::snprintf(text, room, "%s", process == kMpsServer ? "nvidia-cuda-mps-server" : path);
   return NVML_SUCCESS;
 }
 
 nvmlReturn_t nvmlDeviceGetHandleByUUID(const char* uuid, nvmlDevice_t* handle) {
+  if (!initialised) return NVML_ERROR_UNINITIALIZED;
   for (const Card& card : AllCards()) {
     if (card.Uuid() != uuid) continue;
     *handle = reinterpret_cast<nvmlDevice_t>(intptr_t{card.index + 1});

@@ -18,7 +18,7 @@ from tilesweep.cli.outputs import check_not_in_sweep
 from tilesweep.core.commands import command_log
 from tilesweep.core.errors import UserError
 
-_PACKAGES = ("snakemake", "numpy", "pandas", "pyarrow", "nvidia-cutlass")
+_PACKAGES = ("snakemake", "numpy", "pandas", "pyarrow", "nvidia-cutlass", "nvidia-ml-py")
 # Only these, since others may hold secrets.
 _VARIABLES = (
     *("PATH", "LD_LIBRARY_PATH", "LD_PRELOAD", "CXX", "CPATH", "CPLUS_INCLUDE_PATH"),

@@ -29,6 +29,12 @@ SWEEP = {"arch": "sm80", "device": "gpu", "family_dir": str(SOURCES / "family")}
 SWEEP |= {"families": "plain", "shapes": "64x24x40", "search": "exhaustive"}
 
 
+def build_library(home, source, library, *more):
+    library.parent.mkdir(exist_ok=True)
+    flags = ("-std=c++17", "-shared", "-fPIC", f"-I{home}/include", "-o", library)
+    host_compiler().run([*flags, f"-Wl,-soname,{library.name}", SOURCES / source, *more])
+
+
 def install(home):
     shutil.copytree(SOURCES / "include", home / "include")
     (home / "bin").mkdir()
@@ -36,16 +42,11 @@ def install(home):
     (home / "bin/nvcc").write_text(f'#!/bin/sh\nexec "{sys.executable}" -IS "$0.py" "$@"\n')
     (home / "bin/nvcc").chmod(0o755)
 
-    def build(source, library, *more):
-        library.parent.mkdir(exist_ok=True)
-        flags = ("-std=c++17", "-shared", "-fPIC", f"-I{home}/include", "-o", library)
-        host_compiler().run([*flags, f"-Wl,-soname,{library.name}", SOURCES / source, *more])
-
-    build("runtime.cpp", runtime := home / "lib/libcudart.so.13")
-    build("cublas.cpp", home / "lib/libcublas.so.13", runtime)
+    build_library(home, "runtime.cpp", runtime := home / "lib/libcudart.so.13")
+    build_library(home, "cublas.cpp", home / "lib/libcublas.so.13", runtime)
     (home / "lib/libcublasLt.so.13").symlink_to("libcublas.so.13")
     # Apart from the toolkit, whose libraries are on no search path.
-    build("driver.cpp", home / "driver/libcuda.so.1")
+    build_library(home, "driver.cpp", home / "driver/libcuda.so.1")
     (home / "driver/libnvidia-ml.so.1").symlink_to("libcuda.so.1")
 
 
@@ -77,6 +78,11 @@ class Machine:
     def set_cards(self, *cards):
         """Each is its UUID's prefix, its capability, its SMs and its name."""
         (self.folder / "cards").write_text("".join(f"{card}\n" for card in cards))
+
+    def rename_in_driver(self, **names):
+        """Build the driver with other names for some functions, as an older one has or lacks."""
+        renames = (f"-D{name}={other}" for name, other in names.items())
+        build_library(self.home, "driver.cpp", self.home / "driver/libcuda.so.1", *renames)
 
     def log(self, word, card, process=4242):
         """`stranger` puts a process on a card, and `lost` takes the card off the bus.

@@ -158,6 +158,11 @@ def test_the_clients_of_mps_count_and_its_server_does_not(machine):
     assert machine.choose().device.skipped == {1: "is in use by process 4242 (python)"}
 
 
+def test_a_process_whose_name_is_not_utf_8_is_still_named(machine):
+    machine.log("stranger", 1, 999)
+    assert machine.choose().device.skipped == {1: "is in use by process 999 (caf\ufffd)"}
+
+
 def test_with_no_usable_nvml_it_goes_on_unwatched_and_says_so(machine):
     machine.set(nvml_error=3)
     choice = machine.choose()

@@ -1,15 +1,15 @@
 """The device's libraries, the stand-ins and Python's constants, against NVIDIA's own files."""
 
-import ctypes
 import re
 import subprocess
 import sys
 from pathlib import Path
 
+import pynvml
 import pytest
 
 from support import FAKES
-from tilesweep.backends.nvidia.cards import gpu_device, nvml
+from tilesweep.backends.nvidia.cards import gpu_device
 from tilesweep.backends.nvidia.cards import queries as gpu_queries
 from tilesweep.backends.nvidia.toolchain.cuda import find_cuda
 from tilesweep.backends.nvidia.toolchain.cuda_runtime import build_runtime, find_cublas
@@ -68,20 +68,11 @@ def test_the_driver_and_nvml_are_as_the_stand_in_and_python_have_them(cuda, tmp_
     constants = constants_in(STAND_INS / "include/cuda.h")
     constants |= constants_in(STAND_INS / "include/nvml.h")
     constants |= {f"CU_DEVICE_ATTRIBUTE_{k.upper()}": v for k, v in gpu_queries.ATTRIBUTES.items()}
-    constants |= {f"NVML_{k}": v for k, v in vars(nvml).items() if re.match("ERROR_|CLOCK_", k)}
-    reasons = ("HwThermalSlowdown", "SwThermalSlowdown", "HwPowerBrakeSlowdown", "HwSlowdown")
-    bits = zip(reasons, nvml.SLOWDOWNS, strict=True)
-    constants |= {f"nvmlClocksThrottleReason{name}": bit for name, bit in bits}
-    constants["nvmlMemory_v2"] = nvml.MEMORY_VERSION
-    for struct in (nvml.Process, nvml.Memory, nvml.Utilization):
-        theirs = re.match(r"\w+", struct.__doc__)[0]
-        constants[f"sizeof({theirs})"] = ctypes.sizeof(struct)
-        for name, _ in struct._fields_:
-            constants[f"offsetof({theirs}, {name})"] = getattr(struct, name).offset
-    called = "".join(Path(module.__file__).read_text() for module in (nvml, gpu_queries))
-    declared = [
-        f"using {x}_t = decltype({x});" for x in re.findall(r'"((?:cu|nvml)[A-Z]\w+)"', called)
-    ]
+    constants["nvmlMemory_v2"] = pynvml.nvmlMemory_v2
+    called = re.findall(r'"(cu[A-Z]\w+)"', Path(gpu_queries.__file__).read_text())
+    # The stand-in must not invent a function for pynvml to find.
+    called += re.findall(r"^nvmlReturn_t (nvml\w+)", (STAND_INS / "driver.cpp").read_text(), re.M)
+    declared = [f"using {x}_t = decltype({x});" for x in called]
     text = [
         "#include <cuda.h>",
         "#include <nvml.h>",

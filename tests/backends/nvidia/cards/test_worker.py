@@ -131,6 +131,18 @@ def test_heat_puts_a_time_in_doubt_on_a_mig_instance_too(machine, measure):
     assert hot.detail == "the clock was held at 1275 MHz by a thermal slowdown"
 
 
+def test_an_older_driver_that_lacks_some_functions_still_reports_a_slowdown(machine, measure):
+    machine.rename_in_driver(
+        nvmlDeviceGetCurrentClocksEventReasons="nvmlDeviceGetCurrentClocksThrottleReasons",
+        nvmlDeviceGetMPSComputeRunningProcesses_v3="absent1",
+        nvmlDeviceGetMemoryInfo_v2="absent2",
+    )
+    machine.set(clock_reasons=0x40)
+    assert machine.choose().device.watched
+    (hot,) = measure(NONE)
+    assert hot.detail == "the clock was held at 1275 MHz by a thermal slowdown"
+
+
 @pytest.mark.long
 def test_with_no_nvml_a_time_has_no_clock(machine, measure):
     (machine.home / "driver/libnvidia-ml.so.1").unlink()

@@ -1,8 +1,9 @@
-// As much of NVML as tilesweep uses.
+// As much of NVML as tilesweep uses through pynvml.
 #pragma once
 
 enum nvmlReturn_t {
   NVML_SUCCESS = 0,
+  NVML_ERROR_UNINITIALIZED = 1,
   NVML_ERROR_INVALID_ARGUMENT = 2,
   NVML_ERROR_NOT_SUPPORTED = 3,
   NVML_ERROR_NOT_FOUND = 6,

@@ -1,7 +1,6 @@
 """The worker's side of a GPU: it calls native/cuda/device.cu, reads clocks and sorts errors."""
 
 import contextlib
-import ctypes
 import functools
 import json
 import math
@@ -10,7 +9,9 @@ from collections.abc import Mapping, Sequence
 from ctypes import byref, c_bool, c_char_p, c_double, c_uint32, c_uint64
 from dataclasses import asdict, replace
 
-from tilesweep.backends.nvidia.cards.nvml import CLOCK_MEM, Nvml, NvmlError
+import pynvml
+
+from tilesweep.backends.nvidia.cards import nvml
 from tilesweep.backends.nvidia.cards.timing import (
     SUSTAINED_TIMING_S,
     SUSTAINED_WARM_UP_S,
@@ -57,10 +58,10 @@ class GpuDevice(DeviceLibrary):
         warm_up_s: float,
     ) -> None:
         self._needs, self._warm_up_s, self._busy_at = needs, warm_up_s, -math.inf
-        self._sensors: tuple[Nvml, ctypes.c_void_p] | None = None
-        with contextlib.suppress(OSError):
-            nvml = Nvml()
-            self._sensors = nvml, nvml.whole(nvml.card(uuid))
+        self._nvml_card: nvml.Handle | None = None
+        with contextlib.suppress(pynvml.NVMLError):
+            pynvml.nvmlInit()
+            self._nvml_card = nvml.whole_card(nvml.find_card(uuid))
         super().__init__(cuda_library, device_library, card)
         self._empty_call = bare_call(device_library, "empty_launch")
         self._library.ts_limit_kernels(c_uint32(kernel_limit_s))
@@ -93,18 +94,17 @@ class GpuDevice(DeviceLibrary):
 
     def clock(self) -> tuple[int | None, str]:
         mhz = slowdown = None
-        if self._sensors:
-            nvml, card = self._sensors
-            with contextlib.suppress(NvmlError):
-                mhz = nvml.clock_mhz(card)
-                slowdown = nvml.slowdown(card)
+        if self._nvml_card:
+            with contextlib.suppress(pynvml.NVMLError):
+                mhz = pynvml.nvmlDeviceGetClockInfo(self._nvml_card, pynvml.NVML_CLOCK_SM)
+                slowdown = nvml.slowdown(self._nvml_card)
         return mhz, f"the clock was held at {mhz} MHz by {slowdown}" if slowdown else ""
 
     def read_clocks(self, expected: Clocks | None) -> Clocks:
         """Return the highest clocks under a light load, or the first that are as expected."""
         self.run(self._empty_call)
         readings = []
-        for _ in range(_CLOCK_READINGS if self._sensors else 0):
+        for _ in range(_CLOCK_READINGS if self._nvml_card else 0):
             self._keep_launching(self._empty_call, _CLOCK_READING_S, flush=False)
             readings.append(reading := self._clocks_now())
             if expected and not reading.difference(expected, self.chip_name):
@@ -112,13 +112,10 @@ class GpuDevice(DeviceLibrary):
         return max(readings, key=lambda each: each.sm_clock_mhz or 0, default=Clocks())
 
     def _clocks_now(self) -> Clocks:
-        assert self._sensors
-        nvml, card = self._sensors
-        memory_mhz = watts = None
-        with contextlib.suppress(NvmlError):
-            memory_mhz = nvml.clock_mhz(card, CLOCK_MEM)
-        with contextlib.suppress(NvmlError):
-            watts = nvml.power_limit_w(card)
+        memory_mhz, watts = (
+            nvml.memory_clock_mhz(self._nvml_card),
+            nvml.power_limit_w(self._nvml_card),
+        )
         sm_mhz, slowdown = self.clock()
         return Clocks(power_limit_w=watts) if slowdown else Clocks(sm_mhz, memory_mhz, watts)
 
@@ -148,10 +145,10 @@ class GpuDevice(DeviceLibrary):
     def _is_lost(self) -> bool:
         """Return whether NVML says that the card is lost. CUDA has no error for that."""
         try:
-            if self._sensors:
-                self._sensors[0].clock_mhz(self._sensors[1])
-        except NvmlError as error:
-            return error.card_is_lost
+            if self._nvml_card:
+                pynvml.nvmlDeviceGetClockInfo(self._nvml_card, pynvml.NVML_CLOCK_SM)
+        except pynvml.NVMLError as error:
+            return isinstance(error, nvml.CARD_IS_LOST)
         return False
 
 

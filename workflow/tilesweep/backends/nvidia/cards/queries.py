@@ -8,10 +8,12 @@ import ctypes
 import json
 import sys
 import time
-from ctypes import byref, c_char_p, c_int, c_size_t, c_void_p
+from ctypes import byref, c_char_p, c_int, c_size_t
 from typing import Any
 
-from tilesweep.backends.nvidia.cards.nvml import Nvml, NvmlError
+import pynvml
+
+from tilesweep.backends.nvidia.cards import nvml
 
 # Of cuda.h's CU_DEVICE_ATTRIBUTE_*.
 ATTRIBUTES = {
@@ -72,40 +74,44 @@ def _inventory() -> dict[str, Any]:
 
 
 def _look(settle_s: float, uuids: list[str]) -> dict[str, Any]:
-    nvml, deadline = Nvml(), time.monotonic() + settle_s
+    pynvml.nvmlInit()
+    deadline = time.monotonic() + settle_s
 
     def look_at(uuid: str) -> dict[str, Any]:
         try:
-            card = nvml.card(uuid)
+            card = nvml.find_card(uuid)
             processes = nvml.processes(card)
-        except NvmlError as error:
-            if not error.card_is_lost:
-                raise
+        except nvml.CARD_IS_LOST:
             return {"health": "Critical"}
         seen = {"health": "OK", "processes": processes}
         # In a container, NVML omits the processes of others. It omits a display server too.
         if nvml.has_display(card):
             return seen
-        busy_percent = 0 if processes else _settled_busy_percent(nvml, card, deadline)
-        return seen | {"unlisted_mb": _unlisted_mb(nvml, card), "busy_percent": busy_percent}
+        busy_percent = 0 if processes else _settled_busy_percent(card, deadline)
+        return seen | {"unlisted_mb": _unlisted_mb(card), "busy_percent": busy_percent}
 
-    return {"driver": nvml.driver(), "devices": [look_at(uuid) for uuid in uuids]}
+    return {
+        "driver": pynvml.nvmlSystemGetDriverVersion(),
+        "devices": [look_at(uuid) for uuid in uuids],
+    }
 
 
-def _unlisted_mb(nvml: Nvml, card: c_void_p) -> int:
-    with contextlib.suppress(NvmlError):
+def _unlisted_mb(card: nvml.Handle) -> int:
+    with contextlib.suppress(pynvml.NVMLError):
         if (unlisted_mb := nvml.unlisted_bytes(card) >> 20) >= _LEAST_UNLISTED_MB:
             return unlisted_mb
     return 0
 
 
-def _settled_busy_percent(nvml: Nvml, card: c_void_p, deadline: float) -> int:
+def _settled_busy_percent(card: nvml.Handle, deadline: float) -> int:
     """Return the card's utilisation if it stays up until the deadline, or else 0.
 
     At first it may show our own last kernels, or the driver clearing memory as it starts.
     """
-    with contextlib.suppress(NvmlError):
-        while (percent := nvml.busy_percent(card)) >= _LEAST_BUSY_PERCENT:
+    with contextlib.suppress(pynvml.NVMLError):
+        while (
+            percent := int(pynvml.nvmlDeviceGetUtilizationRates(card).gpu)
+        ) >= _LEAST_BUSY_PERCENT:
             if time.monotonic() >= deadline:
                 return percent
             time.sleep(_POLL_S)
@@ -116,7 +122,7 @@ def main() -> None:
     question, *words = sys.argv[1:]
     try:
         answer = _look(float(words[0]), words[1:]) if question == "look" else _inventory()
-    except (OSError, AttributeError) as error:
+    except (OSError, AttributeError, pynvml.NVMLError) as error:
         sys.exit(str(error))
     # On a line of its own, after anything that the driver has printed.
     print(f"\n{json.dumps(answer)}")
