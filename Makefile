@@ -2,6 +2,7 @@
 # make run CONFIG='shapes=64x64x64'  pass config keys
 # make test                        lint, check types and run the tests
 # make test-long                   the slow tests: killed sweeps, full disks, a Slurm cluster
+# make bench [ONLY=replay,guided]  run the benchmarks, and list the missed targets at the end
 # make check-gpu                   on an NVIDIA GPU: verify every kind, and compare with cuBLAS
 # make check-gpu PHASE=verify TABLES=out  one phase, verify or tune, with its tables in out/
 # make gpu-wheels                  fetch what check-gpu needs on a host with no network
@@ -11,6 +12,7 @@
 CONFIG ?=
 # Not ?=, so that only the command line sets these.
 PHASE =
+ONLY =
 TABLES = results/check-gpu
 WHEELS = $(wildcard gpu-wheels)
 BIN := .venv/bin
@@ -61,21 +63,7 @@ format: .venv/has-dev
 	@$(BIN)/clang-format -i $(NATIVE)
 
 bench: .venv/has-bench
-	$(BIN)/python benchmarks/enumeration.py
-	$(BIN)/python benchmarks/compilation.py
-	$(BIN)/python benchmarks/cuda_spaces.py
-	$(BIN)/python benchmarks/overhead.py
-	$(BIN)/python benchmarks/checks.py
-	$(BIN)/python benchmarks/replay.py
-	$(BIN)/python benchmarks/scale.py
-	$(BIN)/python benchmarks/report.py
-	$(BIN)/python benchmarks/utilisation.py
-	$(BIN)/python benchmarks/large_model.py
-	$(BIN)/python benchmarks/tilings.py
-	$(BIN)/python benchmarks/accuracy.py
-	$(BIN)/python benchmarks/consistency.py
-	$(BIN)/python benchmarks/guided.py
-	$(BIN)/python benchmarks/workload.py
+	$(BIN)/python benchmarks/run_all.py $(ONLY)
 
 # Not ?=, because container images often export both names with other meanings.
 bundle: PLATFORM = aarch64
