@@ -1,10 +1,13 @@
 """Running another program, and logging its output."""
 
+import contextlib
 import logging
 import shlex
 import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+
+import psutil
 
 command_log = logging.getLogger(__name__)
 """At the level DEBUG, it has each command that was run, with its output."""
@@ -29,7 +32,7 @@ def run_logged(
     """Run a command as `capture` does, with its errors going to `stderr`, and log it."""
     line = shlex.join(map(str, command))
     try:
-        done = subprocess.run(
+        with subprocess.Popen(
             command,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
@@ -37,12 +40,29 @@ def run_logged(
             text=True,
             errors="replace",
             env=environment,
-            timeout=limit_s,
-            check=False,
-        )
+        ) as process:
+            try:
+                out, err = process.communicate(timeout=limit_s)
+            finally:
+                if process.returncode is None:  # It is out of time, or a signal is ending us.
+                    _kill_with_descendants(process.pid)
     except (OSError, subprocess.TimeoutExpired) as error:
         command_log.debug("$ %s\n[%s]", line, error)
         raise
-    output = done.stdout + (done.stderr or "")
-    command_log.debug("$ %s\n%s[exit status %d]", line, output, done.returncode)
-    return done
+    command_log.debug("$ %s\n%s[exit status %d]", line, out + (err or ""), process.returncode)
+    return subprocess.CompletedProcess(command, process.returncode, out, err)
+
+
+def _kill_with_descendants(pid: int) -> None:
+    """Kill a process and all that it has started, such as g++'s cc1plus.
+
+    A process group of its own would be simpler, but would survive a kill of the run's group.
+    """
+    with contextlib.suppress(psutil.Error):
+        process = psutil.Process(pid)
+        try:
+            process.suspend()  # So that it starts no child after we have listed them.
+            for child in process.children():
+                _kill_with_descendants(child.pid)
+        finally:
+            process.kill()
