@@ -54,6 +54,22 @@ def test_a_waiting_job_says_why_and_one_that_can_never_start_ends_the_run(cluste
     assert "Error" not in output
 
 
+def test_a_retry_that_is_over_a_limit_goes_back_to_the_first_request(cluster, user):
+    cluster.ask("scontrol", "update", "partitionname=npu", "state=down", "maxmempernode=2000")
+    with user.running(*ON_SLURM, "time_limit=5m", "cpu_partition=cpu") as process:
+        wait_until(lambda: jobs(cluster, "survey"))
+        cluster.ask("scancel", jobs(cluster, "survey")[0]["id"])
+        cluster.ask("scontrol", "update", "partitionname=npu", "state=up")
+        status, output = finish(process)
+    assert (status, "Going back to the first" in output) == (0, True), output
+    surveys = sorted(jobs(cluster, "survey"), key=lambda job: int(job["id"]))
+    assert [(job["state"], job["time"], job["memory"]) for job in surveys] == [
+        ("CANCELLED", "13:00", "1.50G"),
+        ("CANCELLED", "26:00", "2.50G"),
+        ("COMPLETED", "13:00", "1.50G"),
+    ]
+
+
 def test_a_submit_limit_that_lets_no_job_in_ends_the_run(cluster, stand_ins, user):
     cluster.limit_submitted_jobs(0)
     done = user.sweep(*BOUNDED)

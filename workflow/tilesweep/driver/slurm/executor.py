@@ -20,13 +20,21 @@ from snakemake_interface_common.exceptions import WorkflowError
 
 from tilesweep.core.errors import UserError
 from tilesweep.core.slurm import QueuedJob, ask, queued_jobs, time_limit_minutes
-from tilesweep.driver.slurm.reasons import LIMITS_ON_ONE_USER, can_never_start, submit_limit_in
+from tilesweep.driver.slurm.reasons import (
+    LIMITS_ON_ONE_USER,
+    can_never_start,
+    is_permanent,
+    is_time_limit,
+    submit_limit_in,
+)
 
 # Its wait between two looks at the queue grows to 3 minutes, for which every card would stand idle
 # at the end of a round. Ours grows to this many times the first.
 _LONGEST_WAIT = 2
 # More than one, since the user's last job may have ended just after sbatch counted it.
 _REFUSALS_WITH_AN_EMPTY_QUEUE = 3
+# The resources that a retry asks more of.
+_TIME, _MEMORY = "runtime", "mem_mb"
 
 
 @dataclass(frozen=True)
@@ -62,6 +70,9 @@ class _SlurmExecutor(slurm_plugin.Executor):  # type: ignore[misc]
         self._reported: set[str] = set()
         self._last_queue: dict[str, QueuedJob] = {}
         self._limit_met_by: dict[Any, str] = {}
+        self._first_requests: dict[Any, dict[str, int]] = {}
+        self._caps: dict[Any, dict[str, int]] = {}
+        self._to_submit_again: set[Any] = set()
         self._show_once = functools.cache(self.hooks.show)
         self._time_limit_minutes = functools.cache(time_limit_minutes)
         self._stopping = threading.Event()
@@ -83,6 +94,9 @@ class _SlurmExecutor(slurm_plugin.Executor):  # type: ignore[misc]
             self._fallback_account_arg = ""
         for job in jobs:
             self._fit_time_to_partition(job)
+            request = {name: job.resources.get(name) or 0 for name in (_TIME, _MEMORY)}
+            self._first_requests.setdefault(job, request)
+            self._apply_caps(job)
         super().run_jobs(sorted(jobs, key=lambda job: -job.priority))
 
     def _fit_time_to_partition(self, job: Any) -> None:
@@ -93,6 +107,25 @@ class _SlurmExecutor(slurm_plugin.Executor):  # type: ignore[misc]
             if limit and resources.get("runtime", 0) > limit:
                 resources.runtime = limit
 
+    def _reduce_to_first_request(self, job: Any, reason: str = "") -> bool:
+        """Lower a retry's request to its first try's, for good. Return whether that changed it.
+
+        If Slurm's `reason` blames only the time, the retry keeps its extra memory.
+        """
+        first = self._first_requests.get(job, {})
+        grown = {name: first[name] for name in first if 0 < first[name] < job.resources.get(name)}
+        if _TIME in grown and is_time_limit(reason):
+            grown = {_TIME: grown[_TIME]}
+        if grown:
+            self._caps[job] = self._caps.get(job, {}) | grown
+            self._apply_caps(job)
+            self._show_once("Slurm won't run a retry's larger request. Going back to the first.")
+        return bool(grown)
+
+    def _apply_caps(self, job: Any) -> None:
+        for name, amount in self._caps.get(job, {}).items():
+            setattr(job.resources, name, amount)
+
     def run_job(self, job: Any) -> None:
         """Submit a job, again and again while a limit on submitted jobs keeps it out.
 
@@ -101,6 +134,9 @@ class _SlurmExecutor(slurm_plugin.Executor):  # type: ignore[misc]
         with_empty_queue = 0
         while not self._stopping.is_set():
             super().run_job(job)
+            if job in self._to_submit_again:
+                self._to_submit_again.remove(job)
+                continue
             if not (limit := self._limit_met_by.pop(job, None)):
                 return
             is_hopeless = limit in LIMITS_ON_ONE_USER and _user_has_no_jobs()
@@ -118,6 +154,9 @@ class _SlurmExecutor(slurm_plugin.Executor):  # type: ignore[misc]
         """Report that a job could not be submitted, unless `run_job` is to try it again."""
         if limit := submit_limit_in(msg.partition("sbatch call:")[0]):
             self._limit_met_by[job_info.job] = limit
+        # Sites word their refusals freely, so any counts. An array is not `run_job`'s to submit.
+        elif self._reduce_to_first_request(job_info.job) and msg.startswith("SLURM sbatch failed."):
+            self._to_submit_again.add(job_info.job)
         else:
             super()._report_job_error_threadsafe(job_info, msg)
 
@@ -142,28 +181,47 @@ class _SlurmExecutor(slurm_plugin.Executor):  # type: ignore[misc]
             if job.external_jobid in gone & self._gone:
                 message = f"Slurm job {job.external_jobid} was preempted, cancelled or lost."
                 self.report_job_error(job, msg=message)
-            else:
+            elif not (pending := self._lasting_wait(job, queued or {})):
                 yield job
-        self._gone = gone
-        self._check_pending(waiting, queued or {})
+            elif not self._replace_oversized_retry(job, pending):
+                self._report_wait(job, pending)
+                yield job
+        self._gone, self._last_queue = gone, queued or {}
 
-    def _check_pending(self, active_jobs: list[Any], queue: dict[str, QueuedJob]) -> None:
-        """Say why jobs wait, and end the run if one always will. A reason must last two looks."""
-        before, self._last_queue = self._last_queue, queue
-        for active in active_jobs:
-            job = queue.get(active.external_jobid)
-            if not (job and job.reason and job == before.get(active.external_jobid)):
-                continue
-            if can_never_start(job):
-                self._end_run(
-                    f"Slurm will never start the {active.job.name} job {active.external_jobid} in "
-                    f"partition {job.partition}: {job.reason}. It asks for {job.request}. "
-                    "Name another card_partition or cpu_partition, or check the account and QOS."
-                )
-            else:
-                # After a comma comes a list of nodes, which keeps changing.
-                reason = job.reason.partition(", Unavailable")[0]
-                self._show_once(f"Jobs wait in partition {job.partition}: {reason}.")
+    def _lasting_wait(self, active: Any, queue: dict[str, QueuedJob]) -> QueuedJob | None:
+        """Return a job's entry in the queue if it waits for the same reason as at the last look."""
+        job = queue.get(active.external_jobid)
+        is_lasting = job and job.reason and job == self._last_queue.get(active.external_jobid)
+        return job if is_lasting else None
+
+    def _replace_oversized_retry(self, active: Any, job: QueuedJob) -> bool:
+        """Cancel a retry that is over a limit, and submit a smaller one. Return whether it did."""
+        if not (is_permanent(job.reason) and self._reduce_to_first_request(active.job, job.reason)):
+            return False
+        # Should this fail, the old job waits on in the queue, and holds nothing.
+        with contextlib.suppress(UserError):
+            ask("scancel", active.external_jobid)
+        with contextlib.suppress(RuntimeError):  # The run is ending, and takes no more jobs.
+            self._job_submission_executor.submit(self.run_job, active.job)
+        return True
+
+    def _report_wait(self, active: Any, job: QueuedJob) -> None:
+        """Say why a job waits, and end the run if it always will."""
+        if not can_never_start(job):
+            # After a comma comes a list of nodes, which keeps changing.
+            reason = job.reason.partition(", Unavailable")[0]
+            self._show_once(f"Jobs wait in partition {job.partition}: {reason}.")
+            return
+        advice = "Name another card_partition or cpu_partition, or check the account and QOS."
+        if is_time_limit(job.reason):
+            advice = (
+                "Lower job_time, or use a partition or a QOS that allows more. "
+                "Every job asks for over 10 minutes, and the survey for 13."
+            )
+        self._end_run(
+            f"Slurm will never start the {active.job.name} job {active.external_jobid} in "
+            f"partition {job.partition}: {job.reason}. It asks for {job.request}. {advice}"
+        )
 
     def _end_run(self, why: str) -> None:
         """End the run at once, with no retry. Snakemake then calls `shutdown`."""

@@ -11,6 +11,7 @@ _PERMANENT = re.compile(
     r"|(QOS|Assoc)Max\w+Per(Job|Node)(Limit)?|QOSMin\w+"
     r"|DependencyNeverSatisfied|Reservation(Deleted|Invalid)"
 )
+_ON_TIME = re.compile(r"PartitionTimeLimit|(QOS|Assoc)Max(WallDuration|\w+Minutes)PerJob(Limit)?")
 # An account's or a QOS's limit has a name. The rest is MaxJobCount, as releases have worded it.
 _SUBMIT_LIMIT = re.compile(
     r"\w*SubmitJob\w*|MaxJobCount|Unable to create job record"
@@ -25,7 +26,17 @@ def can_never_start(job: QueuedJob) -> bool:
 
     A job that has several partitions shows the reason of just one, and may start in another.
     """
-    return "," not in job.partition and bool(_PERMANENT.fullmatch(job.reason))
+    return "," not in job.partition and is_permanent(job.reason)
+
+
+def is_permanent(reason: str) -> bool:
+    """Return whether a reason says that the job's request is not allowed in a partition."""
+    return bool(_PERMANENT.fullmatch(reason))
+
+
+def is_time_limit(reason: str) -> bool:
+    """Return whether a reason says that the job asks for too much time."""
+    return bool(_ON_TIME.fullmatch(reason))
 
 
 def submit_limit_in(sbatch_error: str) -> str | None:
