@@ -70,7 +70,7 @@ def test_a_finished_sweep_begins_anew_once_the_clocks_are_locked(machine):
 def test_a_second_run_says_why_it_waits_for_a_card(machine, monkeypatch, caplog):
     machine.sweep(cards="0")
     sweep = resolve(load_settings(machine.config | {"cards": "0"}))
-    work, usual = Workspace.of(sweep, machine.folder / "out"), probe._set_up_cards
+    work, usual = Workspace.of(sweep, machine.folder / "out"), probe._open_device
     prepare(work, sweep)
     assert "Waiting to read" not in caplog.text
 
@@ -78,8 +78,8 @@ def test_a_second_run_says_why_it_waits_for_a_card(machine, monkeypatch, caplog)
         lease.close()
         return usual(sweep)
 
-    monkeypatch.setattr(probe, "_set_up_cards", once_the_card_is_back)
-    with try_lease(sweep.rack.cards[0].lock) as lease:
+    monkeypatch.setattr(probe, "_open_device", once_the_card_is_back)
+    with try_lease(sweep.device.cards[0].lock) as lease:
         prepare(work, sweep)
     assert "Waiting to read a card's clocks" in caplog.text
 
