@@ -118,8 +118,8 @@ def contents(folder):
     }
 
 
-def summary(folder):
-    console = Console(file=io.StringIO(), width=300, markup=False)
+def summary(folder, width=300):
+    console = Console(file=io.StringIO(), width=width, markup=False)
     print_summary(console, folder, folder)
     return console.file.getvalue()
 
@@ -180,14 +180,13 @@ class Lab:
         self.cache = Cache(cache_dir)
         self.compiler = host_compiler()
         self.runtime = build_runtime(self.compiler, self.cache)
+        self.context = DeviceContext(Emulator(), self.runtime)
         self.toolchain = kernel_toolchain(self.compiler, CHIP)
         self.supervisor = self.supervise()
         self._numbers = itertools.count()
 
     def supervise(self, chip=CHIP, seed=0, timeout_s=None):
-        return Supervisor(
-            DeviceContext(Emulator(), self.runtime), self.cache, chip, seed, timeout_s
-        )
+        return Supervisor(self.context, self.cache, chip, seed, timeout_s)
 
     def compile(self, texts, toolchain=None):
         """Build sources, given by name, as one batch."""

@@ -38,7 +38,7 @@ class User:
         (folder / "sweep.json").write_text(json.dumps(SMALL_SWEEP | {"cache_dir": str(cache_dir)}))
 
     def snakemake_command(self, *pairs, flags=()):
-        workflow = ["--snakefile", ROOT / "Snakefile", "--configfile", "sweep.json"]
+        workflow = ["--configfile", "sweep.json", "--snakefile", ROOT / "Snakefile"]
         return [
             BIN / "snakemake",
             *workflow,

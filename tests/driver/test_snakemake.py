@@ -6,12 +6,14 @@ import shutil
 import signal
 import subprocess
 import sys
+import zipfile
 
 import pandas as pd
 import pytest
 
-from support import ROOT, contents, measurements, wait_until, work_done, wrap_compiler
+from support import ROOT, contents, manifest, measurements, wait_until, work_done, wrap_compiler
 from tilesweep.core.machine import usable_cores
+from tilesweep.stages.job import STAGES
 from tilesweep.store.results import damage_in
 from user import BIN
 
@@ -25,10 +27,13 @@ def test_a_sweep_then_idle_runs_then_a_change(user):
     guided = ["search=guided", "budget=4"]
     first = user.snakemake(*guided)
     assert first.returncode == 0, first.stderr
-    for words in ("96x80x160", "emulated", "not measurements", "results/a2/", "compile"):
+    for words in ("96x80x160", "emulated", "not measurements", "results/a2/", "Jobs:"):
         assert words in first.stdout
     assert "jobid" not in first.stdout + first.stderr
     assert work_done(user.results) == (4, 0, 4, 0)
+    spent = manifest(user.results)["time_spent"]
+    assert spent.keys() == STAGES.keys() - {"survey", "publish"}
+    assert (spent["plan"]["jobs"], spent["compile"]["cpu_seconds"] > 0) == (2, True)
 
     before = modified(user.results)
     shutil.rmtree(user.folder / ".snakemake")
@@ -40,7 +45,7 @@ def test_a_sweep_then_idle_runs_then_a_change(user):
     source = next(name for name in before if name.startswith("sources/"))
     for name in ("best.csv", source):
         (user.results / name).unlink()
-    assert user.snakemake(*guided).returncode == 0
+    assert user.snakemake(*guided, flags=["results/a2/best.csv"]).returncode == 0
     changed = {name for name, time in modified(user.results).items() if time != before[name]}
     assert (changed, damage_in(user.results)) == ({"best.csv", source}, {})
 
@@ -83,6 +88,24 @@ def test_commands_that_only_look_change_nothing(user):
             assert on_disk() == before, flags
             if flags[0] in ("--dag", "--rulegraph"):
                 assert done.stdout.lstrip().startswith("digraph")
+
+
+def test_a_target_of_another_sweep_is_refused(user):
+    done = user.snakemake(flags=["results/nightly/best.csv"])
+    assert (done.returncode, "Add --config name=nightly" in done.stderr) == (1, True)
+    assert not user.results.parent.exists()
+
+
+@pytest.mark.long
+def test_published_files_are_targets_and_snakemakes_report_has_ours(user):
+    targets = ["results/a2/best.csv", str(user.results / "export/Makefile")]
+    assert user.snakemake(flags=targets).returncode == 0
+    assert len(measurements(user.results)) == 6
+    done = user.snakemake(flags=["--report", "jobs.zip"])
+    assert done.returncode == 0, done.stderr
+    with zipfile.ZipFile(user.folder / "jobs.zip") as archive:
+        files = [archive.read(name) for name in archive.namelist() if "/data/" in name]
+    assert (user.results / "report.html").read_bytes() in files
 
 
 def test_drawing_the_jobs_makes_no_folder(user):

@@ -282,7 +282,7 @@ def test_the_object_loads_what_the_model_is_told(lab, a2, tmp_path):
     """The steps divide the 4 x 6 tiles, so that reuse is a whole number."""
     drawn, trace = problem(64, 96, 32), tmp_path / "trace"
     trace.touch()
-    clock = ClockSupervisor(lab.runtime, lab.cache, CHIP, trace=(trace, 10**6))
+    clock = ClockSupervisor(lab.context, lab.cache, CHIP, trace=(trace, 10**6))
     with clock, trace.open() as instructions:
         for *steps, order in itertools.product((1, 2, 4), (1, 3, 6), (1, 2), (1, 2), (0, 1)):
             if broken(tile := tiling((16, 16, 16), steps, order=order), drawn, CHIP):

@@ -166,7 +166,7 @@ def test_a_sample_and_the_clock_alone_give_the_full_runs_time(kernels, lab, op):
     whole, sample = (kernels.run(tested, tile, sampled=each) for each in (False, True))
     assert (whole.status, sample.status, sample.time_us) == (Status.OK, Status.OK, whole.time_us)
     assert 0 < sample.verified < 0.01
-    with ClockSupervisor(lab.runtime, lab.cache, CHIP) as clock:
+    with ClockSupervisor(lab.context, lab.cache, CHIP) as clock:
         assert kernels.run(tested, tile, supervisor=clock).time_us == whole.time_us
 
 

@@ -53,3 +53,12 @@ def test_the_heuristic_is_vllms_only_for_the_operator_that_has_it(changes, is_vl
     row = {"family": "pp_matmul", "op": "einsum", "dtype": "bf16", "out_dtype": "bf16"}
     row |= {"layout": "rr", "batch": 16, "m": 1024, "n": 128, "k": 512}
     assert ("vLLM" in " ".join(legends_of(pd.DataFrame([row | changes])))) == is_vllms
+
+
+def test_at_60_columns_no_shape_or_tile_is_cut_and_times_keep_their_source(sweep):
+    space = {"l1_m": 128, "l1_n": 256, "l1_k": 256, "l0_k": 64, "swizzle_offset": 3}
+    lines = summary(sweep(shapes="2048x14336x4096", space=space, device="none"), 60).splitlines()
+    (at,) = [n for n, line in enumerate(lines[:8]) if line.startswith("2048x14336x4096 ")]
+    assert "ascendc_matmul" in lines[at]
+    assert "128x256x256/64 sw3x" in lines[at + 1]
+    assert "predicted" in lines[at + 1]

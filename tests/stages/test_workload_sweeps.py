@@ -77,7 +77,7 @@ def test_what_cannot_be_tuned_is_refused(config, words):
 
 
 def budgets(usages, budget=64):
-    return [effort.budget for effort in share_budget(usages, budget, CHIP).values()]
+    return [each.kernels for each in share_budget(usages, budget, CHIP).values()]
 
 
 def test_the_budget_follows_count_times_time():

@@ -6,7 +6,7 @@ from tilesweep.core.arguments import files_and_keys
 from tilesweep.core.errors import UserError
 from tilesweep.core.status import Status
 from tilesweep.mstuner.importer import import_csvs
-from tilesweep.results.summary import describe_problem
+from tilesweep.results.export.table import describe_problem
 
 
 def import_files(arguments: Sequence[str]) -> None:

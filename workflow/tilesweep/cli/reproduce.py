@@ -17,7 +17,7 @@ from tilesweep.core.vendor_gemm import CARDS
 from tilesweep.driver.launch import UNFINISHED, workflow_failed
 from tilesweep.families.registry import all_families
 from tilesweep.results.comparison import ChangeKind, compare_rows, compare_winners
-from tilesweep.results.summary import describe_problem
+from tilesweep.results.export.table import describe_problem
 from tilesweep.store.manifest import (
     MANIFEST,
     Manifest,

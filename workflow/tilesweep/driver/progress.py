@@ -34,7 +34,7 @@ _LONG_COMPILE_S = 300
 
 
 class StageProgress(logging.Handler):
-    """A file or a pipe gets a line now and then, and the bars at the end."""
+    """Shows the bars on a terminal while jobs run. A file or a pipe gets a line now and then."""
 
     def __init__(self, console: Console) -> None:
         super().__init__()
@@ -47,6 +47,8 @@ class StageProgress(logging.Handler):
             TextColumn("{task.fields[unit]}"),
             console=console,
             refresh_per_second=4,
+            transient=True,
+            disable=not console.is_terminal,
         )
         self._running: dict[int, tuple[str, dict[str, str]]] = {}
         self._counted_rounds: set[str] = set()

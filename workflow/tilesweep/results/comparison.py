@@ -10,7 +10,7 @@ import pandas as pd
 
 from tilesweep.core.errors import UserError
 from tilesweep.core.status import Status
-from tilesweep.results.summary import describe_problem
+from tilesweep.results.export.table import describe_problem
 from tilesweep.store.columns import PROBLEM_COLUMNS
 from tilesweep.store.results import read_table
 

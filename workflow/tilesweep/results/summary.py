@@ -1,32 +1,29 @@
 """What the terminal shows when a sweep ends."""
 
-import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
-from rich import box
 from rich.console import Console
-from rich.table import Table
 
 from tilesweep.core.kernel import source_name
-from tilesweep.core.problem import Kind, Shape
 from tilesweep.core.status import Source, Status
 from tilesweep.core.vendor_gemm import vendor_gemm_of
 from tilesweep.results.card_report import warnings_about
 from tilesweep.results.export import describe_export
-from tilesweep.results.labels import describe_kernel, legends_of
+from tilesweep.results.export.table import describe_problem
+from tilesweep.results.labels import legends_of
 from tilesweep.results.shipping import is_slower_than_baseline, ships_its_winner
+from tilesweep.results.summary_tables import print_against_vendor, print_replacements, print_winners
 from tilesweep.results.workload_summary import heaviest, notes_on_workload
-from tilesweep.store.manifest import EXPORT, REPORT, Manifest, read_manifest
+from tilesweep.store.manifest import EXPORT, REPORT, Manifest, TimeSpent, read_manifest
 
 WHAT_TIMES_ARE = {
     Source.EMULATED: "Emulated times come from a simulated clock. They are not measurements.",
     Source.PREDICTED: "Predicted times (~) come from the cost model. Those kernels never ran.",
 }
 _MOST_FLAGGED = 8
-_RESOURCES = "Regs", "Shared\nKiB"
+_LONGEST_STAGES = 3
 STOPPED = "Stopped at time_limit: these are the best so far. The same command goes on from here."
 
 
@@ -42,8 +39,8 @@ def print_summary(console: Console, tables: Path, published: Path) -> None:
     shown = heaviest(best) if workload else best
 
     if (against := shown[shown["vendor_speedup"].notna()]).size:
-        console.print(_against_vendor(against))
-    console.print(_winners(shown, f"Best kernels on {manifest.config['soc']}"))
+        print_against_vendor(console, against)
+    print_winners(console, shown, f"Best kernels on {manifest.config['soc']}")
     for legend in legends_of(shown):
         console.print(legend)
     for source, meaning in WHAT_TIMES_ARE.items():
@@ -73,33 +70,26 @@ def _print_shipped(
         rows = rows[rows["kernel"].isin(best["shipped_kernel"])]
         families = dict(zip(rows["kernel"], rows["family"], strict=True))
         families |= {row["kernel"]: row["family"] for row in manifest.baselines}
-        console.print(_shipped(others, families))
+        print_replacements(console, others, families)
     if len(others) < len(winners):
         which = "Each other" if others else "Each"
         console.print(f"{which} winner above that ran is in the export, at its own time.")
 
 
-def _shipped(rows: list[dict[Any, Any]], families: dict[str, str]) -> Table:
-    title = "What the export has in place of a winner"
-    table = Table(title=title, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-    table.add_column("Problem", overflow="fold")
-    table.add_column("Kernel", overflow="fold")
-    for heading in ("us", "vs\nwinner"):
-        table.add_column(heading, justify="right", no_wrap=True)
-    table.add_column("Source", no_wrap=True)
-    for row in rows:
-        if pd.isna(name := row["shipped_kernel"]):
-            table.add_row(_problem_cell(row), f"declined: {row['declined']}", "-", "-", "-")
-            continue
-        kernel = describe_kernel({"kernel": name, "family": families[name]})
-        figures = f"{row['shipped_us']:,.2f}", f"{row['time_us'] / row['shipped_us']:.2f}x"
-        table.add_row(_problem_cell(row), kernel, *figures, row["source"])
-    return table
+def _note_on_time(spent: dict[str, TimeSpent]) -> str:
+    """Name the stages that took longest. Their jobs' times are added up, wherever they ran."""
+    stages = sorted(spent, key=lambda stage: -spent[stage].seconds)
+    parts = {stage: spent[stage].seconds for stage in stages[:_LONGEST_STAGES]}
+    if rest := stages[_LONGEST_STAGES:]:
+        parts["others"] = sum(spent[stage].seconds for stage in rest)
+    return "Jobs:  " + ", ".join(f"{name} {seconds:,.1f} s" for name, seconds in parts.items())
 
 
 def _print_files(console: Console, tables: Path, published: Path) -> None:
     if (tables / EXPORT).exists():
         console.print(f"Export: {describe_export(tables / EXPORT)}.")
+    if spent := read_manifest(published).time_spent:
+        console.print(_note_on_time(spent))
     made = [name for name in (REPORT, f"{EXPORT}/", "best.csv") if (tables / name).exists()]
     console.print(f"Files: {published}/ has {', '.join(made)} and the Parquet tables")
 
@@ -165,36 +155,6 @@ def notes_on_unbuilt(reasons: dict[str, str]) -> Iterator[str]:
         yield f"Not built: {', '.join(families[: 1 if others else 2])}{others}: {reason}{end}"
 
 
-def describe_problem(row: dict[Any, Any]) -> str:
-    kind = Kind.from_row(row)
-    return kind.describe(Shape(row["batch"], row["m"], row["n"], row["k"]), row["groups"])
-
-
-def _problem_cell(row: dict[Any, Any]) -> str:
-    """Short lines, so that a table fits in 80 columns."""
-    cell = re.sub(r" (?=\d+x)|(?<=\d) (?=[a-z]+\d+ )|, ", "\n", describe_problem(row))
-    label = row["label"] if pd.notna(row["label"]) else ""
-    return f"{cell} {label[:19] + '...' if len(label) > 22 else label}".rstrip()
-
-
-def _against_vendor(best: pd.DataFrame) -> Table:
-    vendor_gemm = vendor_gemm_of(best["device"])
-    table = Table(
-        title=f"Against {vendor_gemm}", box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True
-    )
-    table.add_column("Problem", overflow="fold")
-    for heading in (f"vs {vendor_gemm}", "Best us", f"{vendor_gemm} us"):
-        table.add_column(heading, justify="right", no_wrap=True)
-    for heading in ("Verdict", "Source"):
-        table.add_column(heading, no_wrap=True)
-    for row in best.to_dict("records"):
-        times = f"{row['confirmed_us']:,.2f}", f"{row['vendor_us']:,.2f}"
-        verdict = "use the kernel" if row["beats_vendor"] else f"keep {vendor_gemm}"
-        ratio = f"{row['vendor_speedup']:.2f}x"
-        table.add_row(_problem_cell(row), ratio, *times, verdict, row["source"])
-    return table
-
-
 def notes_on_timing(best: pd.DataFrame, manifest: Manifest) -> Iterator[str]:
     timed = best[best["status"] == Status.OK]
     for (timer, l2_cache), rows in timed.groupby(["timer", "l2_cache"]):
@@ -222,34 +182,3 @@ def _notes_on_cards(best: pd.DataFrame, manifest: Manifest) -> Iterator[str]:
             yield f"{describe_problem(row)}: a tie with {others}."
     for detail in best["vendor_detail"].dropna().unique():
         yield f"No time for {vendor_gemm_of(best['device'])}: {detail}"
-
-
-def _winners(best: pd.DataFrame, title: str) -> Table:
-    table = Table(title=title, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-    table.add_column("Problem", overflow="fold")
-    table.add_column("Kernel", overflow="fold")
-    # Where nothing ran, what the compiler reported says more than two empty columns.
-    compiled_only = best["registers"].notna().any() and (best["source"] == Source.PREDICTED).all()
-    for heading in ("us", *(_RESOURCES if compiled_only else ("TFLOPS", "vs\ndefault"))):
-        table.add_column(heading, justify="right", no_wrap=True)
-    table.add_column("Source", no_wrap=True)
-    for row in best.to_dict("records"):
-        if row["status"] == Status.OK:
-            speedup = "-" if pd.isna(row["speedup"]) else f"{row['speedup']:.2f}x"
-            figures = [f"{row['time_us']:,.2f}", f"{row['tflops']:.1f}", speedup]
-        elif row["source"] == Source.PREDICTED:
-            figures = [f"~{row['predicted_us']:,.2f}", "-", "-"]
-        else:
-            figures = ["-", "-", "-"]
-        if compiled_only:
-            figures[1:] = _resources(row)
-        source = row["source"] if pd.notna(row["source"]) else "-"
-        table.add_row(_problem_cell(row), describe_kernel(row), *figures, source)
-    return table
-
-
-def _resources(row: dict[Any, Any]) -> list[str]:
-    if pd.isna(row["registers"]):
-        return ["-", "-"]
-    spills = f"\n{row['spill_bytes']:.0f} B\nspilt" * bool(row["spill_bytes"])
-    return [f"{row['registers']:.0f}{spills}", f"{row['shared_bytes'] / 1024:.3g}"]

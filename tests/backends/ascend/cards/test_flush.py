@@ -40,7 +40,7 @@ def test_the_reader_reads_all_of_its_buffer_and_nothing_else(lab):
     assert statuses == ["wrong_result", "hazard", "hazard"]
 
     large, half = problem(8192, 16, 4096), 32 << 20
-    with ClockSupervisor(lab.runtime, lab.cache, CHIP) as clock:
+    with ClockSupervisor(lab.context, lab.cache, CHIP) as clock:
         short, long = (clock.measure(large, library, "reads", (0, n)) for n in (half, 2 * half))
     assert long.time_us - short.time_us >= 0.95 * half / CHIP.hbm_bytes_per_cycle / CHIP.clock_mhz
 

@@ -6,7 +6,7 @@ from support import best, measurements, summary
 from tilesweep.core.measurement import Measurement
 from tilesweep.core.status import Status
 from tilesweep.measure.cards.second_look import Retiming
-from tilesweep.stages import confirm, emit
+from tilesweep.stages import confirm
 from tilesweep.stages.work import sources
 from tilesweep.sweep import resolve
 
@@ -54,7 +54,7 @@ def test_a_winner_that_fails_its_second_look_gives_way_to_the_next(machine, monk
     ],
 )
 def test_a_sample_catches_a_fault_of_any_core(machine, monkeypatch, old, new, words):
-    render = emit.render
+    render = sources.render
 
     def spoilt(family, kernel):
         text = render(family, kernel)
@@ -68,7 +68,7 @@ def test_a_sample_catches_a_fault_of_any_core(machine, monkeypatch, old, new, wo
 
 def test_every_kernel_on_a_card_is_checked_after_its_timed_launches(machine, monkeypatch):
     """The slower of the two is no finalist, and goes wrong only once it has been timed."""
-    render, launch = emit.render, "  TILESWEEP_LAUNCH(Entry"
+    render, launch = sources.render, "  TILESWEEP_LAUNCH(Entry"
     tire = "static int launches = 0; static const int64_t shallow[] = {1, 96, 80, 159, 0};"
     tire += "if (++launches > 5) shape = shallow;"
     slowest = measurements(machine.sweep(name="first")).sort_values("time_us")["kernel"].iloc[-1]

@@ -1,0 +1,66 @@
+"""A job that the server forks behaves as one that started its own Python."""
+
+import os
+import signal
+import subprocess
+import sys
+
+import psutil
+import pytest
+
+from support import wait_until
+from tilesweep.driver.job_server import serving_jobs
+from tilesweep.stages.work.run import claim
+
+JOB = [sys.executable, "-P", "-m", "tilesweep.driver.job_client", "plan"]
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        # Longer than a socket's address may be.
+        patch.setattr("tempfile.tempdir", str(tmp_path_factory.mktemp("long" * 30)))
+        with serving_jobs():
+            (process,) = [
+                x for x in psutil.Process().children() if "job_server" in str(x.cmdline())
+            ]
+            yield process
+    assert not process.is_running()
+
+
+@pytest.fixture
+def stuck_job(server, tmp_path):
+    """A client, and its job, which waits to read a pipe."""
+    with claim(tmp_path / "a2"):
+        (work := tmp_path / "a2/.work/0").mkdir()
+        os.mkfifo(work / "sweep.json")
+        with subprocess.Popen([*JOB, work, "0"], stderr=subprocess.PIPE, text=True) as client:
+            with (work / "sweep.json").open("w"):
+                (job,) = [each for each in server.children() if is_working(each)]
+                yield client, job
+            client.kill()
+
+
+def is_working(process):
+    return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+
+
+def test_a_job_has_its_clients_folder_output_and_status(server, tmp_path):
+    (tmp_path / "a2/.work/0/sweep.json").mkdir(parents=True)
+    done = subprocess.run([*JOB, "a2/.work/0", "0"], cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, "Is a directory" in done.stderr) == (1, True)
+
+
+@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGKILL])
+def test_a_job_ends_with_its_client(stuck_job, stop):
+    client, job = stuck_job
+    client.send_signal(stop)
+    assert "Stopped" in client.stderr.read()
+    wait_until(lambda: not is_working(job))
+    assert client.wait() != 0
+
+
+def test_a_killed_job_fails_its_client(stuck_job):
+    client, job = stuck_job
+    job.kill()
+    assert ("was killed" in client.stderr.read(), client.wait()) == (True, 1)
