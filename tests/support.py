@@ -25,6 +25,8 @@ from tilesweep.families.tiling import tile
 from tilesweep.hardware.chip import architectures, find_chip
 from tilesweep.measure.cards.device import DeviceContext
 from tilesweep.measure.cards.supervisor import Supervisor
+from tilesweep.measure.worker.reference import make_references
+from tilesweep.measure.worker.sample import make_samples
 from tilesweep.results.summary import print_summary
 from tilesweep.store.cache import Cache
 from tilesweep.toolchain.batches import build_kernels
@@ -65,6 +67,20 @@ def kind(op="gemm", dtype="fp16", layout="rr", out_dtype=None):
 
 def problem(m, n, k, batch=1, dtype="fp16", layout="rr", op="gemm", groups=(), out_dtype=None):
     return Problem(kind(op, dtype, layout, out_dtype), Shape(batch, m, n, k), tuple(groups))
+
+
+def reference_of(tested, operands, **options):
+    (only,) = make_references(tested, operands, **options)
+    return only
+
+
+def sample_of(tested, operands, seed, **options):
+    (only,) = make_samples(tested, operands, seed, **options)
+    return only
+
+
+def stored_bytes(tested):
+    return [each.stored_bytes for each in tested.tensors if not each.is_written]
 
 
 def kernel(axes=None, family="ascendc_matmul", dtype="fp16", layout="rr", out_dtype=None):

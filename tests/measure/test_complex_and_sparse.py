@@ -6,17 +6,15 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from support import problem
+from support import problem, reference_of, sample_of, stored_bytes
 from tilesweep.core.measurement import KernelError
 from tilesweep.core.problem import PLAIN_LAYOUTS
 from tilesweep.core.status import Status
 from tilesweep.measure.limits import host_bytes
 from tilesweep.measure.worker import reference
 from tilesweep.measure.worker.device_library import Buffer
-from tilesweep.measure.worker.operands import make_operands, stored_bytes
-from tilesweep.measure.worker.reference import make_reference
-from tilesweep.measure.worker.sample import check_sample, make_sample
-from tilesweep.measure.worker.values import numpy_type
+from tilesweep.measure.worker.operands import make_operands
+from tilesweep.measure.worker.sample import check_sample
 
 COMPLEX = [("complex", "fp32"), ("planar", "fp16"), ("planar", "bf16")]
 SPARSE = [("sparse", "fp16"), ("sparse", "bf16"), ("sparse", "int8")]
@@ -28,15 +26,15 @@ class Case:
     def __init__(self, op, dtype, layout="rr", m=64, n=40, k=128, batch=2):
         self.problem = problem(m, n, k, batch, dtype, layout, op)
         operands = make_operands(self.problem, 1)
-        self.whole = make_reference(self.problem, operands, truncating=True)
-        self.sample = make_sample(self.problem, operands, 1, truncating=True)
+        self.whole = reference_of(self.problem, operands, truncating=True)
+        self.sample = sample_of(self.problem, operands, 1, truncating=True)
         a, b, *self.metadata = (each.tobytes() for each in operands.stored.values())
         self.a = self._read(a, m, k // 2 if op == "sparse" else k, layout[0])
         self.b = self._read(b, k, n, layout[1])
 
     def _read(self, stored, rows, columns, order):
         kind = self.problem.kind
-        numbers = np.frombuffer(stored, numpy_type(kind.dtype)).astype(float)
+        numbers = np.frombuffer(stored, kind.dtype.numpy).astype(float)
         if kind.op == "complex":
             numbers = numbers[0::2] + 1j * numbers[1::2]
         if kind.op == "planar":
@@ -73,7 +71,7 @@ class Case:
     def write(self, product, op=None):
         if axis := {"complex": 3, "planar": 1}.get(op or self.problem.kind.op):
             product = np.stack([product.real, product.imag], axis)
-        self.output = product.astype(numpy_type(self.problem.kind.out_dtype)).ravel().view(np.uint8)
+        self.output = product.astype(self.problem.kind.out_dtype.numpy).ravel().view(np.uint8)
 
     def download(self, buffer, offset, size):
         return self.output[offset : offset + size]
@@ -213,7 +211,7 @@ def truncated_sums(products):
 def test_the_tolerance_passes_truncated_sums_and_fails_one_lost_product(k):
     tested = problem(8, 8, k)
     operands = make_operands(tested, 0)
-    ((a, b),) = operands.pairs
+    a, b = operands.stored.values()
     # One element in a billion has partial sums that stray 6 deviations and come back.
     steps = a[0, 0].astype(float) * b[0, :, 0]
     steps -= steps.mean()
@@ -225,10 +223,10 @@ def test_the_tolerance_passes_truncated_sums_and_fails_one_lost_product(k):
         sums.astype(np.float16).ravel().view(np.uint8)
         for sums in (truncated_sums(products), products[1:].sum(axis=0))
     )
-    check = make_reference(tested, operands, truncating=True).check
+    check = reference_of(tested, operands, truncating=True).check
     assert check(right) < 0.8
     with pytest.raises(KernelError):
         check(lost)
     if k > 1024:
         with pytest.raises(KernelError, match=r"1 of 64 .* row 0, column 0"):
-            make_reference(tested, operands).check(right)
+            reference_of(tested, operands).check(right)

@@ -1,16 +1,16 @@
 """Inputs whose sums are exact, and the launches after the first."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
-from support import kernel, problem, source_of
+from support import kernel, problem, reference_of, source_of, stored_bytes
 from tilesweep.core.measurement import KernelError, Rigour
 from tilesweep.core.problem import Op
 from tilesweep.core.status import Status
 from tilesweep.measure.worker import exact_values
-from tilesweep.measure.worker.operands import make_operands, stored_bytes
-from tilesweep.measure.worker.reference import answer, make_reference
-from tilesweep.measure.worker.values import numpy_type
+from tilesweep.measure.worker.operands import make_operands
 
 KERNEL = kernel()
 PROBLEM = problem(70, 50, 130)
@@ -34,7 +34,8 @@ def test_the_products_that_are_left_out_do_cancel(op, layout, monkeypatch):
             every = make_operands(tested, 5, exact=True)
         assert [array.nbytes for array in few.stored.values()] == stored_bytes(tested)
         assert all(array.flags.c_contiguous for array in few.stored.values())
-        assert np.array_equal(answer(tested, few), answer(tested, every))
+        answers = (reference_of(tested, replace(x, exact=False)).expected for x in (few, every))
+        assert np.array_equal(*answers)
 
 
 @pytest.mark.parametrize("dtype", ["fp16", "bf16", "fp32"])
@@ -42,13 +43,11 @@ def test_the_products_that_are_left_out_do_cancel(op, layout, monkeypatch):
 def test_fp32_sums_pass_in_any_order_and_the_least_product_is_missed(dtype, k):
     tested = problem(1, 1, k, dtype=dtype)
     operands = make_operands(tested, 1, exact=True)
-    reference = make_reference(tested, operands)
+    reference = reference_of(tested, operands)
     products = np.prod([x.ravel().astype(np.float32) for x in operands.stored.values()], axis=0)
 
     def check(total):
-        return reference.check(
-            np.array([total]).astype(numpy_type(tested.kind.out_dtype)).view(np.uint8)
-        )
+        return reference.check(np.array([total]).astype(tested.kind.out_dtype.numpy).view(np.uint8))
 
     for order in (products, products[::-1], np.concatenate([products[::2], products[1::2]])):
         assert check(np.cumsum(order)[-1]) == 0
@@ -65,11 +64,11 @@ def test_partial_sums_in_fp16_fail(k):
     a, b = (x[0].astype(np.float32) for x in operands.stored.values())
     halves = [(a[:, half] @ b[half]).astype(np.float16) for half in np.split(np.arange(k), 2)]
     with pytest.raises(KernelError):
-        make_reference(tested, operands).check(sum(halves).ravel().view(np.uint8))
+        reference_of(tested, operands).check(sum(halves).ravel().view(np.uint8))
 
 
 def test_the_answer_for_exact_inputs_is_no_larger_than_the_output():
-    reference = make_reference(PROBLEM, make_operands(PROBLEM, 0, exact=True))
+    reference = reference_of(PROBLEM, make_operands(PROBLEM, 0, exact=True))
     assert reference.expected.nbytes == PROBLEM.output_bytes
 
 

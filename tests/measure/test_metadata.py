@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from tilesweep.core.problem import DType
-from tilesweep.measure.worker import sparsity
+from tilesweep.ops import sparse
 
 pytestmark = pytest.mark.long
 
@@ -35,9 +35,9 @@ def test_the_metadata_and_the_dense_matrix_are_cutlass_s(program):
     for dtype, m, k in [("fp16", 32, 32), ("bf16", 96, 160), ("int8", 16, 64), ("int8", 80, 192)]:
         size = DType(dtype).bytes
         kept = random.integers(1, 128, (2, m, k // 2)).astype(f"i{size}")
-        pattern = sparsity.draw_pattern(random, 2, m, k)
+        pattern = random.integers(0, 6, (2, m, k // 4), np.uint8)
         plain = (CODES[pattern].reshape(2, -1, 2) @ [1, 16]).astype(np.uint8)
-        dense, metadata = sparsity.expand(kept, pattern), sparsity.metadata(pattern, DType(dtype))
+        dense, metadata = sparse.expand(kept, pattern), sparse.metadata(pattern, DType(dtype))
         for matrix in range(2):
             theirs = subprocess.check_output(
                 [program, *map(str, (size, m, k))],

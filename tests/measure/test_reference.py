@@ -6,18 +6,17 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from support import problem
+from support import problem, reference_of, stored_bytes
 from tilesweep.core.measurement import KernelError
 from tilesweep.core.problem import Layout, Op
-from tilesweep.measure.worker.operands import make_operands, stored_bytes
-from tilesweep.measure.worker.reference import make_reference
+from tilesweep.measure.worker.operands import make_operands
 
 DTYPES = {"fp16": np.float16, "bf16": ml_dtypes.bfloat16}
 
 
 def reference_for(tested, seed):
     operands = make_operands(tested, seed)
-    made = make_reference(tested, operands)
+    made = reference_of(tested, operands)
     return SimpleNamespace(inputs=operands.stored, expected=made.expected, check=made.check)
 
 
@@ -83,7 +82,7 @@ def test_each_group_of_k_has_dense_operands_and_its_own_output():
 def test_quant_scales_columns_and_rows():
     reference = reference_for(problem(2, 3, 64, dtype="int8", op="quant", out_dtype="bf16"), 0)
     (a,), (b,), channels, tokens = (stored.astype(float) for stored in reference.inputs.values())
-    expected = np.diag(tokens) @ a @ b @ np.diag(channels)
+    expected = np.diag(tokens.ravel()) @ a @ b @ np.diag(channels)
     assert reference.check(as_output(expected, "bf16")) <= 0.51
     with pytest.raises(KernelError):
         reference.check(as_output(a @ b * channels / 128, "bf16"))
@@ -183,9 +182,9 @@ def test_biases_and_scales_must_apply_as_the_op_says(op):
 def test_accumulate_must_add_once_and_in_fp32():
     tested = problem(16, 16, 64, 2, op="accumulate")
     operands = make_operands(tested, 0)
-    check = make_reference(tested, operands).check
+    check = reference_of(tested, operands).check
     a, b = (stored.astype(np.float32) for stored in operands.stored.values())
-    product, start = (a @ b).ravel(), operands.initial_output
+    product, start = (a @ b).ravel(), operands.initial["output"].ravel()
     assert check((start + product).view(np.uint8)) <= 0.51
     for output in (product, start, start + 2 * product, start + product.astype(np.float16)):
         with pytest.raises(KernelError):
@@ -207,9 +206,9 @@ def test_the_inputs_sizes_are_known_without_making_them(op):
 def test_the_vendors_tolerance_allows_128_parts_summed_in_place_and_no_lost_part(dtype):
     tested = problem(64, 64, 4096, dtype=dtype)
     operands = make_operands(tested, 0)
-    ours = make_reference(tested, operands)
+    ours = reference_of(tested, operands)
     vendors = replace(ours, narrow_sums=True)
-    ((a, b),) = [(a[0].astype(np.float32), b[0].astype(np.float32)) for a, b in operands.pairs]
+    a, b = (stored[0].astype(np.float32) for stored in operands.stored.values())
 
     def summed_in_place(parts):
         total = np.zeros((64, 64), DTYPES[dtype])

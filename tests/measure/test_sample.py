@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from support import CHIP, kernel, problem, source_of
+from support import CHIP, kernel, problem, reference_of, sample_of, source_of
 from tilesweep.backends.ascend.toolchain.emulator import kernel_toolchain
 from tilesweep.core.measurement import KernelError
 from tilesweep.core.status import Status
@@ -18,9 +18,7 @@ from tilesweep.measure.limits import is_large
 from tilesweep.measure.worker import reference
 from tilesweep.measure.worker.device_library import Buffer
 from tilesweep.measure.worker.operands import make_operands
-from tilesweep.measure.worker.reference import make_reference
-from tilesweep.measure.worker.sample import check_sample, make_sample
-from tilesweep.measure.worker.values import numpy_type
+from tilesweep.measure.worker.sample import check_sample
 
 KERNEL = kernel()
 # 35 tiles, of which the first of 20 cores has two.
@@ -46,9 +44,9 @@ class Card:
 
     def __init__(self, tested, seed=0):
         inputs = make_operands(tested, seed)
-        self.sample = make_sample(tested, inputs, seed)
-        right = make_reference(tested, inputs).expected.reshape(-1, tested.shape.n)
-        self.output = right.astype(numpy_type(tested.kind.out_dtype))
+        self.sample = sample_of(tested, inputs, seed)
+        right = reference_of(tested, inputs).expected.reshape(-1, tested.shape.n)
+        self.output = right.astype(tested.kind.out_dtype.numpy)
         self.copied = 0
 
     def download(self, buffer, offset, size):
@@ -97,11 +95,11 @@ def test_a_sample_costs_a_fraction_of_the_copying_and_of_the_arithmetic():
 @pytest.mark.parametrize("tested", PROBLEMS, ids=str)
 def test_the_reference_is_the_same_in_small_pieces(tested, monkeypatch):
     inputs = make_operands(tested, 0)
-    whole = make_reference(tested, inputs)
+    whole = reference_of(tested, inputs)
     monkeypatch.setattr(reference, "_MULTIPLIED", 7 * 2048)
     monkeypatch.setattr(reference, "_COMPARED", 30)
-    assert np.allclose(make_reference(tested, inputs).expected, whole.expected, rtol=1e-6)
-    output = whole.expected.astype(numpy_type(tested.kind.out_dtype))
+    assert np.allclose(reference_of(tested, inputs).expected, whole.expected, rtol=1e-6)
+    output = whole.expected.astype(tested.kind.out_dtype.numpy)
     output[-31] += 64
     with pytest.raises(KernelError, match=f"1 of {output.size} elements"):
         whole.check(output.view(np.uint8))

@@ -22,7 +22,8 @@ class Results:
     """A sweep's folder. Each table is read when it is first used."""
 
     def __init__(self, folder: Path) -> None:
-        self.manifest = read_manifest(folder).model_dump(mode="json", exclude_unset=True)
+        self._manifest = read_manifest(folder)
+        self.manifest = self._manifest.model_dump(mode="json", exclude_unset=True)
         self.folder = folder.absolute()
 
     def __repr__(self) -> str:
@@ -83,7 +84,7 @@ class Results:
     def _winners(self) -> Winners:
         # From the file, since the caller may have changed `best`.
         best = read_table(self.folder, "best.parquet")
-        return Winners(best, self.manifest["config"].get("arch") or "a2")
+        return Winners(best, self._manifest)
 
 
 def load(folder: str | os.PathLike[str]) -> Results:

@@ -11,10 +11,9 @@ import numpy as np
 import pandas as pd
 
 import tilesweep
-from support import COMPILER
-from tilesweep.core.problem import DType, Layout, Op
+from support import COMPILER, reference_of
 from tilesweep.measure.worker.operands import make_operands
-from tilesweep.measure.worker.reference import POISON, make_reference
+from tilesweep.measure.worker.reference import POISON
 from tilesweep.results.export import write_export
 
 HERE = Path(__file__).parent
@@ -90,8 +89,7 @@ class Caller:
     def ask(self, problems, *, nearest, files=()):
         lines = []
         for problem in problems:
-            enums = zip((Op, DType, DType, Layout), astuple(problem.kind), strict=True)
-            words = [int(nearest), *(list(kind).index(value) for kind, value in enums)]
+            words = [int(nearest), *(each.number for each in astuple(problem.kind))]
             words += [*astuple(problem.shape), len(problem.groups), *problem.groups]
             lines.append(" ".join(map(str, [*words, len(files), *files])))
         printed = subprocess.check_output(
@@ -104,7 +102,7 @@ class Caller:
     def run(self, problem, *, nearest=False):
         """Check the result against numpy's."""
         operands = make_operands(problem, seed=3)
-        reference = make_reference(problem, operands)
+        reference = reference_of(problem, operands)
         arrays = [*operands.stored.values(), np.full(problem.output_bytes, POISON, np.uint8)]
         files = [f"operand{i}" for i in range(len(arrays))]
         for name, array in zip(files, arrays, strict=True):

@@ -6,7 +6,6 @@ from dataclasses import asdict, astuple, replace
 import pandas as pd
 
 from tilesweep.core.kernel import source_name
-from tilesweep.core.problem import DType, Layout, Op
 from tilesweep.families.candidates import kernel_of
 from tilesweep.families.registry import all_families
 from tilesweep.families.render import render
@@ -65,8 +64,7 @@ class Library:
 
     def create(self, problem, *, nearest=False, device=0):
         self.c.tilesweep_plan_destroy(self.plan)
-        enums = zip((Op, DType, DType, Layout), astuple(problem.kind), strict=True)
-        given = _Problem(tuple(list(kind).index(x) for kind, x in enums), astuple(problem.shape))
+        given = _Problem(tuple(x.number for x in astuple(problem.kind)), astuple(problem.shape))
         arguments = ctypes.byref(given), int(nearest), device, ctypes.byref(self.plan)
         return self._said(self.c.tilesweep_plan_create(*arguments))
 

@@ -10,11 +10,10 @@ import pytest
 import tilesweep as api
 from results.export.exports import AWKWARD, BAD_ARGUMENT, DECLINED, OK, export, make, table
 from results.export.for_gpus import DEVICE_ERROR, Library, write_sweep
-from support import COMPILER, FAKES, ROOT, problem
+from support import COMPILER, FAKES, ROOT, problem, reference_of
 from tilesweep.backends.nvidia.toolchain.cuda import kernel_flags
 from tilesweep.hardware.gpu import find_gpu
 from tilesweep.measure.worker.operands import make_operands
-from tilesweep.measure.worker.reference import make_reference
 from tilesweep.results.export import describe_export
 
 CUDA = FAKES / "export_hosts/cuda"
@@ -72,7 +71,7 @@ def test_a_shape_runs_on_the_nearest_kernel_that_takes_it(library, wanted, tuned
     output, workspace = np.full(wanted.output_bytes, 255, np.uint8), np.zeros(999, np.uint8)
     addresses = [each.ctypes.data for each in (*operands.stored.values(), output)]
     assert library.launch(addresses, workspace.ctypes.data, STREAM) == (OK, "")
-    assert make_reference(wanted, operands).check(output) < 1
+    assert reference_of(wanted, operands).check(output) < 1
     assert workspace[0] == (7 if split_k > 1 else 0)
 
 

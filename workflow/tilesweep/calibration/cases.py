@@ -180,7 +180,7 @@ class _Reader:
         column = next((x for x in ("groups", "group_count") if x in self.row), "batch")
         count = self._whole(column, 1, MAX_GROUPS, default=1)
         shape = Shape(1, shape.m, shape.n, shape.k)
-        if kind.op is Op.GROUPED_K and count > shape.k:
+        if kind.op.grouped_axis == "k" and count > shape.k:
             raise ValueError(f"{column} is {count}, but {family.name} divides K, which is less")
         sizes = self.context.groups
         if not sizes and count > 1:

@@ -1,24 +1,21 @@
 """What is to be computed: an operation, its element types, its layout and its shape."""
 
-from collections.abc import Mapping
+import contextlib
+import functools
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from tilesweep.core.dtypes import DType as DType
+from tilesweep.core.errors import UserError, blaming
+from tilesweep.core.tensor import Tensor, Tolerance
 
 MAX_DIMENSION = 2**31 - 1
 MAX_GROUPS = 65535
-
-
-class DType(StrEnum):
-    FP16 = "fp16"
-    BF16 = "bf16"
-    FP32 = "fp32"
-    INT8 = "int8"
-    INT32 = "int32"
-
-    @property
-    def bytes(self) -> int:
-        return {"fp16": 2, "bf16": 2, "fp32": 4, "int8": 1, "int32": 4}[self]
+OP_NAME = r"[a-z][a-z0-9_]{0,39}"
 
 
 class Layout(StrEnum):
@@ -36,6 +33,11 @@ class Layout(StrEnum):
     RS = "rs"
     CZ = "cz"
     CS = "cs"
+
+    @property
+    def number(self) -> int:
+        """Return its value in an export's C headers, which never changes."""
+        return {"rr": 0, "rc": 1, "cr": 2, "cc": 3, "rz": 4, "rs": 5, "cz": 6, "cs": 7}[self]
 
     @property
     def a_row_major(self) -> bool:
@@ -64,84 +66,161 @@ class Layout(StrEnum):
 PLAIN_LAYOUTS = (Layout.RR, Layout.RC, Layout.CR, Layout.CC)
 
 
-class Op(StrEnum):
-    GEMM = "gemm"
-    GROUPED_M = "grouped_m"
-    """Each group of A's rows has its own B."""
-    GROUPED_K = "grouped_k"
-    """Each group is a product over its share of K, and has its own output."""
-    QUANT = "quant"
-    """The product is scaled per column (channel) and per row (token)."""
-    GELU = "gelu"
-    EINSUM = "einsum"
-    """The batch is the middle axis of A and of the output, which is m x batch x n."""
-    BIAS = "bias"
-    """Each product gets its own fp32 bias, one value a column."""
-    ACCUMULATE = "accumulate"
-    """The product is added to what the fp32 output holds."""
-    DEQUANT = "dequant"
-    """Each product has its own fp32 scales, one a column."""
-    DEQUANT_ASYMM = "dequant_asymm"
-    """As `dequant`, with an int32 bias that is added before the scales apply."""
-    DEQUANT_TOKEN = "dequant_token"
-    """One fp32 scale a column and one a row, which all products of a batch share."""
-    COMPLEX = "complex"
-    """Each element is a real part followed by an imaginary one. The dtype is that of a part."""
-    PLANAR = "planar"
-    """Complex too, but each matrix is all of its real parts, followed by all imaginary ones."""
-    SPARSE = "sparse"
-    """Two of each four along A's K are zero. A holds the others, and a third input their places."""
+@dataclass(frozen=True, eq=False)
+class OpSpec:
+    """What an op computes. Each file in ops/ has one, and docs/ops.md describes the fields."""
+
+    name: str
+    tensors: Callable[["Problem"], Sequence[Tensor]]
+    """Returns the operands, in the order in which a kernel gets them."""
+    reference: Callable[..., Any]
+    """Takes the problem and each input in float64, and returns the output or a tuple of them.
+    A grouped op's gets one group at a time."""
+    tolerance: Callable[["Problem", Tensor, Tolerance], Tolerance] | None = None
+    """Takes the problem, an output and its usual tolerance."""
+    pointwise: bool = False
+    """An output element depends only on its element of A x B, and on the other operands at its row
+    and column. The reference then gets blocks of those, and a sample can be checked."""
+    flops: Callable[["Problem"], int] | None = None
+    """Without it, they are those of the products."""
+    refusal: Callable[["Problem"], str | None] | None = None
+    """Says why a shape has no such operands."""
+    number: int | None = None
+    """Its value in an export's C headers, which never changes."""
+    grouped_axis: Literal["m", "k"] | None = None
+    usual_dtype: DType = DType.FP16
+    usual_layout: Layout = Layout.RR
+    out_dtypes: tuple[DType, ...] = ()
+    """The usual one first. With none, it is the inputs' type, or int32 for integers."""
+    parts: int = 1
+    """The numbers in an element: 2 if it is complex."""
+    sparsity: int = 1
+    """The hardware multiplies one in so many of A's elements."""
+    vector_passes: int = 0
+    """For Ascend's cost model: how often the vector cores go over each sum."""
+    keeps_all_sums: bool = False
+    """For the same: all sums go through global memory, and not a few tiles that stay in L2."""
+    file: Path | None = None
+    """Where a user declared it. The loader fills in this and `sha256`."""
+    sha256: str | None = None
+
+    def blamed(self, function: str) -> contextlib.AbstractContextManager[None]:
+        """Turn an exception in a user's function into a message that names it."""
+        subject = f"The {function} of the op {self.name}"
+        return blaming(subject, self.file) if self.file else contextlib.nullcontext()
+
+
+_SPECS: dict[str, OpSpec] = {}
+
+
+class _BundledOps(type):
+    """Gives `Op` the members and the iteration of an enum, for the ops in ops/."""
+
+    def __getattr__(cls, name: str) -> "Op":
+        raise AttributeError(f"Op has no {name}. For an op of your own, write Op({name.lower()!r})")
+
+    def __iter__(cls) -> Iterator["Op"]:
+        return (Op(name) for name, spec in _SPECS.items() if not spec.file)
+
+    def __contains__(cls, name: object) -> bool:
+        return name in list(cls)
+
+    def __len__(cls) -> int:
+        return sum(not spec.file for spec in _SPECS.values())
+
+
+class Op(str, metaclass=_BundledOps):
+    """An op's name, such as `Op.GEMM` or `Op("silu_mul")`. Equal names are the same object.
+
+    It need not be declared, so that results can be read without their author's code.
+    """
+
+    __slots__ = ()
+
+    def __new__(cls, name: str) -> "Op":
+        return _op_named(str(name))
+
+    def __reduce__(self) -> tuple[type[Self], tuple[str]]:
+        return type(self), (str(self),)
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, *_: object) -> Any:
+        # Imported late, since a worker has no use for it.
+        from pydantic_core import core_schema
+
+        return core_schema.no_info_after_validator_function(cls, core_schema.str_schema())
+
+    @classmethod
+    def declare(cls, spec: OpSpec) -> None:
+        """Give a name its meaning in this process."""
+        _SPECS[spec.name] = spec
+        if not spec.file:
+            setattr(cls, spec.name.upper(), cls(spec.name))
 
     @property
-    def parts(self) -> int:
-        """Count the numbers in an element."""
-        return 2 if self in (Op.COMPLEX, Op.PLANAR) else 1
+    def is_bundled(self) -> bool:
+        return self in _SPECS and not _SPECS[self].file
 
     @property
-    def dequantises(self) -> bool:
-        """Whether vector cores scale an int32 product to a 16-bit float, as in `quant`."""
-        return self in (Op.QUANT, Op.DEQUANT, Op.DEQUANT_ASYMM, Op.DEQUANT_TOKEN)
+    def spec(self) -> OpSpec:
+        if self not in _SPECS:
+            raise UserError(f"There is no op {self}. Name the folder that has it in family_dir.")
+        return _SPECS[self]
 
     @property
-    def has_bias(self) -> bool:
-        return self in (Op.BIAS, Op.DEQUANT_ASYMM)
-
-    @property
-    def has_token_scales(self) -> bool:
-        return self in (Op.QUANT, Op.DEQUANT_TOKEN)
-
-    @property
-    def inputs(self) -> int:
-        """Count the operands before the output: A, B, metadata, bias, and both kinds of scales."""
-        return 2 + (self is Op.SPARSE) + self.has_bias + self.dequantises + self.has_token_scales
-
-    @property
-    def usual_dtype(self) -> DType:
-        if self is Op.COMPLEX:
-            return DType.FP32
-        return DType.INT8 if self.dequantises else DType.FP16
-
-    @property
-    def usual_layout(self) -> Layout:
-        unusual = {Op.GROUPED_M: Layout.RC, Op.GROUPED_K: Layout.CR}
-        return unusual.get(self, Layout.RC if self.dequantises else Layout.RR)
+    def number(self) -> int:
+        assert self.spec.number is not None
+        return self.spec.number
 
     @property
     def grouped_axis(self) -> str | None:
-        return {Op.GROUPED_M: "m", Op.GROUPED_K: "k"}.get(self)
+        return self.spec.grouped_axis
+
+    @property
+    def usual_dtype(self) -> DType:
+        return self.spec.usual_dtype
+
+    @property
+    def usual_layout(self) -> Layout:
+        return self.spec.usual_layout
+
+    @property
+    def parts(self) -> int:
+        return self.spec.parts
 
     def outputs(self, dtype: DType) -> tuple[DType, ...]:
         """Return the result's possible types for inputs of this type, the usual one first."""
-        if self.dequantises:
-            return DType.FP16, DType.BF16
-        if self is Op.ACCUMULATE:
-            return (DType.FP32,)
-        return (DType.INT32 if dtype is DType.INT8 else dtype,)
+        return self.spec.out_dtypes or (DType.INT32 if dtype.is_integer else dtype,)
+
+    @property
+    def input_names(self) -> list[str]:
+        """Return the names of the operands that a kernel only reads."""
+        kind = Kind.of(self, self.usual_dtype, self.usual_layout)
+        usual = Problem(kind, Shape(1, 128, 128, 128), (128,) if self.grouped_axis else ())
+        return [each.name for each in usual.tensors if not each.is_written]
+
+    @property
+    def inputs(self) -> int:
+        return len(self.input_names)
+
+    @property
+    def has_bias(self) -> bool:
+        return "bias" in self.input_names
+
+    @property
+    def dequantises(self) -> bool:
+        return "channel_scales" in self.input_names
+
+    @property
+    def has_token_scales(self) -> bool:
+        return "token_scales" in self.input_names
 
 
-def sparse_block(dtype: DType) -> tuple[int, int]:
-    """Return what the m and the k of `sparse` are multiples of, since its metadata is in blocks."""
-    return (16, 64) if dtype is DType.INT8 else (32, 32)
+@functools.cache
+def _op_named(name: str) -> Op:
+    if not re.fullmatch(OP_NAME, name):
+        raise ValueError("an op's name has up to 40 of a-z, 0-9 and _, and starts with a letter")
+    return str.__new__(Op, name)
 
 
 @dataclass(frozen=True)
@@ -175,17 +254,22 @@ class Kind:
 
     @classmethod
     def of(cls, op: Op, dtype: DType, layout: Layout) -> "Kind":
-        """With the usual output."""
+        """Return the kind with the op's usual output type."""
         return cls(op, dtype, op.outputs(dtype)[0], layout)
 
     @property
     def storage(self) -> str:
-        usual = self.out_dtype is self.op.outputs(self.dtype)[0]
-        return f"{self.dtype}{'' if usual else f' to {self.out_dtype}'} {self.layout}"
+        """Spell the types and the layout, leaving out a usual output type.
+
+        For a user's op that is gemm's, so that the text is the same without their code.
+        """
+        usual = (self.op if self.op.is_bundled else Op.GEMM).outputs(self.dtype)[0]
+        output = "" if self.out_dtype is usual else f" to {self.out_dtype}"
+        return f"{self.dtype}{output} {self.layout}"
 
     def describe(self, shape: Shape, groups: int) -> str:
         prefix = "" if self.op is Op.GEMM else f"{self.op} "
-        suffix = f", {groups} group{'s' * (groups > 1)}" if groups else ""
+        suffix = f", {groups} {'groups' if groups > 1 else 'group'}" if groups else ""
         return f"{prefix}{shape} {self.storage}{suffix}"
 
 
@@ -200,48 +284,102 @@ class Problem:
         return self.kind.describe(self.shape, len(self.groups))
 
     @property
+    def sizes(self) -> dict[str, int]:
+        """Return the length of each axis that a tensor may have, by its letter."""
+        shape, others = self.shape, {"g": len(self.groups), "p": self.kind.op.parts, "1": 1}
+        return {"b": shape.batch, "m": shape.m, "n": shape.n, "k": shape.k} | others
+
+    @property
+    def tensors(self) -> tuple[Tensor, ...]:
+        return _tensors(self.kind.op.spec, self)
+
+    @property
+    def outputs(self) -> list[Tensor]:
+        return [each for each in self.tensors if each.is_written]
+
+    @property
+    def refusal(self) -> str | None:
+        """Say why the op has no operands of this shape, if it has none."""
+        spec = self.kind.op.spec
+        with spec.blamed("refusal function"):
+            reason = spec.refusal(self) if spec.refusal else None
+        return str(reason) if reason else None
+
+    @property
     def flops(self) -> int:
-        """A complex product is four real ones. `sparse` counts its zeros, as data sheets do."""
-        shape = self.shape
-        return 2 * shape.batch * shape.m * shape.n * shape.k * self.kind.op.parts**2
-
-    @property
-    def a_depth(self) -> int:
-        """How much of K is stored for each row of A."""
-        return self.shape.k // 2 if self.kind.op is Op.SPARSE else self.shape.k
-
-    @property
-    def metadata_bytes(self) -> int:
-        """`sparse` has four bits for each four elements of the dense A."""
-        shape = self.shape
-        return shape.batch * shape.m * shape.k // 8 if self.kind.op is Op.SPARSE else 0
+        """Count 2 for a multiply-add, and 8 if complex. Zeros count, as they do in data sheets."""
+        spec, shape = self.kind.op.spec, self.shape
+        if not spec.flops:
+            return 2 * shape.batch * shape.m * shape.n * shape.k * spec.parts**2
+        with spec.blamed("flops function"):
+            if (flops := int(spec.flops(self))) < 1:
+                raise UserError(f"it returned {flops}, which is not above 0")
+        return flops
 
     @property
     def input_bytes(self) -> int:
-        kind, shape = self.kind, self.shape
-        weights = len(self.groups) if kind.op is Op.GROUPED_M else 1
-        elements = shape.batch * (shape.m * self.a_depth + weights * shape.n * shape.k)
-        return elements * kind.op.parts * kind.dtype.bytes + self.metadata_bytes
+        return sum(each.bytes for each in self.tensors if not each.is_written)
 
     @property
     def read_bytes(self) -> int:
-        """A group with no rows doesn't read its weights."""
-        empty = self.groups.count(0) if self.kind.op is Op.GROUPED_M else 0
-        return self.input_bytes - empty * self.shape.n * self.shape.k * self.kind.dtype.bytes
+        """Count the inputs' bytes, less those that belong to empty groups."""
+        if not (empty := self.groups.count(0)):
+            return self.input_bytes
+        own = sum(each.bytes for each in self.tensors if "g" in each.axes and not each.is_written)
+        return self.input_bytes - own * empty // len(self.groups)
 
     @property
     def output_matrices(self) -> int:
-        return len(self.groups) if self.kind.op is Op.GROUPED_K else self.shape.batch
+        return len(self.groups) if self.kind.op.grouped_axis == "k" else self.shape.batch
 
     @property
     def output_elements(self) -> int:
-        """Each part of a complex number counts as one."""
-        return self.output_matrices * self.shape.m * self.shape.n * self.kind.op.parts
+        """Count the elements of all outputs. Each part of a complex number is one."""
+        return sum(each.elements for each in self.outputs)
 
     @property
     def output_bytes(self) -> int:
-        return self.output_elements * self.kind.out_dtype.bytes
+        return sum(each.bytes for each in self.outputs)
 
     @property
     def bytes(self) -> int:
         return self.input_bytes + self.output_bytes
+
+
+@functools.lru_cache(maxsize=4096)
+def _tensors(spec: OpSpec, problem: Problem) -> tuple[Tensor, ...]:
+    with spec.blamed("tensors function"):
+        tensors = tuple(spec.tensors(problem))
+        if spec.file and (fault := _fault_in(tensors, spec, problem)):
+            raise UserError(f"for {problem}, {fault}")
+    return tensors
+
+
+def _fault_in(tensors: Sequence[Tensor], spec: OpSpec, problem: Problem) -> str | None:
+    """Say what is wrong with the operands of a user's op, if anything is."""
+    if not all(isinstance(each, Tensor) for each in tensors):
+        return "it must return a list of Tensor"
+    for each in tensors:
+        if fault := each.fault() or _misfit(each, spec, problem.sizes):
+            return f"the operand {each.name!r} is wrong: {fault}"
+    if len({each.name for each in tensors}) < len(tensors):
+        return "two operands have the same name"
+    if len({each.is_written for each in tensors}) < 2:
+        return "there must be an input, and an operand with role='out'"
+    return None
+
+
+def _misfit(tensor: Tensor, spec: OpSpec, sizes: Mapping[str, int]) -> str | None:
+    """Say why the worker couldn't cut an operand into groups or blocks, if it couldn't."""
+    for axis, size in zip(tensor.axes, tensor.shape, strict=True):
+        # A sparse A and block scales have less of K.
+        if axis == "k" and spec.grouped_axis != "k" and sizes["k"] % size == 0:
+            continue
+        if axis in "bgmnk" and size != sizes[axis]:
+            return f"its axis {axis} has {size} elements, and not {sizes[axis]}; mark it with -"
+    if tensor.is_written and spec.pointwise and not re.search("m.*n", tensor.axes):
+        return "the output of a pointwise op has an axis m, and after it n"
+    own_axis = "m" if spec.grouped_axis == "m" and "g" not in tensor.axes else "g"
+    if tensor.is_written and spec.grouped_axis and own_axis not in tensor.axes:
+        return "each group needs its own part of an output, along m or g"
+    return None

@@ -28,7 +28,7 @@ T = TypeVar("T")
 
 
 def _as_text(value: object) -> object:
-    """Take `950` as it was meant, from a caller that passes Python values."""
+    """Turn an int into text, since a caller that passes Python values may give `arch` as 950."""
     return str(value) if type(value) is int else value
 
 
@@ -89,7 +89,7 @@ def _as_space(value: object) -> object:
 
 
 def _as_groups(value: object) -> object:
-    """One number is a count. A list, or numbers with a comma, are sizes."""
+    """Parse `groups`: one number is a count, and a list or numbers with a comma are sizes."""
     items = _as_list(value)
     assert isinstance(items, list)
     if not all(re.fullmatch(r"[0-9]{1,10}", str(item)) for item in items):
@@ -120,7 +120,7 @@ def _as_workload(value: object) -> object:
 
 
 def _as_share(value: object) -> object:
-    """A bare 2 is refused, since it may mean 2% or 200%."""
+    """Parse a share, such as 0.02 or 2%. A bare 2 is refused, since it may mean 2% or 200%."""
     text = str(_not_a_truth_value(value)).strip()
     try:
         share = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
@@ -183,7 +183,7 @@ SpaceSetting = Literal["wide", "mstuner"] | dict[str, list[int]]
 
 
 class Affects(Enum):
-    """Marks a setting that doesn't simply change the results, which is what all others do."""
+    """What a setting affects. One with no such mark changes the results."""
 
     SCOPE = auto()
     """It picks problems or families, in one of several spellings. What it picks is what counts."""

@@ -1,7 +1,7 @@
 """What a family declares."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeAlias
 
 from typing_extensions import TypeVar
 
-from tilesweep.core.errors import UserError, and_joined
+from tilesweep.core.errors import UserError, and_joined, blaming
 from tilesweep.core.problem import DType, Kind, Layout, Op, Problem
 from tilesweep.hardware.chip import Chip
 from tilesweep.hardware.processor import Processor
@@ -49,11 +49,11 @@ class Struct:
     """What a host fills in for a kernel with run-time axes. Its fields have 32 bits each."""
 
     name: str
-    """Of its C++ type."""
+    """The name of its C++ type."""
     header: str
     """Where an operator gets that type from."""
     fields: tuple[str, ...]
-    """As C++ names its members, in their order."""
+    """The members' C++ names, in their order."""
     fill: Callable[[Mapping[str, int], Problem, Any], Sequence[int]]
     """Takes a tile, a problem and the chip, and returns a value for each of `fields`."""
 
@@ -64,7 +64,7 @@ class Space:
     pruning: tuple[Constraint, ...] = ()
     """Rules that leave legal tiles out of this space."""
     problem_pruning: tuple[Constraint, ...] = ()
-    """The same for each problem. Their functions take the chip and the problem."""
+    """Rules that leave tiles out for one problem. Their functions take the chip and the problem."""
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,7 @@ class Library:
     package: str | None = None
     """Where a wheel has the headers too: a Python package, then the folders under it."""
     axes: tuple[str, ...] = ()
-    """The order in tables of those that its families share."""
+    """The axes that its families share, in the order of the tables' columns."""
 
 
 @dataclass(frozen=True)
@@ -103,7 +103,7 @@ class BuildCost:
     batch: int
     """The most kernels in a translation unit."""
     memory_mb: int
-    """For that many."""
+    """What the compiler needs for a full batch."""
 
 
 @dataclass(frozen=True)
@@ -113,7 +113,7 @@ class Footprint:
     threads: Ints
     shared_bytes: Ints
     registers: Ints
-    """For each thread. An estimate, which may be above what a thread can have."""
+    """An estimate for each thread, which may be above what a thread can have."""
 
 
 class Schedule(StrEnum):
@@ -139,7 +139,7 @@ class Family:
     constraints: tuple[Constraint, ...]
     wide: Space
     default_tile: Mapping[str, int]
-    """For the first of `dtypes`."""
+    """The baseline, for the first of `dtypes`."""
     template: Path
     kernel_prefix: str | None = None
     batched: bool = False
@@ -162,26 +162,26 @@ class Family:
     pads: tuple[str, ...] = ()
     """Which of "a" and "b" the vector cores first rewrite in the NZ format."""
     more_kinds: tuple[Kind, ...] = ()
-    """Of other ops than `op`."""
+    """The kinds that it has beside those of `op`, `dtypes` and `layouts`."""
     runtime_axes: tuple[str, ...] = ()
     """Kernels that differ only in these share a source, and get them as arguments."""
     struct: Struct | None = None
-    """With one, the arguments are its fields instead."""
+    """A run-time tiling, whose fields are the arguments in place of `runtime_axes`."""
     heuristic: Callable[[Problem, Any], dict[str, int]] | None = None
     """The baseline for each problem, in place of `default_tile`."""
     problem_constraints: tuple[Constraint, ...] = ()
-    """Their functions take the chip and the problem, in place of the target."""
+    """Rules for each problem. Their functions take the chip and the problem, and no target."""
     as_tile: Callable[[Mapping[str, Ints], Problem], dict[str, Ints]] | None = None
     """Translates its own axes into those that the cost model reads."""
     naming: Callable[[Kind], str] | None = None
     """Gives the form of its kernels' names, with each axis in braces."""
     brief: str | None = None
-    """The same for a kernel in a table, after its family's name."""
+    """The short form of a kernel in a table, with each axis in braces."""
     legend: str | None = None
-    """A sentence on how to read that."""
+    """A sentence on how to read `brief`."""
     footprint: Callable[[Mapping[str, Ints], Kind], Footprint] | None = None
     build_cost: BuildCost | None = None
-    """Where it is not the usual one of the device's compiler."""
+    """What compiling costs, if that is not what is usual for the device's compiler."""
     lacks: tuple[tuple[str, DType], ...] = ()
     """Pairs of one of its archs and a dtype that it doesn't have there."""
     source_refuses: bool = False
@@ -208,7 +208,7 @@ class Family:
 
     @property
     def where(self) -> str:
-        """For a message, such as `arch=sm80 or sm86`."""
+        """Return its archs for a message, such as `arch=sm80 or sm86`."""
         return "arch=" + and_joined(self.archs, "or")
 
     def kinds_on(self, arch: str) -> list[Kind]:
@@ -236,17 +236,12 @@ class Family:
             chosen = self.heuristic(problem, chip)
             return {axis: int(chosen[axis]) for axis in self.wide.axes}
 
-    @contextlib.contextmanager
-    def blamed(self, function: str) -> Iterator[None]:
-        """Name the family's function that raises, since it may be a user's."""
-        try:
-            yield
-        except Exception as error:
-            failure = error if isinstance(error, UserError) else f"{type(error).__name__}: {error}"
-            raise UserError(f"The {function} of {self.name} failed: {failure}") from None
+    def blamed(self, function: str) -> contextlib.AbstractContextManager[None]:
+        """Turn an exception in one of its functions, which may be a user's, into a message."""
+        return blaming(f"The {function} of {self.name}")
 
     def uses_vector_cores(self, op: Op) -> bool:
-        return self.mixed or op.dequantises
+        return self.mixed or op.spec.vector_passes > 0
 
     def why_not(self, problem: Problem) -> str | None:
         """Say why no kernel of this family can run a problem of one of its kinds."""
@@ -256,4 +251,4 @@ class Family:
             reason = self.refusal(problem)
         if not isinstance(reason, str | None):
             raise UserError(f"The refusal function of {self.name} must return a reason, or None.")
-        return reason
+        return problem.refusal if reason is None else reason

@@ -1,13 +1,9 @@
-"""Finds the families. Each module in a subpackage of this one, or in a user's folder, lists its own
-in `FAMILIES`.
-"""
+"""Finds the families: those in `FAMILIES` of each module of a subpackage or of a user's folder."""
 
 import functools
 import importlib
 import numbers
 import re
-import runpy
-import traceback
 from pathlib import Path
 
 from tilesweep.core.errors import UserError
@@ -15,41 +11,33 @@ from tilesweep.core.problem import DType, Kind, Layout, Op
 from tilesweep.core.settings import MAX_AXIS_VALUE
 from tilesweep.families.family import Constraint, Family, Space
 from tilesweep.hardware.processor import all_architectures
+from tilesweep.ops.users import listed_in, load_ops, python_files
 
 Families = dict[str, Family]
 
 
 @functools.cache
 def all_families(*folders: Path) -> Families:
+    """Return the bundled families and those of these folders, whose ops it declares too."""
     modules = [
         importlib.import_module(f"{__package__}.{path.parent.name}.{path.stem}")
         for path in sorted(Path(__file__).parent.glob("[!_]*/[!_.]*.py"))
     ]
     bundled = [family for module in modules for family in getattr(module, "FAMILIES", ())]
     families = {family.name: family for family in sorted(bundled, key=lambda each: each.name)}
+    ops = load_ops(folders)
     for folder in folders:
-        declared = [
-            (path, each) for path in sorted(folder.glob("[!_.]*.py")) for each in _run(path)
-        ]
-        if not declared:
+        files = python_files(folder)
+        declared = [(path, each) for path in files for each in listed_in(path, "FAMILIES", Family)]
+        if not declared and not any(op.spec.file in files for op in ops):
             raise UserError(f"family_dir: no Python file in {folder} has a FAMILIES list.")
         for path, family in declared:
             if fault := _wrong_type_in(family) or _fault_of(family, families):
                 raise UserError(f"{path}: {fault}.")
+            if missing := [op for op in family.ops if op not in ops]:
+                raise UserError(f"{path}: no OPS list in family_dir has the op {missing[0]}.")
             families[family.name] = family
     return families
-
-
-def _run(path: Path) -> list[Family]:
-    try:
-        declared = runpy.run_path(str(path)).get("FAMILIES", [])
-    except Exception as error:
-        frames = traceback.extract_tb(error.__traceback__)
-        lines = [f", line {frame.lineno}" for frame in frames if frame.filename == str(path)]
-        raise UserError(f"{path}{''.join(lines[-1:])}: {type(error).__name__}: {error}") from None
-    if not isinstance(declared, list | tuple) or not all(isinstance(f, Family) for f in declared):
-        raise UserError(f"{path}: FAMILIES must be a list of Family.")
-    return list(declared)
 
 
 def _wrong_type_in(family: Family) -> str | None:

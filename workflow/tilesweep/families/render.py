@@ -10,20 +10,11 @@ from jinja2 import meta
 from tilesweep.core.digest import digest
 from tilesweep.core.errors import UserError
 from tilesweep.core.kernel import Kernel, source_name
-from tilesweep.core.problem import DType
 from tilesweep.families.family import Family
-
-_ELEMENT_TYPES = {
-    DType.FP16: "half",
-    DType.BF16: "bfloat16_t",
-    DType.FP32: "float",
-    DType.INT8: "int8_t",
-    DType.INT32: "int32_t",
-}
 
 
 def render(family: Family, kernel: Kernel) -> str:
-    """The template sees no run-time axis, so kernels that differ only in those get one text."""
+    """Return a kernel's source. Kernels that differ only in run-time axes get the same text."""
     kind = kernel.kind
     fixed = {axis: size for axis, size in kernel.axes.items() if axis not in family.runtime_axes}
     kernel = Kernel(source_name(kernel.name), kernel.family, kind, fixed)
@@ -39,8 +30,8 @@ def render(family: Family, kernel: Kernel) -> str:
                 family=family,
                 kernel=kernel,
                 layout=kind.layout,
-                element=_ELEMENT_TYPES[kind.dtype],
-                out_element=_ELEMENT_TYPES[kind.out_dtype],
+                element=kind.dtype.cpp_name,
+                out_element=kind.out_dtype.cpp_name,
                 **kernel.axes,
             )
         )

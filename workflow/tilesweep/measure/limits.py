@@ -5,6 +5,8 @@ from tilesweep.core.problem import Problem
 _WORKER_BYTES = 384 << 20
 # The host's and the device's copies, and for the output also the reference in float32.
 _HOST_BYTES_PER_DEVICE_BYTE = 5
+# For each element, if the reference gets whole operands: a float64 copy, and two temporaries.
+_WHOLE_REFERENCE_BYTES = 24
 # Beyond either, checking a kernel in full takes the emulator more than a third of a second.
 _LARGE_MULTIPLY_ADDS, _LARGE_ELEMENTS = 1 << 32, 1 << 26
 # About how many times cheaper a sample is, on the emulator and on a card alike.
@@ -13,13 +15,19 @@ _SAMPLE_SAVES = 12
 
 def is_large(problem: Problem) -> bool:
     """Say whether a sample of its result is worth checking in place of the whole."""
-    elements = problem.input_bytes // problem.kind.dtype.bytes + problem.output_elements
+    if not problem.kind.op.spec.pointwise:
+        return False
+    factor_bytes = sum(each.bytes for each in problem.tensors if "k" in each.axes)
+    elements = factor_bytes * 8 // problem.kind.dtype.bits + problem.output_elements
     return problem.flops // 2 > _LARGE_MULTIPLY_ADDS or elements > _LARGE_ELEMENTS
 
 
 def host_bytes(problem: Problem) -> int:
     """Return the most memory that a worker needs."""
-    return _WORKER_BYTES + _HOST_BYTES_PER_DEVICE_BYTE * problem.bytes
+    usual = _WORKER_BYTES + _HOST_BYTES_PER_DEVICE_BYTE * problem.bytes
+    if problem.kind.op.spec.pointwise:
+        return usual
+    return usual + _WHOLE_REFERENCE_BYTES * sum(each.elements for each in problem.tensors)
 
 
 def setup_seconds(problem: Problem) -> float:
@@ -36,7 +44,7 @@ def usual_seconds(problem: Problem, sampled: bool = False) -> float:
 
 
 def usual_seconds_on_card(problem: Problem, sampled: bool = False) -> float:
-    """The host's check of the output takes longer than the launches do."""
+    """Estimate the same on a card, where the host's check takes longer than the launches do."""
     return 0.05 + problem.bytes / 2e8 / (_SAMPLE_SAVES if sampled else 1)
 
 

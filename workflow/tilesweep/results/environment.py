@@ -44,6 +44,7 @@ def _facts(manifest: Manifest) -> Iterator[tuple[str, Any]]:
     yield from _flattened("", environment | {"versions": manifest.versions})
     # Another chip differs in everything. The same one differs only if our table of it has changed.
     yield from _flattened(f"chip.{manifest.config.get('soc')}.", chip or {})
+    yield from ((f"ops.{op}.sha256", each.sha256) for op, each in manifest.ops.items())
     yield "not built", sorted(manifest.not_built)
     for key, value in manifest.config.items():
         if key == "workload" and value:

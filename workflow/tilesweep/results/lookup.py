@@ -12,6 +12,7 @@ from tilesweep.core.status import Status
 from tilesweep.results.export.choice import is_verified, vendor_won
 from tilesweep.results.export.nearest import can_stand_in, distance
 from tilesweep.results.export.sources import tile_in
+from tilesweep.store.manifest import Manifest
 
 _NOT_FAILED = (Status.OK, Status.NOT_RUN, Status.NOT_BUILT)
 
@@ -36,14 +37,14 @@ class Match:
 
 
 class Winners:
-    def __init__(self, best: pd.DataFrame, arch: str) -> None:
-        self._arch = arch
+    def __init__(self, best: pd.DataFrame, manifest: Manifest) -> None:
+        self._arch, self._manifest = manifest.config.get("arch") or "a2", manifest
         records = best.to_dict("records")
         self._rows: list[dict[str, Any]] = [
             {str(k): None if pd.isna(v) else v for k, v in r.items()} for r in records
         ]
         self._problems = [
-            _problem(Kind.from_row(r), Shape(r["batch"], r["m"], r["n"], r["k"]), r["groups"])
+            self._problem(Kind.from_row(r), Shape(r["batch"], r["m"], r["n"], r["k"]), r["groups"])
             for r in self._rows
         ]
         self._vendor_won = vendor_won(best).tolist()
@@ -77,7 +78,7 @@ class Winners:
             )
         self._check_one_kind(shape, pool, by_groups=count is None)
         first = self._problems[pool[0]]
-        return self._nearest(_problem(first.kind, shape, groups or len(first.groups)), pool)
+        return self._nearest(self._problem(first.kind, shape, groups or len(first.groups)), pool)
 
     def _nearest(self, wanted: Problem, pool: list[int]) -> Match:
         # An export declines a predicted or imported pick, so that is only a last resort.
@@ -136,17 +137,16 @@ class Winners:
             row=dict(row),
         )
 
-
-def _problem(kind: Kind, shape: Shape, groups: int | Sequence[int]) -> Problem:
-    """Build a problem. A count of groups stands for sizes that are as equal as can be."""
-    if not (axis := kind.op.grouped_axis):
-        return Problem(kind, shape)
-    total = getattr(shape, axis)
-    if not isinstance(groups, Sequence):
-        groups = [(total + group) // groups for group in range(groups)]
-    elif sum(groups) != total:
-        raise UserError(f"The groups' sizes add up to {sum(groups)}, but {axis} is {total}.")
-    return Problem(kind, shape, tuple(groups))
+    def _problem(self, kind: Kind, shape: Shape, groups: int | Sequence[int]) -> Problem:
+        """Build a problem. A count of groups stands for sizes that are as equal as can be."""
+        if not (axis := self._manifest.op_record(kind.op).grouped_axis):
+            return Problem(kind, shape)
+        total = getattr(shape, axis)
+        if not isinstance(groups, Sequence):
+            groups = [(total + group) // groups for group in range(groups)]
+        elif sum(groups) != total:
+            raise UserError(f"The groups' sizes add up to {sum(groups)}, but {axis} is {total}.")
+        return Problem(kind, shape, tuple(groups))
 
 
 def _spell(keys: Mapping[str, object]) -> str:

@@ -154,6 +154,7 @@ def _merged_record(pieces: Sequence[_PartFolder], name: str) -> SweepRecord:
         fingerprint=digest([manifest.fingerprint for manifest in manifests])[:16],
         config=first.config | {"name": name, "part": None},
         problems=[placed[position] for position in sorted(placed)],
+        ops={op: record for each in manifests for op, record in each.ops.items()},
         workload=first.workload,
         environment=first.environment,
         deliverables=[REPORT, EXPORT],

@@ -33,6 +33,7 @@ from tilesweep.store import tables
 from tilesweep.store.columns import Table, axes_of
 from tilesweep.store.files import load
 from tilesweep.store.manifest import EXPORT, IN_OTHER_PARTS, REPORT, SweepRecord, WorkDone
+from tilesweep.store.op_records import OpRecord, problem_record
 from tilesweep.store.results import write_results
 from tilesweep.sweep.previous import as_row
 from tilesweep.sweep.spaces import axes_in_order
@@ -133,10 +134,12 @@ def _finals(work: Workspace, sweep: Sweep) -> Finals:
 def _record(work: Workspace, sweep: Sweep, *, stopped: bool) -> SweepRecord:
     probe = work.probe()
     refused = Run.of_this_job(work.published).refused_nodes()
+    ops = dict.fromkeys(problem.kind.op for problem in sweep.problems)
     return SweepRecord(
         fingerprint=sweep.fingerprint,
         config=sweep.config,
-        problems=[asdict(problem) for problem in sweep.problems],
+        problems=[problem_record(problem) for problem in sweep.problems],
+        ops={op: OpRecord.of(op) for op in ops if not op.is_bundled},
         workload=sweep.workload,
         environment=probe.environment,
         deliverables=[REPORT, EXPORT],

@@ -25,7 +25,8 @@ EMULATED_FIELDS = (
 
 def problem_key(problem: Problem) -> dict[str, object]:
     kind, shape = problem.kind, problem.shape
-    return {
+    users_op = {} if kind.op.is_bundled else {"op_sha256": kind.op.spec.sha256}
+    return users_op | {
         "op": kind.op,
         "dtype": kind.dtype,
         "out_dtype": kind.out_dtype,

@@ -5,13 +5,15 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
 from tilesweep.core.errors import UserError
 from tilesweep.core.kernel import PLAIN_NAME
+from tilesweep.core.problem import OP_NAME, Op, Problem
 from tilesweep.store.files import write_json
+from tilesweep.store.op_records import OpRecord, ProblemFacts
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
@@ -108,6 +110,7 @@ class SweepRecord(BaseModel):
     fingerprint: str = ""
     config: dict[str, Any]
     problems: list[Row]
+    ops: dict[Annotated[str, Field(pattern=f"^{OP_NAME}$")], OpRecord] = {}
     workload: WorkloadOrigin | None = None
     environment: dict[str, Any]
     deliverables: list[str] = []
@@ -122,6 +125,21 @@ class SweepRecord(BaseModel):
     oldest_measurement: str | None = None
     work: WorkDone = WorkDone()
     time_spent: dict[str, TimeSpent] = {}
+
+    def op_record(self, op: Op) -> OpRecord:
+        """Return the record of a user's op, or else of a bundled one."""
+        if op not in self.ops and not op.is_bundled:
+            raise UserError(f"The results have an op {op}, which their {MANIFEST} doesn't record.")
+        return self.ops.get(op) or OpRecord.of(op)
+
+    def facts(self, index: int, problem: Problem) -> ProblemFacts:
+        """Return the operands and the FLOPs of the problem in this row of `best`."""
+        if not self.op_record(problem.kind.op).sha256:
+            return ProblemFacts.of(problem)
+        try:
+            return TypeAdapter(ProblemFacts).validate_python(self.problems[index])
+        except (IndexError, ValidationError):
+            raise UserError(f"{MANIFEST} is damaged: it lacks the operands of {problem}.") from None
 
 
 class Manifest(SweepRecord):

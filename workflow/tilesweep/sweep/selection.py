@@ -14,6 +14,7 @@ from tilesweep.core.settings import Settings
 from tilesweep.families.family import Constraint, Family, Space
 from tilesweep.families.registry import Families, all_families
 from tilesweep.hardware.processor import Processor
+from tilesweep.ops.users import check_declared, load_ops
 
 _KEYS = ("dtype", "out_dtype", "layout")
 
@@ -31,10 +32,14 @@ class Selection:
     """Which kernels the settings ask for."""
 
     folders: list[Path]
-    """Of the user's own families."""
+    """Those of `family_dir`, with the user's own families and ops."""
     variants: list[Variant]
     space: Literal["wide", "mstuner"] | dict[str, list[int]]
     kernels: str | None
+
+    def __post_init__(self) -> None:
+        # A job reads its selection from a file, and its problems may have the user's ops.
+        load_ops(self.folders)
 
     @property
     def families(self) -> Families:
@@ -50,7 +55,7 @@ class Selection:
         given, wide = self.space, family.wide
 
         def unless_listed(rules: tuple[Constraint, ...]) -> tuple[Constraint, ...]:
-            """A user who lists the values of all of a pruning rule's axes means those values."""
+            """Drop each pruning rule for which the user has listed the values of every axis."""
             return tuple(rule for rule in rules if not given.keys() >= set(rule.axes))
 
         axes = {axis: given.get(axis, each) for axis, each in wide.axes.items()}
@@ -71,8 +76,12 @@ Offer = tuple[Family, Kind]
 
 
 def select(settings: Settings, chip: Processor) -> Selection:
-    """Raises UserError for any op, dtype or layout that was asked for and that no family has."""
+    """Return the families and the kinds that the settings ask for.
+
+    Raises UserError for any op, dtype or layout that was asked for and that no family has.
+    """
     folders = [users_path(text) for text in settings.family_dir or ()]
+    check_declared(settings.op or (), load_ops(folders))
     families = _select_families(settings, all_families(*folders), chip)
     given = {key: values for key in _KEYS if (values := getattr(settings, key))}
     requests = [dict(zip(given, pick, strict=True)) for pick in itertools.product(*given.values())]
@@ -99,7 +108,7 @@ def select(settings: Settings, chip: Processor) -> Selection:
 
 
 def select_for(kinds: Sequence[Kind], settings: Settings, chip: Processor) -> Selection:
-    """For a workload, whose problems bring their kinds. Some of those may have no family."""
+    """Return the families for a workload's kinds, some of which may have none."""
     folders = [users_path(text) for text in settings.family_dir or ()]
     families = _select_families(
         settings.model_copy(update={"op": None}), all_families(*folders), chip
@@ -108,21 +117,29 @@ def select_for(kinds: Sequence[Kind], settings: Settings, chip: Processor) -> Se
     variants = [
         Variant(family.name, kind)
         for kind in kinds
-        for family, _ in _wanted([offer for offer in offers if offer[1] == kind], settings)
+        for family, _ in _offers_to_sweep([offer for offer in offers if offer[1] == kind], settings)
     ]
     return Selection(folders, variants, settings.space, settings.kernels)
 
 
 def _usual_op(family: Family, settings: Settings) -> Op:
-    """The sweep with no problems of its own reaches a family with a struct by another op."""
+    """Return the op that a family is tuned on if the settings name none.
+
+    With no families or shapes either, one with a run-time tiling gets its second op, since it
+    wouldn't join the sweep of `gemm`.
+    """
     showcase = not (settings.families or settings.shapes) and settings.space == "wide"
     return (
         family.more_kinds[0].op if family.struct and family.more_kinds and showcase else family.op
     )
 
 
-def _wanted(offers: list[Offer], settings: Settings) -> list[Offer]:
-    """A struct tunes an operator that exists, so it doesn't compete with compiled tiles unasked."""
+def _offers_to_sweep(offers: list[Offer], settings: Settings) -> list[Offer]:
+    """Return the offers that join this sweep.
+
+    A family with a run-time tiling joins only when the settings name it, its axes or its kernels,
+    or when no other has the kind.
+    """
     if settings.families:
         return offers
     plain = [offer for offer in offers if not offer[0].struct]
@@ -136,7 +153,7 @@ def _wanted(offers: list[Offer], settings: Settings) -> list[Offer]:
 
 def _choose_kinds(offers: list[Offer], request: Request, settings: Settings) -> list[Offer]:
     """Give each family of one op the most usual of its kinds that meet the request."""
-    offers = _wanted([offer for offer in offers if _meets(offer[1], request)], settings)
+    offers = _offers_to_sweep([offer for offer in offers if _meets(offer[1], request)], settings)
     choices = [
         min(own, key=lambda offer: _oddness(offer[1], request))
         for _, own in itertools.groupby(offers, lambda offer: offer[0].name)
@@ -150,6 +167,7 @@ def _choose_kinds(offers: list[Offer], request: Request, settings: Settings) -> 
 
 
 def _oddness(kind: Kind, request: Request) -> int:
+    """Count the keys that the request leaves open, and in which a kind is not its op's usual."""
     op = kind.op
     usual = op.usual_dtype, op.outputs(kind.dtype)[0], op.usual_layout
     pairs = zip(_KEYS, usual, strict=True)
@@ -179,8 +197,8 @@ def _unsupported(request: Request, offered: Sequence[Kind], families: list[Famil
     return UserError(
         f"No selected family supports {' '.join(f'{k}={v}' for k, v in asked.items())} in this "
         f"space. They have: {', '.join(dict.fromkeys(kind.storage for kind in offered))}."
-        + f" Their out_dtype is one of: {outputs}." * ("out_dtype" in request)
-        + f" These ops have it: {others}." * bool(others)
+        + (f" Their out_dtype is one of: {outputs}." if "out_dtype" in request else "")
+        + (f" These ops have it: {others}." if others else "")
     )
 
 
@@ -197,7 +215,11 @@ def _select_families(settings: Settings, known: Families, chip: Processor) -> li
             archs = dict.fromkeys(
                 x for each in known.values() if op in each.ops for x in each.archs
             )
-            hint = f" It needs one of arch={', '.join(archs)}." * (chip.arch not in archs)
+            hint = (
+                f" It needs one of arch={', '.join(archs)}."
+                if archs and chip.arch not in archs
+                else ""
+            )
             raise UserError(
                 f"No selected family on {chip.arch} has op={op}. They have: {offered}.{hint}"
             )

@@ -20,7 +20,7 @@ def group_sizes(op: Op, shape: Shape, setting: int | list[int], seed: int) -> tu
             )
         return tuple(setting)
     # An expert may get no tokens, but an empty share of K is not worth timing.
-    least = int(op is Op.GROUPED_K)
+    least = int(axis == "k")
     if setting * least > total:
         raise UserError(f"groups={setting} is more than K in {shape}. Give fewer, or their sizes.")
     # Of Python's generator, only random() is promised to stay the same in later versions.

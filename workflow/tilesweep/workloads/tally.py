@@ -6,8 +6,10 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from tilesweep.core.errors import UserError
+from tilesweep.core.paths import users_path
 from tilesweep.core.problem import DType, Kind, Layout, Op, Problem, Shape
 from tilesweep.core.settings import Settings
+from tilesweep.ops.users import check_declared, load_ops
 from tilesweep.workloads.files.cells import printable
 from tilesweep.workloads.files.grid import listed
 from tilesweep.workloads.groups import group_sizes
@@ -65,6 +67,8 @@ class _Sum:
 class Tally:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
+        self.ops = tuple(load_ops(map(users_path, settings.family_dir or ())))
+        check_declared(settings.op or (), self.ops)
         self.skipped: Counter[str] = Counter()
         self._notes: dict[str, None] = {}
         self._assumed: dict[str, dict[str, None]] = {}

@@ -11,14 +11,14 @@ import numpy as np
 import pytest
 
 from emulated import moved
-from support import CHIP, SMALL_SWEEP, Lab, kernel, problem, source_of
+from support import CHIP, SMALL_SWEEP, Lab, kernel, problem, source_of, stored_bytes
 from tilesweep.calibration import emulator_clock
 from tilesweep.calibration.emulator_clock import compile_kernels, time_builds, write_trace
 from tilesweep.core.errors import UserError
 from tilesweep.core.status import Status
 from tilesweep.families.tiling import tile
 from tilesweep.measure.worker.device_library import LoadedKernel
-from tilesweep.measure.worker.operands import make_operands, stored_bytes
+from tilesweep.measure.worker.operands import make_operands
 from tilesweep.sweep.resolve import load_settings, resolve
 
 LATENCY_US = CHIP.transfer_latency_cycles / CHIP.clock_mhz

@@ -10,9 +10,9 @@ import pytest
 
 from results.export.exports import DECLINED, OK, make, table
 from results.export.for_gpus import Library
-from support import problem
+from support import problem, reference_of
 from tilesweep.measure.worker.operands import make_operands
-from tilesweep.measure.worker.reference import POISON, make_reference
+from tilesweep.measure.worker.reference import POISON
 
 
 @pytest.mark.long
@@ -40,7 +40,7 @@ def run_each_problem(out):
         assert (library.create(tuned), library.kernel) == ((OK, ""), row["kernel"])
         assert library.launch(addresses, None, None) == (OK, "")
         assert library.c.cudaStreamSynchronize(None) == 0
-        assert make_reference(tuned, operands).check(output) < 1
+        assert reference_of(tuned, operands).check(output) < 1
     said = "these kernels are for sm80, and device 1 is sm89"
     assert library.create(tuned, device=1) == (DECLINED, said)
 

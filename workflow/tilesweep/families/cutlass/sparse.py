@@ -5,7 +5,7 @@ It has no split_k: in CUTLASS 4.2, slices after the first read metadata from the
 
 from dataclasses import replace
 
-from tilesweep.core.problem import DType, Op, Problem, sparse_block
+from tilesweep.core.problem import DType, Op, Problem
 from tilesweep.families.cutlass import tensor_cores
 from tilesweep.families.cutlass.common import FROM_SM80, TENSOR_CORES, tiled_family
 from tilesweep.families.cutlass.problems import problem_rule, too_large, widest_alignment
@@ -21,6 +21,7 @@ from tilesweep.families.cutlass.rules import (
 )
 from tilesweep.families.family import Bools, Ints, Target
 from tilesweep.hardware.gpu import Gpu
+from tilesweep.ops.sparse import sparse_block
 
 INSTRUCTIONS = {DType.FP16: (16, 8, 32), DType.BF16: (16, 8, 32), DType.INT8: (16, 8, 64)}
 

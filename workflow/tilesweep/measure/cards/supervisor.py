@@ -13,6 +13,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, Literal, Self
 
+from tilesweep.core.errors import UserError
 from tilesweep.core.kernel import source_name
 from tilesweep.core.measurement import CardError, Measurement, Rigour
 from tilesweep.core.paths import without_folders
@@ -185,7 +186,9 @@ class Supervisor:
         if self._worker is None:
             self.start()
         if self._prepared != (problem, checks):
-            request = {"problem": asdict(problem), "seed": self._seed} | checks
+            spec = problem.kind.op.spec
+            users_op = {"op_file": spec.file and str(spec.file), "op_sha256": spec.sha256}
+            request = {"problem": asdict(problem) | users_op, "seed": self._seed} | checks
             prepared = self._ask("prepare", request, _START_LIMIT_S + time_limit_s(problem))
             if prepared.status is not Status.OK:
                 return replace(prepared, detail=f"while making the inputs: {prepared.detail}")
@@ -210,6 +213,9 @@ class Supervisor:
             if "card_error" in record:
                 self._stop()
                 raise CardError(record["card_error"])
+            if "user_error" in record:
+                self._stop()
+                raise UserError(record["user_error"])
             reply = Measurement.from_record(record)
         else:
             reply = _cause_of_death(worker.wait())

@@ -13,18 +13,17 @@ four small ones that have no partner.
 
 import functools
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tilesweep.core.problem import DType, Kind, Op
-from tilesweep.measure.worker import sparsity
-from tilesweep.measure.worker.values import Factor, numpy_type
+from tilesweep.core.tensor import Array, Tensor
 
 UNIT = 2.0**-8
-"""Of a product of floats. It keeps partial sums well inside fp16's range."""
+"""The least product of two floats. It keeps partial sums well inside fp16's range."""
 
 _USUAL_SUM = 2**16
 _LARGEST = 127
@@ -32,7 +31,7 @@ _LARGEST = 127
 
 @dataclass(frozen=True)
 class _Pairing:
-    """Of the steps along K. A step is one place, or four where A is sparse."""
+    """Which steps along K are partners. A step is one place, or four where A is sparse."""
 
     pair: NDArray[Any]
     """For each step, the number that it shares with its partner."""
@@ -49,57 +48,64 @@ class _Pairing:
 
 
 class ExactValues:
-    exact = True
+    """`depths` is K, or its groups. `step` is how many places of it share any metadata."""
 
-    def __init__(self, kind: Kind, seed: int) -> None:
-        self._kind, self._random = kind, np.random.default_rng([seed, 1])
-        self._step = 4 if kind.op is Op.SPARSE else 1
-        self._pairing = functools.cache(lambda _, steps: _Pairing.draw(steps, self._random))
+    def __init__(self, seed: int, depths: Sequence[int], step: int) -> None:
+        self._random, self._depths, self._step = np.random.default_rng([seed, 1]), depths, step
+        self._pairing = functools.cache(lambda i: _Pairing.draw(depths[i] // step, self._random))
 
-    def factor(self, factor: Factor) -> NDArray[Any]:
-        """Draw codes, where 0, 1, 2, 3... stand for 1, -1, 2, -2..., and look their values up."""
-        size, axis = factor.size, factor.k_axis
-        # A sparse A has only two places of each step.
-        width = self._step if factor.is_b else math.ceil(self._step / 2)
+    def draw(self, tensor: Tensor, shape: tuple[int, ...], group: int) -> Array:
+        """Return a tensor's values. `shape` is that of one group of K, as it lies in memory."""
+        dtype = tensor.dtype
+        k_axis = tensor.order.index(tensor.axes.index("k")) if "k" in tensor.axes else None
+        if draw := tensor.draw_exact or tensor.draw:
+            values = np.asarray(draw(self._random, shape)).astype(dtype.numpy)
+            if k_axis is None or values.shape != shape:
+                return values
+            # Partners share their metadata.
+            return values.take(
+                self._places(self._pairing(group).pair, group, shape[k_axis]), k_axis
+            )
+        if k_axis is not None:
+            return self._factor(tensor, shape, k_axis, group)
+        even = np.array([-8, -6, -4, -2, 2, 4, 6, 8]) * (1 if dtype.is_integer else UNIT)
+        return self._random.choice(even.astype(dtype.numpy), shape)
+
+    def uncancelled(self, group: int, length: int) -> slice | Array:
+        """Return the places, along a `k` axis of this length, whose products make the result."""
+        return self._places(self._pairing(group).alone, group, length)
+
+    def _places(self, steps: Array, group: int, length: int) -> Array:
+        """Return the places that these steps have in a `k` axis of this length."""
+        width = self._width(group, length)
+        return np.add.outer(steps.astype(np.intp) * width, np.arange(width)).ravel()
+
+    def _width(self, group: int, length: int) -> int:
+        return length * self._step // self._depths[group] if length else 1
+
+    def _factor(self, tensor: Tensor, size: tuple[int, ...], axis: int, group: int) -> Array:
+        """Draw A or B as codes, where 0, 1, 2, 3... stand for 1, -1, 2, -2..., and look them up."""
+        is_b, width = "n" in tensor.axes, self._width(group, size[axis])
         before, steps = math.prod(size[:axis]), size[axis] // width
         after = width * math.prod(size[axis + 1 :])
-        pairing, largest = self._pairing(factor.group, steps), _largest_value(steps * self._step)
+        pairing, largest = self._pairing(group), _largest_value(self._depths[group])
 
         drawn = self._random.integers(0, 2 * largest, (before, -(-steps // 2), after), np.uint8)
         codes = np.ascontiguousarray(drawn[:, pairing.pair])
-        if factor.is_b:
+        if is_b:
             codes ^= pairing.is_second[:, None]
         # The lone products are odd, or all but one, so that their sum is odd and can't be 0.
         odd = self._random.choice(
             np.array([0, 1, 4, 5], np.uint8), (before, len(pairing.alone), after)
         )
         codes[:, pairing.alone] = odd
-        if factor.is_b and len(pairing.alone) in (2, 4):
+        if is_b and len(pairing.alone) in (2, 4):
             codes[:, pairing.alone[0]] = 2 + odd[:, 0] % 2
 
-        whole = np.outer(np.arange(1, _LARGEST + 1), [1, -1]).ravel()
-        dtype = self._kind.dtype
-        table = (whole if dtype is DType.INT8 else whole * math.sqrt(UNIT)).astype(
-            numpy_type(dtype)
-        )
-        values: NDArray[Any] = table[codes].reshape(size)
+        whole, dtype = np.outer(np.arange(1, _LARGEST + 1), [1, -1]).ravel(), tensor.dtype
+        table = (whole if dtype.is_integer else whole * math.sqrt(UNIT)).astype(dtype.numpy)
+        values: Array = table[codes].reshape(size)
         return values
-
-    def pattern(self, count: int, m: int, k: int) -> sparsity.Pattern:
-        drawn = sparsity.draw_pattern(self._random, count, m, k)
-        return np.ascontiguousarray(drawn[..., self._pairing(0, k // 4).pair])
-
-    def addend(self, count: int, dtype: DType) -> NDArray[Any]:
-        even = np.array([-8, -6, -4, -2, 2, 4, 6, 8]) * (1 if dtype is DType.INT32 else UNIT)
-        return self._random.choice(even.astype(numpy_type(dtype)), count)
-
-    def scales(self, count: int, dtype: DType) -> NDArray[Any]:
-        """Two of them times a result of 1 are still a normal fp16."""
-        return ((0.5 + self._random.random(count)) / 16).astype(numpy_type(dtype))
-
-    def uncancelled(self, group: int, k: int) -> NDArray[np.intp]:
-        alone = self._pairing(group, k // self._step).alone
-        return np.add.outer(alone * self._step, np.arange(self._step)).ravel()
 
 
 def _largest_value(k: int) -> int:

@@ -15,11 +15,11 @@ from tilesweep.core.status import Status
 from tilesweep.measure.limits import is_large
 from tilesweep.measure.worker.device_library import Buffer, Call, DeviceLibrary, LoadedKernel
 from tilesweep.measure.worker.operands import Operands, make_operands
-from tilesweep.measure.worker.reference import POISON, Reference, make_reference
-from tilesweep.measure.worker.sample import check_sample, make_sample
+from tilesweep.measure.worker.reference import POISON, Reference, make_references
+from tilesweep.measure.worker.sample import check_sample, make_samples
 
 _COMPARE_BYTES = 1 << 20
-_OUTPUT, _WORKSPACE, _TABLE = "the output", "the workspace", "the table"
+_WORKSPACE, _TABLE = "workspace", "table"
 # Unlike the poison, it is a finite and positive number in every type.
 _RUBBISH = 0x3C
 
@@ -40,11 +40,15 @@ class ProblemOnDevice:
         self.problem = problem
         self._device, self._seed = device, seed
         self._operands = functools.cache(lambda exact: make_operands(problem, seed, exact=exact))
-        self._references: dict[tuple[bool, bool], Reference] = {}
+        self._references: dict[tuple[bool, bool], list[Reference]] = {}
         self._loaded: Operands = self._operands(False)
         # With the workspace and the table of the kernel that is running, if it has them.
-        self._buffers = {name: self._upload(array) for name, array in self._loaded.stored.items()}
-        self._buffers[_OUTPUT] = device.allocate(problem.output_bytes, writable=True)
+        self._buffers = {
+            each.name: device.allocate(each.stored_bytes, writable=True)
+            if each.is_written
+            else self._upload(self._loaded.stored[each.name])
+            for each in problem.tensors
+        }
 
     def close(self) -> None:
         for buffer in self._buffers.values():
@@ -53,7 +57,7 @@ class ProblemOnDevice:
     def prepare(self, rigour: Rigour, *, sampled: bool) -> None:
         """Work out the answers now, so that they don't count against a kernel's time limit."""
         for check in self._checks(rigour, sampled):
-            self._reference(check)
+            self._references_for(check)
 
     def measure(
         self,
@@ -66,7 +70,7 @@ class ProblemOnDevice:
         is_vendors: bool = False,
         sustained: bool = False,
     ) -> Measurement:
-        """Verify and time a kernel. If it fails, raise KernelError: the bench may be spoilt.
+        """Verify and time a kernel. If it fails, raise KernelError: the buffers may be spoilt.
 
         The vendor's operator gets a tolerance that allows partial sums in the output's type.
         """
@@ -85,7 +89,8 @@ class ProblemOnDevice:
         error, compared = self._check(call, replace(first, narrow_sums=is_vendors))
         timed = device.measure_time(call, sustained=sustained)
         if later:
-            with _saying("launched again, on inputs whose sums are exact"):
+            inputs = "inputs whose sums are exact" if self._operands(True).exact else "other inputs"
+            with _saying(f"launched again, on {inputs}"):
                 self._check(call, later[0])
         if rigour is Rigour.FINAL:
             self._move_buffers(self._loaded.stored | {_TABLE: table})
@@ -107,15 +112,15 @@ class ProblemOnDevice:
             )
         return checks
 
-    def _reference(self, check: _Check) -> Reference:
+    def _references_for(self, check: _Check) -> list[Reference]:
         if (key := (check.exact, check.sampled)) not in self._references:
             operands, truncating = self._operands(check.exact), self._device.truncates_sums
             self._references[key] = (
-                make_sample(self.problem, operands, self._seed, truncating=truncating)
+                make_samples(self.problem, operands, self._seed, truncating=truncating)
                 if check.sampled
-                else make_reference(self.problem, operands, truncating=truncating)
+                else make_references(self.problem, operands, truncating=truncating)
             )
-        return replace(self._references[key], narrow_sums=check.narrow_sums)
+        return [replace(each, narrow_sums=check.narrow_sums) for each in self._references[key]]
 
     def _call(self, kernel: LoadedKernel) -> Call:
         operands = [buffer for name, buffer in self._buffers.items() if name != _WORKSPACE]
@@ -143,7 +148,7 @@ class ProblemOnDevice:
 
     def _check(self, call: Call, check: _Check) -> tuple[float, int]:
         """Return the worst error, and how many elements were compared."""
-        if self._loaded.exact != check.exact:
+        if self._loaded is not self._operands(check.exact):
             self._loaded = self._operands(check.exact)
             for name, array in self._loaded.stored.items():
                 self._device.upload(self._buffers[name], array)
@@ -155,34 +160,46 @@ class ProblemOnDevice:
         for name, array in self._loaded.stored.items():
             if not self._holds(self._buffers[name], array):
                 raise KernelError(Status.HAZARD, f"out of range: wrote to the input {name}")
-        output = self._device.download(self._buffers[_OUTPUT], 0, self.problem.output_bytes)
-        return self._reference(check).check(output), self.problem.output_elements
+        errors = [
+            each.check(self._device.download(self._buffers[each.tensor.name], 0, each.tensor.bytes))
+            for each in self._references_for(check)
+        ]
+        return max(errors), self.problem.output_elements
 
     def _check_sample(self, call: Call, check: _Check) -> tuple[float, int]:
-        """Where all cores have a hand in every tile, as with split K, all have to compute."""
-        sample, output = self._reference(check), self._buffers[_OUTPUT]
+        """Check a sample, which the emulator first tries to compute with only some of its cores.
+
+        Where all cores have a hand in every tile, as with split K, all have to compute.
+        """
+        samples = self._references_for(check)
         for only_some in (True, False):
             has_gaps = self._device.compute_sample(only_some)
             self._run(call, check)
-            error, compared = check_sample(sample, self._device, output, has_gaps=has_gaps)
-            if compared:
+            results = [
+                check_sample(each, self._device, self._buffers[each.tensor.name], has_gaps=has_gaps)
+                for each in samples
+            ]
+            errors, counts = zip(*results, strict=True)
+            if all(counts):
                 break
-        return error, compared
+        return max(errors), sum(counts)
 
     def _run(self, call: Call, check: _Check) -> None:
         device, buffers = self._device, self._buffers
-        device.fill(buffers[_OUTPUT], POISON)
+        for output in self.problem.outputs:
+            device.fill(buffers[output.name], POISON)
         if _WORKSPACE in buffers and check.workspace_byte is not None:
             device.fill(buffers[_WORKSPACE], check.workspace_byte)
-        if (initial := self._loaded.initial_output) is not None:
-            device.upload(buffers[_OUTPUT], initial)
+        for name, initial in self._loaded.initial.items():
+            device.upload(buffers[name], initial)
         device.run(call)
         for name, buffer in buffers.items():
             if not device.guards_intact(buffer):
-                raise KernelError(Status.HAZARD, f"out of range: wrote to a guard band of {name}")
+                whose = name if len(name) == 1 else f"the {name}"
+                raise KernelError(Status.HAZARD, f"out of range: wrote to a guard band of {whose}")
 
     def _holds(self, buffer: Buffer, array: NDArray[Any]) -> bool:
-        """Compare in pieces that stay in the host's cache."""
+        """Say whether a buffer still holds an array, in pieces that fit the host's cache."""
         original = array.reshape(-1).view(np.uint8)
         for offset in range(0, buffer.bytes, _COMPARE_BYTES):
             piece = original[offset : offset + _COMPARE_BYTES]

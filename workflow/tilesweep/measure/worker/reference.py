@@ -2,51 +2,41 @@
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from tilesweep.core.errors import UserError
 from tilesweep.core.measurement import KernelError
-from tilesweep.core.problem import DType, Op, Problem
+from tilesweep.core.problem import DType, Problem
 from tilesweep.core.status import Status
+from tilesweep.core.tensor import Array, Tensor, Tolerance
 from tilesweep.measure.worker.exact_values import UNIT
-from tilesweep.measure.worker.operands import Operands
-from tilesweep.measure.worker.values import numpy_type
+from tilesweep.measure.worker.operands import Operands, View
 
 POISON = 0xFF
 """The byte that fills the output before a launch. It makes NaN in every floating-point type."""
 
-_EPSILON = {DType.FP16: 2.0**-10, DType.BF16: 2.0**-7, DType.FP32: 2.0**-23}
-# What the seven fp32 steps of GELU may lose, with an exponential that is a few units off.
-_GELU_EPSILON = 2.0**-18
 _SMALLEST_FP16 = 2.0**-24
 # Work goes in pieces of so many elements, so that it needs little memory beside its result.
 _MULTIPLIED, _COMPARED = 1 << 22, 1 << 18
 
-Floats = NDArray[np.floating[Any]]
-
 
 @dataclass(frozen=True)
 class Reference:
-    """The output's elements where some rows and some columns cross.
-
-    All are real numbers: `complex` has two columns for each of n, and `planar` two matrices for
-    each of the batch.
-    """
+    """The right values of one output, where some of its rows and some of its columns cross."""
 
     problem: Problem
+    tensor: Tensor
     rows: Sequence[int]
     """Counted through all of the output's matrices, as they lie in memory."""
     columns: Sequence[int]
-    expected: Floats
+    expected: Array
     """Flat."""
-    truncating: bool = False
-    """The device rounds its sums of 16-bit floats toward zero, as NVIDIA's tensor cores do."""
-    exact: bool = False
-    """The inputs are such that no sum is rounded."""
+    tolerance: Tolerance
     narrow_sums: bool = False
     """The parts of a split K may be summed in the output's type, as a vendor's operator does."""
 
@@ -55,14 +45,15 @@ class Reference:
 
         `output` has the bytes of this reference's elements, of which only the `wanted` count.
         """
-        actual = output.view(numpy_type(self.problem.kind.out_dtype))
+        actual, tolerance = output.view(self.tensor.dtype.numpy), self.tolerance
+        relative, absolute = np.float32(tolerance.relative), np.float32(tolerance.absolute)
         worst, wrong = 0.0, np.zeros(actual.size, np.bool_)
         slack = _narrow_sums_error(self.problem) if self.narrow_sums else 0.0
         for piece in _pieces(actual.size, _COMPARED):
-            expected = self.expected[piece].astype(_working_type(self.problem), copy=False)
+            expected = self.expected[piece].astype(working_type(self.tensor), copy=False)
             with np.errstate(invalid="ignore", over="ignore"):
                 errors = np.abs(actual[piece].astype(expected.dtype) - expected)
-                errors /= _tolerance(self.problem, expected, self.truncating, self.exact) + slack
+                errors /= np.abs(expected) * relative + absolute + slack
             if wanted is not None:
                 errors[~wanted[piece]] = 0
             worst = float(np.maximum(worst, errors.max()))
@@ -74,11 +65,12 @@ class Reference:
         detail = self._describe(actual, wrong, among)
         raise KernelError(Status.WRONG_RESULT, detail, worst if np.isfinite(worst) else None)
 
-    def _describe(self, actual: NDArray[Any], wrong: NDArray[np.bool_], among: int) -> str:
+    def _describe(self, actual: Array, wrong: NDArray[np.bool_], among: int) -> str:
         first = int(wrong.argmax())
-        sampled = "sampled " * (among < self.problem.output_elements)
+        elements = "sampled elements" if among < self.tensor.elements else "elements"
+        whose = f" of {self.tensor.name}" if len(self.problem.outputs) > 1 else ""
         detail = (
-            f"{wrong.sum()} of {among} {sampled}elements are wrong; the first, "
+            f"{wrong.sum()} of {among} {elements}{whose} are wrong; the first, "
             f"{self._locate(first)}, is {float(actual[first]):.5g} for "
             f"{float(self.expected[first]):.5g}"
         )
@@ -87,79 +79,117 @@ class Reference:
         return detail
 
     def _locate(self, index: int) -> str:
-        op, shape = self.problem.kind.op, self.problem.shape
+        tensor = self.tensor
         down, across = divmod(index, len(self.columns))
-        (matrix, row), column, part = divmod(self.rows[down], shape.m), self.columns[across], None
-        if op is Op.EINSUM:
-            row, matrix = divmod(self.rows[down], shape.batch)
-        elif op is Op.COMPLEX:
-            column, part = divmod(column, 2)
-        elif op is Op.PLANAR:
-            matrix, part = divmod(matrix, 2)
-        which = "" if part is None else f"the {('real', 'imaginary')[part]} part "
-        return f"{which}at matrix {matrix}, row {row}, column {column}"
+        flat = self.rows[down] * row_length(tensor) + self.columns[across]
+        place = [int(each) for each in np.unravel_index(flat, tensor.shape)]
+        if not set("mn") <= set(tensor.axes) <= set("bgmnp"):
+            return f"at {place}"
+        at = dict(zip(tensor.axes, place, strict=True))
+        part = f"the {('real', 'imaginary')[at['p']]} part " if "p" in at else ""
+        return f"{part}at matrix {at.get('g', at.get('b', 0))}, row {at['m']}, column {at['n']}"
 
 
-def is_filled_with(byte: int, values: NDArray[Any]) -> NDArray[np.bool_]:
+def is_filled_with(byte: int, values: Array) -> NDArray[np.bool_]:
     pattern = int.from_bytes(bytes([byte]) * values.itemsize)
     filled: NDArray[np.bool_] = values.view(f"u{values.itemsize}") == pattern
     return filled
 
 
-def make_reference(problem: Problem, operands: Operands, *, truncating: bool = False) -> Reference:
-    """For the whole output."""
-    width = output_width(problem)
-    rows = range(problem.output_elements // width)
-    expected = answer(problem, operands)
-    if operands.exact:
-        # It is the second reference that a worker holds, and the output's type loses nothing of it.
-        expected = expected.astype(numpy_type(problem.kind.out_dtype), copy=False)
-    return Reference(problem, rows, range(width), expected, truncating, operands.exact)
+def make_references(
+    problem: Problem, operands: Operands, *, truncating: bool = False
+) -> list[Reference]:
+    """Return the whole of each output.
+
+    `truncating` is for a device that rounds sums of 16-bit floats toward zero, as tensor cores do.
+    """
+    outputs = [View(np.empty(x.shape, working_type(x)), x.axes) for x in problem.outputs]
+    for group in operands.groups:
+        compute(problem, group.inputs, [each.cut(group.window) for each in outputs])
+    references = []
+    for tensor, output in zip(problem.outputs, outputs, strict=True):
+        expected, width = output.values.ravel(), row_length(tensor)
+        if operands.exact and tensor.dtype.bits > 8:
+            # A worker holds this beside the first reference, so it is kept small.
+            expected = expected.astype(tensor.dtype.numpy, copy=False)
+        tolerance = tolerance_of(problem, tensor, truncating=truncating, exact=operands.exact)
+        rows = range(tensor.elements // width)
+        references.append(Reference(problem, tensor, rows, range(width), expected, tolerance))
+    return references
 
 
-def output_width(problem: Problem) -> int:
-    """Count the real numbers in a row of the output."""
-    return problem.shape.n * (2 if problem.kind.op is Op.COMPLEX else 1)
+def row_length(tensor: Tensor) -> int:
+    """Count the numbers in a row of an output: those from its axis `n` on, or in its last."""
+    return math.prod(tensor.shape[tensor.axes.find("n") :])
 
 
-def answer(problem: Problem, operands: Operands) -> Floats:
-    """Multiply in float64, and return the products flat."""
-    op = problem.kind.op
-    precise = np.complex128 if op.parts > 1 else np.float64
-    sizes = [(len(a), a.shape[1], b.shape[2]) for a, b in operands.pairs]
-    ends = np.cumsum([np.prod(size) * op.parts for size in sizes])
-    result = np.empty(ends[-1], _working_type(problem))
-    for (a, b), size, flat in zip(operands.pairs, sizes, np.split(result, ends[:-1]), strict=True):
-        (count, m, n), k, parts = size, a.shape[2], _parts_of(flat, size, op)
-        side = _MULTIPLIED // op.parts // max(k, 2048)
-        stacks = _pieces(count, _MULTIPLIED // op.parts // max(m * k, k * n, m * n, 1))
-        for stack, columns in itertools.product(stacks, _pieces(n, side)):
-            right = b[stack, :, columns].astype(precise)
-            for rows in _pieces(m, side):
-                block = a[stack, rows].astype(precise) @ right
-                for addend in operands.addends:
-                    block += np.broadcast_to(addend, size)[stack, rows, columns]
-                for scale in operands.scales:
-                    block *= np.broadcast_to(scale, size)[stack, rows, columns].astype(np.float64)
-                parts[0][stack, rows, columns] = _gelu(block.real) if op is Op.GELU else block.real
-                if op.parts > 1:
-                    parts[1][stack, rows, columns] = block.imag
-    return result
+def working_type(tensor: Tensor) -> str:
+    """Return a type that holds an output exactly. float32 takes half the memory."""
+    return "float64" if tensor.dtype.is_integer and tensor.dtype.bits > 24 else "float32"
 
 
-def _working_type(problem: Problem) -> str:
-    """float32 holds any output but int32 exactly, in half the memory."""
-    return "float64" if problem.kind.out_dtype is DType.INT32 else "float32"
+def compute(problem: Problem, inputs: Sequence[View], outputs: Sequence[View]) -> None:
+    """Fill one group's outputs with what the op's reference makes of its inputs, in float64."""
+    spec = problem.kind.op.spec
+    if not any(each.values.size for each in outputs):
+        return
+    for arguments, targets in _blocks(problem, inputs, outputs):
+        with spec.blamed("reference"):
+            returned = spec.reference(problem, *arguments)
+            results = returned if isinstance(returned, tuple | list) else [returned]
+            if spec.file:
+                _check_results(problem, results, targets)
+        for target, result in zip(targets, results, strict=True):
+            target[...] = result
 
 
-def _parts_of(flat: Floats, size: tuple[int, int, int], op: Op) -> Floats:
-    """View an output along part, matrix, row and column."""
-    count, m, n = size
-    if op is Op.EINSUM:
-        return flat.reshape(1, m, count, n).swapaxes(1, 2)
-    if op is Op.COMPLEX:
-        return np.moveaxis(flat.reshape(count, m, n, 2), 3, 0)
-    return flat.reshape(count, op.parts, m, n).swapaxes(0, 1)
+def _blocks(
+    problem: Problem, inputs: Sequence[View], outputs: Sequence[View]
+) -> Iterator[tuple[list[Array], list[Array]]]:
+    """Yield the arguments for each call of the reference, and where its results go."""
+    if not problem.kind.op.spec.pointwise:
+        yield [each.values.astype(float) for each in inputs], [each.values for each in outputs]
+        return
+    sizes = dict.fromkeys("bmnk", 1)
+    for each in (*inputs, *outputs):
+        for axis, size in zip(each.axes, each.values.shape, strict=True):
+            sizes[axis] = max(size, sizes.get(axis, 1))
+    count, m, n, k = (sizes[axis] for axis in "bmnk")
+    elements = _MULTIPLIED // problem.kind.op.parts
+    side, matrices = elements // max(k, 2048), elements // max(m * k, k * n, m * n)
+    for stack, columns in itertools.product(_pieces(count, matrices), _pieces(n, side)):
+        band = {"b": stack, "n": columns}
+        # B is converted once for all of the rows, so no call may change it.
+        shared = {
+            at: each.cut(band).values.astype(float)
+            for at, each in enumerate(inputs)
+            if "m" not in each.axes
+        }
+        for values in shared.values():
+            values.flags.writeable = False
+        for rows in _pieces(m, side):
+            block = band | {"m": rows}
+            arguments = [
+                shared[at] if at in shared else each.cut(block).values.astype(float)
+                for at, each in enumerate(inputs)
+            ]
+            yield arguments, [each.cut(block).values for each in outputs]
+
+
+def _check_results(problem: Problem, results: Sequence[Any], targets: Sequence[Array]) -> None:
+    """Raise UserError if a user's reference returned what no kernel could match."""
+    names = [each.name for each in problem.outputs]
+    if len(results) != len(names):
+        raise UserError(f"it returned {len(results)} values for the outputs {', '.join(names)}")
+    for tensor, result, target in zip(problem.outputs, results, targets, strict=True):
+        if not isinstance(result, np.ndarray | np.generic):
+            raise UserError(f"{tensor.name} is a {type(result).__name__}, and not a numpy array")
+        if result.shape != target.shape:
+            raise UserError(f"{tensor.name} has the shape {result.shape}, and not {target.shape}")
+        if not np.can_cast(result.dtype, float):
+            raise UserError(f"{tensor.name} has the dtype {result.dtype}, and not real numbers")
+        if not np.isfinite(result).all():
+            raise UserError(f"{tensor.name} has NaN or infinity. Give an input its own draw")
 
 
 def _pieces(length: int, step: int) -> list[slice]:
@@ -167,13 +197,19 @@ def _pieces(length: int, step: int) -> list[slice]:
     return [slice(start, start + step) for start in range(0, length, step)]
 
 
-def _gelu(x: Floats) -> Floats:
-    """The tanh form, as PyTorch's approximate="tanh"."""
-    result: Floats = x * (1 + np.tanh(np.sqrt(2 / np.pi) * (x + 0.044715 * x**3))) / 2
-    return result
+def tolerance_of(problem: Problem, tensor: Tensor, *, truncating: bool, exact: bool) -> Tolerance:
+    """Return the usual tolerance of an output, or what the op makes of it."""
+    spec, usual = problem.kind.op.spec, _usual_tolerance(problem, tensor.dtype, truncating, exact)
+    if not spec.tolerance:
+        return usual
+    with spec.blamed("tolerance"):
+        own = spec.tolerance(problem, tensor, usual)
+        if not (isinstance(own, Tolerance) and 0 <= own.relative < 1 and own.absolute > 0):
+            raise UserError("it must return a Tolerance, with 0 <= relative < 1 and absolute > 0")
+    return own
 
 
-def _tolerance(problem: Problem, expected: Floats, truncating: bool, exact: bool) -> Floats:
+def _usual_tolerance(problem: Problem, output: DType, truncating: bool, exact: bool) -> Tolerance:
     """Allow one unit in the output's last place, and the error of summing K products in fp32.
 
     With inputs in [-1, 1), partial sums are about sqrt(K) / 3, and K roundings add up to about
@@ -188,15 +224,13 @@ def _tolerance(problem: Problem, expected: Floats, truncating: bool, exact: bool
 
     With exact inputs only an epilogue rounds, so K plays no part.
     """
-    kind = problem.kind
-    if kind.out_dtype is DType.INT32:
-        return np.full_like(expected, 0.5)
-    relative = max(_EPSILON[kind.out_dtype], _GELU_EPSILON if kind.op is Op.GELU else 0)
-    terms = problem.a_depth * kind.op.parts
-    drift = math.sqrt(terms) / 12 if truncating and kind.dtype.bytes == 2 else 0
-    summing = UNIT / 8 if exact else max(8, drift) * terms * _EPSILON[DType.FP32]
-    absolute = _SMALLEST_FP16 if kind.dtype is DType.INT8 else summing
-    return np.abs(expected) * np.float32(relative) + np.float32(absolute)
+    dtype, spec = problem.kind.dtype, problem.kind.op.spec
+    if output.is_integer:
+        return Tolerance(0, 0.5)
+    terms = problem.shape.k // spec.sparsity * spec.parts
+    drift = math.sqrt(terms) / 12 if truncating and dtype.bits == 16 else 0
+    summing = UNIT / 8 if exact else max(8, drift) * terms * DType.FP32.epsilon
+    return Tolerance(output.epsilon, _SMALLEST_FP16 if dtype.is_integer else summing)
 
 
 def _narrow_sums_error(problem: Problem) -> float:
@@ -206,5 +240,5 @@ def _narrow_sums_error(problem: Problem) -> float:
     of two million simulated elements was off by 6.3 sqrt(K) epsilon. In bf16 the result is a fifth
     of a usual element, so a wrong layout still shows.
     """
-    dtype = problem.kind.out_dtype
-    return 8 * math.sqrt(problem.a_depth) * _EPSILON[dtype] if dtype.bytes == 2 else 0.0
+    dtype, depth = problem.kind.out_dtype, problem.shape.k // problem.kind.op.spec.sparsity
+    return 8 * math.sqrt(depth) * dtype.epsilon if dtype.bits == 16 else 0.0

@@ -11,13 +11,16 @@ import signal
 import sys
 import threading
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
+from tilesweep.core.errors import UserError
 from tilesweep.core.measurement import CardError, KernelError, Measurement, Rigour
-from tilesweep.core.problem import Kind, Problem, Shape
+from tilesweep.core.problem import Kind, Op, Problem, Shape
 from tilesweep.core.status import Status
 from tilesweep.measure.worker.device_library import DeviceLibrary, bare_call
 from tilesweep.measure.worker.problem_on_device import ProblemOnDevice
+from tilesweep.ops.users import ops_in
 
 # The first launches pay for loading the kernel onto the card.
 _TIMED_LAUNCHES = 3
@@ -29,7 +32,7 @@ class Worker:
     def __init__(self, open_device: Callable[..., DeviceLibrary] = DeviceLibrary) -> None:
         self._open_device = open_device
         self._device: DeviceLibrary | None = None
-        self._bench: ProblemOnDevice | None = None
+        self._on_device: ProblemOnDevice | None = None
 
     def open(self, **arguments: Any) -> Measurement:
         self._device = self._open_device(**arguments)
@@ -55,18 +58,19 @@ class Worker:
         self, problem: dict[str, Any], seed: int, sampled: bool, rigour: str
     ) -> Measurement:
         assert self._device
-        if self._bench and self._bench.problem != problem_from(problem):
-            self._bench.close()
-            self._bench = None
-        self._bench = self._bench or ProblemOnDevice(self._device, problem_from(problem), seed)
-        self._bench.prepare(Rigour(rigour), sampled=sampled)
+        wanted = problem_from(problem)
+        if self._on_device and self._on_device.problem != wanted:
+            self._on_device.close()
+            self._on_device = None
+        self._on_device = self._on_device or ProblemOnDevice(self._device, wanted, seed)
+        self._on_device.prepare(Rigour(rigour), sampled=sampled)
         return Measurement(Status.OK)
 
     def measure(
         self, library: str, name: str, arguments: list[int], rigour: str, **options: bool
     ) -> Measurement:
-        assert self._bench
-        return self._bench.measure(library, name, arguments, rigour=Rigour(rigour), **options)
+        assert self._on_device
+        return self._on_device.measure(library, name, arguments, rigour=Rigour(rigour), **options)
 
     def answer(self, request: dict[str, Any]) -> Measurement:
         try:
@@ -81,7 +85,11 @@ class Worker:
 
 
 def problem_from(record: dict[str, Any]) -> Problem:
+    """Read a request's problem, and declare its op if that is a user's."""
     kind = Kind.from_row(record["kind"])
+    if file := record["op_file"]:
+        for spec in ops_in(Path(file), record["op_sha256"]):
+            Op.declare(spec)
     return Problem(kind, Shape(**record["shape"]), tuple(record["groups"]))
 
 
@@ -105,6 +113,8 @@ def serve(worker: Worker) -> None:
             reply = worker.answer(json.loads(requests.get())).to_record()
         except CardError as error:
             reply = {"card_error": str(error)}
+        except UserError as error:
+            reply = {"user_error": str(error)}
         print(json.dumps(reply), file=replies, flush=True)
 
 

@@ -24,7 +24,10 @@ class Timing:
 
 
 def time_until_stable(launch: Callable[[int], list[float]]) -> Timing:
-    """`launch` runs the kernel so many times, and returns each run's microseconds."""
+    """Time a kernel until its median is stable.
+
+    `launch` runs it so many times, and returns each run's microseconds.
+    """
     launch(WARM_UP_LAUNCHES)
     samples: list[float] = []
     while True:
@@ -36,7 +39,7 @@ def time_until_stable(launch: Callable[[int], list[float]]) -> Timing:
 
 
 def possible_times(times_us: list[float]) -> list[float]:
-    """Return them, or raise KernelError if one can't be a time."""
+    """Return the times, or raise KernelError if one can't be a time."""
     for time_us in times_us:
         if not 0 < time_us < math.inf:
             raise KernelError(Status.DEVICE_FAULT, f"the timer reported {time_us} us")

@@ -26,7 +26,7 @@ class Tolerances:
 
     @classmethod
     def of(cls, config: Mapping[str, Any]) -> "Tolerances":
-        """Unless it is set, a shape may lose 5%, or as much as the workload if that is more."""
+        """Read a sweep's config. By default a shape may lose 5%, or the total if that is more."""
         total, shape = config.get("export_tolerance", 0.02), config.get("export_shape_tolerance")
         if shape is None:
             return cls(total, max(USUAL_SHAPE_TOLERANCE, total))
@@ -34,13 +34,13 @@ class Tolerances:
 
     @property
     def spares_baselines(self) -> bool:
-        """No shape gets slower than its baseline, unless the user has asked for fewer kernels."""
+        """Say whether each shape must match its baseline, as it must unless its limit is raised."""
         return self.shape is not None and self.shape <= USUAL_SHAPE_TOLERANCE
 
 
 @dataclass(frozen=True)
 class Choice:
-    """Both maps are by the position of a problem in `best`, and each problem is in one of them."""
+    """The kernel of each problem, or why it has none, by the problem's position in `best`."""
 
     picks: dict[int, Row]
     """Rows of measurements, or of the manifest's `baselines`."""
@@ -92,7 +92,10 @@ def cover_within(
 def choose(
     best: pd.DataFrame, measurements: pd.DataFrame, baselines: Sequence[Row], tolerances: Tolerances
 ) -> Choice:
-    """`baselines` are the manifest's: those from outside the tables that beat a winner."""
+    """Pick the fewest kernels within the tolerances, and decline the problems that have none.
+
+    `baselines` are the manifest's: those from outside the tables that beat a winner.
+    """
     best = best.assign(problem=range(len(best)))
     winners = best[is_verified(best) & ~vendor_won(best)]
     # Problems that differ only in their groups' sizes can't be told apart in `measurements`.

@@ -19,7 +19,7 @@ _ROUNDING = 1 + 1e-9
 @dataclass(frozen=True)
 class Cover:
     kernels: dict[int, str]
-    """By problem."""
+    """The kernel that each problem gets."""
     exact: bool
     """No smaller set exists, nor a faster one of this size. Either way it meets the tolerances."""
 
@@ -27,7 +27,9 @@ class Cover:
 def find_cover(
     rows: pd.DataFrame, counts: Counts, tolerance: float, shape_tolerance: float | None
 ) -> Cover:
-    """`rows` has `problem`, `kernel` and `time_us`. Their order doesn't matter.
+    """Return the fewest kernels that are within the tolerances.
+
+    `rows` has `problem`, `kernel` and `time_us`. Their order doesn't matter.
 
     Kernels that share a source count as one, so each problem keeps its best run-time axes.
     """

@@ -16,7 +16,10 @@ class _TooHardError(Exception):
 
 
 def solve_exactly(costs: Costs, found: Chosen) -> Chosen | None:
-    """`found` is within the tolerance. Return None if proving the best would take too long."""
+    """Return the best cover, or None if proving it would take too long.
+
+    `found` is one that is within the tolerance.
+    """
     if found.sum() == 1:
         return _best_single(costs)
     if len(costs.share) == costs.problems:
@@ -61,7 +64,7 @@ def _undominated_pairs(costs: Costs) -> Indices:
 
 
 def _fastest_of_size(costs: Costs, pairs: Indices, size: int) -> Chosen | None:
-    """The variables say which pairs are used, and then which kernels."""
+    """Solve the integer program, whose variables say which pairs are used, then which kernels."""
     # Most small sweeps never get here, and this import is slow.
     from scipy import optimize, sparse
 

@@ -34,7 +34,7 @@ class Costs:
         return pairs[np.diff(self.problem[pairs], prepend=-1) > 0]
 
     def total(self, chosen: Chosen) -> float:
-        """A set is within the tolerance if this is at most 1."""
+        """Return what a set loses, as a share of the tolerance."""
         pairs = self.assign(chosen)
         return float(self.share[pairs].sum()) + _UNSERVED * (self.problems - len(pairs))
 

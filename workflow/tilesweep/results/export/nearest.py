@@ -6,7 +6,7 @@ from enum import StrEnum
 
 import numpy as np
 
-from tilesweep.core.problem import MAX_DIMENSION, Op, Problem
+from tilesweep.core.problem import MAX_DIMENSION, Problem
 from tilesweep.families.enumeration import legal_for_problem
 from tilesweep.families.family import Family
 from tilesweep.families.registry import all_families
@@ -37,6 +37,7 @@ _PORTED = {
 
 
 def limit_of(name: str) -> Limit:
+    """Return what a family asks of an untuned shape."""
     family = all_families().get(name)
     if family and family.struct:
         return Limit.TUNED_ONLY
@@ -83,5 +84,5 @@ def _sizes(problem: Problem) -> tuple[int, ...]:
 
 def _elements(problem: Problem) -> tuple[int, int, int]:
     batch, m, n, k, groups = _sizes(problem)
-    weights = groups if problem.kind.op is Op.GROUPED_M else batch
+    weights = groups if problem.kind.op.grouped_axis == "m" else batch
     return batch * m * k, weights * k * n, problem.output_matrices * m * n

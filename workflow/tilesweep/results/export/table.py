@@ -1,6 +1,7 @@
 """The dispatch table: dispatch.json, from which the header and the README are rendered too."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
 from typing import Any
 
 import pandas as pd
@@ -8,13 +9,14 @@ import pandas as pd
 from tilesweep import __version__
 from tilesweep.backends.export import ExportTarget, KernelSource
 from tilesweep.core.kernel import source_name
-from tilesweep.core.problem import Kind, Shape
+from tilesweep.core.problem import Kind, Problem, Shape
 from tilesweep.core.status import Source
 from tilesweep.hardware.processor import Processor
 from tilesweep.results.export.choice import Choice, Row, Tolerances, vendor_won
 from tilesweep.results.export.nearest import limit_of
 from tilesweep.results.export.sources import arguments_in, tile_in
 from tilesweep.store.columns import PROBLEM_COLUMNS
+from tilesweep.store.manifest import Manifest
 
 FORMAT_VERSION = 1
 
@@ -53,6 +55,17 @@ def make_table(
         "kernels": [_kernel(each, vendor) for each in sources],
         "problems": problems,
     }
+
+
+def with_operands(table: Table, manifest: Manifest) -> Table:
+    """Add the user's ops to a table, and each problem's operands."""
+    problems = []
+    for index, row in enumerate(table["problems"]):
+        shape = Shape(row["batch"], row["m"], row["n"], row["k"])
+        # The operands depend on the number of groups, and not on their sizes.
+        facts = manifest.facts(index, Problem(Kind.from_row(row), shape, (1,) * row["groups"]))
+        problems.append(row | {"operands": [asdict(each) for each in facts.operands]})
+    return table | {"problems": problems, "ops": {op: asdict(x) for op, x in manifest.ops.items()}}
 
 
 def origin_of(rows: pd.DataFrame, chip: Processor) -> Table:

@@ -18,7 +18,7 @@ def render_template(name: str, context: dict[str, Any], vendors: Path | None = N
 
 
 def _c_string(text: str | None) -> str:
-    """Unlike a hexadecimal escape, an octal one can't swallow the character after it."""
+    """Return a C string literal. Unlike a hexadecimal escape, an octal one has a fixed length."""
     if text is None:
         return "nullptr"
     escaped = re.sub(rb"[^\w .,:;=+()'-]", lambda byte: b"\\%03o" % ord(byte[0]), text.encode())
@@ -26,7 +26,7 @@ def _c_string(text: str | None) -> str:
 
 
 def _markdown(text: str | None) -> str:
-    """An underscore inside a word is never markup, and layers' names are full of them."""
+    """Escape text for one line of Markdown. An underscore inside a word is no markup, and stays."""
     line = " ".join((text or "").split())
     markup = r"[^\w .,;=+()'-]|(?<![^\W_])_|_(?![^\W_])|(?<=www)\."
     return re.sub(markup, lambda mark: f"&#{ord(mark[0])};", line)

@@ -20,17 +20,16 @@ from tilesweep.store.columns import PROBLEM_COLUMNS
 FORMAT_VERSION = 1
 
 _MEMBER = re.compile(r"([A-Za-z_]\w*(\[\d+\])*\.)*[A-Za-z_]\w*(\[\d+\])*", re.ASCII)
-_ENUMS = {"op": Op, "dtype": DType, "out_dtype": DType, "layout": Layout}
 _SIZES = ("batch", "m", "n", "k")
 
 
 def tiling_files(
     best: pd.DataFrame, chip: Processor, families: Mapping[str, Family] | None = None
 ) -> dict[str, bytes]:
-    """`best` has each family's fastest verified kernel for each problem.
+    """Return the header and the JSON of each family with a struct, by their paths.
 
-    Rows are passed over if their family has no struct, or is not in `families`, which are the
-    bundled ones by default.
+    `best` has each family's fastest verified kernel for each problem. Rows are passed over if their
+    family is not in `families`, which are the bundled ones by default.
     """
     families = all_families() if families is None else families
     files = {}
@@ -100,8 +99,9 @@ def _tiling(family: Family, struct: Struct, row: Row, chip: Processor) -> Row:
 
 
 def _key(tiling: Row) -> list[int]:
-    """What the header sorts by and searches for."""
-    numbers = [list(members).index(tiling[column]) for column, members in _ENUMS.items()]
+    """Return the numbers that the header sorts by and searches for."""
+    kind = Kind.from_row(tiling)
+    numbers = [kind.op.number, kind.dtype.number, kind.out_dtype.number, kind.layout.number]
     return numbers + [int(tiling[size]) for size in _SIZES]
 
 

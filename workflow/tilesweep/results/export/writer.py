@@ -3,6 +3,7 @@
 import functools
 import json
 from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
 
 from tilesweep.backends.export import ExportTarget, KernelSource
@@ -12,10 +13,11 @@ from tilesweep.results.export.choice import Tolerances, choose
 from tilesweep.results.export.leaders import tiling_leaders
 from tilesweep.results.export.nearest import Limit
 from tilesweep.results.export.sources import check_has_its_headers, gather_sources
-from tilesweep.results.export.table import Table, make_table
+from tilesweep.results.export.table import Table, make_table, with_operands
 from tilesweep.results.export.text import render_template
 from tilesweep.results.export.tilings import tiling_files
 from tilesweep.store.manifest import read_manifest
+from tilesweep.store.op_records import OpRecord
 from tilesweep.store.results import read_table
 
 TABLE = "dispatch.json"
@@ -33,7 +35,7 @@ _TEMPLATES = {
 def write_export(
     folder: Path, sources: Path, out: Path, tolerances: Tolerances | None = None
 ) -> None:
-    """`folder` has a sweep's tables and manifest, whose tolerances are the default."""
+    """Write the export of the sweep in `folder` to `out`. The tolerances default to the sweep's."""
     manifest = read_manifest(folder)
     vendor = backend_of(manifest.config.get("arch") or "a2").export_target(manifest)
     tolerances = tolerances or Tolerances.of(manifest.config)
@@ -45,7 +47,10 @@ def write_export(
     for kernel in kernels if libraries is None else ():
         check_has_its_headers(kernel)
     table = make_table(best, choice, kernels, vendor, tolerances)
-    files = _files(table, kernels, vendor, libraries or {})
+    described = with_operands(table, manifest)
+    files = _files(described, kernels, vendor, libraries or {})
+    # The docs describe a bundled op's operands, and only this file can describe a user's.
+    files[TABLE] = (json.dumps(described if manifest.ops else table, indent=2) + "\n").encode()
     files |= tiling_files(tiling_leaders(best, rows, manifest), vendor.chip)
     for name, content in files.items():
         (out / name).parent.mkdir(parents=True, exist_ok=True)
@@ -53,11 +58,12 @@ def write_export(
 
 
 def describe_export(out: Path) -> str:
+    """Return a line for the summary on what an export has."""
     filled = [
         x for x in sorted(out.glob("tilings/*.json")) if json.loads(x.read_bytes())["tilings"]
     ]
     headers = [f"tilings/{path.stem}.h" for path in filled]
-    tilings = f"; tilings for your own operator in {' and '.join(headers)}" * bool(headers)
+    tilings = f"; tilings for your own operator in {' and '.join(headers)}" if headers else ""
     return _summary(json.loads((out / TABLE).read_bytes())) + tilings
 
 
@@ -74,20 +80,28 @@ def _summary(table: Table) -> str:
 
 
 def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
+def _all_ops(table: Table) -> dict[str, Table]:
+    """Return the bundled ops and the user's, each with the name of its constant in C.
+
+    A user's has a prefix of its own, so that no name can clash with the header's others.
+    """
+    bundled = {op: asdict(OpRecord.of(op)) | {"constant": f"TILESWEEP_{op.upper()}"} for op in Op}
+    own = {op: x | {"constant": f"TILESWEEP_OP_{op.upper()}"} for op, x in table["ops"].items()}
+    return bundled | own
 
 
 def _files(
     table: Table, kernels: Sequence[KernelSource], vendor: ExportTarget, libraries: Table
 ) -> dict[str, bytes]:
     context = table | vendor.context(kernels) | {"summary": _summary(table), "chip": vendor.chip}
-    context |= {"Op": Op, "DType": DType, "Layout": Layout, "Limit": Limit}
+    context |= {"all_ops": _all_ops(table), "DType": DType, "Layout": Layout, "Limit": Limit}
     context |= {"max_groups": MAX_GROUPS, "libraries": libraries}
 
     render = functools.partial(render_template, vendors=vendor.templates)
-    files = {TABLE: (json.dumps(table, indent=2) + "\n").encode()}
-    for name, template in _TEMPLATES.items():
-        files[name] = render(f"vendor/{template}", context)
+    files = {name: render(f"vendor/{template}", context) for name, template in _TEMPLATES.items()}
     for each in kernels:
         files |= {each.file: each.content} | each.headers
     return files | vendor.files(context, render)

@@ -14,6 +14,7 @@ from tilesweep.results.report.wording import shortened
 from tilesweep.results.shipping import is_slower_than_baseline
 from tilesweep.store.columns import axes_of
 from tilesweep.store.manifest import Manifest
+from tilesweep.store.op_records import ProblemFacts
 
 UNTRIED = (Status.NOT_RUN, Status.NOT_BUILT)
 
@@ -37,6 +38,7 @@ class ProblemEntry:
     index: int
     """Its row in `best`."""
     problem: Problem
+    facts: ProblemFacts
     label: str
     count: int
     status: str
@@ -74,7 +76,7 @@ def entries_of(best: pd.DataFrame, manifest: Manifest) -> list[ProblemEntry]:
     axes = axes_of(best.columns)
     rows = best.astype(object).where(best.notna(), None).to_dict("records")
     entries = [
-        _entry(index, row, tuple(described["groups"]), axes)
+        _entry(index, row, tuple(described["groups"]), axes, manifest)
         for index, (row, described) in enumerate(zip(rows, manifest.problems, strict=True))
     ]
     place = {str(source): number for number, source in enumerate(Source)}
@@ -83,15 +85,19 @@ def entries_of(best: pd.DataFrame, manifest: Manifest) -> list[ProblemEntry]:
     )
 
 
-def _entry(index: int, row: Row, groups: tuple[int, ...], axes: list[str]) -> ProblemEntry:
+def _entry(
+    index: int, row: Row, groups: tuple[int, ...], axes: list[str], manifest: Manifest
+) -> ProblemEntry:
     shape = Shape(row["batch"], row["m"], row["n"], row["k"])
     problem = Problem(Kind.from_row(row), shape, groups)
+    facts = manifest.facts(index, problem)
     time_us, tflops = row["time_us"], row["tflops"]
     if row["status"] in UNTRIED and row["source"] == Source.PREDICTED and row["predicted_us"]:
-        time_us, tflops = row["predicted_us"], problem.flops / row["predicted_us"] / 1e6
+        time_us, tflops = row["predicted_us"], facts.flops / row["predicted_us"] / 1e6
     return ProblemEntry(
         index=index,
         problem=problem,
+        facts=facts,
         label=row["label"] or "",
         count=1 if row["count"] is None else int(row["count"]),
         status=row["status"],

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from tilesweep.core.problem import Kind, Op
+from tilesweep.core.problem import Kind
 from tilesweep.results.report.entries import ProblemEntry
 from tilesweep.store.manifest import Manifest
 
@@ -19,7 +19,7 @@ def roofline(entries: Sequence[ProblemEntry], manifest: Manifest) -> dict[str, A
         {
             "problem": each.index,
             "dtype": _rate_name(each.problem.kind),
-            "intensity": each.problem.flops / each.problem.read_bytes,
+            "intensity": each.facts.flops / each.facts.read_bytes,
             "tflops": each.tflops,
         }
         for each in timed
@@ -36,11 +36,15 @@ def roofline(entries: Sequence[ProblemEntry], manifest: Manifest) -> dict[str, A
 
 
 def _rate_name(kind: Kind) -> str:
-    return f"{kind.dtype} 2:4" if kind.op is Op.SPARSE else kind.dtype
+    return f"{kind.dtype} 2:4" if _sparsity(kind) > 1 else kind.dtype
+
+
+def _sparsity(kind: Kind) -> int:
+    return kind.op.spec.sparsity if kind.op.is_bundled else 1
 
 
 def _peak_tflops(chip: dict[str, float], kind: Kind) -> float:
     """Return the chip's peak for a kind. A sparse product counts the zeros that it skips."""
     cores = chip.get("sms") or chip["cube_cores"]
-    macs = cores * chip[_RATE_BY_WIDTH[kind.dtype.bytes]] * (2 if kind.op is Op.SPARSE else 1)
+    macs = cores * chip[_RATE_BY_WIDTH[kind.dtype.bytes]] * _sparsity(kind)
     return 2 * macs * chip["clock_mhz"] / 1e6

@@ -11,13 +11,6 @@ from tilesweep.core.problem import MAX_DIMENSION, DType
 _BLANKS = frozenset({"", "-", "\N{EN DASH}", "\N{EM DASH}", "n/a", "na", "nan", "none", "null"})
 # Those that reorder text count as controls, and a lone surrogate can't be written to a file.
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-_DTYPES = {
-    DType.FP16: ("fp16", "float16", "f16", "half"),
-    DType.BF16: ("bf16", "bfloat16"),
-    DType.FP32: ("fp32", "float32", "f32", "float", "single"),
-    DType.INT8: ("int8", "i8", "s8"),
-    DType.INT32: ("int32", "i32", "s32"),
-}
 _FP8 = re.compile(r"(mx|hi)?(fp|float|b?f)8\w*|e[45]m[23]\w*")
 _OTHER_DTYPE = re.compile(
     r"(mx|nv)?(fp|float|f)(4|6|64)(_\w+)?|(u?int|[ius])(4|8|16|32|64)|[th]f32|double|bool"
@@ -121,8 +114,8 @@ def duration(name: str, text: str, decimal_comma: bool) -> float | None:
 def dtype_of(text: str) -> DType:
     """Return the dtype that a cell names. Raises Skip for a real type that tilesweep lacks."""
     name = re.sub(r"^(\w+\.)+|^(dt|acl)_|_t$", "", text)
-    for dtype, spellings in _DTYPES.items():
-        if re.sub(r"[ _-]", "", name) in spellings:
+    for dtype in DType:
+        if re.sub(r"[ _-]", "", name) in (dtype, dtype.numpy_name, *dtype.spellings):
             return dtype
     if _FP8.fullmatch(name):
         raise Skip("tilesweep has no fp8")

@@ -1,7 +1,7 @@
 """Parsing one row of a shape table. Its cells have been through `plain`, and none is empty."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from tilesweep.core.errors import UserError
@@ -12,9 +12,7 @@ from tilesweep.workloads.tally import GemmCall
 
 Row = Mapping[str, str]
 
-_OPS = {op.value: op for op in Op} | dict.fromkeys(
-    ("matmul", "mm", "bmm", "addmm", "linear", "batchmatmul", "batch_matmul"), Op.GEMM
-)
+_GEMM_NAMES = ("matmul", "mm", "bmm", "addmm", "linear", "batchmatmul", "batch_matmul")
 _COMPLEX64 = re.compile(r"(\w+\.|dt_)?(complex64|cfloat)|c10::complex<float>")
 _TRANSPOSED = dict.fromkeys(("0", "0.0", "false", "f", "no", "n", "否"), "r") | dict.fromkeys(
     ("1", "1.0", "true", "t", "yes", "y", "是"), "c"
@@ -27,12 +25,13 @@ _ORDERS = (
 )
 
 
-def call_of(row: Row, decimal_comma: bool) -> GemmCall:
+def call_of(row: Row, decimal_comma: bool, ops: Sequence[Op]) -> GemmCall:
     shape = _shape(row, decimal_comma)
     layout, groups = _layout(row), _groups(row)
-    op = _OPS.get(re.sub(r"[ -]", "_", row.get("op", "")))
+    name = re.sub(r"[ -]", "_", row.get("op", ""))
+    op = Op(name) if name in ops else Op.GEMM if name in _GEMM_NAMES else None
     if "op" in row and not op:
-        raise Skip(f"the op {quoted(row['op'])} is none of {', '.join(Op)}")
+        raise Skip(f"the op {quoted(row['op'])} is none of {', '.join(ops)}")
     cells = (row[column] for column in ("dtype", "dtype_a", "dtype_b") if column in row)
     types = [each for cell in cells for each in _items(cell, ";,/")]
     out = row.get("out_dtype")

@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from tilesweep.core.errors import UserError
+from tilesweep.core.problem import Op
 from tilesweep.workloads.files.cells import Skip, as_text, duration, plain, quoted, whole
 from tilesweep.workloads.files.columns import SHAPE_COLUMNS, positions
 from tilesweep.workloads.files.grid import TOTALS, Grid, as_wide_as, listed
@@ -72,8 +73,8 @@ def _is_remark(filled: list[str], sizes: list[str]) -> bool:
 
 
 @lru_cache(maxsize=4096)
-def _call(cells: tuple[tuple[str, str], ...], decimal_comma: bool) -> GemmCall:
-    return call_of(dict(cells), decimal_comma)
+def _call(cells: tuple[tuple[str, str], ...], decimal_comma: bool, ops: tuple[Op, ...]) -> GemmCall:
+    return call_of(dict(cells), decimal_comma, ops)
 
 
 def _add(cells: dict[str, str], decimal_comma: bool, tally: Tally) -> None:
@@ -84,7 +85,7 @@ def _add(cells: dict[str, str], decimal_comma: bool, tally: Tally) -> None:
     count = whole("count", row.pop("count", "1"), 0, MAX_COUNT, decimal_comma)
     time_us = duration("profile_us", row.pop("profile_us", ""), decimal_comma)
     try:
-        call = _call(tuple(row.items()), decimal_comma)
+        call = _call(tuple(row.items()), decimal_comma, tally.ops)
         if not count:
             raise Skip("the count is 0")
     except Skip as reason:

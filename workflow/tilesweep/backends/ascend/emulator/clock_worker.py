@@ -8,7 +8,6 @@ from tilesweep.core.measurement import Measurement
 from tilesweep.core.problem import Problem
 from tilesweep.core.status import Status
 from tilesweep.measure.worker.device_library import Buffer, LoadedKernel
-from tilesweep.measure.worker.operands import stored_bytes
 from tilesweep.measure.worker.server import Worker, problem_from, serve
 
 
@@ -36,8 +35,8 @@ class ClockWorker(Worker):
         while self._operands:
             device.free(self._operands.pop())
         self._problem = problem_from(problem)
-        self._operands = [device.allocate(n, writable=False) for n in stored_bytes(self._problem)]
-        self._operands.append(device.allocate(self._problem.output_bytes, writable=True))
+        for each in self._problem.tensors:
+            self._operands.append(device.allocate(each.stored_bytes, writable=each.is_written))
         return Measurement(Status.OK)
 
     def measure(

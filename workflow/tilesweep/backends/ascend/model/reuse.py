@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tilesweep.backends.ascend.model.schedule import Share, Swizzle, tile_rows
-from tilesweep.core.problem import Op, Problem
+from tilesweep.core.problem import Problem
 from tilesweep.families.tile_use import Floats, Tiling
 from tilesweep.hardware.chip import Chip
 
@@ -31,7 +31,7 @@ def reuse_of(
     """Return how L2 reuses A, and how it reuses B."""
     shape, size = problem.shape, problem.kind.dtype.bytes
     # A group with no rows doesn't read its weights.
-    weights = sum(map(bool, problem.groups)) if problem.kind.op is Op.GROUPED_M else 1
+    weights = sum(map(bool, problem.groups)) if problem.kind.op.grouped_axis == "m" else 1
     matrices = problem.output_matrices * weights
     depth_bytes = shape.k * shape.batch / problem.output_matrices * size
     rows, columns = tile_rows(problem, tile.m) / weights, np.ceil(shape.n / tile.n)

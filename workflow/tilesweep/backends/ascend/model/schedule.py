@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from tilesweep.core.problem import Op, Problem
+from tilesweep.core.problem import Problem
 from tilesweep.families.family import Schedule
 from tilesweep.families.tile_use import Floats, Tiling, padded
 
@@ -74,7 +74,7 @@ def busiest_share(
 
 def tile_rows(problem: Problem, tile_m: Floats) -> Floats:
     """Return how many rows of tiles an output matrix has, over all of its groups."""
-    if problem.kind.op is not Op.GROUPED_M:
+    if problem.kind.op.grouped_axis != "m":
         return np.ceil(problem.shape.m / tile_m)
     return pieces_of(problem.groups, tile_m)
 
@@ -108,7 +108,7 @@ def _deal_tiles(problem: Problem, m: Floats, n: Floats, swizzle: Swizzle, cores:
     shape = problem.shape
     rows, columns = tile_rows(problem, m), np.ceil(shape.n / n)
     tiles = problem.output_matrices * rows * columns
-    heights = problem.groups if problem.kind.op is Op.GROUPED_M else (shape.m,)
+    heights = problem.groups if problem.kind.op.grouped_axis == "m" else (shape.m,)
     mean_area = padded(np.array(heights)).sum() / rows * padded(shape.n) / columns
     dealt = np.stack([tiles, np.ceil(tiles / cores), shape.m / rows, shape.n / columns, mean_area])
     if len(heights) > 1:

@@ -22,13 +22,11 @@ from tilesweep.backends.ascend.model.schedule import (
     tile_rows,
 )
 from tilesweep.backends.ascend.model.traffic import Lines, Traffic, strided, whole_bursts
-from tilesweep.core.problem import DType, Op, Problem
+from tilesweep.core.problem import DType, Problem
 from tilesweep.families.family import Family, Schedule
 from tilesweep.families.tile_use import FRACTAL_SIDE, Floats, Tiling, axis, padded, translated
 from tilesweep.hardware.chip import ACCUMULATOR_BYTES, Chip
 
-# How often the epilogue's vector instructions pass over a tile's sums.
-_VECTOR_PASSES = {Op.QUANT: 4, Op.GELU: 8}
 _FRACTAL_ROW_BYTES = 32
 _BYTES_PER_LISTED_GROUP = 8
 
@@ -120,12 +118,11 @@ def _count(kernels: pd.DataFrame, problem: Problem, chip: Chip, family: Family) 
         a, b = _kept_in_l1(a, axis(design, "a_reuse")), _kept_in_l1(b, axis(design, "b_reuse"))
 
     # The vector cores take sums from global memory, not from L0C.
-    passes = _VECTOR_PASSES.get(Op.QUANT if kind.op.dequantises else kind.op, 0)
+    passes = kind.op.spec.vector_passes
     keeps_sums = passes > 0 or family.schedule is Schedule.SPLIT_K
     stored = ACCUMULATOR_BYTES if keeps_sums else kind.out_dtype.bytes
-    outputs = problem.output_bytes / kind.out_dtype.bytes
-    # GELU keeps all of its sums. Dequantising reuses a few tiles of them, which stay in L2.
-    written = problem.output_bytes + outputs * ACCUMULATOR_BYTES * (kind.op is Op.GELU)
+    outputs = problem.output_matrices * shape.m * shape.n
+    written = problem.output_bytes + outputs * ACCUMULATOR_BYTES * kind.op.spec.keeps_all_sums
     lines = Lines(shape.n * stored, shape.n * stored, chip.burst_bytes)
     # With int8 on A2, the unit flag would stay set.
     has_unit_flag = family.unit_flag and (kind.dtype, chip.core_version) != (DType.INT8, 2201)
@@ -168,7 +165,7 @@ def joined(parts: Sequence[Work], order: Ints | slice = slice(None)) -> Work:
 
 def _steps(problem: Problem, tile: Tiling, depth: Floats) -> tuple[Floats, Floats, Floats]:
     """Return a block's steps through L1, its slices through L0, and the depth of the last step."""
-    if problem.kind.op is Op.GROUPED_K:
+    if problem.kind.op.grouped_axis == "k":
         groups = len(problem.groups)
         steps = np.maximum(pieces_of(problem.groups, tile.k) / groups, 1)
         slices = np.maximum(pieces_of(problem.groups, tile.slice_k) / groups, 1)
@@ -183,7 +180,7 @@ def _loads(
 ) -> tuple[Traffic, Traffic]:
     """Return what a block reads of A and of B."""
     shape, layout, size = problem.shape, problem.kind.layout, problem.kind.dtype.bytes
-    depths = problem.groups if problem.kind.op is Op.GROUPED_K else (shape.k,)
+    depths = problem.groups if problem.kind.op.grouped_axis == "k" else (shape.k,)
     along_k = Lines(-(-shape.k // len(depths)) * size, math.gcd(*depths) * size, chip.burst_bytes)
 
     def load(extent: int, piece: Floats, mean: Floats, *, k_is_contiguous: bool) -> Traffic:

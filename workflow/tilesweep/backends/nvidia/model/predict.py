@@ -13,7 +13,7 @@ from tilesweep.backends.nvidia.model.occupancy import (
     warps_of,
 )
 from tilesweep.backends.nvidia.model.tiles import Blocks, why_not_modelled
-from tilesweep.core.problem import Op, Problem
+from tilesweep.core.problem import Problem
 from tilesweep.families.family import Family, Ints
 from tilesweep.families.tile_use import Floats
 from tilesweep.hardware.gpu import THREADS_PER_WARP, Gpu
@@ -168,7 +168,7 @@ def _with_stream_k(blocks: Blocks, problem: Problem, gpu: Gpu) -> Blocks:
 
 
 def _peak_macs(problem: Problem, gpu: Gpu) -> float:
-    return gpu.macs_per_cycle(problem.kind.dtype) * (2 if problem.kind.op is Op.SPARSE else 1)
+    return gpu.macs_per_cycle(problem.kind.dtype) * problem.kind.op.spec.sparsity
 
 
 def _is_simt(blocks: Blocks) -> Floats:
@@ -218,6 +218,7 @@ def _load_cycles(blocks: Blocks, problem: Problem) -> Floats:
     """Return the cycles to issue one step's loads from global memory. Narrow ones take more."""
     sizes = traffic.Sizes.of(problem)
     elements = (blocks.tile_m * sizes.a / sizes.b + blocks.tile_n) * blocks.tile_k
-    planes = 2 if problem.kind.op is Op.PLANAR else 1
+    # The parts of a complex number take a load each, unless they lie side by side.
+    planes = 1 if problem.tensors[0].axes.endswith("p") else problem.kind.op.parts
     loads = planes * elements / (blocks.alignment * THREADS_PER_WARP)
     return loads * _WARP_LOAD_CYCLES * (not blocks.warp_specialised)

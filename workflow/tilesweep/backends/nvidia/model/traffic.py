@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tilesweep.backends.nvidia.model.tiles import Blocks
-from tilesweep.core.problem import Op, Problem
+from tilesweep.core.problem import Problem
 from tilesweep.families.tile_use import Floats
 from tilesweep.hardware.gpu import Gpu
 
@@ -27,7 +27,8 @@ class Sizes:
         kind = problem.kind
         each = kind.dtype.bytes * kind.op.parts
         # Half of a sparse A is stored, with two bits of metadata for each stored element.
-        a = each / 2 + 1 / 8 if kind.op is Op.SPARSE else each
+        sparsity = kind.op.spec.sparsity
+        a = each / sparsity + 1 / 8 if sparsity > 1 else each
         return cls(a, each, kind.out_dtype.bytes * kind.op.parts)
 
 

@@ -1,0 +1,22 @@
+"""A product over each group's share of K, with dense matrices and an output of its own."""
+
+from tilesweep.core.problem import Layout, OpSpec, Problem
+from tilesweep.core.tensor import Tensor
+from tilesweep.ops.operands import matrix_a, matrix_b, output, product
+
+
+def tensors(problem: Problem) -> list[Tensor]:
+    return [matrix_a(problem), matrix_b(problem), output(problem, axes="gmn")]
+
+
+OPS = [
+    OpSpec(
+        "grouped_k",
+        tensors,
+        product,
+        pointwise=True,
+        number=2,
+        grouped_axis="k",
+        usual_layout=Layout.CR,
+    )
+]

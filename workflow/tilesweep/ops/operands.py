@@ -1,0 +1,85 @@
+"""The operands that most ops have. Users' ops import these too."""
+
+from dataclasses import replace
+from typing import Any
+
+from tilesweep.core.errors import UserError
+from tilesweep.core.problem import DType, Layout, Problem
+from tilesweep.core.tensor import Array, Tensor
+
+DEQUANTISED: dict[str, Any] = {
+    "usual_dtype": DType.INT8,
+    "usual_layout": Layout.RC,
+    "out_dtypes": (DType.FP16, DType.BF16),
+    "vector_passes": 4,
+}
+"""The fields of an op whose int8 product the vector cores scale to a 16-bit float."""
+
+_FRACTAL_ROWS, _FRACTAL_BYTES = 16, 32
+
+
+def operand(
+    problem: Problem, name: str, axes: str, dtype: DType | None = None, **fields: Any
+) -> Tensor:
+    """Return a tensor with the problem's sizes: `bmn` is batch x m x n, and `b1n` a row of each.
+
+    Its type is the problem's `dtype`, unless another is given.
+    """
+    sizes = problem.sizes
+    if unknown := set(axes) - sizes.keys():
+        raise UserError(f"{name} has an axis {min(unknown)!r}, which is none of {''.join(sizes)}")
+    shape = tuple(sizes[axis] for axis in axes)
+    return Tensor(name, dtype or problem.kind.dtype, shape, axes, **fields)
+
+
+def output(
+    problem: Problem, name: str = "output", axes: str = "bmn", dtype: DType | None = None
+) -> Tensor:
+    """Return an output, of the problem's `out_dtype` unless another is given."""
+    return operand(problem, name, axes, dtype or problem.kind.out_dtype, role="out")
+
+
+def matrix_a(problem: Problem, axes: str = "bmk", dtype: DType | None = None) -> Tensor:
+    """Return A, in the problem's layout."""
+    return operand(problem, "A", axes, dtype, transposed=not problem.kind.layout.a_row_major)
+
+
+def matrix_b(problem: Problem, axes: str = "bkn", dtype: DType | None = None) -> Tensor:
+    """Return B, in the problem's layout."""
+    layout = problem.kind.layout
+    b = operand(problem, "B", axes, dtype, transposed=layout.b_transposed)
+    if not layout.b_nz:
+        return b
+    *_, rows, columns = (b.shape[at] for at in b.order)
+    row_bytes = -(-columns * b.dtype.bits // 8)
+    padded = (rows + -rows % _FRACTAL_ROWS) * (row_bytes + -row_bytes % _FRACTAL_BYTES)
+    return replace(b, pack=_to_nz, packed_bytes=b.elements // (rows * columns) * padded)
+
+
+def scales(problem: Problem, name: str, axes: str, dtype: DType, usual: float) -> Tensor:
+    """Return scales whose test values are from a half to one and a half times `usual`.
+
+    1/128 for each int8 factor gives the output the range of other dtypes'. Beside exact inputs they
+    are near 1/16, so that two of them times a result of 1 are still a normal fp16.
+    """
+    return replace(
+        operand(problem, name, axes, dtype),
+        draw=lambda random, shape: (0.5 + random.random(shape)) * usual,
+        draw_exact=lambda random, shape: (0.5 + random.random(shape)) / 16,
+    )
+
+
+def product(problem: Problem, a: Array, b: Array) -> Array:
+    """Return A x B: the reference of an op with no epilogue."""
+    return a @ b
+
+
+def _to_nz(values: Array) -> Array:
+    """Cut matrices into columns 32 bytes wide, padded with zeros to whole fractals of 16 rows."""
+    import numpy as np
+
+    *_, rows, columns = values.shape
+    width = _FRACTAL_BYTES // values.itemsize
+    padding = (0, 0), (0, -rows % _FRACTAL_ROWS), (0, -columns % width)
+    padded = np.pad(values.reshape(-1, rows, columns), padding)
+    return padded.reshape(*padded.shape[:2], -1, width).swapaxes(1, 2)
