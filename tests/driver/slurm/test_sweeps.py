@@ -156,3 +156,12 @@ def test_the_nightly_script_runs_as_a_slurm_job(cluster, user, monkeypatch):
     (folder,) = user.folder.glob("results/nightly-????-??-??")
     assert list(measurements(folder)["status"]) == ["ok"] * 6
     assert len(jobs(cluster, "profile")) == 1
+
+
+def test_jobs_on_other_nodes_check_a_users_op(cluster, user):
+    keys = [f"family_dir={ROOT}/config/examples/ops", "families=gated_mlp", "space=wide"]
+    done = user.sweep("--profile", "slurm", "device=emulator", *keys)
+    assert done.returncode == 0, done.stderr
+    rows = measurements(user.results)
+    assert (set(rows["op"]), set(rows["status"])) == ({"silu_mul"}, {"ok"})
+    assert set(rows["host"]) <= {"n1", "n2", "n3", "n4"}
