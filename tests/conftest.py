@@ -1,14 +1,17 @@
+import fcntl
 import os
 import shutil
 import sys
 import tempfile
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from loopback_cluster import Cluster, why_unavailable
 from support import ROOT, SMALL_SWEEP, Lab, wrap_compiler
+from tilesweep.backends.ascend.toolchain import emulator
 from tilesweep.backends.ascend.toolchain.emulator import build_runtime
 from tilesweep.cli.main import main
 from tilesweep.stages.in_process import run_stages
@@ -52,11 +55,15 @@ def catlass():
 
 @pytest.fixture(scope="session")
 def runtime_cache(tmp_path_factory):
-    """A cache that holds the emulator and nothing else."""
-    folder = tmp_path_factory.mktemp("runtime")
-    build_runtime(host_compiler(), Cache(folder))
-    with pytest.MonkeyPatch.context() as patch:
+    """A cache that holds the emulator and nothing else. All of xdist's workers share it."""
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "runtime"
+    with folder.with_suffix(".lock").open("w") as lock, pytest.MonkeyPatch.context() as patch:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        built = build_runtime(host_compiler(), Cache(folder))
+        # The wrapper calls the same compiler, so it would build the same libraries.
         wrap_compiler(patch)
+        patch.setattr(emulator, "_build", Mock(side_effect=[built.linked, built.device]))
         build_runtime(host_compiler(), Cache(folder))
     return folder
 

@@ -54,7 +54,7 @@ def test_with_no_prior_the_seed_decides_what_is_tried(sweep):
 
 
 def test_what_cannot_run_takes_one_round_beside_what_can(sweep):
-    config = {"search": "guided", "shapes": None, "families": None, "budget": 4}
+    config = {"search": "guided", "op": "gemm,gelu", "families": None, "budget": 4}
     rows = measurements(sweep(**config, space=SMALL_SWEEP["space"] | {"l1_m": [32, 64, 96]}))
     assert set(rows.loc[rows["op"] == "gelu", "round"]) == {0}
     assert ((rows["op"] == "gelu").sum(), rows["round"].max()) == (4, 1)

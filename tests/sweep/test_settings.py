@@ -76,20 +76,38 @@ def test_the_resolved_config_gives_the_same_sweep(pairs):
     assert resolve.resolve(resolve.load_settings(first.config)).fingerprint == first.fingerprint
 
 
-def test_the_default_problems():
-    shapes = [str(problem) for problem in resolved().problems]
-    assert shapes[:3] == [f"{s} fp16 rr" for s in ("256x512x1024", "16x4096x4096", "256x4096x4096")]
+@pytest.mark.parametrize("arch", ["a2", "a3", "950"])
+def test_the_default_problems_are_few_and_all_run_without_catlass(arch):
+    sweep = resolved(f"arch={arch}")
+    shapes = "256x512x1024", "16x4096x4096", "128x1024x4096"
+    assert [str(problem) for problem in sweep.problems] == [f"{s} fp16 rr" for s in shapes]
+    for problem in sweep.problems:
+        assert any(each.family in sweep.toolchains for each in sweep.selection.serving(problem))
 
 
 @pytest.mark.parametrize("arch", ["a2", "a3", "950"])
 @pytest.mark.parametrize("space", ["wide", "mstuner"])
-def test_the_default_problems_reach_every_family(arch, space):
+def test_the_default_problems_reach_every_family_that_is_asked_for(arch, space):
     expected = {
         name
         for name, family in all_families().items()
         if arch in family.archs and (space == "wide" or family.mstuner)
     }
-    assert resolved(f"arch={arch}", f"space={space}").selection.families.keys() == expected
+    named = [f"families={','.join(expected)}"] if space == "wide" else []
+    sweep = resolved(f"arch={arch}", f"space={space}", "device=none", *named)
+    assert sweep.selection.families.keys() == expected
+
+
+@pytest.mark.parametrize(
+    ("pairs", "ops"),
+    [
+        (["op=gelu,grouped_m"], {"gelu", "grouped_m"}),
+        (["dtype=bf16"], {"gemm"}),
+        (["dtype=int8", "out_dtype=bf16"], {"quant"}),
+    ],
+)
+def test_the_default_problems_are_of_other_ops_only_if_the_keys_ask_for_them(pairs, ops):
+    assert {problem.kind.op for problem in resolved(*pairs).problems} == ops
 
 
 @pytest.mark.parametrize(

@@ -24,7 +24,7 @@ from tilesweep.driver.survey_retries import SurveyRetries
 from tilesweep.driver.targets import take_results_as_targets
 from tilesweep.driver.terminal import Terminal
 from tilesweep.stages.resume import prepare
-from tilesweep.stages.survey import Finding, Request
+from tilesweep.stages.survey import Request, SurveyResult
 from tilesweep.stages.work.run import Run, claim
 from tilesweep.stages.work.workspace import Workspace
 from tilesweep.store.cache import Cache
@@ -151,7 +151,7 @@ class Driver:
         """On a cluster, only after the survey."""
         if not self._sweep:
             assert self._run
-            finding = load(self._run.survey_file, Finding)
+            finding = load(self._run.survey_file, SurveyResult)
             if finding.error:
                 # Snakemake takes this for Ctrl-C, and calls `end`.
                 self._refusal = finding.error

@@ -27,7 +27,7 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Finding:
+class SurveyResult:
     fingerprint: str = ""
     error: str = ""
     """Of a kind that another node would not mend. The job succeeds, so that it is not retried."""
@@ -48,6 +48,6 @@ def survey(run_folder: Workspace) -> None:
         another_may_do = is_looking or len(run.refused_nodes()) < _PATIENCE
         if isinstance(error, SlurmError) or (isinstance(error, NodeError) and another_may_do):
             raise
-        save(run.survey_file, Finding(error=str(error)))
+        save(run.survey_file, SurveyResult(error=str(error)))
     else:
-        save(run.survey_file, Finding(sweep.fingerprint))
+        save(run.survey_file, SurveyResult(sweep.fingerprint))

@@ -86,7 +86,7 @@ def select(settings: Settings, chip: Processor) -> Selection:
     given = {key: values for key in _KEYS if (values := getattr(settings, key))}
     requests = [dict(zip(given, pick, strict=True)) for pick in itertools.product(*given.values())]
 
-    usual = {_usual_op(family, settings) for family in families}
+    usual = {family.op for family in families}
     ops = dict.fromkeys(
         op for family in families for op in family.ops if op in (settings.op or usual)
     )
@@ -120,18 +120,6 @@ def select_for(kinds: Sequence[Kind], settings: Settings, chip: Processor) -> Se
         for family, _ in _offers_to_sweep([offer for offer in offers if offer[1] == kind], settings)
     ]
     return Selection(folders, variants, settings.space, settings.kernels)
-
-
-def _usual_op(family: Family, settings: Settings) -> Op:
-    """Return the op that a family is tuned on if the settings name none.
-
-    With no families or shapes either, one with a run-time tiling gets its second op, since it
-    wouldn't join the sweep of `gemm`.
-    """
-    showcase = not (settings.families or settings.shapes) and settings.space == "wide"
-    return (
-        family.more_kinds[0].op if family.struct and family.more_kinds and showcase else family.op
-    )
 
 
 def _offers_to_sweep(offers: list[Offer], settings: Settings) -> list[Offer]:
