@@ -89,7 +89,7 @@ def _print_table(
 def _problem_cell(row: Row) -> str:
     """Describe a problem in short lines, with its label."""
     cell = re.sub(r" (?=\d+x)|(?<=\d) (?=[a-z]+\d+ )|, ", "\n", describe_problem(row))
-    label = str(row["label"]) if pd.notna(row["label"]) else ""
+    label: str = row["label"] if pd.notna(row["label"]) else ""
     if len(label) > _LONGEST_LABEL:
         label = label[: _LONGEST_LABEL - 3] + "..."
     return f"{cell} {label}".rstrip()
