@@ -1,7 +1,7 @@
 # make run                         tune the default problems
 # make run CONFIG='shapes=64x64x64'  pass config keys
 # make test                        lint, check types and run the tests
-# make test-long                   the slow tests: killed sweeps, full disks, a Slurm cluster
+# make test-long                   the slow tests: most whole sweeps, faults and a Slurm cluster
 # make bench [ONLY=replay,guided]  run the benchmarks, and list the missed targets at the end
 # make check-gpu                   on an NVIDIA GPU: verify every kind, and compare with cuBLAS
 # make check-gpu PHASE=verify TABLES=out  one phase, verify or tune, with its tables in out/
@@ -18,6 +18,8 @@ WHEELS = $(wildcard gpu-wheels)
 BIN := .venv/bin
 # The lock file pins every package, and pyproject.toml says which of them are needed.
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c requirements.lock -e
+# Each core has a test of its own, so numpy's threads would only spin.
+PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest
 PYTHONS := python3 python3.14 python3.13 python3.12 python3.11 python
 NATIVE := $(shell find workflow/tilesweep/native -name '*.h' -o -name '*.cpp' -o -name '*.cu')
 
@@ -27,10 +29,10 @@ run: .venv/has-run bytecode
 	PATH="$$PATH:workflow/tilesweep/driver/fallback" $(BIN)/snakemake --cores 64 --config arch=a2 $(CONFIG)
 
 test: lint bytecode
-	$(BIN)/pytest --numprocesses auto --maxprocesses 8
+	$(PYTEST) --numprocesses auto --maxprocesses 8
 
 test-long: .venv/has-dev bytecode
-	$(BIN)/pytest --long -m long --numprocesses 2
+	$(PYTEST) --long -m long --numprocesses 2
 
 # With a folder of wheels, it runs on the host's own Python, and needs no index and no .venv.
 check-gpu: $(if $(WHEELS),,.venv/has-cuda)

@@ -1,6 +1,7 @@
 import itertools
 import sys
 
+from tilesweep.driver import job_client
 from tilesweep.stages.work.workspace import Workspace
 
 # The folder is two wildcards, because on a cluster only a job can work out the fingerprint.
@@ -30,7 +31,7 @@ def work_of(wildcards):
 
 def job_words(stage, folder):
     """Return a job's command. `script:` would fail when the path of Python has a space in it."""
-    return [sys.executable, "-P", "-m", "tilesweep.driver.job_client", stage, str(folder)]
+    return [sys.executable, "-P", job_client.__file__, stage, str(folder)]
 
 
 def job_command(stage):

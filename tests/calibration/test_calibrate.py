@@ -102,6 +102,7 @@ def test_a_sweep_is_fitted_only_if_it_was_measured(tilesweep, sweep):
     assert load_calibration("calibration.yaml")["a2"]["launch_cycles"] > 15000
 
 
+@pytest.mark.long
 def test_a_sweep_gives_its_calibration_to_model_and_emulator_and_records_it(sweep, tmp_path):
     cycles = constants_of("a2")["launch_cycles"] + 5 * CHIP.clock_mhz
     file = tmp_path / "slow.yaml"
@@ -156,6 +157,7 @@ def test_bad_input_is_refused(tilesweep, content, arguments, words):
     assert words in said
 
 
+@pytest.mark.long
 def test_the_shipped_constants_are_what_the_documented_command_gives(tilesweep):
     files = (shared_file(f"data/timings/{each}_timings.csv") for each in ("tile", "shape"))
     assert tilesweep("calibrate", "--from-scratch", *map(str, files))[0] == 0

@@ -59,6 +59,7 @@ def test_a_sweep_then_idle_runs_then_a_change(user):
     assert changed.stdout.count(f"the earlier results, in results/.earlier/{kept.name}/") == 1
 
 
+@pytest.mark.long
 def test_snakemake_takes_values_as_they_were_typed(user):
     """Left to itself, it reads this name as 20260101, and merges the two spaces."""
     done = user.snakemake("name=2026_01_01", "space={l1_k: 4096}", "device=none", "search=guided")
@@ -67,6 +68,7 @@ def test_snakemake_takes_values_as_they_were_typed(user):
     assert set(zip(rows["l1_m"], rows["l1_n"], strict=True)) == {(16, 16)}
 
 
+@pytest.mark.long
 def test_a_dry_run_writes_no_results(user):
     done = user.snakemake(flags=["--dry-run"])
     assert done.returncode == 0, done.stderr
@@ -90,6 +92,7 @@ def test_commands_that_only_look_change_nothing(user):
                 assert done.stdout.lstrip().startswith("digraph")
 
 
+@pytest.mark.long
 def test_a_target_of_another_sweep_is_refused(user):
     done = user.snakemake(flags=["results/nightly/best.csv"])
     assert (done.returncode, "Add --config name=nightly" in done.stderr) == (1, True)
@@ -130,6 +133,7 @@ def test_forcing_every_job_loses_nothing(user):
         ("space={l1_m: [4096]}", "fits_l0c"),
     ],
 )
+@pytest.mark.long
 def test_bad_input_stops_before_any_work(user, pair, words):
     for done in (user.snakemake(pair), user.tilesweep("run", pair)):
         assert done.returncode != 0
@@ -218,6 +222,7 @@ def test_the_wheel_carries_the_workflow(user, tmp_path):
     assert list(measurements(user.results)["status"]) == ["ok"] * 6
 
 
+@pytest.mark.long
 def test_a_host_without_which_can_sweep(user, tmp_path):
     (tmp_path / "bin").mkdir()
     (tmp_path / "bin/bash").symlink_to(shutil.which("bash"))

@@ -153,7 +153,7 @@ def test_sm75_has_two_stages_and_no_bf16(tilesweep):
     status, text = tilesweep("space", "arch=sm75", "dtype=bf16", "families=cutlass_tensorop")
     assert status == 1
     assert "No selected family supports op=gemm dtype=bf16" in text
-    status, text = tilesweep("space", "arch=sm75", "dtype=bf16")
+    status, text = tilesweep("space", "arch=sm75", "dtype=bf16", "shapes=1x4096x4096")
     assert (status, re.findall(r"cutlass_\w+", text)) == (0, ["cutlass_gemv", "cutlass_simt"])
 
 

@@ -81,6 +81,7 @@ def test_rows_on_both_sides_of_the_stride_limit(lab, layout, size):
         assert_ok(lab.run(kernel(layout=layout), problem(*shape, layout=layout)))
 
 
+@pytest.mark.long
 def test_gcc_builds_the_emulator_and_the_kernel_to_the_same_result(lab, tmp_path, monkeypatch):
     if not shutil.which("g++"):
         pytest.skip("g++ is not installed")

@@ -68,6 +68,7 @@ def test_status_and_neighbours(lab, fault, status, words):
     assert lab.run(KERNEL, PROBLEM) == before
 
 
+@pytest.mark.long
 def test_a_hang_times_out_and_its_process_is_gone(lab):
     expected = lab.run(KERNEL, PROBLEM)
     others = set(psutil.Process().children())

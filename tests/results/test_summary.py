@@ -10,6 +10,7 @@ from tilesweep.results.labels import legends_of
 
 
 @pytest.mark.parametrize("device", ["emulator", "none"])
+@pytest.mark.long
 def test_kernels_that_all_fail_to_compile_leave_no_winner(
     sweep, tilesweep, tmp_path, monkeypatch, device
 ):

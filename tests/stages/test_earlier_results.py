@@ -61,6 +61,7 @@ def test_the_replaced_sweep_is_kept_whole_with_the_users_files(sweep, changes):
     assert not damage_in(folder)
 
 
+@pytest.mark.long
 def test_a_sweep_in_which_nothing_works_keeps_the_good_one(sweep, monkeypatch):
     before = contents(folder := sweep())
     wrap_compiler(monkeypatch, "for source in sources: source.write_text('#error spoilt')")
@@ -69,6 +70,7 @@ def test_a_sweep_in_which_nothing_works_keeps_the_good_one(sweep, monkeypatch):
     assert list(map(contents, earlier(folder))) == [before]
 
 
+@pytest.mark.long
 def test_every_command_opens_a_kept_sweep(sweep, tmp_path):
     sweep()
     (kept,) = earlier(folder := sweep(**OTHER))
@@ -99,6 +101,7 @@ def test_work_done_again_with_the_same_outcome_keeps_no_copy(sweep):
 
 
 @pytest.mark.parametrize("edited", ["best.csv", "sources/*"])
+@pytest.mark.long
 def test_an_edited_table_or_source_is_kept_when_it_is_put_right(sweep, edited):
     next((folder := sweep()).glob(edited)).write_text("mine")
     before = contents(folder)
@@ -149,6 +152,7 @@ def test_results_on_a_mount_point_are_refused_before_any_work(sweep, monkeypatch
     assert contents(folder) == before
 
 
+@pytest.mark.long
 def test_results_that_cannot_be_moved_stay_and_the_same_command_ends_the_job(sweep, monkeypatch):
     before, rename = contents(folder := sweep()), Path.rename
 
@@ -186,6 +190,7 @@ def publish_until_killed(work, steps):
 
 
 @pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
+@pytest.mark.long
 def test_a_kill_at_any_moment_of_publishing_leaves_the_old_results_whole(
     sweep, unpublished, tmp_path
 ):

@@ -44,6 +44,7 @@ def test_each_fault_costs_one_row_and_only_passing_ones_are_retried(sweep, monke
 @pytest.mark.parametrize(
     ("code", "status"), [("return;", "wrong_result"), ("not C++", "compile_failed")]
 )
+@pytest.mark.long
 def test_when_no_kernel_works_the_sweep_fails_and_still_has_its_tables(
     sweep, tmp_path, monkeypatch, code, status
 ):
@@ -57,6 +58,7 @@ def test_when_no_kernel_works_the_sweep_fails_and_still_has_its_tables(
 
 
 @pytest.mark.parametrize("writer", ["write_export", "write_report"])
+@pytest.mark.long
 def test_the_tables_are_published_even_if_what_is_made_from_them_fails(sweep, monkeypatch, writer):
     folder = sweep(shapes="16x16x16")
     with monkeypatch.context() as patch:

@@ -53,6 +53,7 @@ def test_only_kernels_that_passed_it_are_exported_at_any_tolerance(sweep, tilesw
     assert sizes[0] > sizes[-1] == 1
 
 
+@pytest.mark.long
 def test_a_right_kernel_wins_however_many_wrong_ones_are_faster(sweep, monkeypatch):
     monkeypatch.setattr("tilesweep.stages.measuring.tried._RUNNERS_UP_AT_ONCE", 2)
     monkeypatch.setattr("tilesweep.sweep.resolve.is_large", lambda _: True)

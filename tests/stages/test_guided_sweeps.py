@@ -10,6 +10,7 @@ WIDE = {"search": "guided", "space": "wide", "shapes": "256x512x256"}
 
 
 @pytest.mark.parametrize("budget", [1, 2, 9])
+@pytest.mark.long
 def test_the_budget_is_spent_and_includes_the_default_tile(sweep, budget):
     folder = sweep(**WIDE, budget=budget)
     rows = measurements(folder)
@@ -37,6 +38,7 @@ def test_a_budget_above_the_space_tries_all_of_it(sweep):
     assert len(measurements(sweep(search="guided", budget=1000))) == 6
 
 
+@pytest.mark.long
 def test_a_search_stops_early_unless_min_gain_is_0(sweep):
     config = WIDE | {"shapes": "32x32x64", "budget": 40}
     stopped, spent = (sweep(**config, name=f"g{n}", min_gain=n / 100) for n in (5, 0))
@@ -44,6 +46,7 @@ def test_a_search_stops_early_unless_min_gain_is_0(sweep):
     assert best(stopped)["time_us"].item() <= 1.01 * best(spent)["time_us"].item()
 
 
+@pytest.mark.long
 def test_with_no_prior_the_seed_decides_what_is_tried(sweep):
     config = WIDE | {"shapes": "64x64x64", "budget": 4, "prior": "none"}
     first, second = (measurements(sweep(**config, name=f"s{n}", seed=n)) for n in (0, 1))
@@ -60,6 +63,7 @@ def test_what_cannot_run_takes_one_round_beside_what_can(sweep):
     assert ((rows["op"] == "gelu").sum(), rows["round"].max()) == (4, 1)
 
 
+@pytest.mark.long
 def test_a_kernel_that_does_not_compile_is_not_tried_on_another_problem(sweep, monkeypatch):
     config = {"search": "guided", "budget": 5, "shapes": "16x32x64,64x256x64"}
     rounds = measurements(sweep(**config)).pivot(index="kernel", columns="m", values="round")

@@ -22,6 +22,7 @@ def _all_are_large(monkeypatch):
     monkeypatch.setattr(resolve, "is_large", lambda _: True)
 
 
+@pytest.mark.long
 def test_times_are_those_of_full_runs_and_only_the_winner_is_checked_in_full(sweep, monkeypatch):
     folder = sweep()
     rows, winner = measurements(folder), best(folder).iloc[0]
@@ -76,6 +77,7 @@ def test_a_kernel_that_the_export_shares_is_checked_in_full_on_each_problem(swee
     assert json.loads((folder / "manifest.json").read_text())["config"]["export_tolerance"] == 0.9
 
 
+@pytest.mark.long
 def test_a_cached_failure_in_full_outranks_a_cached_sample(sweep, monkeypatch):
     slowest = measurements(sweep()).sort_values("time_us")["kernel"].iloc[-1]
     spoil_second_core(monkeypatch, [slowest])

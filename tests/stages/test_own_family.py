@@ -34,6 +34,7 @@ def test_the_command_in_the_docs(sweep, monkeypatch):
     assert set(rows["status"]) == {"ok"}
 
 
+@pytest.mark.long
 def test_it_competes_with_bundled_families_and_an_edit_is_rebuilt(sweep, folder):
     space = {"side": [32], "l1_m": [32], "l1_n": [32], "l1_k": [64], "l0_k": [32]}
     config = {"family_dir": str(folder), "families": "one_stage,ascendc*", "layout": "rc"}

@@ -43,6 +43,7 @@ def sweep_with(sweep, folder):
     ],
     ids=["by its full path", "beside the template", "on CPATH", "after a comment"],
 )
+@pytest.mark.long
 def test_an_edited_header_is_compiled_again(sweep_with, folder, tmp_path, monkeypatch, includes):
     if "<knob" in includes:
         monkeypatch.setenv("CPATH", str(folder))
@@ -66,6 +67,7 @@ def test_an_edited_header_is_compiled_again(sweep_with, folder, tmp_path, monkey
     ["#define QUOTED(x) #x\n#define KNOB QUOTED(%s)", '#define KNOB "%s"'],
     ids=["pieced together", "written out"],
 )
+@pytest.mark.long
 def test_a_header_that_a_macro_names_is_pinned(sweep_with, folder, tmp_path, naming):
     (knob := tmp_path / "knob.h").write_text(RIGHT)
     (folder / "names.h").write_text(naming % knob)
@@ -82,6 +84,7 @@ def test_a_header_that_a_macro_names_is_pinned(sweep_with, folder, tmp_path, nam
         sweep_with(includes)
 
 
+@pytest.mark.long
 def test_a_failure_in_a_header_is_cached_until_it_is_mended(sweep_with, folder, tmp_path):
     (folder / "knob.h").write_text("#error unfinished")
     for name, work in (("first", (1, 0, 0, 0)), ("second", (0, 1, 0, 0))):
@@ -92,6 +95,7 @@ def test_a_failure_in_a_header_is_cached_until_it_is_mended(sweep_with, folder, 
     assert best(sweep_with('#include "knob.h"', name="second"))["status"].item() == "ok"
 
 
+@pytest.mark.long
 def test_the_export_builds_what_was_verified_once_the_originals_are_gone(
     sweep_with, folder, tmp_path
 ):

@@ -79,6 +79,7 @@ def test_merged_parts_equal_the_whole_sweep(results, tmp_path):
         ("cache", "not a sweep's folder"),
     ],
 )
+@pytest.mark.long
 def test_what_does_not_belong_together_is_refused(results, tmp_path, second, words):
     folders = [results / name for name in ("a2-part1of3", second, "a2-part3of3") if name]
     with pytest.raises(UserError, match=words):

@@ -30,6 +30,7 @@ MORE_TILES = SMALL_SWEEP["space"] | {"l0_k": [32, 64]}
     ],
     ids=lambda value: next(iter(value)) if isinstance(value, dict) else "",
 )
+@pytest.mark.long
 def test_a_change_costs_only_what_it_touches(sweep, changes, work):
     sweep()
     folder = sweep(**changes)
@@ -87,6 +88,7 @@ def test_a_damaged_cache_changes_no_result(sweep, cache_dir, damaged):
     pd.testing.assert_frame_equal(measurements(folder), first)
 
 
+@pytest.mark.long
 def test_a_guided_plan_does_not_depend_on_the_cache(sweep, cache_dir):
     guided = {"search": "guided", "budget": 6, "space": MORE_TILES}
     sweep(space=MORE_TILES)

@@ -89,6 +89,7 @@ def test_a_problem_with_no_legal_tile_is_refused(tune):
         tune(shapes="64x64x64", space={"blocks": [4]})
 
 
+@pytest.mark.long
 def test_the_export_has_one_source_and_each_problems_own_arguments(tune):
     results = tune(shapes="96x128x64,160x128x64", space={"side": [32], "blocks": [1, 3, 5]})
     exported = table(results / "export")
@@ -100,6 +101,7 @@ def test_the_export_has_one_source_and_each_problems_own_arguments(tune):
 
 @pytest.mark.parametrize("search", ["exhaustive", "guided"])
 @pytest.mark.parametrize("blocks", [4, 5])
+@pytest.mark.long
 def test_an_illegal_choice_of_the_heuristic_never_runs(tune, amend, search, blocks):
     amend("problem.shape.m // 32,", f"{blocks},")
     results = tune(shapes="96x128x64", search=search, min_gain=0)

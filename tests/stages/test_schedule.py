@@ -58,6 +58,7 @@ def days_later(monkeypatch, days):
     monkeypatch.setattr(time, "time", lambda: time.time_ns() / 1e9)
 
 
+@pytest.mark.long
 def test_only_measurements_beyond_max_age_are_taken_again(sweep, monkeypatch):
     sweep()
     days_later(monkeypatch, 2)
@@ -68,6 +69,7 @@ def test_only_measurements_beyond_max_age_are_taken_again(sweep, monkeypatch):
     assert work_done(sweep(max_age="0", shapes=TWO_SHAPES)) == (0, 6, 12, 0)
 
 
+@pytest.mark.long
 def test_a_sweep_with_max_age_0_keeps_its_own_work_for_a_day(sweep, stopped_after, monkeypatch):
     # The first is the default tile, which has no row.
     stopped_after(5, max_age="0")
@@ -113,6 +115,7 @@ def test_the_previous_winner_is_measured_again_outside_the_space_and_the_cache(s
     assert str(old) not in (new / "manifest.json").read_text()
 
 
+@pytest.mark.long
 def test_each_run_measures_them_and_before_anything_else(sweep, stopped_after):
     keys = {"shapes": TWO_SHAPES, "previous": str(sweep(name="old", shapes=TWO_SHAPES))}
     publish_so_far(work := stopped_after(2, **keys, time_limit="1h", max_age="0"))
@@ -126,6 +129,7 @@ def test_each_run_measures_them_and_before_anything_else(sweep, stopped_after):
     assert not work.is_published
 
 
+@pytest.mark.long
 def test_a_guided_search_counts_it_in_its_budget_and_a_sweep_may_follow_itself(sweep):
     folder = sweep(space=SMALL_SWEEP["space"] | {"l1_m": [48], "l1_n": [64]})
     winner = best(folder)["kernel"].item()
@@ -172,6 +176,7 @@ def test_at_a_time_limit_every_problem_has_its_best_so_far(sweep, stopped_after,
     assert_same_tables(finished, sweep(name="unlimited", shapes=TWO_SHAPES))
 
 
+@pytest.mark.long
 def test_a_winner_that_a_time_limit_left_sampled_is_not_exported(sweep, stopped_after, monkeypatch):
     monkeypatch.setattr(resolve, "is_large", lambda _: True)
     # The six kernels and the default tile, but no full check.
@@ -184,6 +189,7 @@ def test_a_winner_that_a_time_limit_left_sampled_is_not_exported(sweep, stopped_
     assert len(list(finished.glob("export/kernels/*"))) == 1
 
 
+@pytest.mark.long
 def test_a_time_limit_exports_the_leader_of_the_rounds_so_far(sweep, stopped_after, monkeypatch):
     monkeypatch.setattr(resolve, "is_large", lambda _: True)
     monkeypatch.setattr(plan, "_TIERS", (2, 4))
@@ -197,6 +203,7 @@ def test_a_time_limit_exports_the_leader_of_the_rounds_so_far(sweep, stopped_aft
     assert_same_tables(sweep(time_limit="1h"), sweep(name="unlimited"))
 
 
+@pytest.mark.long
 def test_a_wrong_leader_does_not_keep_a_right_one_from_its_check(sweep, stopped_after, monkeypatch):
     monkeypatch.setattr(resolve, "is_large", lambda _: True)
     monkeypatch.setattr(plan, "_TIERS", (2, 4))
@@ -216,6 +223,7 @@ def test_a_time_limit_with_nothing_timed_keeps_the_old_results(sweep, stopped_af
     assert manifest(work.published) == before
 
 
+@pytest.mark.long
 def test_old_results_stay_whole_when_the_new_ones_cannot_be_copied(sweep, monkeypatch):
     folder = sweep()
 

@@ -42,6 +42,7 @@ def test_a_backlog_hands_out_each_task_until_it_is_done(tasks, moves):
     assert (sorted(done), bool(backlog)) == (list(range(tasks)), False)
 
 
+@pytest.mark.long
 def test_tables_and_cache_files_do_not_depend_on_the_cuts(sweep, cache_dir):
     shapes = ",".join(f"{m}x16x16" for m in range(1, 9))
     small = sweep(name="small", shapes=shapes, job_time="0.1s")

@@ -66,6 +66,7 @@ def test_a_default_tile_outside_the_space_gives_the_baseline_and_no_row(sweep):
     assert work_done(outside) == (6, 0, 6, 0)
 
 
+@pytest.mark.long
 def test_the_manifest_reproduces_the_sweep(sweep, tmp_path):
     folder = sweep(seed=7)
     text = (folder / "manifest.json").read_text()
@@ -100,6 +101,7 @@ def test_with_no_device_nothing_has_a_time(sweep):
 
 
 @pytest.mark.parametrize("search", ["guided", "exhaustive"])
+@pytest.mark.long
 def test_each_row_emits_the_source_that_ran(sweep, search):
     swizzles = {"l1_m": [16], "l1_n": [32], "swizzle_offset": [1, 3], "swizzle_direction": [0, 1]}
     folder = sweep(search=search, budget=3, space=SMALL_SWEEP["space"] | swizzles)

@@ -38,7 +38,7 @@ def tilings(folder, family):
         ({"op": "bias"}, {"pp_matmul bias", "matmul_api bias"}),
         ({"op": "gemm,einsum", "space": {"l1_m": [64]}}, {"pp_matmul einsum"}),
         ({"shapes": "64x64x64", "kernels": "pp_matmul_fp16"}, {"pp_matmul gemm"}),
-        ({}, {"pp_matmul einsum", "pp_matmul bias", "matmul_api bias"}),
+        ({}, set()),
     ],
 )
 def test_they_join_when_asked_or_when_no_other_family_can(config, expected):

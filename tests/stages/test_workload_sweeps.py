@@ -89,6 +89,7 @@ def test_the_budget_follows_count_times_time():
     assert budgets({large: Usage(1), tiny: Usage(1)}, budget=1) == [1, 1]
 
 
+@pytest.mark.long
 def test_a_problem_that_dominates_gets_more_of_the_search(sweep):
     rows = [{"m": 96, "n": 80, "k": 160, "count": 100}, {"m": 80, "n": 96, "k": 160}]
     config = {"search": "guided", "budget": 48, "min_gain": 0.9}

@@ -61,6 +61,7 @@ def test_one_bad_source_costs_only_itself(lab, fault, words):
         "sys.exit('fatal error: error writing to x.s: Input/output error')",
     ],
 )
+@pytest.mark.long
 def test_a_failure_of_the_machine_is_not_cached(lab, tmp_path, monkeypatch, trouble):
     sick = tmp_path / "sick"
     hook = f"if os.path.exists({str(sick)!r}) and any('_48x' in s.name for s in sources): {trouble}"

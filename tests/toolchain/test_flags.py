@@ -100,6 +100,7 @@ def test_nvcc_gets_nothing_that_its_shell_would_interpret():
         edits(add_flags="'-DA=$(date)'").apply(nvcc)
 
 
+@pytest.mark.long
 def test_they_are_in_the_key_the_manifest_and_the_makefile(sweep, tmp_path):
     assert work_done(sweep(space=SPACE)) == (1, 0, 1, 0)
     keys = {"add_flags": [AWKWARD, "-lm"], "remove_flags": ["-w"]}

@@ -1,6 +1,7 @@
 import pytest
 
 
+@pytest.mark.long
 def test_the_wheels_are_the_targets_and_not_this_machines(checkout):
     checkout.depend_on(
         ["compiled[fast]", "for_windows ; sys_platform == 'win32'"],

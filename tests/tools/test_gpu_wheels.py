@@ -74,6 +74,7 @@ def upload(checkout):
     return Upload(checkout)
 
 
+@pytest.mark.long
 def test_the_checks_run_on_the_hosts_packages_and_the_wheels_that_it_lacks(upload):
     assert upload.collect().returncode == 0
     names = sorted(wheel.name.partition("-")[0] for wheel in upload.folder.glob("gpu-wheels/*.whl"))
@@ -88,6 +89,7 @@ def test_the_checks_run_on_the_hosts_packages_and_the_wheels_that_it_lacks(uploa
     assert not (upload.folder / ".venv").exists()
 
 
+@pytest.mark.long
 def test_wheels_that_do_not_suit_the_host_are_refused_with_the_fix(upload):
     assert upload.collect().returncode == 0
     (upload.site / "scipy.py").unlink()
@@ -112,6 +114,7 @@ def test_without_wheels_the_checks_install_from_the_index(upload):
     assert "pip install" in upload.check("--dry-run", "WHEELS=").stdout
 
 
+@pytest.mark.long
 def test_only_a_folder_of_our_wheels_is_replaced(upload):
     (folder := upload.folder / "mine").mkdir()
     (old := folder / "old-1.0-py3-none-any.whl").touch()

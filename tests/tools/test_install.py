@@ -38,6 +38,7 @@ def host(tmp_path, native_bundle):
     return Host(tmp_path, native_bundle)
 
 
+@pytest.mark.long
 def test_the_install_works_whatever_the_site_has_set_and_outlives_the_bundle(host):
     site = host.home / "site"
     (site / "plain-1.0.dist-info").mkdir(parents=True)
@@ -92,6 +93,7 @@ def test_a_file_is_not_replaced(host):
 
 
 @pytest.mark.parametrize("exists", [False, True])
+@pytest.mark.long
 def test_a_failed_install_is_undone(host, exists):
     if exists:
         host.folder.mkdir()

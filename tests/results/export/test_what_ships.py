@@ -18,6 +18,7 @@ RARE = {
 OUTRUN = {"shapes": "96x80x160,1024x768x256"}
 
 
+@pytest.mark.long
 def test_a_rare_shape_ships_no_slower_than_its_baseline_unless_asked(sweep, tilesweep, tmp_path):
     folder = sweep(**RARE)
     rows, exported = best(folder), table(folder / "export")
@@ -38,6 +39,7 @@ def test_a_rare_shape_ships_no_slower_than_its_baseline_unless_asked(sweep, tile
 
 
 @pytest.mark.parametrize(("baseline_us", "kernels"), [(10.4, 1), (10.2, 2)])
+@pytest.mark.long
 def test_a_kernel_within_5_percent_of_the_winner_must_not_be_behind_the_baseline(
     sweep, tmp_path, baseline_us, kernels
 ):
@@ -56,6 +58,7 @@ def test_a_kernel_within_5_percent_of_the_winner_must_not_be_behind_the_baseline
     assert len(table(export(folder, tmp_path / "export"))["kernels"]) == kernels
 
 
+@pytest.mark.long
 def test_a_baseline_that_beats_the_winner_ships_in_its_place(sweep, tilesweep, tmp_path):
     folder = sweep(**OUTRUN)
     row = best(folder).iloc[1]

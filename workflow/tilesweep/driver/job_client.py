@@ -1,4 +1,4 @@
-"""The command of every rule: `python -m tilesweep.driver.job_client STAGE FOLDER [INDEX ...]`.
+"""The command of every rule: `python job_client.py STAGE FOLDER [INDEX ...]`.
 
 On one machine it has the run's job server do the work, and so it imports next to nothing. A job
 of a cluster, or one that is started by hand, does the work itself.

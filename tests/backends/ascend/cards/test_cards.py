@@ -172,6 +172,7 @@ def test_a_killed_jobs_card_is_free_again(machine):
 
 
 @pytest.mark.parametrize("pid_shift", [0, 1000])
+@pytest.mark.long
 def test_timings_since_the_last_clean_look_are_taken_again(
     machine, measure, monkeypatch, pid_shift
 ):
@@ -203,6 +204,7 @@ def test_a_launch_gets_the_sync_address(measure):
     assert measure(text)()[0].status is Status.OK
 
 
+@pytest.mark.long
 def test_a_sick_card_is_left_and_no_kernel_is_blamed(machine, measure):
     machine.set(failing_card=0, error=507054)
     (result,) = measure()()
@@ -212,6 +214,7 @@ def test_a_sick_card_is_left_and_no_kernel_is_blamed(machine, measure):
 
 
 @pytest.mark.parametrize(("code", "status"), [(507015, "device_fault"), (507014, "timeout")])
+@pytest.mark.long
 def test_a_kernels_fault_costs_a_row_and_a_worker(machine, measure, code, status):
     machine.set(failing_card=0, error=code)
     failed, fine = measure()(2, lambda number, _: number and machine.set(failing_card=-1))
@@ -219,6 +222,7 @@ def test_a_kernels_fault_costs_a_row_and_a_worker(machine, measure, code, status
     assert len(machine.events("open")) == 2
 
 
+@pytest.mark.long
 def test_a_card_that_is_held_below_its_rating_says_so(machine, measure):
     (rated,) = measure(l2_cache="warm")()
     machine.set(top_mhz=1200)
@@ -241,6 +245,7 @@ def test_a_launch_that_the_runtime_rejects_is_not_the_kernels_wrong_result(machi
     assert (result.status, result.cacheable) == ("device_fault", False)
 
 
+@pytest.mark.long
 def test_a_resumed_sweep_locks_and_watches_the_card_that_it_sees_now(machine, monkeypatch):
     monkeypatch.setenv("ASCEND_RT_VISIBLE_DEVICES", "0")
     machine.sweep()
@@ -259,6 +264,7 @@ def test_mstuner_takes_its_arch_from_the_cards(machine):
     assert "arch" not in with_cards_arch({"device": "emulator"})
 
 
+@pytest.mark.long
 def test_a_batch_with_a_lost_record_is_never_used(machine, measure):
     machine.set(mspti_loses_every=2)
     (retried,) = measure()()

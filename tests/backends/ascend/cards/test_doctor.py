@@ -78,6 +78,7 @@ def steps_of(said):
         ("cold", {"copy_error": 107000}, "Set l2_cache=warm"),
     ],
 )
+@pytest.mark.long
 def test_it_stops_at_the_step_that_fails_and_says_what_to_try(machine, step, fault, words):
     machine.set(cards=1, **fault)
     status, said = doctor(machine.cache_dir, "device=npu")
@@ -86,6 +87,7 @@ def test_it_stops_at_the_step_that_fails_and_says_what_to_try(machine, step, fau
     assert words in said
 
 
+@pytest.mark.long
 def test_its_advice_for_a_missing_library_works(machine):
     (machine.home / "lib64/libmmpa.so").unlink()
     keys = ("device=npu", "timer=events", "l2_cache=warm")
@@ -101,6 +103,7 @@ def test_its_advice_keeps_the_flags_that_are_already_removed(machine):
     assert "Try remove_flags='-Wno-unused-value -lmmpa'\n" in said
 
 
+@pytest.mark.long
 def test_it_notes_a_bad_card_and_a_flush_that_leaves_l2_warm(machine):
     machine.set_release("8.5.1")
     machine.set(uncompilable="l2_reader.cpp", prefetch_error=207000, failing_card=0, error=507010)
@@ -116,6 +119,7 @@ def test_it_notes_a_bad_card_and_a_flush_that_leaves_l2_warm(machine):
         assert words in said
 
 
+@pytest.mark.long
 def test_its_file_has_the_commands_and_the_workers_words_but_no_names(machine, monkeypatch):
     monkeypatch.setenv("HOME", str(machine.folder))
     monkeypatch.setenv("USER", "wanda")

@@ -45,6 +45,7 @@ def test_the_reader_reads_all_of_its_buffer_and_nothing_else(lab):
     assert long.time_us - short.time_us >= 0.95 * half / CHIP.hbm_bytes_per_cycle / CHIP.clock_mhz
 
 
+@pytest.mark.long
 def test_l2_is_cold_even_if_the_prefetch_fails(machine, capfd):
     warm = machine.sweep(l2_cache="warm", name="warm")
     machine.set(prefetch_error=207000)

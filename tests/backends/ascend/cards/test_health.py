@@ -49,6 +49,7 @@ def changing_midway(machine, **settings):
     return measure
 
 
+@pytest.mark.long
 def test_a_card_that_keeps_failing_is_set_aside_and_blames_no_kernel(machine, after_the_probe):
     # An error that any bad kernel could give, too.
     after_the_probe(lambda: machine.set(failing_card=0, error=507015))
@@ -60,6 +61,7 @@ def test_a_card_that_keeps_failing_is_set_aside_and_blames_no_kernel(machine, af
     assert [card for _, card in machine.events("open")].count(0) == 4
 
 
+@pytest.mark.long
 def test_a_card_that_fails_midway_loses_its_work_to_another(machine, monkeypatch):
     measure = changing_midway(machine, failing_card=0, error=507015)
     monkeypatch.setattr(Supervisor, "measure", measure)
@@ -81,6 +83,7 @@ def test_a_slow_card_is_flagged_and_its_times_stay_out_of_the_cache(machine, aft
     assert (work_done(again)[2:], "Doubt" in summary(again)) == ((2, 0), False)
 
 
+@pytest.mark.long
 def test_times_from_a_card_that_slowed_during_a_job_are_withdrawn(machine, monkeypatch):
     measure = changing_midway(machine, slow_card=0, slowdown=1.3)
     with monkeypatch.context() as patch:
@@ -90,6 +93,7 @@ def test_times_from_a_card_that_slowed_during_a_job_are_withdrawn(machine, monke
     assert work_done(machine.sweep(timer="events", name="again"))[2:] == (2, 0)
 
 
+@pytest.mark.long
 def test_a_kernel_that_cards_fail_under_costs_two_cards_and_its_row(machine, monkeypatch):
     machine.set(cards=3)
     usual = Supervisor.measure
@@ -119,6 +123,7 @@ def test_cards_are_judged_against_the_others_and_over_time(tmp_path):
     ]
 
 
+@pytest.mark.long
 def test_one_job_works_on_all_of_its_cards_at_once(machine, monkeypatch):
     usual_placement, usual_measure = resolve.on_this_machine, Supervisor.measure
     monkeypatch.setattr(

@@ -72,6 +72,7 @@ def test_a_worker_enables_mspti_once_and_waits_for_one_delivery_a_batch(machine,
 
 
 @pytest.mark.parametrize("from_end", [1, 4, 20], ids=["last", "middle", "first"])
+@pytest.mark.long
 def test_a_launch_that_lost_one_of_its_kernels_is_never_used(machine, measure, from_end):
     machine.set(mspti_loses_every=1, mspti_loses_from_end=from_end)
     (result,) = measure("aclnn")

@@ -18,6 +18,7 @@ def _all_are_large(monkeypatch):
     monkeypatch.setattr(resolve, "is_large", lambda _: True)
 
 
+@pytest.mark.long
 def test_the_winner_is_checked_in_full_and_then_timed_against_the_vendor(machine):
     folder = machine.sweep()
     rows, winner = measurements(folder).sort_values("time_us"), best(folder).iloc[0]
@@ -53,6 +54,7 @@ def test_a_winner_that_fails_its_second_look_gives_way_to_the_next(machine, monk
         (END, END + "c[m * n * 2] = 0;", "guard band of the output"),
     ],
 )
+@pytest.mark.long
 def test_a_sample_catches_a_fault_of_any_core(machine, monkeypatch, old, new, words):
     render = sources.render
 
@@ -66,6 +68,7 @@ def test_a_sample_catches_a_fault_of_any_core(machine, monkeypatch, old, new, wo
     assert not row["detail"].startswith("in the final check")
 
 
+@pytest.mark.long
 def test_every_kernel_on_a_card_is_checked_after_its_timed_launches(machine, monkeypatch):
     """The slower of the two is no finalist, and goes wrong only once it has been timed."""
     render, launch = sources.render, "  TILESWEEP_LAUNCH(Entry"

@@ -85,6 +85,7 @@ def test_each_timer_and_cache_mode_is_measured_and_cached_by_itself(machine):
     assert (len(machine.events("open")), machine.commands()) == (workers + 3, commands)
 
 
+@pytest.mark.long
 def test_a_calibration_keeps_what_cards_have_measured(machine):
     usual = machine.sweep()
     slow = machine.sweep(name="slow", calibration={"a2": {"launch_cycles": 90000}})
@@ -92,6 +93,7 @@ def test_a_calibration_keeps_what_cards_have_measured(machine):
     assert (measurements(slow)["predicted_us"] > measurements(usual)["predicted_us"] + 40).all()
 
 
+@pytest.mark.long
 def test_only_an_acl_that_is_not_the_emulators_measures(machine, monkeypatch):
     assert set(measurements(machine.sweep())["source"]) == {"emulated"}
     real = lambda cann: replace(take_inventory(cann), emulated=False)  # noqa: E731
@@ -103,6 +105,7 @@ def test_only_an_acl_that_is_not_the_emulators_measures(machine, monkeypatch):
     assert "not measurements" not in summary(folder)
 
 
+@pytest.mark.long
 def test_a_sweep_does_without_mspti_and_aclnn_and_says_so(machine):
     machine.set_release("8.5.1")
     for name in ("libmspti.so", "libopapi_nn.so"):
@@ -114,6 +117,7 @@ def test_a_sweep_does_without_mspti_and_aclnn_and_says_so(machine):
     assert "No time for aclnn: not_built: install CANN's operators" in summary(folder)
 
 
+@pytest.mark.long
 def test_a_silent_mspti_gives_way_to_events_unless_it_was_asked_for(machine):
     machine.set(mspti_silent=1, aclnn_status=561103)
     with pytest.raises(UserError, match="timer=mspti doesn't work here: MSPTI gave 0 records"):
@@ -123,6 +127,7 @@ def test_a_silent_mspti_gives_way_to_events_unless_it_was_asked_for(machine):
     assert "refused: aclnnMatmul returned 561103" in summary(folder)
 
 
+@pytest.mark.long
 def test_aclnn_is_verified_in_each_layout_and_kept_where_it_wins(machine):
     machine.set(aclnn_us=3, aclnn_repeats=0)
     space = machine.config["space"] | {"l1_m": [128], "l1_n": [256], "l1_k": [256], "l0_k": [64]}
@@ -142,6 +147,7 @@ def test_near_ties_are_timed_again_and_add_no_rows(machine):
     assert "a tie with 1 other kernel" in summary(folder)
 
 
+@pytest.mark.long
 def test_a_kernel_that_is_wrong_on_the_second_look_stays_wrong(machine, monkeypatch):
     wrong = Retiming(failure=Measurement(Status.WRONG_RESULT, "1 element"))
     verdicts = iter([wrong, Retiming([1.0])])

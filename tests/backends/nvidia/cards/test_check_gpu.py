@@ -96,6 +96,7 @@ def torch(tmp_path, monkeypatch):
     return log
 
 
+@pytest.mark.long
 def test_the_checks_say_that_they_need_a_gpu(tmp_path):
     done = subprocess.run(SCRIPT, cwd=tmp_path, capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (1, "")
@@ -144,6 +145,7 @@ def test_fewer_cores_get_more_time_unless_a_limit_is_given(monkeypatch, cores, s
     assert stopping.limit_s(parse_settings({"time_limit": "2m"})) == 120
 
 
+@pytest.mark.long
 def test_verifying_gives_the_final_check_and_names_the_kernel_that_fails(machine, check, tables):
     passed, said = check("verify", *one_kind(machine, WIDEST_IS_WRONG_ONCE_MOVED))
     assert not passed
@@ -324,6 +326,7 @@ def test_tuning_fails_for_a_wrong_kernel_or_no_comparison_but_not_for_a_missed_a
     assert r"| hazard: a \| b |" in tables.save("")
 
 
+@pytest.mark.long
 def test_torch_is_timed_on_our_card_in_the_problems_layout(machine, tables, torch):
     batch = Problem(Kind.of(Op.GEMM, DType.BF16, Layout.CR), Shape(3, 8, 16, 32))
     integers = Problem(Kind.of(Op.GEMM, DType.INT8, Layout.RC), SMALL.shape)

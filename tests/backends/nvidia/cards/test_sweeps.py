@@ -4,7 +4,8 @@ import shutil
 
 import pytest
 
-from support import best, manifest, measurements, summary, work_done
+from support import FAKES, ROOT, best, manifest, measurements, summary, work_done
+from tilesweep.core.errors import UserError
 from tilesweep.measure.cards.supervisor import Supervisor
 from tilesweep.stages.job import STAGES
 
@@ -93,3 +94,23 @@ def test_only_a_second_look_is_sustained_and_one_on_a_hot_card_is_not_cached(mac
     for name in ("cool", "cached"):
         machine.sweep(name=name)
         assert len(sustained) == 20
+
+
+@pytest.mark.long
+def test_a_users_op_is_checked_against_its_own_reference_and_exported(machine):
+    own = shutil.copytree(FAKES / "cuda/family", machine.folder / "own")
+    shutil.copy(ROOT / "config/examples/ops/silu_mul.py", own)
+    family, template = own / "plain.py", own / "plain.cu.j2"
+    family.write_text(family.read_text().replace("Op.GEMM", 'Op("silu_mul")'))
+    text = template.read_text().replace("Element* c,", "const Element* up, Element* c,")
+    text = text.replace("operand(2),", "operand(2), operand(3),")
+    template.write_text(text)
+    config = {"family_dir": str(own), "op": "silu_mul"}
+    with pytest.raises(UserError, match="No kernel worked"):
+        machine.sweep(**config)
+
+    gated = "= sum / (1 + __builtin_expf(-sum)) * float(up[place * n + column]);"
+    template.write_text(text.replace("= sum;", gated))
+    folder = machine.sweep(**config)
+    assert list(best(folder)[["op", "status", "final_check"]].iloc[0]) == ["silu_mul", "ok", True]
+    assert "TILESWEEP_SILU_MUL" in (folder / "export/tilesweep_gemm.h").read_text()

@@ -52,6 +52,7 @@ def measure(machine):
     return run
 
 
+@pytest.mark.long
 def test_a_time_has_none_of_the_hosts_and_a_cold_l2_unless_asked(machine, measure):
     machine.set(host_us=500)
     cold, again = measure(NONE, NONE)
@@ -74,6 +75,7 @@ def test_a_time_is_in_doubt_if_every_launch_is_queued_too_late(machine, measure)
     assert "includes the host's" in result.detail
 
 
+@pytest.mark.long
 def test_a_sustained_timing_lasts_and_resolves_less_than_a_step_of_the_events(machine, measure):
     # With its flush, a launch takes half a millisecond, and starts at any phase of a step.
     machine.set(waking_us=370.618, event_step_us=2)

@@ -29,6 +29,7 @@ def work_in(folder):
     return json.loads((folder / "manifest.json").read_text())["work"]
 
 
+@pytest.mark.long
 def test_kernels_are_built_and_reported_and_get_no_time(cuda, compile_only, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     folder = compile_only()
