@@ -111,6 +111,7 @@ def test_published_files_are_targets_and_snakemakes_report_has_ours(user):
     assert (user.results / "report.html").read_bytes() in files
 
 
+@pytest.mark.long
 def test_drawing_the_jobs_makes_no_folder(user):
     assert "digraph" in user.snakemake("cache_dir=new-cache", flags=["--dag"]).stdout
     assert {path.name for path in user.folder.iterdir()} <= {"sweep.json", ".snakemake"}

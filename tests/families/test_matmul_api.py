@@ -14,7 +14,6 @@ from tilesweep.backends.ascend.emulator.clock import ClockSupervisor
 from tilesweep.backends.ascend.toolchain.emulator import kernel_toolchain
 from tilesweep.core.kernel import Kernel
 from tilesweep.core.problem import DType, Layout
-from tilesweep.core.rounding import cdiv
 from tilesweep.core.status import Status
 from tilesweep.families.ascendc.matmul_api_tiling import usage_of
 from tilesweep.families.ascendc.structs.cube import FIELDS
@@ -23,6 +22,7 @@ from tilesweep.families.enumeration import broken_constraints, enumerate_tiles
 from tilesweep.families.family import Target
 from tilesweep.families.registry import all_families
 from tilesweep.families.render import render
+from tilesweep.families.rounding import cdiv
 from tilesweep.hardware.chip import find_chip
 
 FAMILY = all_families()["matmul_api"]

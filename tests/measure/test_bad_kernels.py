@@ -100,6 +100,7 @@ def test_a_problem_too_large_for_the_device_is_out_of_memory(lab):
     assert statuses == [Status.OUT_OF_MEMORY, Status.OK]
 
 
+@pytest.mark.long
 def test_a_hung_worker_dies_with_its_parent(lab, tmp_path):
     started = tmp_path / "started"
     library = lab.library(KERNEL.name, mutate(BEFORE, f'fopen("{started}", "w");{HANG}'))

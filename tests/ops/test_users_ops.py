@@ -91,6 +91,7 @@ def test_results_are_read_without_the_users_code(tuned, tilesweep, tmp_path, mon
         api.load(folder).lookup("17x16x16", nearest=True)
 
 
+@pytest.mark.long
 def test_the_export_runs_the_op(tuned, tmp_path):
     folder, _ = tuned
     out = shutil.copytree(folder / "export", tmp_path / "export")
@@ -118,6 +119,7 @@ def test_a_manifests_text_never_becomes_code(tuned, tilesweep, tmp_path, damage)
     assert (status, "manifest.json" in printed, (tmp_path / "out").exists()) == (1, True, False)
 
 
+@pytest.mark.long
 def test_a_workloads_parts_merge_and_find_the_cache(tuned, tilesweep, tmp_path, monkeypatch):
     folder, keys = tuned
     (tmp_path / "calls.csv").write_text(

@@ -64,6 +64,7 @@ def test_its_measurements_are_of_another_method(released):
     assert manifest(released / "results/a2")["environment"]["device"]["method"] != METHOD
 
 
+@pytest.mark.long
 def test_builds_that_list_no_inputs_as_its_did_are_misses(sweep, cache_dir):
     sweep()
     for path in list(cache_dir.glob("v1/journals/kernels-*/*.log")):

@@ -82,6 +82,7 @@ def test_reproducing_takes_no_measurement_from_the_cache(sweep, user, cache_dir)
     assert manifest(again)["checksums"] == manifest(original)["checksums"]
 
 
+@pytest.mark.long
 def test_the_docs_read_many_sweeps_as_one_dataset(sweep, tmp_path, monkeypatch):
     sweep(name="nightly-2026-01-01", shapes="8x8x8,9x9x9")
     sweep(name="nightly-2026-01-02", device="none")

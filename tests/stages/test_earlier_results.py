@@ -85,12 +85,14 @@ def test_every_command_opens_a_kept_sweep(sweep, tmp_path):
     assert list(best(folder)["m"]) == [64]
 
 
+@pytest.mark.long
 def test_each_replaced_sweep_gets_a_place_of_its_own(sweep):
     for m in (16, 32, 48):
         folder = sweep(shapes=f"{m}x64x64", device="none")
     assert [best(each)["m"][0] for each in (*earlier(folder), folder)] == [16, 32, 48]
 
 
+@pytest.mark.long
 def test_work_done_again_with_the_same_outcome_keeps_no_copy(sweep):
     before = add_own_files(folder := sweep())
     shutil.rmtree(folder / ".work")

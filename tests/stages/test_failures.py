@@ -27,6 +27,7 @@ def spoil(monkeypatch, code_by_tile):
     wrap_compiler(monkeypatch, hook)
 
 
+@pytest.mark.long
 def test_each_fault_costs_one_row_and_only_passing_ones_are_retried(sweep, monkeypatch):
     healthy = measurements(sweep(name="healthy"))
     spoil(monkeypatch, {tile: code for tile, (_, code) in FAULTS.items()})

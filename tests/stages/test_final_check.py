@@ -22,6 +22,7 @@ def exported(folder):
         pytest.param(1, "1x1x1048576", id="one product of a million lost"),
     ],
 )
+@pytest.mark.long
 def test_a_subtly_wrong_kernel_gives_way_to_a_right_one(sweep, tmp_path, bug, shape):
     with pytest.raises(UserError, match="No kernel worked"):
         sweep(**SUBTLE, shapes=shape, space={"bug": [bug], "side": [64]})
@@ -37,6 +38,7 @@ def test_a_subtly_wrong_kernel_gives_way_to_a_right_one(sweep, tmp_path, bug, sh
     assert [kernel["tile"]["bug"] for kernel in exported(folder)] == [0]
 
 
+@pytest.mark.long
 def test_only_kernels_that_passed_it_are_exported_at_any_tolerance(sweep, tilesweep):
     folder = sweep(shapes="96x80x160,480x640x64,16x64x512")
     rows = measurements(folder)

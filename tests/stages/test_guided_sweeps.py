@@ -56,6 +56,7 @@ def test_with_no_prior_the_seed_decides_what_is_tried(sweep):
     assert len(first) == first["predicted_us"].count() == 4
 
 
+@pytest.mark.long
 def test_what_cannot_run_takes_one_round_beside_what_can(sweep):
     config = {"search": "guided", "op": "gemm,gelu", "families": None, "budget": 4}
     rows = measurements(sweep(**config, space=SMALL_SWEEP["space"] | {"l1_m": [32, 64, 96]}))

@@ -42,6 +42,7 @@ def test_times_are_those_of_full_runs_and_only_the_winner_is_checked_in_full(swe
     assert best(whole)["error"].item() == winner["error"]
 
 
+@pytest.mark.long
 def test_a_result_that_was_checked_in_full_serves_for_a_sample(sweep):
     sweep(verify="full")
     assert work_done(sweep()) == (0, 6, 0, 6)
@@ -59,6 +60,7 @@ def test_a_winner_that_fails_in_full_gives_way_to_the_next(sweep, monkeypatch):
     assert_same_tables(sweep(name="again"), folder)
 
 
+@pytest.mark.long
 def test_a_sample_alone_never_wins(sweep, monkeypatch, tmp_path):
     spoil_second_core(monkeypatch, ["x64_"])
     with pytest.raises(UserError, match="No kernel worked"):

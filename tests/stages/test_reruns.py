@@ -69,6 +69,7 @@ def test_a_header_a_flag_and_a_compiler_each_cost_only_their_kernels(sweep, tmp_
     assert work_done(sweep(**both, name="unchanged")) == (0, 2, 0, 2)
 
 
+@pytest.mark.long
 def test_new_results_replace_all_of_the_old(sweep):
     sweep(space=MORE_TILES)
     folder = sweep()
@@ -109,6 +110,7 @@ def test_a_folder_that_is_not_a_sweep_is_left_alone(sweep, tmp_path):
     assert theirs.exists()
 
 
+@pytest.mark.long
 def test_a_sweep_replaces_one_that_has_lost_its_work_folder(sweep):
     shutil.rmtree(sweep() / ".work")
     assert work_done(sweep(seed=1)) == (0, 6, 6, 0)

@@ -51,6 +51,7 @@ def amend(tune, tmp_path):
     return lambda old, new: path.write_text(path.read_text().replace(old, new))
 
 
+@pytest.mark.long
 def test_kernels_share_a_compilation_but_not_a_measurement(tune):
     results = tune()
     rows = measurements(results)
@@ -70,6 +71,7 @@ def test_kernels_share_a_compilation_but_not_a_measurement(tune):
 
 
 @pytest.mark.parametrize("search", ["exhaustive", "guided"])
+@pytest.mark.long
 def test_each_problem_has_its_own_baseline_and_legal_tiles(tune, search):
     results = tune(shapes="96x128x64,160x128x64", search=search, min_gain=0)
     rows = measurements(results)

@@ -79,6 +79,7 @@ def test_a_sweep_with_max_age_0_keeps_its_own_work_for_a_day(sweep, stopped_afte
     assert work_done(sweep(max_age="0"))[2:] == (6, 0)
 
 
+@pytest.mark.long
 def test_a_cut_entry_costs_one_row_of_a_resumed_sweep(sweep, stopped_after, cache_dir):
     ten = {"space": SMALL_SWEEP["space"] | {"l1_m": [16, 32, 48, 64, 80]}}
     stopped_after(5, **ten)
@@ -102,6 +103,7 @@ def test_work_whose_libraries_were_pruned_is_discarded_at_the_start(
     assert not work.shard_file("built", 0, 0).exists()
 
 
+@pytest.mark.long
 def test_the_previous_winner_is_measured_again_outside_the_space_and_the_cache(sweep):
     old = sweep(name="old", shapes=TWO_SHAPES)
     winner = best(old)["kernel"][0]
@@ -215,6 +217,7 @@ def test_a_wrong_leader_does_not_keep_a_right_one_from_its_check(sweep, stopped_
     assert (winner["final_check"], winner["kernel"] in set(first_round)) == (True, False)
 
 
+@pytest.mark.long
 def test_a_time_limit_with_nothing_timed_keeps_the_old_results(sweep, stopped_after):
     before = manifest(sweep())
     work = stopped_after(1, seed=1)

@@ -34,6 +34,7 @@ def test_columns_are_those_of_the_contract_and_the_docs(sweep):
     assert set(BEST) <= set(re.findall(r"`(\w+)`", (ROOT / "docs/results.md").read_text()))
 
 
+@pytest.mark.long
 def test_types_do_not_depend_on_what_ran(sweep):
     ran, predicted = sweep(), sweep(name="predicted", device="none")
     for table in ("measurements.parquet", "best.parquet"):
@@ -55,6 +56,7 @@ def test_each_problem_has_its_fastest_row_as_winner(sweep):
     assert {path.stem for path in (folder / "sources").iterdir()} == set(rows["kernel"])
 
 
+@pytest.mark.long
 def test_a_default_tile_outside_the_space_gives_the_baseline_and_no_row(sweep):
     outside = sweep()
     default = {"l1_m": [128], "l1_n": [256], "l1_k": [256], "l0_k": [64]}

@@ -59,6 +59,7 @@ def test_a_type_that_the_op_lacks_is_refused_with_a_way_out(config, hint):
         select(load_settings(config), CHIP)
 
 
+@pytest.mark.long
 def test_each_family_exports_its_best_verified_tiling(sweep, monkeypatch):
     monkeypatch.setattr(resolve, "is_large", lambda _: True)
     folder = sweep(**BOTH, budget=8, min_gain=0)

@@ -18,6 +18,7 @@ wide,40,64,64,bf16,fp32,rc,1
 """
 
 
+@pytest.mark.long
 def test_a_table_is_tuned_and_the_manifest_repeats_it_without_the_file(sweep, tmp_path):
     (file := tmp_path / "my shapes.csv").write_text(TABLE)
     folder = sweep(shapes=None, workload=str(file))

@@ -61,6 +61,7 @@ def test_it_says_why_a_kernel_is_illegal(tilesweep, arguments, words):
     assert words in said
 
 
+@pytest.mark.long
 def test_a_winner_is_explained_and_traced_by_its_name(tilesweep, sweep, cache_dir):
     winner = best(sweep()).iloc[0]
     keys = "shapes=96x80x160", f"cache_dir={cache_dir}"

@@ -48,6 +48,7 @@ def test_the_roofline_has_each_winner_under_the_peak_of_its_dtype(page, mixed):
     assert page.locator("#roofline-chart .scatterlayer .point").count() == 23
 
 
+@pytest.mark.long
 def test_each_timed_row_is_drawn_against_its_prediction(page, mixed):
     rows = measurements(mixed).query("status == 'ok'")
     _, points = traces(page, "accuracy")

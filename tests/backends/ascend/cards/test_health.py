@@ -69,6 +69,7 @@ def test_a_card_that_fails_midway_loses_its_work_to_another(machine, monkeypatch
     assert (list(rows["status"]), rows["card"][1]) == (["ok", "ok"], 1)
 
 
+@pytest.mark.long
 def test_a_slow_card_is_flagged_and_its_times_stay_out_of_the_cache(machine, after_the_probe):
     after_the_probe(lambda: machine.set(slow_card=0, slowdown=1.3))
     folder = machine.sweep(timer="events")

@@ -54,6 +54,7 @@ def measure(machine):
         pytest.param({"mspti_lag_s": 1e6, "mspti_disable_delivers": 1}, id="only when asked for"),
     ],
 )
+@pytest.mark.long
 def test_a_time_is_the_launchs_own_however_its_records_come(machine, measure, settings):
     (by_events,) = measure("ours", timer=Timer.EVENTS)
     ours_us = by_events.time_us - EVENT_GAP_US

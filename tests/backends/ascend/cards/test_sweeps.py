@@ -160,6 +160,7 @@ def test_a_kernel_that_is_wrong_on_the_second_look_stays_wrong(machine, monkeypa
     assert best(first)["kernel"].item() == best(again)["kernel"].item()
 
 
+@pytest.mark.long
 def test_a_busy_card_is_used_on_request_and_its_times_are_not_cached(machine):
     machine.occupy(0, 1)
     journals = set(machine.cache_dir.rglob("*.log"))

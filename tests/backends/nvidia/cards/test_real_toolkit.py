@@ -14,10 +14,10 @@ from tilesweep.backends.nvidia.cards import queries as gpu_queries
 from tilesweep.backends.nvidia.toolchain.cuda import find_cuda
 from tilesweep.backends.nvidia.toolchain.cuda_runtime import build_runtime, find_cublas
 from tilesweep.core.errors import UserError
-from tilesweep.core.packages import package_folders
 from tilesweep.hardware.gpu import find_gpu
 from tilesweep.store.cache import Cache
 from tilesweep.toolchain.compiler import host_compiler
+from tilesweep.toolchain.packages import package_folders
 
 pytestmark = pytest.mark.long
 

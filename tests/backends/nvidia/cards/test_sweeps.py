@@ -10,6 +10,7 @@ from tilesweep.measure.cards.supervisor import Supervisor
 from tilesweep.stages.job import STAGES
 
 
+@pytest.mark.long
 def test_a_sweep_verifies_times_and_meets_cublas(machine):
     folder = machine.sweep(device="auto")
     rows, (winner,) = measurements(folder), best(folder).to_dict("records")

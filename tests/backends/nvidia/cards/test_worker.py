@@ -133,6 +133,7 @@ def test_heat_puts_a_time_in_doubt_on_a_mig_instance_too(machine, measure):
     assert hot.detail == "the clock was held at 1275 MHz by a thermal slowdown"
 
 
+@pytest.mark.long
 def test_an_older_driver_that_lacks_some_functions_still_reports_a_slowdown(machine, measure):
     machine.rename_in_driver(
         nvmlDeviceGetCurrentClocksEventReasons="nvmlDeviceGetCurrentClocksThrottleReasons",
@@ -173,6 +174,7 @@ def test_in_a_container_a_stranger_is_still_told_from_our_worker(machine, measur
         long({"hides_shares": 1}, "stranger"),
     ],
 )
+@pytest.mark.long
 def test_work_moves_off_a_card_when_someone_else_arrives_and_not_before(
     machine, measure, monkeypatch, settings, word
 ):
@@ -193,6 +195,7 @@ def test_a_driver_that_stops_answering_ends_the_job(machine, measure):
         measure(NONE, before=lambda *_: machine.set(nvml_error=999))
 
 
+@pytest.mark.long
 def test_cublas_is_right_for_every_kind_that_it_has(machine):
     kinds = [("gemm", dtype) for dtype in ("fp16", "bf16", "fp32", "int8")] + [("complex", "fp32")]
     problems = [
@@ -210,6 +213,7 @@ def test_cublas_is_right_for_every_kind_that_it_has(machine):
 
 
 @pytest.mark.parametrize(("arch", "card"), [("sm80", "8.0 108 A100"), long("sm90", "9.0 132 H100")])
+@pytest.mark.long
 def test_only_the_vendors_library_may_sum_the_parts_of_k_in_16_bits(
     machine, monkeypatch, arch, card
 ):

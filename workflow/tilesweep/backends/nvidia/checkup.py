@@ -16,7 +16,6 @@ from tilesweep.backends.nvidia.toolchain.cuda_runtime import (
     how_to_install_cublas,
 )
 from tilesweep.core.errors import UserError
-from tilesweep.core.packages import install_command
 from tilesweep.core.paths import NATIVE, users_path
 from tilesweep.core.settings import Settings
 from tilesweep.core.status import Source
@@ -27,6 +26,7 @@ from tilesweep.hardware.gpu import Gpu, is_named
 from tilesweep.measure.cards.device import NoDevice
 from tilesweep.store.cache import Cache
 from tilesweep.store.cache_folder import usable_cache_dir
+from tilesweep.toolchain.packages import install_command
 
 _ADVICE = {
     "compile": "Check add_flags and remove_flags, and your versions against docs/gpu.md.",

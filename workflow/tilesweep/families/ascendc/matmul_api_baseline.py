@@ -4,8 +4,8 @@ The page says nothing of the split over cores. That is ours, and none of this is
 """
 
 from tilesweep.core.problem import Problem
-from tilesweep.core.rounding import cdiv
 from tilesweep.families.ascendc.matmul_api_tiling import share
+from tilesweep.families.rounding import cdiv
 from tilesweep.hardware.chip import ACCUMULATOR_BYTES, Chip
 
 _BASE_M, _BASE_N, _BASE_K = 128, 256, 64

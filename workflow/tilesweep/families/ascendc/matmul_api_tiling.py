@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from tilesweep.core.problem import DType, Layout, Problem
-from tilesweep.core.rounding import Values, cdiv
 from tilesweep.families.ascendc.structs import cube
 from tilesweep.families.ascendc.structs.cube_rules import RANGES, RULES, Rule, Tiling, l1_bytes
 from tilesweep.families.family import Bools, Constraint, Ints, Target
+from tilesweep.families.rounding import Values, cdiv
 from tilesweep.hardware.chip import ACCUMULATOR_BYTES, Chip
 
 AXIS_OF = {

@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 
 from tilesweep.core.problem import DType, Kind, Layout, Op, Problem
-from tilesweep.core.rounding import cdiv, round_up
 from tilesweep.families.ascendc.structs import pp_matmul
 from tilesweep.families.ascendc.structs.cube_rules import BIAS_TABLE_BYTES
 from tilesweep.families.ascendc.structs.pp_matmul import (
@@ -19,6 +18,7 @@ from tilesweep.families.ascendc.structs.pp_matmul import (
     TilingChoice,
 )
 from tilesweep.families.family import Bools, Constraint, Family, Ints, Space, Struct, Target
+from tilesweep.families.rounding import cdiv, round_up
 from tilesweep.families.tiling import span
 from tilesweep.hardware.chip import ACCUMULATOR_BYTES, Chip
 

@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 
 from tilesweep.core.problem import PLAIN_LAYOUTS, DType, Kind, Layout, Op, Problem
-from tilesweep.core.rounding import cdiv
 from tilesweep.families.cutlass.library import CUTLASS
 from tilesweep.families.cutlass.names import layouts
 from tilesweep.families.cutlass.problems import problem_rule
@@ -19,6 +18,7 @@ from tilesweep.families.cutlass.tma_rules import (
     shared_memory,
 )
 from tilesweep.families.family import Bools, BuildCost, Family, Ints, Space, Target
+from tilesweep.families.rounding import cdiv
 from tilesweep.hardware.gpu import Gpu
 
 _MOST_STAGES = 16

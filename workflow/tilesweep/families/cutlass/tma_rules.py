@@ -8,9 +8,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from tilesweep.core.problem import DType, Kind, Problem
-from tilesweep.core.rounding import round_up
 from tilesweep.families.cutlass.rules import rule
 from tilesweep.families.family import Bools, Footprint, Ints, Target
+from tilesweep.families.rounding import round_up
 from tilesweep.hardware.gpu import Gpu
 
 WGMMA_ROWS = 64

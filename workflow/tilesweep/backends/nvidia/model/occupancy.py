@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from tilesweep.core.rounding import cdiv, round_up
 from tilesweep.families.family import Footprint, Ints
+from tilesweep.families.rounding import cdiv, round_up
 from tilesweep.hardware.gpu import REGISTERS_PER_SM, REGISTERS_PER_THREAD, THREADS_PER_WARP, Gpu
 
 SCHEDULERS = 4

@@ -9,10 +9,10 @@ from pathlib import Path
 
 from tilesweep.core.digest import digest, tree_digest
 from tilesweep.core.errors import UserError
-from tilesweep.core.packages import install_command, package_folders
 from tilesweep.families.family import BuildCost
 from tilesweep.hardware.gpu import Gpu
 from tilesweep.toolchain.compiler import CompileError, Compiler, NoCompilerError, identify
+from tilesweep.toolchain.packages import install_command, package_folders
 from tilesweep.toolchain.toolchain import Link, Toolchain
 
 # The first with sm_90a.

@@ -7,11 +7,11 @@ from pathlib import Path
 from tilesweep.backends.nvidia.toolchain.cuda import Cuda, kernel_toolchain
 from tilesweep.core.digest import digest, file_digest
 from tilesweep.core.errors import UserError
-from tilesweep.core.packages import install_command, package_folders
 from tilesweep.core.paths import NATIVE
 from tilesweep.hardware.gpu import Gpu
 from tilesweep.store.cache import Cache
 from tilesweep.toolchain.batches import Build, build_kernels
+from tilesweep.toolchain.packages import install_command, package_folders
 from tilesweep.toolchain.toolchain import Toolchain
 from tilesweep.toolchain.worker_libraries import WorkerLibraries
 

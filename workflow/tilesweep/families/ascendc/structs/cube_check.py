@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from tilesweep.core.rounding import cdiv
 from tilesweep.families.ascendc.structs.cube import FIELDS, MatmulUsage, Template
 from tilesweep.families.ascendc.structs.cube_modes import MODE_RULES, MX_BLOCK, MX_RESERVED_BITS
 from tilesweep.families.ascendc.structs.cube_rules import RANGES, RULES
 from tilesweep.families.ascendc.structs.cube_subject import ORIGINAL, SINGLE_CORE, Calls, UserTiling
+from tilesweep.families.rounding import cdiv
 from tilesweep.hardware.chip import Chip
 
 Fault = tuple[str, str]

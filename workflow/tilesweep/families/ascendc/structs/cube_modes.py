@@ -6,7 +6,6 @@ MxMatmul, and impl/adv_api/detail/matmul.
 
 from collections.abc import Callable
 
-from tilesweep.core.rounding import cdiv
 from tilesweep.families.ascendc.structs.cube import MatmulUsage, Template
 from tilesweep.families.ascendc.structs.cube_rules import (
     Rule,
@@ -16,6 +15,7 @@ from tilesweep.families.ascendc.structs.cube_rules import (
     is_mdl,
     l1_bytes,
 )
+from tilesweep.families.rounding import cdiv
 from tilesweep.hardware.chip import ACCUMULATOR_BYTES, Chip
 
 MX_BLOCK = 32

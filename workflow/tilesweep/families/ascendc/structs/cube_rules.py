@@ -8,8 +8,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from tilesweep.core.rounding import Values, cdiv
 from tilesweep.families.ascendc.structs.cube import MatmulUsage, Template
+from tilesweep.families.rounding import Values, cdiv
 from tilesweep.hardware.chip import ACCUMULATOR_BYTES, Chip
 
 Tiling: TypeAlias = Mapping[str, Values]

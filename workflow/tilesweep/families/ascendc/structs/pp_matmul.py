@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from tilesweep.core.errors import UserError
 from tilesweep.core.problem import Op
-from tilesweep.core.rounding import cdiv, round_up
+from tilesweep.families.rounding import cdiv, round_up
 
 FIELDS = (
     *("opShape.batchSize", "opShape.m", "opShape.k", "opShape.n"),
