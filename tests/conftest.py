@@ -1,4 +1,5 @@
 import fcntl
+import gc
 import os
 import shutil
 import sys
@@ -34,6 +35,11 @@ CATLASS_HOME = os.environ.get("CATLASS_HOME")
 def pytest_addoption(parser):
     parser.addoption("--long", action="store_true", help="also run the tests that take minutes")
     parser.addoption("--draws", type=int, default=0, help="more CUTLASS kernels for each family")
+
+
+def pytest_collection_finish():
+    # Or each full collection would walk through every test and imported module.
+    gc.freeze()
 
 
 def pytest_collection_modifyitems(config, items):

@@ -34,7 +34,6 @@ def test_columns_are_those_of_the_contract_and_the_docs(sweep):
     assert set(BEST) <= set(re.findall(r"`(\w+)`", (ROOT / "docs/results.md").read_text()))
 
 
-@pytest.mark.long
 def test_types_do_not_depend_on_what_ran(sweep):
     ran, predicted = sweep(), sweep(name="predicted", device="none")
     for table in ("measurements.parquet", "best.parquet"):

@@ -18,7 +18,6 @@ def contents(out):
     return {path.relative_to(out): path.read_bytes() for path in out.rglob("*") if path.is_file()}
 
 
-@pytest.mark.long
 def test_it_is_the_same_wherever_the_sweep_is(swept, copied, tmp_path):
     files = contents(export(swept, tmp_path / "one"))
     assert files == contents(export(copied, tmp_path / "two"))

@@ -6,6 +6,8 @@ import pytest
 from made_up import made_up_rows, made_up_winners, write_sweep
 from support import best, measurements, problem
 
+pytestmark = pytest.mark.long
+
 
 @pytest.fixture(scope="module")
 def opened(visit, mixed):
@@ -37,7 +39,6 @@ def point_at(page, locator):
     return place
 
 
-@pytest.mark.long
 def test_the_roofline_has_each_winner_under_the_peak_of_its_dtype(page, mixed):
     drawn = {trace["name"]: trace for trace in traces(page, "roofline")}
     assert drawn["fp16"]["y"][-1] == pytest.approx(2 * 20 * 4096 * 1800 / 1e6)
@@ -48,7 +49,6 @@ def test_the_roofline_has_each_winner_under_the_peak_of_its_dtype(page, mixed):
     assert page.locator("#roofline-chart .scatterlayer .point").count() == 23
 
 
-@pytest.mark.long
 def test_each_timed_row_is_drawn_against_its_prediction(page, mixed):
     rows = measurements(mixed).query("status == 'ok'")
     _, points = traces(page, "accuracy")
@@ -139,7 +139,6 @@ def test_the_policy_stops_any_other_script(page):
     assert page.title().endswith("tilesweep")
 
 
-@pytest.mark.long
 def test_other_axes_get_a_map_and_a_sweep_with_no_chip_gets_no_roof(visit, tmp_path):
     problems = [problem(64, 64, 64), problem(32, 32, 32)]
     rows = made_up_rows(problems, 40, "measured").assign(predicted_us=None)
