@@ -53,7 +53,7 @@ class Recorded:
     chip: Chip
     """As it was emulated."""
     candidates: pd.DataFrame
-    """With `default`, `reference`, and `time_us`, which is NaN if the kernel failed."""
+    """With `default`, `baseline_only`, and `time_us`, which is NaN if the kernel failed."""
     cpu_seconds: float
     """To time all of them, without compiling."""
 
@@ -140,7 +140,7 @@ def _table(case: _Case, times_us: list[float]) -> pd.DataFrame:
         dict.fromkeys(["family", "op", "dtype", "out_dtype", "layout"], "category")
     )
     is_default = table["kernel"].isin([kernel.name for kernel in defaults])
-    return table.assign(default=is_default, reference=False, time_us=times_us)
+    return table.assign(default=is_default, baseline_only=False, time_us=times_us)
 
 
 def _records(cases: Sequence[_Case], chips: Sequence[Chip]) -> list[Record]:

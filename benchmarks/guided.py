@@ -93,7 +93,7 @@ def sweep(cases: Sequence[Case], method: Method, seed: int) -> list[pd.DataFrame
     budgets = [min(case.budget, method.most_tries) for case in cases]
     rules = Rules(max(budgets), rounds_for(min(budgets)), method.min_gain, seed)
     columns = {column for case in cases for column in case.kernels.columns}
-    axes = axes_of(sorted(columns - {"default", "reference", "true_us", "again_us"}))
+    axes = axes_of(sorted(columns - {"default", "baseline_only", "true_us", "again_us"}))
     features = Features(Ascend(), axes, method.has_prior)
     candidates = [features.candidates(case.kernels, case.problem) for case in cases]
 

@@ -39,7 +39,7 @@ _RESULTS = Path("results")
 
 class Driver:
     def __init__(self, workflow: Any) -> None:
-        """`workflow` is Snakemake's. A cluster's job comes here too, and starts nothing."""
+        """Check the config of Snakemake's `workflow`. In a cluster's job, start nothing."""
         self._workflow, self._root = workflow, Path(str(workflow.basedir))
         self._began = time.monotonic()
         self._held = contextlib.ExitStack()
@@ -69,7 +69,7 @@ class Driver:
         take_results_as_targets(self._workflow, self.published)
 
     def start(self) -> Run | None:
-        """Snakemake knows its executor only now. Return the run if it needs a survey."""
+        """Start the run, now that Snakemake knows its executor. Return it if it needs a survey."""
         if not self._run:
             atexit.register(self._held.close)
             workflow, resources = self._workflow, self._workflow.resource_settings
@@ -83,7 +83,10 @@ class Driver:
 
     @property
     def _runs_jobs(self) -> bool:
-        """If not, nothing is written. --dag, --lint, --report and their kin have no executor."""
+        """Whether jobs will run.
+
+        --dag, --lint, --report and their kin run none, and write nothing.
+        """
         workflow = self._workflow
         return bool(workflow.executor_plugin) and not (workflow.dryrun or workflow.touch)
 
@@ -148,7 +151,7 @@ class Driver:
 
     @property
     def sweep(self) -> Sweep:
-        """On a cluster, only after the survey."""
+        """The resolved sweep. On a cluster it is known only after the survey."""
         if not self._sweep:
             assert self._run
             finding = load(self._run.survey_file, SurveyResult)
@@ -172,7 +175,7 @@ class Driver:
             signal.setitimer(signal.ITIMER_REAL, max(left_s, 0.5))
 
     def _time_is_up(self, *_: object) -> None:
-        """Jobs end when the run does, and Snakemake cancels those in the queue as for Ctrl-C."""
+        """End the run, which ends its jobs. Snakemake cancels those in the queue, as for Ctrl-C."""
         assert self._run
         self._timed_out = True
         self._run.end()
@@ -191,7 +194,7 @@ class Driver:
             self._terminal.end(work, self._sweep, succeeded=succeeded)
 
     def _stop_early(self, work: Workspace | None) -> None:
-        """Exit here, since to Snakemake this run has failed."""
+        """Publish the best so far, and exit here, since to Snakemake this run has failed."""
         # Imported late, so that bad input is refused without waiting for pandas.
         from tilesweep.stages.stop import publish_so_far
 
@@ -207,7 +210,7 @@ class Driver:
 
 @contextlib.contextmanager
 def _ending_on_errors() -> Iterator[None]:
-    """With the message alone. Snakemake would add a traceback."""
+    """Exit with an error's message alone, to which Snakemake would add a traceback."""
     try:
         yield
     except (UserError, OSError) as error:

@@ -22,7 +22,7 @@ def check_cores(cores: str) -> None:
 
 
 def _make_up_for_a_bare_container() -> None:
-    """Snakemake and its plugin need `which`, and a name for the user."""
+    """Provide `which` and a name for the user, which Snakemake and its plugin need."""
     if not shutil.which("which"):
         folders = [os.environ.get("PATH", os.defpath), str(PACKAGE / "driver" / "fallback")]
         os.environ["PATH"] = os.pathsep.join(folders)
@@ -33,7 +33,7 @@ def _make_up_for_a_bare_container() -> None:
 
 
 def _find_profile(profile: str) -> str:
-    """The user's own profile of that name comes before ours."""
+    """Return a profile's place. The user's own profile of that name comes before ours."""
     from snakemake.cli import get_profile_dir
 
     ours = WORKFLOW / "profiles" / profile.removeprefix("profiles/")
@@ -41,7 +41,7 @@ def _find_profile(profile: str) -> str:
 
 
 def run_workflow(config: Mapping[str, Any], cores: str, profile: str | None) -> None:
-    """Ends as Snakemake's command does, with SystemExit."""
+    """Run the workflow in this process. It ends as Snakemake's command does, with SystemExit."""
     _make_up_for_a_bare_container()
     from snakemake.cli import main as snakemake
 

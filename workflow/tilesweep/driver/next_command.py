@@ -40,5 +40,6 @@ def _as_argument(value: object) -> str:
     if isinstance(value, list) and isinstance(value[0], dict):
         return json.dumps(value, default=str)
     if isinstance(value, list):
-        return ",".join(map(str, value)) + "," * (len(value) == 1 and str(value[0]).isdecimal())
+        is_one_number = len(value) == 1 and str(value[0]).isdecimal()
+        return f"{value[0]}," if is_one_number else ",".join(map(str, value))
     return str(value).replace("'", "") if isinstance(value, dict) else str(value)

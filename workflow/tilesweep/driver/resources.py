@@ -18,9 +18,10 @@ _CPUS_PER_CARD = 2
 
 @dataclass
 class JobResources:
-    """Snakemake calls the functions among the resources when it knows the executor.
+    """Makes the `resources:` of each kind of job.
 
-    It does so again for each attempt, and a job may have been ended for its memory or its time.
+    Snakemake calls the functions among them once it knows the executor, and again for each attempt,
+    since a job may have been ended for its memory or its time.
     """
 
     card_partition: str | None = None
@@ -45,7 +46,10 @@ class JobResources:
         }
 
     def to_measure(self, shard_of: Callable[[Any], TrialShard]) -> Resources:
-        """`npu` only keeps jobs from queueing for a card. A lease keeps two off the same one."""
+        """Return the resources of a job that runs kernels.
+
+        `npu` only keeps jobs from queueing for a card. A lease keeps two off the same one.
+        """
         return self._on_cards() | {
             "npu": lambda wildcards: int(self.has_cards),
             # A card must not stand idle because compilers have every core.
@@ -78,10 +82,10 @@ class JobResources:
 
 
 def _partition(name: str | None) -> Resources:
-    """Absent, so that a profile's default applies."""
+    """Return the resource for a partition, or none, so that a profile's default applies."""
     return {"slurm_partition": name} if name else {}
 
 
 def _minutes(seconds: float, attempt: int) -> int:
-    """Estimates are rough. A job that runs out of time goes on from the cache."""
+    """Return a job's time limit, with room for a rough estimate. A retry goes on from the cache."""
     return math.ceil(10 + 3 * seconds / 60) * min(attempt, 2)

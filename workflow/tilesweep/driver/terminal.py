@@ -9,6 +9,7 @@ from typing import Any
 
 from rich.console import Console
 
+from tilesweep.core.wording import counted
 from tilesweep.driver.failure import LAST_RULE, JobFailure
 from tilesweep.driver.next_command import next_command
 from tilesweep.driver.progress import StageProgress
@@ -23,7 +24,7 @@ _NOISE = ("CalledProcessError", "keep-incomplete")
 
 
 def make_console() -> Console:
-    """Users' text is never markup, and a file or a pipe gets lines wide enough for a table row."""
+    """Make a console that takes no text for markup, and gives a pipe room for a table's row."""
     width = None if sys.stdout.isatty() else 120
     return Console(markup=False, highlight=False, emoji=False, width=width)
 
@@ -66,7 +67,7 @@ class Terminal:
             if sweep.settings.search == "guided"
             else sweep.settings.search
         )
-        problems = f"{len(sweep.problems)} problem{'' if len(sweep.problems) == 1 else 's'}"
+        problems = counted(len(sweep.problems), "problem")
         device = sweep.device.describe(on_cluster=sweep.placement.on_cluster)
         part = f" (part {sweep.config['part']})" if sweep.share else ""
         self._console.print(

@@ -26,4 +26,4 @@ class KernelOnProblem:
             for each in rules
         ]
         refusal = family.why_not(self.problem)
-        return faults + [f"{family.name} refuses the problem: {refusal}"] * bool(refusal)
+        return [*faults, f"{family.name} refuses the problem: {refusal}"] if refusal else faults

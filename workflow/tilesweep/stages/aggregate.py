@@ -47,7 +47,10 @@ def aggregate(work: Workspace) -> None:
 
 
 def write_tables(work: Workspace, row_files: Sequence[Path], *, stopped: bool) -> None:
-    """`stopped` says that the time limit has left some work undone."""
+    """Write the tables and the manifest from these rows.
+
+    `stopped` says that the time limit has left some work undone.
+    """
     sweep = work.sweep()
     finals = _finals(work, sweep)
     record = _record(work, sweep, stopped=stopped)
@@ -61,7 +64,7 @@ def write_tables(work: Workspace, row_files: Sequence[Path], *, stopped: bool) -
     of_baselines, oldest_ms = rows_of_baselines(baselines, rows), rows["measured_ms"].min()
     baselines_us = of_baselines.groupby("problem")["time_us"].min()
     record.heuristics = _heuristics(of_baselines, baselines, sweep)
-    rows = rows[~rows["reference"]]
+    rows = rows[~rows["baseline_only"]]
     record.work = _work_done(rows, sweep.invocation)
     # An emulated time is the same on any day, and so is the table.
     dates = pd.to_datetime(
@@ -97,7 +100,10 @@ def write_tables(work: Workspace, row_files: Sequence[Path], *, stopped: bool) -
 def _withdraw_flagged(
     work: Workspace, sweep: Sweep, rows: pd.DataFrame, cards: list[dict[str, Any]]
 ) -> None:
-    """This sweep flags such a card. A later one would take its times from the cache unwarned."""
+    """Withdraw from the cache the times of cards that this sweep flags.
+
+    A later sweep would take them with no warning.
+    """
     for card in (card for card in cards if card["flagged"]):
         theirs = rows[(rows["host"] == card["host"]) & (rows["card"] == card["card"])]
         theirs = theirs[theirs["measured_ms"] >= work.began_ns() // 10**6]
@@ -116,7 +122,7 @@ def _with_usages(best: pd.DataFrame, sweep: Sweep) -> pd.DataFrame:
 
 
 def _finals(work: Workspace, sweep: Sweep) -> Finals:
-    """Some are missing after a time limit."""
+    """Gather the final checks and second looks. Some are missing after a time limit."""
     finals = Finals({}, {})
     for path in filter(Path.exists, work.finals_files() if work.shortlist_file.exists() else ()):
         shard = load(path, Finals)
@@ -198,7 +204,7 @@ def _faster_baselines(
 ) -> list[dict[str, Any]]:
     """Describe those from outside the tables that beat a winner, and so ship in its place."""
     winners_us = of_baselines["problem"].map(best.set_index("problem")["time_us"])
-    passed = of_baselines["reference"] & of_baselines["final_check"].isin([True])
+    passed = of_baselines["baseline_only"] & of_baselines["final_check"].isin([True])
     kernels = {kernel.name: kernel for kernel in baselines.values()}
     return [
         as_row(Recheck(row["problem"], kernels[row["kernel"]]), sweep.problems)
@@ -211,7 +217,7 @@ def _faster_baselines(
 
 
 def _heuristics(rows: pd.DataFrame, baselines: Baselines, sweep: Sweep) -> list[dict[str, Any]]:
-    """The export needs each struct's own baseline, which the tables have only if it competed."""
+    """Describe each tiling struct's baseline for the export, since the tables may lack it."""
     times_us = rows.set_index(["problem", "kernel"])["time_us"].dropna().to_dict()
     return [
         as_row(Recheck(index, kernel), sweep.problems) | {"time_us": times_us[index, kernel.name]}

@@ -103,7 +103,10 @@ def _keep(
     *,
     sound: bool,
 ) -> None:
-    """A kernel's lasting failure replaces its first result. A new install may end the vendor's."""
+    """Cache a second look, or let a kernel's lasting failure replace its first result.
+
+    A failure of the vendor's GEMM is not kept, since a new install may end it.
+    """
     failures = {name: each.failure for name, each in look.items() if each.failure}
     for name, failure in failures.items():
         if failure.cacheable and name != measurer.sweep.vendor_kernel(index):

@@ -13,7 +13,7 @@ logger = logging.getLogger(__name__)
 
 
 def deliver(work: Workspace) -> None:
-    """The report comes last, so the export is whole if that is there."""
+    """Write the export and then the report, so that the export is whole if the report is there."""
     shutil.rmtree(work.export, ignore_errors=True)
     missing = "export and the report"
     try:

@@ -65,7 +65,7 @@ def _with_earlier_winner(
     (kernel,) = catalogue.kernels([winner])
     table = pd.DataFrame([kernel.axes], [winner])
     table = with_predictions(table, sweep.problems[index], sweep.family(kernel.family), sweep)
-    return pd.concat([table[["predicted_us"]].assign(reference=False, fresh=True), others])
+    return pd.concat([table[["predicted_us"]].assign(baseline_only=False, fresh=True), others])
 
 
 def _compiling_order(kernels: list[Kernel], sweep: Sweep) -> NDArray[np.intp]:
@@ -85,7 +85,7 @@ def _exhaustive(
     chosen, tiers = [], 0
     for index in range(len(sweep.problems)):
         kernels = contenders.predicted(index, contenders.families(index))
-        picks = kernels[~kernels["reference"]]
+        picks = kernels[~kernels["baseline_only"]]
         if sweep.settings.time_limit:
             tiers = max(tiers, sum(len(kernels) > tier for tier in _TIERS))
             order = picks["predicted_us"].mask(picks["default"], 0)

@@ -63,7 +63,7 @@ def _rows(
     unreached = _not_run(Status.NOT_RUN, "time_limit came first")
     return [
         {"problem": t.problem, "kernel": t.kernel, "predicted_us": t.predicted_us}
-        | {"kernel_id": t.kernel_id, "reference": t.reference}
+        | {"kernel_id": t.kernel_id, "baseline_only": t.baseline_only}
         | shared
         | unreached
         | outcomes.get(t.kernel, {})

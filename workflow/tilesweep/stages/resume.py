@@ -19,7 +19,10 @@ _RESUMABLE_S = 86400
 
 
 def prepare(work: Workspace, sweep: Sweep) -> None:
-    """Discarding is cheap, since the cache still has every result that was good."""
+    """Ready the work folder for a run, and discard any work that no longer holds.
+
+    Discarding is cheap, since the cache still has every result that was good.
+    """
     try:
         manifest = read_manifest(work.tables)
     except UserError:
@@ -69,7 +72,7 @@ def _is_resumable(work: Workspace, sweep: Sweep) -> bool:
 
 
 def _has_its_libraries(work: Workspace, cache: Cache) -> bool:
-    """They may have been pruned or damaged since. This also keeps them from being pruned now."""
+    """Say whether the cache still has the work's libraries, which also spares them from pruning."""
     try:
         libraries = set(work.probe().libraries) if work.probe_file.exists() else set()
         libraries.update(filter(None, (x.build.library for x in work.built_so_far().values())))
@@ -79,7 +82,10 @@ def _has_its_libraries(work: Workspace, cache: Cache) -> bool:
 
 
 def _discard(work: Workspace, *, keep_attempt: bool) -> None:
-    """Should we be killed halfway, the next run still finds a reason to discard the rest."""
+    """Delete the work folder's contents.
+
+    Should the run be killed halfway, the next one still finds a reason to discard the rest.
+    """
     if not work.root.exists():
         return
     if keep_attempt:

@@ -22,7 +22,7 @@ def shortlist(work: Workspace) -> None:
     baselines = rows_of_baselines(sweep.baselines(), tried.rows)
     rows = _with_lags(tried.rows)
     rows["may_ship"] = (
-        rows["reference"]
+        rows["baseline_only"]
         | _taken_by_exports(rows, baselines.groupby("problem")["time_us"].min(), sweep)
         | _best_tilings(rows, sweep)
         | _wanted_for_merging(rows, sweep)
@@ -33,7 +33,7 @@ def shortlist(work: Workspace) -> None:
 
     finalists = {}
     for _, own in rows.sort_values(["time_us", "kernel"]).groupby("problem"):
-        index, inside = int(own["problem"].iloc[0]), own[~own["reference"]]
+        index, inside = int(own["problem"].iloc[0]), own[~own["baseline_only"]]
         ranking = list(zip(inside["time_us"], inside["kernel"], inside["spread"], strict=True))
         name = sweep.vendor_kernel(index)
         finalists[index] = Finalists(
@@ -58,9 +58,9 @@ def _with_lags(rows: pd.DataFrame) -> pd.DataFrame:
 
     A baseline from outside the space is kept only where it beats all that is inside.
     """
-    fastest_us = rows[~rows["reference"]].groupby("problem")["time_us"].min()
+    fastest_us = rows[~rows["baseline_only"]].groupby("problem")["time_us"].min()
     rows = rows.assign(lag=rows["time_us"] / rows["problem"].map(fastest_us) - 1)
-    return rows[~rows["reference"] | (rows["lag"] < 0)].copy()
+    return rows[~rows["baseline_only"] | (rows["lag"] < 0)].copy()
 
 
 def _taken_by_exports(
@@ -73,7 +73,7 @@ def _taken_by_exports(
     counts, own = [task.usage.count for task in sweep.tasks], Tolerances.of(sweep.config)
 
     def taken(tolerances: Tolerances) -> "pd.Series[bool]":
-        is_candidate = ~rows["reference"] | tolerances.spares_baselines
+        is_candidate = ~rows["baseline_only"] | tolerances.spares_baselines
         kernels = cover_within(rows[is_candidate], baselines_us, counts, tolerances).kernels
         return rows["kernel"].astype(object) == rows["problem"].map(kernels)
 
@@ -87,7 +87,7 @@ def _taken_by_exports(
 def _best_tilings(rows: pd.DataFrame, sweep: Sweep) -> "pd.Series[bool]":
     """Mark the fastest row of each family with a struct, whose tiling is exported whoever wins."""
     with_struct = [name for name in rows["family"].unique() if sweep.family(name).struct]
-    own = rows[rows["family"].isin(with_struct) & ~rows["reference"]]
+    own = rows[rows["family"].isin(with_struct) & ~rows["baseline_only"]]
     best = own.sort_values(["time_us", "kernel"]).drop_duplicates(["problem", "family"])
     return pd.Series(rows.index.isin(best.index), rows.index)
 

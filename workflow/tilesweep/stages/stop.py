@@ -27,7 +27,7 @@ def publish_so_far(work: Workspace | None) -> None:
             for shard, path in enumerate(work.profiled(round_))
         ]
         rows = read_rows(files, ["time_us"])
-        if not rows.loc[~rows["reference"], "time_us"].count():
+        if not rows.loc[~rows["baseline_only"], "time_us"].count():
             raise UserError(_NOTHING_TIMED)
         write_tables(work, files, stopped=True)
     if not work.report.exists():

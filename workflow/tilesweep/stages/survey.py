@@ -34,7 +34,7 @@ class SurveyResult:
 
 
 def survey(run_folder: Workspace) -> None:
-    """It probes too, which saves a second wait in the queue for a card."""
+    """Resolve the sweep on this node, and probe too, which saves a second wait for a card."""
     run = Run.of_this_job(run_folder.published)
     request = load(run.request_file, Request)
     try:

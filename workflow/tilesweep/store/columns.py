@@ -60,7 +60,7 @@ COLUMNS = (
     *_declare(_WINNERS, shipped_kernel="string", shipped_us="double", declined="string"),
     *_declare(_TRIALS, provisional="bool"),
     # The numbers of the problem and the kernel, and whether the row only gives a baseline.
-    *_declare(Table.JOB_ROWS, problem="int64", kernel_id="int64", reference="bool"),
+    *_declare(Table.JOB_ROWS, problem="int64", kernel_id="int64", baseline_only="bool"),
     # The invocation that did the work, "cache", or null if there was none to do.
     *_declare(Table.JOB_ROWS, compiled_by="string", measured_by="string"),
     # When the measurement was cached, and on cards under which key.

@@ -15,7 +15,7 @@ _ENOUGH = 16
 def share_budget(
     usages: Mapping[Problem, Usage], budget: int, chip: Processor
 ) -> dict[Problem, ProblemBudget]:
-    """The problem that takes most time gets all of `budget`.
+    """Return each problem's budget. The one that takes most time gets all of `budget`.
 
     The others get the square root of their share of that, since each further try gains less.
     """
@@ -32,7 +32,7 @@ def share_budget(
 
 
 def _least_us(problem: Problem, chip: Processor) -> float:
-    """By the roofline, which needs no kernel."""
+    """Return a problem's time by the roofline, which needs no kernel."""
     computing = problem.flops / 2 / (chip.cores * chip.macs_per_cycle(problem.kind.dtype))
     moving = (problem.read_bytes + problem.output_bytes) / chip.hbm_bytes_per_cycle
     return chip.launch_us + max(computing, moving) / chip.clock_mhz

@@ -32,7 +32,10 @@ def is_tile(text: str) -> bool:
 def find_pairs(
     text: str | None, settings: Settings, chip: Processor, rank: Callable[[KernelOnProblem], float]
 ) -> list[KernelOnProblem]:
-    """With no `text`, take the baselines. With no `families`, take the one of least `rank`."""
+    """Return the kernels that `text` names, each with a problem of the settings.
+
+    With no `text`, take the baselines. With no `families`, take the one of least `rank`.
+    """
     if not settings.shapes:
         raise UserError("Name the problem, as in shapes=256x512x1024.")
     known = all_families(*map(users_path, settings.family_dir or ()))

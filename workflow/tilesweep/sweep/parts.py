@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from tilesweep.core.errors import UserError
 from tilesweep.core.part import Part
 from tilesweep.core.problem import Problem
+from tilesweep.core.wording import counted
 
 
 def share_of(part: Part, problems: Sequence[Problem]) -> list[int]:
@@ -13,7 +14,7 @@ def share_of(part: Part, problems: Sequence[Problem]) -> list[int]:
     It depends on the problems alone, so every machine and every release deals alike.
     """
     if part.of > len(problems):
-        count = f"{len(problems)} problem{'s' * (len(problems) > 1)}"
+        count = counted(len(problems), "problem")
         raise UserError(f"part: this sweep has {count}, which can't make {part.of} parts.")
     largest_first = sorted(range(len(problems)), key=lambda index: -problems[index].flops)
     turns = (part.number - 1, 2 * part.of - part.number)

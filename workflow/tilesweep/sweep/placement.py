@@ -35,7 +35,10 @@ class Slots:
         return max(min(waves * self.count, worthwhile), 1)
 
     def lengths_s(self, seconds: float) -> list[float]:
-        """The last two of several waves are shorter, so that the slots finish together."""
+        """Return the length of each job that shares this much work.
+
+        The last two of several waves are shorter, so that the slots finish together.
+        """
         shards = self.shards_for(seconds)
         weights = [1.0] * (shards - 2 * self.count) + [0.5] * self.count + [0.25] * self.count
         if shards < 4 * self.count or seconds * weights[-1] / sum(weights) < self.shortest_s:
@@ -56,14 +59,20 @@ class Placement:
 
 
 def on_this_machine(settings: Settings, cards: int) -> Placement:
-    """A card takes seconds to open, and its compiler optimises, so those jobs are longer."""
+    """Return the placement of a local sweep.
+
+    A card takes seconds to open, and its compiler optimises, so with cards jobs are longer.
+    """
     longest_s = _job_seconds(settings, 60 if cards else 10)
     compilers = Slots(usable_cores(), 2, longest_s, 128)
     return Placement(compilers, Slots(cards or usable_cores(), 2, longest_s, 128))
 
 
 def on_cluster(settings: Settings, jobs: int, *, is_slurm: bool) -> Placement:
-    """`jobs` is how many Snakemake submits at once. Raises UserError where Slurm would."""
+    """Return the placement of a sweep on a cluster.
+
+    `jobs` is how many Snakemake submits at once. Raises UserError where Slurm would.
+    """
     vendor = backend_of(settings.arch)
     if settings.device == "auto":
         raise UserError(
@@ -95,7 +104,7 @@ def gres_of(settings: Settings) -> str:
 
 
 def cluster_slots(count: int, longest_s: float) -> Slots:
-    """The shortest job is about ten times what Slurm and Snakemake take to start one."""
+    """Return a cluster's slots. The shortest job is about ten times the cost of starting one."""
     return Slots(count, 60, longest_s, _MOST_CLUSTER_SHARDS)
 
 

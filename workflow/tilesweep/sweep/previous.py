@@ -53,7 +53,7 @@ def find_previous(
 
 
 def as_row(recheck: Recheck, problems: Sequence[Problem]) -> dict[str, Any]:
-    """As much of a row of best.parquet as `find_previous` reads."""
+    """Return a kernel and its problem as the columns of `best` that `find_previous` reads."""
     kernel, problem = recheck.kernel, problems[recheck.problem]
     named = {"kernel": kernel.name, "family": kernel.family} | asdict(kernel.kind) | kernel.axes
     return named | asdict(problem.shape) | {"groups": len(problem.groups)}

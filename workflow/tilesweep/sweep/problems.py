@@ -58,7 +58,7 @@ def _why_none(problem: Problem, selection: Selection, arch: str) -> str:
     if reasons := _reasons(problem, selection):
         return f"no selected family can run this {kind.op} {kind.storage}: {reasons}"
     able = _able(problem, selection, arch)
-    others = f" ({', '.join(able)} {'have' if len(able) > 1 else 'has'})" * bool(able)
+    others = f" ({', '.join(able)} {'have' if len(able) > 1 else 'has'})" if able else ""
     return f"no selected family of {arch} has {kind.op} {kind.storage}{others}"
 
 

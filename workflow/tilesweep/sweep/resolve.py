@@ -56,7 +56,7 @@ def check_without_device(settings: Settings) -> None:
 def resolve(
     settings: Settings, workflow: Path = WORKFLOW, cluster: Placement | None = None
 ) -> Sweep:
-    """With a `cluster`, this is one of its nodes."""
+    """Turn settings into a sweep for this machine, which with a `cluster` is one of its nodes."""
     backend = backend_of(settings.arch)
     with blaming_the_node() if cluster else contextlib.nullcontext():
         choice = backend.choose_device(settings, in_job=cluster is not None)

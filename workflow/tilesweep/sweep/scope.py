@@ -43,7 +43,7 @@ class Scope:
 
     @property
     def pairs(self) -> int:
-        """Of problem and kernel."""
+        """The number of pairs of problem and kernel."""
         return sum(map(self.kernels_for, self.counts))
 
     def kernels_for(self, problem: Problem) -> int:
@@ -183,6 +183,6 @@ def _why_unused(
             ",".join(x for x in family.dtypes if (chip.arch, x) not in family.lacks),
             ",".join(family.layouts),
         )
-        others = f", and the ops {', '.join(family.ops[1:])}" * bool(family.more_kinds)
+        others = f", and the ops {', '.join(family.ops[1:])}" if family.more_kinds else ""
         return f"it has only op={family.op} dtype={dtypes} layout={layouts}{others}"
     return str(reasons[0]) if all(reasons) else otherwise

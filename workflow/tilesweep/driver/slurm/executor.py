@@ -251,7 +251,7 @@ class _SlurmExecutor(slurm_plugin.Executor):  # type: ignore[misc]
             await asyncio.sleep(0.2)
 
     def cancel_jobs(self, active_jobs: list[Any]) -> None:
-        """By name, since the plugin's list lacks the jobs that it is submitting or checking."""
+        """Cancel the run's jobs by name, since the plugin doesn't list those it is handling."""
         self._stopping.set()
         self._job_submission_executor.shutdown(cancel_futures=True)
         with contextlib.suppress(UserError):
@@ -265,7 +265,7 @@ class _SlurmExecutor(slurm_plugin.Executor):  # type: ignore[misc]
         super().shutdown()
 
     def _queued(self) -> dict[str, QueuedJob] | None:
-        """None if that is unknown, as it is for jobs that went to another cluster."""
+        """Return the jobs in the queue, or None if unknown, as for jobs on another cluster."""
         if not self._submitted_job_clusters:
             with contextlib.suppress(UserError):
                 return queued_jobs(f"--name={self.run_uuid}")

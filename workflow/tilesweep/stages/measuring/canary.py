@@ -46,7 +46,7 @@ def find_canary(work: Workspace, sweep: Sweep, runner: Runner) -> CanaryKernel |
 
 
 def _choices(sweep: Sweep, side: int) -> Iterator[tuple[Family, Problem]]:
-    """Some families take only batches, or only rows that are not aligned."""
+    """Yield a problem for each family. Some take only batches, or only unaligned rows."""
     odd = side - 6
     shapes = [Shape(1, side, side, side), Shape(2, side // 2, side, side)]
     shapes += [Shape(1, *sizes) for sizes in itertools.product((side, odd), repeat=3)]

@@ -28,7 +28,7 @@ def check_leaders(
     """
     own = _timed(pd.DataFrame(rows)).sort_values(["time_us", "kernel"])
     earlier = _timed(read_rows(all_row_files(work, range(round_)), ["time_us"]))
-    earlier = earlier[~earlier["reference"] & earlier["problem"].isin(own["problem"])]
+    earlier = earlier[~earlier["baseline_only"] & earlier["problem"].isin(own["problem"])]
     earlier = apply_final_checks(earlier, checks_so_far(work, sweep, earlier))
     to_beat_us = earlier[earlier["final_check"]].groupby("problem")["time_us"].min()
     own = own[~(own["time_us"] >= own["problem"].map(to_beat_us))]
@@ -39,8 +39,8 @@ def check_leaders(
     finalists = {}
     for problem in map(int, own["problem"].unique()):
         ranked = own[own["problem"] == problem]
-        inside, fastest = ranked[~ranked["reference"]], ranked[:1]
-        baseline = fastest[fastest["reference"]]
+        inside, fastest = ranked[~ranked["baseline_only"]], ranked[:1]
+        baseline = fastest[fastest["baseline_only"]]
         finalists[problem] = Finalists({}, {}, built(baseline, problem), built(inside, problem))
     if finalists:
         check_finalists(work, CachedMeasurer(work, sweep), finalists)
@@ -60,7 +60,7 @@ def checks_so_far(work: Workspace, sweep: Sweep, rows: pd.DataFrame) -> dict[int
 
 def _timed(rows: pd.DataFrame) -> pd.DataFrame:
     return (
-        rows.reindex(columns=["problem", "kernel", "reference", "time_us"])
+        rows.reindex(columns=["problem", "kernel", "baseline_only", "time_us"])
         .dropna()
-        .astype({"reference": bool})
+        .astype({"baseline_only": bool})
     )

@@ -102,10 +102,11 @@ class CachedMeasurer:
             raise
 
     def _usual_rigour(self, problem: int, name: str) -> Rigour:
-        """On a card, a kernel that stops working after its first launch would be the fastest.
+        """Return how strictly a kernel is checked during the search.
 
-        The emulator's times replay the launch that was checked. The vendor's operator never ships,
-        and may keep partial sums in 16 bits.
+        On a card, one that stops working after its first launch would be the fastest. The
+        emulator's times replay the launch that was checked. The vendor's operator never ships, and
+        may keep partial sums in 16 bits.
         """
         is_ours_on_a_card = self.sweep.device.has_noise and name != self.sweep.vendor_kernel(
             problem
@@ -113,7 +114,7 @@ class CachedMeasurer:
         return Rigour.AGAIN if is_ours_on_a_card else Rigour.ONCE
 
     def key_of(self, problem: int, build: Build) -> str:
-        """A sample has a key of its own, so that it never stands for a full check."""
+        """Return a measurement's key. A sample has its own, so it never stands for a full check."""
         return digest(build.key, "sample") if self.sweep.tasks[problem].sampled else build.key
 
     def withdraw(self, problem: int, key: str) -> None:
@@ -125,7 +126,7 @@ class CachedMeasurer:
     def recall(
         self, kind: str, problem: int, keys: Collection[str], *, fresh: bool = False
     ) -> dict[str, Entry]:
-        """`fresh` takes nothing from before this sweep began."""
+        """Return the stored results of these keys. `fresh` takes none from before this sweep."""
         group = self._group(kind, problem)
         found = self._cached(group).latest(keys, self._began_ns if fresh else self._since_ns)
         found = {k: x for k, x in found.items() if _is_usable(x.record)}
@@ -136,7 +137,7 @@ class CachedMeasurer:
         return found | provisional
 
     def keep(self, kind: str, problem: int, key: str, record: Record, *, cacheable: bool) -> Entry:
-        """A result in doubt stays out of the cache. It is kept only for resuming this sweep."""
+        """Store a result: in the cache, or if it is in doubt, only for resuming this sweep."""
         group = self._group(kind, problem)
         if cacheable and self.sweep.device.gives_cacheable_times:
             return self._cached(group).append(key, record)
@@ -145,5 +146,5 @@ class CachedMeasurer:
 
 
 def _is_usable(record: Record) -> bool:
-    """A withdrawn result is a miss, and so is one whose status came with a later release."""
+    """Say whether a record is a hit: not withdrawn, and with a status that this release knows."""
     return record.get("status", Status.OK) in set(Status) - {Status.NOT_RUN}

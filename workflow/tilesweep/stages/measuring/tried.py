@@ -23,7 +23,7 @@ class Tried:
         rows = read_rows(all_row_files(work), ["status", "time_us", "spread"])
         rows = rows[rows["status"] == Status.OK]
         self.rows = rows.assign(family=rows["kernel"].map(families))
-        """The `ok` ones. A `reference` row is a baseline from outside the space."""
+        """The `ok` ones. A `baseline_only` row is a baseline from outside the space."""
 
     def builds(self, names: Iterable[str], problem: int) -> dict[str, Build]:
         return {name: self._built[name].for_problem(problem, self._sweep) for name in names}
@@ -32,7 +32,7 @@ class Tried:
         """Return the fastest kernels that have not failed, and a baseline that may beat them."""
         left: pd.DataFrame = self.rows[self.rows["problem"] == problem]
         left = left[~left["kernel"].isin(failed)].sort_values(["time_us", "kernel"])
-        baselines, others = (left.loc[left["reference"] == x, "kernel"] for x in (True, False))
+        baselines, others = (left.loc[left["baseline_only"] == x, "kernel"] for x in (True, False))
         return Finalists(
             contenders={},
             vendor=vendor,

@@ -15,7 +15,7 @@ from tilesweep.store.files import replacing
 from tilesweep.sweep.selection import Variant
 from tilesweep.sweep.sweep import Sweep
 
-PICK_COLUMNS = ["predicted_us", "reference"]
+PICK_COLUMNS = ["predicted_us", "baseline_only"]
 """What a plan needs of each kernel that is picked for a problem."""
 
 # With more pairs of problem and kernel, the predictions would take over a gigabyte on the disk.
@@ -25,7 +25,7 @@ _MOST_KEPT_PAIRS = 1 << 27
 class Contenders:
     """Gives tables of kernels by id.
 
-    Besides the catalogue's columns, `default` marks a problem's baselines, and `reference` the
+    Besides the catalogue's columns, `default` marks a problem's baselines, and `baseline_only` the
     outsiders, which don't compete.
     """
 
@@ -54,7 +54,7 @@ class Contenders:
         is_default = ids == baseline
         is_guest = is_default & (baseline in self.guests)
         outside = self.catalogue.is_outside(ids) & ~is_guest
-        kernels = kernels.assign(default=is_default, reference=outside)
+        kernels = kernels.assign(default=is_default, baseline_only=outside)
         pruning = sweep.selection.space_of(family).problem_pruning
         if not (family.problem_constraints or pruning):
             return kernels
@@ -83,7 +83,7 @@ class Contenders:
     def outside_baselines(self, kernels: pd.DataFrame) -> pd.DataFrame:
         """Return the default tiles outside the space that can run, which give the baseline."""
         sweep = self._sweep
-        outside = kernels[kernels["reference"] & kernels["default"]]
+        outside = kernels[kernels["baseline_only"] & kernels["default"]]
         return outside[outside["family"].isin(sweep.toolchains) & sweep.device.runs_kernels]
 
 

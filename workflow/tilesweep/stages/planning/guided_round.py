@@ -12,7 +12,7 @@ from tilesweep.stages.planning.contenders import PICK_COLUMNS, Contenders
 from tilesweep.stages.planning.features import Features, opening_defaults
 from tilesweep.sweep.sweep import Sweep
 
-_NO_PICKS = pd.DataFrame({"predicted_us": np.empty(0), "reference": np.empty(0, bool)})
+_NO_PICKS = pd.DataFrame({"predicted_us": np.empty(0), "baseline_only": np.empty(0, bool)})
 
 
 def guided_round(
@@ -35,7 +35,7 @@ class _Planner:
             sweep.backend, contenders.catalogue.axes, families, has_prior=settings.prior == "model"
         )
         self._broken = rows.index[rows["status"] == Status.COMPILE_FAILED].unique()
-        rows = rows[~rows["reference"] & (rows["status"] != Status.NOT_BUILT)]
+        rows = rows[~rows["baseline_only"] & (rows["status"] != Status.NOT_BUILT)]
         self._going = set(rows.loc[rows["round"] == number - 1, "problem"])
         self._histories = self._histories_in(rows)
         rounds = rounds_for(settings.budget)
@@ -52,7 +52,7 @@ class _Planner:
         if not runs:
             return _NO_PICKS
         kernels = self._contenders.predicted(index, families)
-        pool = kernels[~kernels["reference"] & ~kernels.index.isin(self._broken)]
+        pool = kernels[~kernels["baseline_only"] & ~kernels.index.isin(self._broken)]
         return self._batch(index, pool, [])[PICK_COLUMNS]
 
     def _searched(self, index: int) -> tuple[list[str], bool]:
@@ -62,14 +62,16 @@ class _Planner:
         """
         serving = self._contenders.families(index)
         buildable = [name for name in serving if name in self._sweep.toolchains]
-        if all(self._contenders.of_family(index, name)["reference"].all() for name in buildable):
+        if all(
+            self._contenders.of_family(index, name)["baseline_only"].all() for name in buildable
+        ):
             return serving, False
         return buildable, self._sweep.device.runs_kernels
 
     def _opening(self, index: int) -> pd.DataFrame:
         families, runs = self._searched(index)
         kernels = self._contenders.predicted(index, families)
-        pool = kernels[~kernels["reference"]]
+        pool = kernels[~kernels["baseline_only"]]
         given = opening_defaults(pool, self._sweep.tasks[index].budget.kernels)
         winner = self._contenders.catalogue.earlier_winners.get(index, -1)
         if winner in pool.index and winner not in given:
@@ -78,7 +80,7 @@ class _Planner:
         # The baseline is the best of all default tiles, also of those that the budget leaves out.
         left_out = pool[pool["default"] & runs].drop(batch.index, errors="ignore")
         outside = self._contenders.outside_baselines(kernels)
-        return pd.concat([batch, outside, left_out.assign(reference=True)])
+        return pd.concat([batch, outside, left_out.assign(baseline_only=True)])
 
     def _by_model(self, index: int, pool: pd.DataFrame, given: list[int]) -> pd.DataFrame:
         """Spend the whole budget at once, for a problem with no times to learn from."""

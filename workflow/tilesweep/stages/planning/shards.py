@@ -69,7 +69,7 @@ def cut_trials(
     starts = np.flatnonzero(trials.groupby("problem").cumcount().to_numpy() % fewest == 0)
     ends = np.append(starts[1:], len(trials))
     compiled_in = np.repeat(np.arange(len(kernels)), [shard.kernels for shard in kernels])
-    columns = ["problem", "kernel", "kernel_id", "predicted_us", "reference", "fresh"]
+    columns = ["problem", "kernel", "kernel_id", "predicted_us", "baseline_only", "fresh"]
     for runs in cut(np.add.reduceat(seconds, starts), sweep.placement.profilers):
         span = slice(starts[runs][0], ends[runs][-1])
         rows = trials.iloc[span].reset_index(names="kernel_id")

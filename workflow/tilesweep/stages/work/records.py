@@ -33,7 +33,7 @@ class Probe:
 
     @property
     def libraries(self) -> list[str]:
-        """Those in the cache that workers need, besides the kernels of a shard."""
+        """The cached libraries that workers need, besides the kernels of a shard."""
         own = self.runtime.libraries if self.runtime else []
         return [*own, self.canary.library] if self.canary else own
 
@@ -47,7 +47,7 @@ class Trial:
     kernel: str
     kernel_id: int
     predicted_us: float
-    reference: bool = False
+    baseline_only: bool = False
     """A default tile from outside the space or the budget. It gives the baseline, and no row."""
     fresh: bool = False
     """No time from before this sweep will do."""
@@ -82,7 +82,7 @@ class TrialShard:
 
 @dataclass(frozen=True)
 class Plan:
-    """One round."""
+    """One round's shards, and whether it is the last round."""
 
     kernels: list[KernelShard]
     shards: list[TrialShard]
@@ -145,7 +145,7 @@ class Shortlist:
 
 @dataclass(frozen=True)
 class Finals:
-    """By problem, then by the name of a kernel or of the vendor's operator."""
+    """Final checks and second looks: by problem, then by a kernel's or the vendor GEMM's name."""
 
     checks: dict[int, dict[str, Measurement]]
     looks: dict[int, dict[str, Retiming]]

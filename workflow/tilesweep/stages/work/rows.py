@@ -12,7 +12,7 @@ from tilesweep.stages.work.workspace import Workspace
 from tilesweep.store.columns import Table
 from tilesweep.store.tables import schema_of
 
-_KEY = ("problem", "round", "kernel", "reference")
+_KEY = ("problem", "round", "kernel", "baseline_only")
 _SCHEMA = schema_of(Table.JOB_ROWS)
 
 

@@ -37,7 +37,7 @@ class Run:
 
     @classmethod
     def of_this_job(cls, published: Path) -> "Run":
-        """Not every executor passes the environment on."""
+        """Return the run that started this job, or the latest if the executor didn't say."""
         return cls.that_started_us(published.parent) or cls(published, _last_serial(published))
 
     @contextlib.contextmanager
@@ -71,7 +71,7 @@ class Run:
 
     @property
     def is_over(self) -> bool:
-        """NFS may serve an old serial for a while, which only makes this late."""
+        """Whether the run has ended, or a later one has begun. NFS may show that late."""
         return _last_serial(self.published) > self.serial
 
     def end(self) -> None:

@@ -53,12 +53,12 @@ class Workspace:
 
     @property
     def sweep_file(self) -> Path:
-        """It alone has paths of this machine. Each run writes it, and publishing removes it."""
+        """The resolved sweep. It alone has paths of this machine, so publishing removes it."""
         return self.root / "sweep.json"
 
     @property
     def retry_marker(self) -> Path:
-        """Exists once some work holds a failure that may pass."""
+        """A file that exists once some work holds a failure that may pass."""
         return self.root / "retry"
 
     @property
@@ -106,7 +106,7 @@ class Workspace:
 
     @property
     def predictions(self) -> Path:
-        """Has what a guided search's first round predicted. Publishing removes it."""
+        """The folder of a guided search's predictions. Publishing removes it."""
         return self.root / "predictions"
 
     @property
@@ -115,7 +115,7 @@ class Workspace:
 
     @property
     def originals(self) -> Path:
-        """Has a note on each of the user's headers that was copied to the sources."""
+        """The folder with a note on each of the user's headers that was copied to the sources."""
         return self.root / "originals"
 
     @property
@@ -129,7 +129,10 @@ class Workspace:
         return self.root / f"round{round_}" / "plan.json"
 
     def shard_file(self, stage: str, round_: Index, shard: Index) -> Path:
-        """`kernels`, `emitted` and `built` go together, as do `trials` and `profiled`."""
+        """Return the file that one step leaves for one shard.
+
+        `kernels`, `emitted` and `built` have the same shards, as do `trials` and `profiled`.
+        """
         return self.root / f"round{round_}" / stage / f"{shard}.json.gz"
 
     def sweep(self) -> Sweep:
@@ -159,7 +162,7 @@ class Workspace:
         return CardLog(self.attempt / "cards", sweep.invocation)
 
     def rounds(self) -> range:
-        """Those that have been planned."""
+        """Return the rounds that have been planned."""
         return range(next(n for n in itertools.count() if not self.plan_file(n).exists()))
 
     def profiled(self, round_: int) -> list[Path]:
