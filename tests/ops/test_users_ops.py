@@ -243,6 +243,21 @@ def test_a_grouped_op_may_mix_types_and_have_outputs_of_any_shape(tmp_path):
         half.check(truncated.ravel().view(np.uint8))
 
 
+def final_check(kernel):
+    """Give a function the inputs of the final check, and check what it returns."""
+    operands = make_operands(small(), 0, exact=True)
+    (reference,) = make_references(small(), operands)
+    a, b, up = (each.astype(float) for each in operands.stored.values())
+    result = kernel(a, b.swapaxes(1, 2), up).astype(reference.tensor.dtype.numpy)
+    return reference.check(result.ravel().view(np.uint8))
+
+
+def test_a_right_kernel_passes_the_final_check_when_b_has_its_own_draw(tmp_path):
+    drawn = 'operand(problem, "B", "bkn", transposed=True, draw=lambda r, shape: r.random(shape))'
+    load_ops([example(tmp_path, (OP, "matrix_b(problem)", drawn), (OP, RESULT, "return gate"))])
+    assert final_check(lambda a, b, up: a @ b) <= 1
+
+
 UP = 'operand(problem, "up", "bmn")'
 
 

@@ -58,14 +58,14 @@ class Operands:
 def make_operands(problem: Problem, seed: int, *, exact: bool = False) -> Operands:
     """Return random inputs, or with `exact` those of exact_values.py.
 
-    An op that is not pointwise has no exact inputs, and gets other random ones.
+    An op that has no exact inputs gets other random ones.
     """
     if reason := problem.refusal:
         raise KernelError(Status.REFUSED, reason)
     spec, read = problem.kind.op.spec, [each for each in problem.tensors if each.is_read]
     depths = problem.groups if spec.grouped_axis == "k" else (problem.shape.k,)
     source: RandomValues | ExactValues = RandomValues([seed, 1] if exact else seed)
-    if exact := exact and spec.pointwise:
+    if exact := exact and _has_exact_inputs(problem):
         lengths = (each.shape[each.axes.index("k")] for each in read if "k" in each.axes)
         source = ExactValues(seed, depths, problem.shape.k // min(lengths, default=1))
 
@@ -88,6 +88,18 @@ def make_operands(problem: Problem, seed: int, *, exact: bool = False) -> Operan
         groups.append(Group(inputs, window))
     initial = {each.name: stored.pop(each.name) for each in read if each.is_written}
     return Operands(stored, initial, groups, exact)
+
+
+def _has_exact_inputs(problem: Problem) -> bool:
+    """Say whether its products cancel. Of a user's op, we know that only for a plain A and B."""
+    spec = problem.kind.op.spec
+    if not (spec.pointwise and spec.file):
+        return spec.pointwise
+    factors = [each for each in problem.tensors if "k" in each.axes]
+    return sorted("n" in each.axes for each in factors) == [False, True] and all(
+        each.shape[each.axes.index("k")] == problem.shape.k and not (each.draw or each.draw_exact)
+        for each in factors
+    )
 
 
 def _draw(
