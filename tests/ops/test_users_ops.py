@@ -258,6 +258,18 @@ def test_a_right_kernel_passes_the_final_check_when_b_has_its_own_draw(tmp_path)
     assert final_check(lambda a, b, up: a @ b) <= 1
 
 
+def test_the_final_check_wants_the_nearest_integer(tmp_path):
+    edits = [
+        (OP, "import OpSpec", "import DType, OpSpec"),
+        (OP, "output(problem)]", "output(problem, dtype=DType.INT32)]"),
+        (OP, RESULT, "return gate * 100"),
+    ]
+    load_ops([example(tmp_path, *edits)])
+    assert final_check(lambda a, b, up: np.rint(a @ b * 100)) <= 1
+    with pytest.raises(KernelError):
+        final_check(lambda a, b, up: np.trunc(a @ b * 100))
+
+
 UP = 'operand(problem, "up", "bmn")'
 
 

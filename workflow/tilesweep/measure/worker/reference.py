@@ -109,7 +109,9 @@ def make_references(
     references = []
     for tensor, output in zip(problem.outputs, outputs, strict=True):
         expected, width = output.values.ravel(), row_length(tensor)
-        if operands.exact and tensor.dtype.bits > 8:
+        # A user's reference may leave the rounding to the kernel, and a cast would truncate.
+        has_fractions = tensor.dtype.is_integer and not problem.kind.op.is_bundled
+        if operands.exact and tensor.dtype.bits > 8 and not has_fractions:
             # A worker holds this beside the first reference, so it is kept small.
             expected = expected.astype(tensor.dtype.numpy, copy=False)
         tolerance = tolerance_of(problem, tensor, truncating=truncating, exact=operands.exact)
