@@ -199,6 +199,15 @@ def test_each_of_two_outputs_is_checked(lab, tmp_path, pointwise, sampled):
         assert f"elements of {name} are wrong" in wrong.detail
 
 
+@pytest.mark.parametrize(
+    "edit",
+    [(OP, RESULT, "return gate / 1e6"), with_field("tolerance=lambda *x: type(x[2])(0, np.inf)")],
+)
+def test_a_tolerance_that_would_pass_zeros_is_refused(lab, tmp_path, edit):
+    with pytest.raises(UserError, match="only zeros would pass"):
+        measure(lab, example(tmp_path, edit))
+
+
 def test_an_op_that_is_not_pointwise_is_never_sampled(tmp_path):
     for pointwise in (True, False):
         load_ops([example(tmp_path / str(pointwise), (OP, "=True", f"={pointwise}"))])

@@ -120,6 +120,9 @@ class ProblemOnDevice:
                 if check.sampled
                 else make_references(self.problem, operands, truncating=truncating)
             )
+            if not (self.problem.kind.op.is_bundled or check.exact):
+                for each in self._references[key]:
+                    each.require_narrow_tolerance()
         return [replace(each, narrow_sums=check.narrow_sums) for each in self._references[key]]
 
     def _call(self, kernel: LoadedKernel) -> Call:

@@ -23,6 +23,8 @@ POISON = 0xFF
 _SMALLEST_FP16 = 2.0**-24
 # Work goes in pieces of so many elements, so that it needs little memory beside its result.
 _MULTIPLIED, _COMPARED = 1 << 22, 1 << 18
+# Fewer values may all be near zero by chance.
+_ENOUGH_TO_JUDGE = 64
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,17 @@ class Reference:
         among = wrong.size if wanted is None else int(wanted.sum())
         detail = self._describe(actual, wrong, among)
         raise KernelError(Status.WRONG_RESULT, detail, worst if np.isfinite(worst) else None)
+
+    def require_narrow_tolerance(self) -> None:
+        """Raise UserError if a kernel that wrote only zeros would pass."""
+        largest, tolerance = max(self.expected.max(), -self.expected.min()), self.tolerance
+        hidden = 0 < float(largest) * (1 - tolerance.relative) <= tolerance.absolute
+        if hidden and self.expected.size >= _ENOUGH_TO_JUDGE:
+            raise UserError(
+                f"For {self.problem}, a kernel that wrote only zeros would pass: the values of "
+                f"{self.tensor.name} reach {largest:.3g}, and may be off by "
+                f"{tolerance.absolute:.3g}. Give the op a narrower tolerance (docs/ops.md)."
+            )
 
     def _describe(self, actual: Array, wrong: NDArray[np.bool_], among: int) -> str:
         first = int(wrong.argmax())
