@@ -20,7 +20,9 @@ from tilesweep.measure.limits import is_large
 from tilesweep.measure.worker.operands import make_operands
 from tilesweep.measure.worker.reference import make_references
 from tilesweep.ops.users import load_ops
+from tilesweep.stages.aggregate import aggregate
 from tilesweep.stages.in_process import run_stages
+from tilesweep.stages.job import STAGES
 
 OP, FAMILY, TEMPLATE = "silu_mul.py", "gated_mlp.py", "gated_mlp.cpp.j2"
 KEYS = {"op": "silu_mul", "space": {"side": [32], "depth": [64]}, "search": "exhaustive"}
@@ -166,6 +168,26 @@ def test_a_reference_that_raises_stops_the_sweep_and_names_its_line(tuned, tmp_p
     words = r"The reference of the op silu_mul failed \(.*silu_mul.py, line 14\): ZeroDivision"
     with pytest.raises(UserError, match=words):
         run_stages(keys, tmp_path / "results")
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("edit", "words"),
+    [
+        ((OP, RESULT, "return gate"), "silu_mul.py has changed since the sweep began"),
+        ((FAMILY, "[64, 256, 512]", "[256, 64]"), "tiles of a family .* have changed since"),
+    ],
+)
+def test_an_edit_in_the_middle_of_a_sweep_stops_it(tuned, tmp_path, monkeypatch, edit, words):
+    def edit_and_aggregate(work):
+        example(tmp_path / "mine", edit)
+        all_families.cache_clear()
+        aggregate(work)
+
+    monkeypatch.setitem(STAGES, "aggregate", edit_and_aggregate)
+    keys = {"family_dir": str(example(tmp_path / "mine")), "space": {"side": [32]}}
+    with pytest.raises(UserError, match=words):
+        run_stages(tuned[1] | keys | {"shapes": "16x16x16"}, tmp_path / "results")
 
 
 # The sums are a second output, in fp32, which comes before the first among the operands.

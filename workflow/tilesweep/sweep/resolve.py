@@ -28,6 +28,7 @@ from tilesweep.sweep.budgets import share_budget
 from tilesweep.sweep.placement import Placement, gres_of, on_this_machine
 from tilesweep.sweep.previous import find_previous
 from tilesweep.sweep.scope import Scope, find_scope
+from tilesweep.sweep.spaces import users_tiles_digest
 from tilesweep.sweep.sweep import ProblemBudget, Sweep, Task
 from tilesweep.workloads.read import as_rows
 from tilesweep.workloads.workload import Usage, Workload
@@ -90,9 +91,11 @@ def resolve(
     )
     budgets = share_budget(usages, settings.budget, chip) if scope.workload else {}
     may_sample = settings.verify == "auto" and device.runs_kernels
+    users_tiles = users_tiles_digest(scope.selected)
     fingerprint = digest(
         config | dict.fromkeys(keys_that_affect(Affects.SCOPE, Affects.JOBS)),
         scope.identity,
+        users_tiles,
         origin and asdict(origin),
         str(cache_dir),
         builders.identity,
@@ -125,6 +128,8 @@ def resolve(
         notes=[*choice.notes, *scope.notes, *previous.notes],
         left_out=scope.left_out,
         kernel_count=sum(len(each.tiles) for each in scope.selected),
+        users_tiles=users_tiles,
+        users_ops={p.kind.op: sha256 for p in problems if (sha256 := p.kind.op.spec.sha256)},
         cache_dir=cache_dir,
         host_compiler=builders.host if builders.toolchains else None,
         toolchains=builders.toolchains,

@@ -1,10 +1,12 @@
 """The legal kernels of a selection."""
 
+import zlib
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from tilesweep.core.digest import digest
 from tilesweep.core.errors import UserError, and_joined, suggest
 from tilesweep.core.kernel import Kernel
 from tilesweep.core.problem import Kind, Problem
@@ -95,8 +97,22 @@ def enumerate_selection(selection: Selection, chip: Processor) -> list[KernelSet
     return _named(selected, selection.kernels) if selection.kernels else selected
 
 
-def _check_users_family(family: Family, kind: Kind, target: Target[Processor]) -> None:
+def users_tiles_digest(sets: Collection[KernelSet]) -> str:
+    """Hash the tiles of the user's families in their order, which gives kernels their ids."""
+    return digest(
+        [
+            (
+                each.family.prefix,
+                {axis: int(x) for axis, x in each.family.default_for(each.variant.kind).items()},
+                {axis: zlib.crc32(x.tobytes()) for axis, x in each.tiles.columns.items()},
+            )
+            for each in sets
+            if each.family.name not in all_families()
+        ]
+    )
 
+
+def _check_users_family(family: Family, kind: Kind, target: Target[Processor]) -> None:
     if taken := family.wide.axes.keys() - (set(axes_of(family.wide.axes)) - _RESERVED):
         raise UserError(f"{family.name}: rename its axis, since {min(taken)} is already a column.")
     default = family.default_for(kind)

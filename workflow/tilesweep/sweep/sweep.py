@@ -7,8 +7,9 @@ from typing import Any
 
 from tilesweep.backends.base import Backend
 from tilesweep.backends.registry import AnyDevice, backend_of
+from tilesweep.core.errors import UserError
 from tilesweep.core.kernel import Kernel
-from tilesweep.core.problem import Problem
+from tilesweep.core.problem import Op, Problem
 from tilesweep.core.settings import Settings
 from tilesweep.families.candidates import baseline_kernel
 from tilesweep.families.enumeration import broken_on
@@ -74,6 +75,10 @@ class Sweep:
     left_out: dict[str, str]
     """Why each of the families that were asked for, and are not in `selection`, has no kernel."""
     kernel_count: int
+    users_tiles: str
+    """A hash of the tiles of the user's families, which jobs enumerate again."""
+    users_ops: dict[str, str]
+    """The hash of each user's op's file, which jobs run again."""
     cache_dir: Path
     host_compiler: Compiler | None
     """None if no family can be built."""
@@ -92,6 +97,14 @@ class Sweep:
     @property
     def backend(self) -> Backend:
         return backend_of(self.chip.arch)
+
+    def check_ops_are_unchanged(self) -> None:
+        """Raise UserError if this process has another reference than the sweep began with."""
+        for name, sha256 in self.users_ops.items():
+            if (spec := Op(name).spec).sha256 != sha256:
+                raise UserError(
+                    f"{spec.file} has changed since the sweep began. Run the same command again."
+                )
 
     def vendor_kernel(self, problem: int) -> str | None:
         """Return the name of the vendor's GEMM for a problem, if the device has one."""

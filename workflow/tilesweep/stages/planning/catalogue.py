@@ -5,10 +5,11 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
+from tilesweep.core.errors import UserError
 from tilesweep.core.kernel import Kernel
 from tilesweep.families.family import Bools, Ints
 from tilesweep.sweep.selection import Variant
-from tilesweep.sweep.spaces import axes_in_order, enumerate_selection
+from tilesweep.sweep.spaces import axes_in_order, enumerate_selection, users_tiles_digest
 from tilesweep.sweep.sweep import Sweep
 
 
@@ -21,6 +22,11 @@ class Catalogue:
 
     def __init__(self, sweep: Sweep) -> None:
         self._sets = enumerate_selection(sweep.selection, sweep.chip)
+        if users_tiles_digest(self._sets) != sweep.users_tiles:
+            raise UserError(
+                "The tiles of a family in family_dir have changed since the sweep began. "
+                "Run the same command again."
+            )
         self._starts = np.cumsum([0, *map(len, self._sets)])
         self._places = {each.variant: place for place, each in enumerate(self._sets)}
         self._outsiders: list[Kernel] = []

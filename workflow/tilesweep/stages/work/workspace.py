@@ -136,7 +136,9 @@ class Workspace:
         return self.root / f"round{round_}" / stage / f"{shard}.json.gz"
 
     def sweep(self) -> Sweep:
-        return load(self.sweep_file, Sweep)
+        sweep = load(self.sweep_file, Sweep)
+        sweep.check_ops_are_unchanged()
+        return sweep
 
     def built_so_far(self) -> dict[str, BuiltKernel]:
         """Return by name the kernels of the compile jobs that have finished, in any round."""
