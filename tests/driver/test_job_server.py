@@ -2,6 +2,7 @@
 
 import os
 import signal
+import socket
 import subprocess
 import sys
 
@@ -9,6 +10,7 @@ import psutil
 import pytest
 
 from support import wait_until
+from tilesweep.driver.job_client import SERVER_VARIABLE, SOCKET
 from tilesweep.driver.job_server import serving_jobs
 from tilesweep.stages.work.run import claim
 
@@ -64,3 +66,14 @@ def test_a_killed_job_fails_its_client(stuck_job):
     client, job = stuck_job
     job.kill()
     assert ("was killed" in client.stderr.read(), client.wait()) == (True, 1)
+
+
+@pytest.mark.parametrize("has_socket", [True, False])
+def test_a_dead_server_gives_a_message(tmp_path, monkeypatch, has_socket):
+    monkeypatch.chdir(tmp_path)
+    if has_socket:
+        with socket.socket(socket.AF_UNIX) as listener:
+            listener.bind(SOCKET)
+    monkeypatch.setenv(SERVER_VARIABLE, str(tmp_path))
+    done = subprocess.run([*JOB, "a2/.work/0", "0"], capture_output=True, text=True)
+    assert (done.returncode, done.stderr.startswith("The run's job server is gone")) == (1, True)

@@ -34,7 +34,11 @@ def run_on_server(folder: str, arguments: list[str]) -> int:
 
 def main() -> int:
     if folder := os.environ.get(SERVER_VARIABLE):
-        return run_on_server(folder, sys.argv[1:])
+        try:
+            return run_on_server(folder, sys.argv[1:])
+        except (ConnectionError, FileNotFoundError):
+            print("The run's job server is gone. Run the same command to resume.", file=sys.stderr)
+            return 1
     from tilesweep.stages.job import run_job
 
     return run_job(sys.argv[1:])
