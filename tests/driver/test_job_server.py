@@ -77,3 +77,13 @@ def test_a_dead_server_gives_a_message(tmp_path, monkeypatch, has_socket):
     monkeypatch.setenv(SERVER_VARIABLE, str(tmp_path))
     done = subprocess.run([*JOB, "a2/.work/0", "0"], capture_output=True, text=True)
     assert (done.returncode, done.stderr.startswith("The run's job server is gone")) == (1, True)
+
+
+def test_jobs_do_without_a_server_where_there_are_no_sockets(monkeypatch):
+    def refuse(*_):
+        raise PermissionError
+
+    monkeypatch.setattr(socket.socket, "bind", refuse)
+    monkeypatch.delenv(SERVER_VARIABLE, raising=False)
+    with serving_jobs():
+        assert SERVER_VARIABLE not in os.environ

@@ -28,7 +28,17 @@ _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM
 
 @contextlib.contextmanager
 def serving_jobs() -> Iterator[None]:
-    """Run a server meanwhile, and tell jobs its folder. It ends when its input closes."""
+    """Run a server meanwhile, if there can be one. If not, each job starts its own Python."""
+    with contextlib.ExitStack() as held:
+        # The temporary folder may be on a file system that has no sockets.
+        with contextlib.suppress(OSError):
+            held.enter_context(_server())
+        yield
+
+
+@contextlib.contextmanager
+def _server() -> Iterator[None]:
+    """Start the server, and tell jobs its folder. It ends when its input closes."""
     with (
         tempfile.TemporaryDirectory(prefix="tilesweep-") as folder,
         socket.socket(socket.AF_UNIX) as listener,
