@@ -46,6 +46,14 @@ def test_an_emulated_time_is_never_set_against_the_profiles(sweep):
     assert winner["profile_speedup"].isna().all()
 
 
+@pytest.mark.long
+def test_a_problem_with_a_budget_of_one_is_tried_in_a_space_without_the_default(sweep):
+    rows = [{"m": 96, "n": 80, "k": 160, "count": 100}, {"m": 40, "n": 64, "k": 64}]
+    space = {"l1_m": [64], "l1_n": [64]}
+    folder = sweep(shapes=None, workload=rows, search="guided", budget=2, space=space)
+    assert list(measurements(folder)["m"]) == [96, 96, 40]
+
+
 def test_a_changed_file_is_a_new_sweep(tmp_path):
     file, fingerprints = tmp_path / "shapes.csv", set()
     for row in ("8,8,8,1,a", "8,8,8,2,a", "8,8,8,2,b", "8,8,8,2,b"):

@@ -70,6 +70,9 @@ class Round:
         is_open = ~is_given & ~np.isin(candidates.ids, history.tried.ids)
         left = self._rules.budget - reserved - len(history.tried) - len(given)
         count = left // self._rounds_left
+        if not len(history.tried) and not len(given):
+            # A budget may be smaller than the number of rounds, and an empty batch ends the search.
+            count = max(count, min(left, 1))
         if is_open.sum() <= left:
             picks = candidates.ids[is_open]
         elif count > 0:
