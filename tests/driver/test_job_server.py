@@ -87,3 +87,15 @@ def test_jobs_do_without_a_server_where_there_are_no_sockets(monkeypatch):
     monkeypatch.delenv(SERVER_VARIABLE, raising=False)
     with serving_jobs():
         assert SERVER_VARIABLE not in os.environ
+
+
+def test_ctrl_c_as_the_server_starts_leaves_it_quiet(capfd, monkeypatch):
+    monkeypatch.delenv(SERVER_VARIABLE, raising=False)
+    others = psutil.Process().children()
+    with serving_jobs():
+        (server,) = [each for each in psutil.Process().children() if each not in others]
+        wait_until(lambda: server.cpu_times().user > 0.02)
+        server.send_signal(signal.SIGINT)
+        wait_until(lambda: not is_working(server) or server.cpu_times().user > 0.3)
+        assert is_working(server)
+    assert capfd.readouterr().err == ""

@@ -48,12 +48,16 @@ def _server() -> Iterator[None]:
             listener.bind(SOCKET)
         listener.listen(socket.SOMAXCONN)
         command = [sys.executable, "-P", "-m", __name__, str(listener.fileno())]
-        with subprocess.Popen(
-            command,
-            stdin=subprocess.PIPE,
-            pass_fds=[listener.fileno()],
-            env=os.environ | _ONE_THREAD | KEEP_FREED_MEMORY,
-        ):
+        environment = os.environ | _ONE_THREAD | KEEP_FREED_MEMORY
+        # The server inherits this, so that Ctrl-C can't reach it before it ignores that.
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        try:
+            server = subprocess.Popen(
+                command, stdin=subprocess.PIPE, pass_fds=[listener.fileno()], env=environment
+            )
+        finally:
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
+        with server:
             # So that jobs fail, and don't wait, should the server die.
             listener.close()
             os.environ[SERVER_VARIABLE] = folder
@@ -65,6 +69,7 @@ def _server() -> Iterator[None]:
 
 def _serve(listener: socket.socket) -> None:
     on_interrupt = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
     from tilesweep.stages.job import preload, run_job
 
     preload()

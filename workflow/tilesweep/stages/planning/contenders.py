@@ -1,6 +1,7 @@
 """The kernels that compete on each problem, with the times that the model predicts for them."""
 
 import functools
+import zlib
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -71,7 +72,9 @@ class Contenders:
 
     def _predicted(self, index: int, name: str) -> pd.DataFrame:
         sweep, kernels = self._sweep, self.of_family(index, name)
-        if (path := self._predictions / f"{index}-{name}.npy").exists():
+        # By the ids too, since a user may edit the rules that say which kernels suit the problem.
+        ids = zlib.crc32(kernels.index.to_numpy().tobytes())
+        if (path := self._predictions / f"{index}-{name}-{ids}.npy").exists():
             return kernels.assign(predicted_us=np.load(path))
         kernels = with_predictions(kernels, sweep.problems[index], sweep.family(name), sweep)
         is_small = len(sweep.problems) * sweep.kernel_count <= _MOST_KEPT_PAIRS
