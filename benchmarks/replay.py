@@ -145,9 +145,9 @@ def main() -> bool:
         with tempfile.TemporaryDirectory() as folder:
             cache = Path(folder, "cache.json")
             write_cache(axes, times, cache)
-            for vendor_gemm in given.rivals:
-                seen = [np.array(kernel_tuner(cache, vendor_gemm, budget, seed)) for seed in seeds]
-                summarise(f"Kernel Tuner's {vendor_gemm}, one at a time", seen)
+            for rival in given.rivals:
+                seen = [np.array(kernel_tuner(cache, rival, budget, seed)) for seed in seeds]
+                summarise(f"Kernel Tuner's {rival}, one at a time", seen)
     outcomes = [
         report(f"Mean after {budget}", means[budget], f"at most {most}", means[budget] <= most)
         for budget, most in TARGETS.items()
