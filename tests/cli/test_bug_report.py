@@ -35,6 +35,7 @@ def test_names_and_home_folders_are_taken_out(monkeypatch, text, shared):
         ("o'brien", shlex.quote("-I/home/o'brien/x"), "'-I~/x'"),
         ("bob", "/home/bob.smith/x is not /home/bob.", "/home/<user>/x is not ~."),
         ("bob@corp.example", "/scratch/bob/x", "/scratch/<user>/x"),
+        ("bob", "/scratch/Bob/x", "/scratch/<user>/x"),
         ("CORP\\bob", "/scratch/bob/x", "/scratch/<user>/x"),
     ],
 )

@@ -35,10 +35,10 @@ def anonymise(text: str) -> str:
 
 
 def _replace(text: str, names: set[str], by: str, ends: str = r"(?![^\W_])") -> str:
-    """Replace each name where it is not part of a longer word, the longest first."""
+    """Replace each name, in any case, where it is not part of a longer word; longest first."""
     as_in_commands = {name.replace("'", "'\"'\"'") for name in names}
     for name in sorted(filter(None, names | as_in_commands), key=len, reverse=True):
         # A path may follow a flag's letter, as in -I/home.
         starts = "" if name.startswith("/") else r"(?<![^\W_])(?<!<)"
-        text = re.sub(starts + re.escape(name) + ends, by, text)
+        text = re.sub(starts + re.escape(name) + ends, by, text, flags=re.IGNORECASE)
     return text

@@ -11,7 +11,6 @@ import pandas as pd
 from tilesweep.core.kernel import Kernel, source_name
 from tilesweep.core.measurement import Measurement
 from tilesweep.core.status import Source, Status
-from tilesweep.core.vendor_gemm import CARDS
 from tilesweep.measure.cards.second_look import Retiming
 from tilesweep.results.card_report import report_on_cards
 from tilesweep.results.export.shipped import with_shipped
@@ -67,9 +66,8 @@ def write_tables(work: Workspace, row_files: Sequence[Path], *, stopped: bool) -
     rows = rows[~rows["baseline_only"]]
     record.work = _work_done(rows, sweep.invocation)
     # An emulated time is the same on any day, and so is the table.
-    dates = pd.to_datetime(
-        rows["measured_ms"].where(rows["device"].isin(CARDS)), unit="ms", utc=True
-    )
+    dates = pd.to_datetime(rows["measured_ms"], unit="ms", utc=True)
+    dates = dates.where(dates.notna() & sweep.device.has_noise)
     rows = rows.drop(columns=["compiled_by", "measured_by"]).assign(measured_at=dates.dt.floor("s"))
 
     kernels = _kernel_columns(sweep, rows["kernel_id"].unique())

@@ -114,4 +114,4 @@ def test_a_users_op_is_checked_against_its_own_reference_and_exported(machine):
     template.write_text(text.replace("= sum;", gated))
     folder = machine.sweep(**config)
     assert list(best(folder)[["op", "status", "final_check"]].iloc[0]) == ["silu_mul", "ok", True]
-    assert "TILESWEEP_SILU_MUL" in (folder / "export/tilesweep_gemm.h").read_text()
+    assert "TILESWEEP_OP_SILU_MUL" in (folder / "export/tilesweep_gemm.h").read_text()
