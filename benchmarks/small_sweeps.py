@@ -23,7 +23,7 @@ SWEEPS = {
     "Eight shapes, every A2 family": ([f"shapes={','.join(EIGHT_SHAPES)}"], 7),
 }
 MOST_MB = 500
-TURNS = 3
+TURNS = 5
 
 
 @dataclass(frozen=True)

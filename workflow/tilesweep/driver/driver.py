@@ -2,6 +2,7 @@
 
 import atexit
 import contextlib
+import gc
 import logging
 import os
 import re
@@ -42,6 +43,8 @@ class Driver:
         """Check the config of Snakemake's `workflow`. In a cluster's job, start nothing."""
         self._workflow, self._root = workflow, Path(str(workflow.basedir))
         self._began = time.monotonic()
+        # Or every full collection, and the exit, would walk through all that was imported.
+        gc.freeze()
         self._held = contextlib.ExitStack()
         self._run: Run | None = None
         self._sweep: Sweep | None = None

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import pandas as pd
+import pyarrow.parquet as pq
 from rich.console import Console
 
 from tilesweep.core.kernel import source_name
@@ -17,6 +18,7 @@ from tilesweep.results.shipping import is_slower_than_baseline, ships_its_winner
 from tilesweep.results.summary_tables import print_against_vendor, print_replacements, print_winners
 from tilesweep.results.workload_summary import heaviest, notes_on_workload
 from tilesweep.store.manifest import EXPORT, REPORT, Manifest, TimeSpent, read_manifest
+from tilesweep.store.results import read_table
 
 WHAT_TIMES_ARE = {
     Source.EMULATED: "Emulated times come from a simulated clock. They are not measurements.",
@@ -24,16 +26,15 @@ WHAT_TIMES_ARE = {
 }
 _MOST_FLAGGED = 8
 _LONGEST_STAGES = 3
+_ROW_COLUMNS = ["kernel", "family", "status", "detail", "verified", "spill_bytes", "provisional"]
 STOPPED = "Stopped at time_limit: these are the best so far. The same command goes on from here."
 
 
 def print_summary(console: Console, tables: Path, published: Path) -> None:
     manifest = read_manifest(tables)
-    best = pd.read_parquet(tables / "best.parquet")
-    rows = pd.read_parquet(
-        tables / "measurements.parquet",
-        columns=["kernel", "family", "status", "detail", "verified", "spill_bytes", "provisional"],
-    )
+    best = read_table(tables, "best.parquet")
+    with pq.ParquetFile(tables / "measurements.parquet") as file:
+        rows = file.read(_ROW_COLUMNS).to_pandas()
 
     workload = manifest.workload
     shown = heaviest(best) if workload else best

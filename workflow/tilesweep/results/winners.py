@@ -8,6 +8,7 @@ from tilesweep.core.errors import UserError
 from tilesweep.core.status import Source, Status
 from tilesweep.results.export.table import describe_problem
 from tilesweep.store.columns import PROBLEM_COLUMNS
+from tilesweep.store.results import read_table
 
 
 def pick_winners(measurements: pd.DataFrame, baselines_us: "pd.Series[float]") -> pd.DataFrame:
@@ -49,7 +50,7 @@ def failed_problems(best: pd.DataFrame) -> pd.DataFrame:
 
 
 def check_all_worked(folder: Path) -> None:
-    failed = failed_problems(pd.read_parquet(folder / "best.parquet"))
+    failed = failed_problems(read_table(folder, "best.parquet"))
     if len(failed):
         problems = "; ".join(map(describe_problem, failed.to_dict("records")))
         raise UserError(

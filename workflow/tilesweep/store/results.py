@@ -128,7 +128,9 @@ def read_arrow(folder: Path, name: str) -> pa.Table:
     if not (folder / name).is_file():
         raise not_a_sweep(folder, name)
     try:
-        table = pq.read_table(folder / name)
+        # pq.read_table would load Arrow's datasets, which takes longer than reading most tables.
+        with pq.ParquetFile(folder / name) as file:
+            table = file.read()
     except (OSError, pa.ArrowException) as error:
         raise UserError(f"Can't read {folder / name}: {str(error).rpartition(': ')[2]}") from None
     if missing := [column for column in _IN_EVERY_RELEASE if column not in table.column_names]:
