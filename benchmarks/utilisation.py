@@ -33,7 +33,7 @@ COMPILE_JOB_S = 60
 ESTIMATE_ERROR = 0.2
 CONTENDERS = 3
 # From scale.py, for a million rows.
-PLAN_AND_AGGREGATE_S = 35
+PLAN_AND_AGGREGATE_S = 52
 # For one problem and round of a guided search. docs/search.md has the measurement.
 SEARCH_S = 0.045
 
