@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "chip.h"
+#include "emulator/launch.h"
 #include "fault.h"
 #include "global_memory.h"
 #include "launch.h"

@@ -26,9 +26,9 @@ constexpr bool kIsTransfer = std::is_same_v<Data, CopyNd2Nz> || std::is_same_v<D
 
 Core* Core::current_ = nullptr;
 
-Core::Core(Uncore& uncore, CoreId id, uint32_t blocks, std::function<void()> kernel)
+Core::Core(Uncore& uncore, CoreId id, Grid grid, std::function<void()> kernel)
     : id(id),
-      blocks(blocks),
+      grid(grid),
       uncore_(uncore),
       data_path_(uncore.chip, uncore.memory),
       sampler_(uncore.memory, id, uncore.options.sampled),
@@ -125,7 +125,7 @@ void Core::TakeAwaitedFlag() {
   std::optional<CrossCoreFlags::Signal> signal = uncore_.flags.Take(id, awaited_->flag);
   if (!signal) return;
   if (remote_) Learn(signal->known, *remote_);
-  signal->known.resize(blocks * kLanes);
+  signal->known.resize(grid.blocks * kLanes);
   remote_ = std::make_shared<const ChipClock>(std::move(signal->known));
   scalar_cycle_ = std::max(scalar_cycle_, signal->cycle);
   awaited_.reset();
@@ -223,7 +223,7 @@ void Core::Run(const Barrier&, Pipe pipe, Site, double start) {
 void Core::Run(const SetCrossCoreFlag& set, Pipe pipe, Site site, double start) {
   const PipeState& state = pipes_[Index(pipe)];
   const auto& remote = state.queue.Front().remote;
-  CrossCoreFlags::Signal signal{remote ? *remote : ChipClock(blocks * kLanes),
+  CrossCoreFlags::Signal signal{remote ? *remote : ChipClock(grid.blocks * kLanes),
                                 std::max(start, state.done) + uncore_.chip.transfer_latency_cycles,
                                 site};
   signal.known[Index(id)] = state.known;

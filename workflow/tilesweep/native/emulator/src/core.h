@@ -22,9 +22,8 @@
 
 namespace emu {
 
-using Operation =
-    std::variant<SetFlag, WaitFlag, Barrier, SetCrossCoreFlag, CopyNd2Nz, CopyIn, CopyOut,
-                 LoadFractals, LoadBias, Mmad, Fixpipe, Elementwise, Broadcast, TransposeBlocks>;
+using Operation = std::variant<SetFlag, WaitFlag, Barrier, SetCrossCoreFlag, CopyNd2Nz, CopyIn,
+                               CopyOut, LoadFractals, LoadBias, Mmad, Fixpipe, VectorInstruction>;
 
 // What all cores of a launch share.
 struct Uncore {
@@ -37,7 +36,7 @@ struct Uncore {
 
 class Core {
  public:
-  Core(Uncore& uncore, CoreId id, uint32_t blocks, std::function<void()> kernel);
+  Core(Uncore& uncore, CoreId id, Grid grid, std::function<void()> kernel);
   ~Core();
 
   // For the launch. These throw a Fault when they find one.
@@ -65,7 +64,7 @@ class Core {
   }
 
   const CoreId id;
-  const uint32_t blocks;
+  const Grid grid;
   Registers registers;
 
  private:
@@ -149,6 +148,14 @@ void Core::Issue(Pipe pipe, const Kind& operation, Site site) {
   instruction.site = site;
   instruction.operation = operation;
   if (++queued_ >= 2 * kLookahead) kernel_.Yield();
+}
+
+// Issues an instruction on the core that is running, which must have that pipe.
+template <class Kind>
+void IssueOn(Pipe pipe, const Kind& operation, Site site) {
+  Core& core = Core::Current();
+  if (core.Has(pipe)) return core.Issue(pipe, operation, site);
+  core.Fail(Hazard("misuse at ", site, ": ", core.id, " has no ", pipe, " pipe"));
 }
 
 }  // namespace emu

@@ -12,7 +12,7 @@ constexpr size_t kMaxCount = 15;
 }  // namespace
 
 void CrossCoreFlags::Set(CoreId core, uint8_t mode, uint8_t flag, Signal signal) {
-  if (!grid_.mixed) {
+  if (!grid_.vector_cores) {
     throw Hazard("misuse at ", signal.site, ": cross-core flags need a mixed launch");
   }
   if (mode == 1 && core.lane == 0) {
@@ -70,8 +70,8 @@ void CrossCoreFlags::CheckAllTaken() const {
 CrossCoreFlags::Group CrossCoreFlags::GroupOf(CoreId core, uint8_t mode) const {
   const auto cores = [&](bool cube, uint32_t first_block, uint32_t blocks) {
     std::vector<CoreId> found;
-    for (uint32_t index = first_block * kLanes; index < (first_block + blocks) * kLanes; ++index) {
-      if ((index % kLanes == 0) == cube) found.push_back({index / kLanes, index % kLanes});
+    for (const CoreId each : CoresOf(grid_)) {
+      if ((each.lane == 0) == cube && each.block - first_block < blocks) found.push_back(each);
     }
     return found;
   };

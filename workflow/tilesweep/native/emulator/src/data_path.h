@@ -6,20 +6,14 @@
 #include "global_memory.h"
 #include "local_buffer.h"
 #include "sizes.h"
+#include "vector_unit.h"
 
 namespace emu {
-
-inline void CheckAligned(const Actor& actor, const Local& place, uint64_t alignment) {
-  if (place.offset % alignment == 0) return;
-  throw Hazard("misuse at ", actor.site, ": ", place.buffer, " address ", place.offset,
-               " is not a multiple of ", alignment);
-}
 
 class DataPath {
  public:
   DataPath(const Chip& chip, GlobalMemory& memory)
-      : chip_(chip),
-        memory_(memory),
+      : memory_(memory),
         l1_(Buffer::kL1, chip.l1_bytes, kBlockBytes),
         l0a_(Buffer::kL0A, chip.l0a_bytes, kFractalBytes),
         l0b_(Buffer::kL0B, chip.l0b_bytes, kFractalBytes),
@@ -38,13 +32,11 @@ class DataPath {
   void Run(const LoadBias& load, const Actor& actor);
   void Run(const Mmad& mmad, const Actor& actor);
 
-  // In vector_unit.cpp.
-  void Run(const Elementwise& operation, const Actor& actor);
-  void Run(const Broadcast& broadcast, const Actor& actor);
-  void Run(const TransposeBlocks& transpose, const Actor& actor);
+  void Run(const VectorInstruction& instruction, const Actor& actor) {
+    RunOnVectorUnit(instruction, actor, ub_);
+  }
 
  private:
-  const Chip& chip_;
   GlobalMemory& memory_;
   LocalBuffer l1_, l0a_, l0b_, l0c_, ub_, bias_table_;
 };

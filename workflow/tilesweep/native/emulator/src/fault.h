@@ -35,8 +35,7 @@ inline std::ostream& operator<<(std::ostream& out, Buffer buffer) {
 
 // With the number that GetBlockIdx gives there.
 inline std::ostream& operator<<(std::ostream& out, CoreId core) {
-  if (core.lane == 0) return out << "core " << core.block;
-  return out << "vector core " << 2 * core.block + core.lane - 1;
+  return out << (core.lane == 0 ? "core " : "vector core ") << core.number;
 }
 
 inline std::ostream& operator<<(std::ostream& out, Flag flag) {

@@ -1,5 +1,4 @@
 // The kernel's side of the runtime: each intrinsic goes to its pipe on the core that is running.
-#include "arithmetic.h"
 #include "core.h"
 #include "emulator/runtime.h"
 
@@ -11,13 +10,6 @@ bool Applies(Flag flag, Site site) {
   const bool valid = flag.id >= 0 && flag.id < kFlagIds;
   if (!valid) Misuse("event ids run from 0 to 7", site);
   return valid && Core::Current().Has(flag.from) && Core::Current().Has(flag.to);
-}
-
-template <class Kind>
-void IssueOn(Pipe pipe, const Kind& operation, Site site) {
-  Core& core = Core::Current();
-  if (core.Has(pipe)) return core.Issue(pipe, operation, site);
-  core.Fail(Hazard("misuse at ", site, ": ", core.id, " has no ", pipe, " pipe"));
 }
 
 bool CheckRows(uint64_t rows, uint64_t row_bytes, Site site) {
@@ -86,30 +78,12 @@ void Issue(const Fixpipe& fixpipe, Site site) {
   if (store.rows && store.columns) IssueOn(Pipe::kFix, store, site);
 }
 
-void Issue(const Elementwise& operation, Site site) {
-  if (operation.count && operation.repeats) IssueOn(Pipe::kV, operation, site);
-}
-
-void Issue(const Broadcast& broadcast, Site site) {
-  if (broadcast.repeats) IssueOn(Pipe::kV, broadcast, site);
-}
-
-void Issue(const TransposeBlocks& transpose, Site site) {
-  if (transpose.repeats) IssueOn(Pipe::kV, transpose, site);
-}
-
 void DrainPipes() { Core::Current().Drain(); }
 
 void WaitCrossCoreFlag(uint8_t id, Site site) { Core::Current().WaitForOthers(id, site); }
 
 void ReadInput(void* value, const void* address, uint64_t bytes, Site site) {
   Core::Current().ReadInput(value, address, bytes, site);
-}
-
-float ValueOf(Element type, const void* element) {
-  float value;
-  LoadAs(type, static_cast<const uint8_t*>(element), 1, &value);
-  return value;
 }
 
 void Misuse(const char* what, Site site) {
@@ -122,7 +96,7 @@ void Unsupported(const char* what, Site site) {
 }
 
 CoreId CurrentCore() { return Core::Current().id; }
-uint32_t BlockCount() { return Core::Current().blocks; }
+Grid CurrentGrid() { return Core::Current().grid; }
 Registers& CoreRegisters() { return Core::Current().registers; }
 
 }  // namespace emu

@@ -12,6 +12,12 @@ namespace emu {
 // NaN in every floating-point type, so that using a byte that was never written spoils the result.
 constexpr uint8_t kUnwritten = 0xFF;
 
+inline void CheckAligned(const Actor& actor, const Local& place, uint64_t alignment) {
+  if (place.offset % alignment == 0) return;
+  throw Hazard("misuse at ", actor.site, ": ", place.buffer, " address ", place.offset,
+               " is not a multiple of ", alignment);
+}
+
 class LocalBuffer {
  public:
   // Races are tracked per granule, the least that an intrinsic moves in this buffer.
@@ -20,6 +26,7 @@ class LocalBuffer {
   // Checks an access to `bytes` at `place.offset + offset` for range and races, and returns them.
   uint8_t* Access(const Actor& actor, Mode mode, const Local& place, uint64_t offset,
                   uint64_t bytes);
+  uint64_t Capacity() const { return capacity_; }
 
  private:
   struct Stamp {

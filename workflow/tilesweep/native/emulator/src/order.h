@@ -29,6 +29,18 @@ constexpr uint32_t kLanes = 3;
 
 constexpr uint32_t Index(CoreId core) { return core.block * kLanes + core.lane; }
 
+// The launch's cores, block by block, each cube core first.
+inline std::vector<CoreId> CoresOf(Grid grid) {
+  std::vector<CoreId> cores;
+  for (uint32_t block = 0; block < grid.blocks; ++block) {
+    if (grid.cube_cores) cores.push_back({block, 0, block});
+    for (uint32_t vector = 0; vector < grid.vector_cores; ++vector) {
+      cores.push_back({block, 1 + vector, block * grid.vector_cores + vector});
+    }
+  }
+  return cores;
+}
+
 // What a core has learnt through cross-core flags, about each core of the launch.
 using ChipClock = std::vector<VectorClock>;
 

@@ -59,26 +59,8 @@ Timing InstructionClock::Time(const Mmad& mmad, Site, double start) const {
   return {end, end + chip_.cube_latency_cycles};
 }
 
-Timing InstructionClock::Time(const Elementwise& operation, Site, double start) const {
-  // Exp and Div do 32 elements a cycle, which is as if each had 8 bytes.
-  const bool slow =
-      operation.kind == Elementwise::Kind::kExp || operation.kind == Elementwise::Kind::kDiv;
-  const uint64_t widest = std::max(BytesOf(operation.dst_type), BytesOf(operation.src_type));
-  const double bytes = operation.count * (slow ? 8 : widest);
-  return AfterRepeats(start, operation.repeats * std::ceil(bytes / kRepeatBytes));
-}
-
-Timing InstructionClock::Time(const Broadcast& broadcast, Site, double start) const {
-  return AfterRepeats(start, broadcast.repeats);
-}
-
-Timing InstructionClock::Time(const TransposeBlocks& transpose, Site, double start) const {
-  return AfterRepeats(start, transpose.repeats * kFractalBytes / kRepeatBytes);
-}
-
-Timing InstructionClock::AfterRepeats(double start, double repeats) const {
-  const double end =
-      start + chip_.instruction_cycles + repeats * kRepeatBytes / chip_.vector_bytes_per_cycle;
+Timing InstructionClock::Time(const VectorInstruction& instruction, Site, double start) const {
+  const double end = start + chip_.instruction_cycles + VectorCycles(instruction, chip_);
   return {end, end};
 }
 

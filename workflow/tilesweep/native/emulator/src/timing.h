@@ -5,6 +5,7 @@
 #include "emulator/runtime.h"
 #include "global_memory.h"
 #include "memory_clock.h"
+#include "vector_unit.h"
 
 namespace emu {
 
@@ -23,13 +24,9 @@ class InstructionClock {
   Timing Time(const LoadFractals& load, Site, double start) const;
   Timing Time(const LoadBias& load, Site, double start) const;
   Timing Time(const Mmad& mmad, Site, double start) const;
-  Timing Time(const Elementwise& operation, Site, double start) const;
-  Timing Time(const Broadcast& broadcast, Site, double start) const;
-  Timing Time(const TransposeBlocks& transpose, Site, double start) const;
+  Timing Time(const VectorInstruction& instruction, Site, double start) const;
 
  private:
-  Timing AfterRepeats(double start, double repeats) const;
-
   const Chip& chip_;
   GlobalMemory& memory_;
   MemoryClock memory_clock_;

@@ -36,19 +36,8 @@ void Trace::Describe(const Mmad& mmad, Site site) {
   out_ << "Mmad\t" << site << "\tm=" << mmad.m << "\tn=" << mmad.n << "\tk=" << mmad.k;
 }
 
-void Trace::Describe(const Elementwise& operation, Site site) {
-  static const char* const kNames[] = {"Add",  "Mul", "Div",  "Adds", "Muls",
-                                       "Axpy", "Exp", "Cast", "Copy", "Duplicate"};
-  out_ << kNames[static_cast<int>(operation.kind)] << '\t' << site
-       << "\telements=" << uint64_t{operation.count} * operation.repeats;
-}
-
-void Trace::Describe(const Broadcast& broadcast, Site site) {
-  out_ << "Brcb\t" << site << "\tbytes=" << broadcast.repeats * kRepeatBytes;
-}
-
-void Trace::Describe(const TransposeBlocks& transpose, Site site) {
-  out_ << "TransDataTo5HD\t" << site << "\tbytes=" << transpose.repeats * kFractalBytes;
+void Trace::Describe(const VectorInstruction& instruction, Site site) {
+  DescribeVector(instruction, site, out_);
 }
 
 void Trace::DescribeRows(const char* name, Site site, uint64_t rows, uint64_t row_bytes) {

@@ -9,6 +9,7 @@
 #include <iomanip>
 
 #include "fault.h"
+#include "vector_unit.h"
 
 namespace emu {
 
@@ -39,9 +40,7 @@ class Trace {
   void Describe(const LoadFractals& load, Site site);
   void Describe(const LoadBias& load, Site site);
   void Describe(const Mmad& mmad, Site site);
-  void Describe(const Elementwise& operation, Site site);
-  void Describe(const Broadcast& broadcast, Site site);
-  void Describe(const TransposeBlocks& transpose, Site site);
+  void Describe(const VectorInstruction& instruction, Site site);
   void DescribeRows(const char* name, Site site, uint64_t rows, uint64_t row_bytes);
 
   std::ofstream out_;

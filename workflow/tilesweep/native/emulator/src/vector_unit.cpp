@@ -1,11 +1,13 @@
 // The instructions that compute in UB.
+#include "vector_unit.h"
+
 #include <algorithm>
 #include <cmath>
 #include <cstring>
 #include <vector>
 
 #include "arithmetic.h"
-#include "data_path.h"
+#include "sizes.h"
 
 namespace emu {
 namespace {
@@ -65,9 +67,7 @@ void Compute(const Elementwise& operation, uint8_t* dst, const uint8_t* a, const
   StoreAs(operation.dst_type, x.data(), count, dst);
 }
 
-}  // namespace
-
-void DataPath::Run(const Elementwise& operation, const Actor& actor) {
+void Run(const Elementwise& operation, const Actor& actor, LocalBuffer& ub) {
   const uint64_t dst_bytes = BytesOf(operation.dst_type), src_bytes = BytesOf(operation.src_type);
   const bool unary = !IsBinary(operation.kind), fills = operation.kind == Kind::kFill;
   CheckAligned(actor, operation.dst.place, kBlockBytes);
@@ -84,7 +84,7 @@ void DataPath::Run(const Elementwise& operation, const Actor& actor) {
       const uint64_t count = std::min(run, operation.count - first);
       const auto access = [&](const Strided& operand, Mode mode, uint64_t element_bytes) {
         const uint64_t offset = repeat * operand.repeat_stride + first / run * operand.block_stride;
-        return ub_.Access(actor, mode, operand.place, offset, count * element_bytes);
+        return ub.Access(actor, mode, operand.place, offset, count * element_bytes);
       };
       const uint8_t* a = fills ? nullptr : access(operation.a, Mode::kRead, src_bytes);
       const uint8_t* b = unary ? nullptr : access(operation.b, Mode::kRead, src_bytes);
@@ -94,29 +94,29 @@ void DataPath::Run(const Elementwise& operation, const Actor& actor) {
   }
 }
 
-void DataPath::Run(const Broadcast& broadcast, const Actor& actor) {
+void Run(const Broadcast& broadcast, const Actor& actor, LocalBuffer& ub) {
   CheckAligned(actor, broadcast.dst.place, kBlockBytes);
   CheckAligned(actor, broadcast.src, kBlockBytes);
   const uint64_t size = broadcast.element_bytes, count = broadcast.repeats * kBlocksPerRepeat;
-  const uint8_t* src = ub_.Access(actor, Mode::kRead, broadcast.src, 0, count * size);
+  const uint8_t* src = ub.Access(actor, Mode::kRead, broadcast.src, 0, count * size);
   for (uint64_t i = 0; i < count; ++i) {
     const uint64_t offset = i / kBlocksPerRepeat * broadcast.dst.repeat_stride +
                             i % kBlocksPerRepeat * broadcast.dst.block_stride;
-    uint8_t* dst = ub_.Access(actor, Mode::kWrite, broadcast.dst.place, offset, kBlockBytes);
+    uint8_t* dst = ub.Access(actor, Mode::kWrite, broadcast.dst.place, offset, kBlockBytes);
     for (uint64_t at = 0; at < kBlockBytes; at += size)
       std::memmove(dst + at, src + i * size, size);
   }
 }
 
-void DataPath::Run(const TransposeBlocks& transpose, const Actor& actor) {
+void Run(const TransposeBlocks& transpose, const Actor& actor, LocalBuffer& ub) {
   const uint64_t size = transpose.element_bytes;
   for (uint64_t repeat = 0; repeat < transpose.repeats; ++repeat) {
     // A lone repeat starts one stride on, as the reference says.
     const uint64_t strides = transpose.repeats == 1 ? 1 : repeat;
     const auto access = [&](uint64_t address, Mode mode) {
-      const Local place{Buffer::kUb, address, chip_.ub_bytes};
+      const Local place{Buffer::kUb, address, ub.Capacity()};
       CheckAligned(actor, place, kBlockBytes);
-      return ub_.Access(actor, mode, place, 0, kBlockBytes);
+      return ub.Access(actor, mode, place, 0, kBlockBytes);
     };
     uint8_t columns[kFractalBytes];
     for (uint64_t row = 0; row < kSide; ++row) {
@@ -130,6 +130,12 @@ void DataPath::Run(const TransposeBlocks& transpose, const Actor& actor) {
                   columns + row * kBlockBytes, kBlockBytes);
     }
   }
+}
+
+}  // namespace
+
+void RunOnVectorUnit(const VectorInstruction& instruction, const Actor& actor, LocalBuffer& ub) {
+  std::visit([&](const auto& each) { Run(each, actor, ub); }, instruction);
 }
 
 }  // namespace emu

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "ascendc/numbers.h"
 #include "emulator/runtime.h"
 
 #if !defined(__NPU_ARCH__) || (__NPU_ARCH__ != 2201 && __NPU_ARCH__ != 3510)
@@ -18,15 +19,6 @@
 #define __gm__
 #define __forceinline__ inline
 #define GM_ADDR uint8_t*
-
-// Storage only: kernels move these values, and the runtime computes with them.
-struct half {
-  uint16_t bits;
-};
-
-struct bfloat16_t {
-  uint16_t bits;
-};
 
 // Not a template, so that it doesn't compete with the tla::min that CATLASS makes global.
 constexpr uint32_t min(uint32_t a, uint32_t b) { return a < b ? a : b; }
@@ -42,30 +34,14 @@ constexpr int32_t AIV = 2;
 #define ASCEND_IS_AIC (; ::emu::CurrentCore().lane == 0)
 #define ASCEND_IS_AIV (; ::emu::CurrentCore().lane != 0)
 
-inline int64_t GetSubBlockNum() { return emu::CurrentCore().lane == 0 ? 1 : 2; }
+inline int64_t GetSubBlockNum() {
+  return emu::CurrentCore().lane == 0 ? 1 : emu::CurrentGrid().vector_cores;
+}
 inline int64_t GetSubBlockIdx() {
   return emu::CurrentCore().lane == 0 ? 0 : emu::CurrentCore().lane - 1;
 }
-inline int64_t GetBlockNum() { return emu::BlockCount(); }
-inline int64_t GetBlockIdx() {
-  return emu::CurrentCore().block * GetSubBlockNum() + GetSubBlockIdx();
-}
-
-template <class T>
-constexpr emu::Element ElementOf() {
-  if constexpr (std::is_same_v<T, half>) {
-    return emu::Element::kHalf;
-  } else if constexpr (std::is_same_v<T, bfloat16_t>) {
-    return emu::Element::kBfloat16;
-  } else if constexpr (std::is_same_v<T, int8_t>) {
-    return emu::Element::kInt8;
-  } else if constexpr (std::is_same_v<T, int32_t>) {
-    return emu::Element::kInt32;
-  } else {
-    static_assert(std::is_same_v<T, float>, "The emulator doesn't compute with this type");
-    return emu::Element::kFloat;
-  }
-}
+inline int64_t GetBlockNum() { return emu::CurrentGrid().blocks; }
+inline int64_t GetBlockIdx() { return emu::CurrentCore().number; }
 
 // An emulated core starts every launch with its registers in their initial state.
 inline void InitSocState() {}

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ascendc/tensor.h"
-#include "emulator/runtime.h"
+#include "emulator/vector_instructions.h"
 
 namespace AscendC {
 

@@ -4,17 +4,14 @@
 
 #include <cstdint>
 
+#include "emulator/elements.h"
+
 #define EMU_API __attribute__((visibility("default")))
 
 namespace emu {
 
 enum class Pipe : uint8_t { kMte2, kMte1, kM, kFix, kV, kMte3 };
 enum class Buffer : uint8_t { kL1, kL0A, kL0B, kL0C, kUb, kBiasTable, kOther };
-enum class Element : uint8_t { kHalf, kBfloat16, kFloat, kInt8, kInt32 };
-
-constexpr uint64_t BytesOf(Element type) {
-  return type == Element::kInt8 ? 1 : type == Element::kHalf || type == Element::kBfloat16 ? 2 : 4;
-}
 
 constexpr uint64_t kBlockBytes = 32;
 // A fractal has this many rows of one block each.
@@ -126,35 +123,6 @@ struct Fixpipe {
   bool add = false;  // To what global memory holds. The runtime sets it, from `Registers`.
 };
 
-// An operand in UB: the steps from block to block within a repeat, and from repeat to repeat.
-struct Strided {
-  Local place;
-  uint32_t block_stride = kBlockBytes, repeat_stride = 0;
-};
-
-struct Elementwise {
-  enum class Kind : uint8_t { kAdd, kMul, kDiv, kAdds, kMuls, kAxpy, kExp, kCast, kCopy, kFill };
-
-  Kind kind;
-  Element dst_type, src_type;
-  Strided dst, a, b;
-  float scalar;
-  uint32_t count, repeats;  // `count` elements in each repeat.
-};
-
-// Fills a block with each element, eight to a repeat.
-struct Broadcast {
-  Strided dst;
-  Local src;
-  uint32_t element_bytes, repeats;
-};
-
-// Transposes the matrix whose rows are 16 blocks of UB.
-struct TransposeBlocks {
-  uint32_t dst[kSide], src[kSide];
-  uint32_t element_bytes, repeats, dst_stride, src_stride;
-};
-
 // What a kernel sets with one intrinsic for a later one.
 struct Registers {
   void* tpipe = nullptr;
@@ -178,9 +146,6 @@ EMU_API void Issue(const LoadFractals& operation, Site site);
 EMU_API void Issue(const LoadBias& operation, Site site);
 EMU_API void Issue(const Mmad& operation, Site site);
 EMU_API void Issue(const Fixpipe& operation, Site site);
-EMU_API void Issue(const Elementwise& operation, Site site);
-EMU_API void Issue(const Broadcast& operation, Site site);
-EMU_API void Issue(const TransposeBlocks& operation, Site site);
 
 // Holds the kernel until every pipe of its core is idle.
 EMU_API void DrainPipes();
@@ -188,7 +153,6 @@ EMU_API void DrainPipes();
 EMU_API void WaitCrossCoreFlag(uint8_t id, Site site);
 // The scalar unit's own read of global memory.
 EMU_API void ReadInput(void* value, const void* address, uint64_t bytes, Site site);
-EMU_API float ValueOf(Element type, const void* element);
 // Fails the launch: the kernel broke a documented rule of an intrinsic.
 EMU_API void Misuse(const char* what, Site site);
 // Fails the launch: the kernel may be right, but the emulator can't tell.
@@ -197,23 +161,17 @@ EMU_API void Unsupported(const char* what, Site site);
 // A core of a launch. Lane 0 is a block's cube core, and lanes 1 and 2 are its vector cores.
 struct CoreId {
   uint32_t block, lane;
+  uint32_t number;  // What GetBlockIdx gives there.
 };
 
 EMU_API CoreId CurrentCore();
-EMU_API uint32_t BlockCount();
 EMU_API Registers& CoreRegisters();
 
-// Each block is a cube core, and in a mixed launch two vector cores as well.
+// The cores of a launch. Each block has 0 or 1 cube cores, and up to 2 vector cores.
 struct Grid {
-  uint32_t blocks;
-  bool mixed;
+  uint32_t blocks, cube_cores, vector_cores;
 };
 
-EMU_API void Launch(Grid grid, void (*run)(const void*), const void* closure);
-
-template <class Body>
-void LaunchOnEachCore(Grid grid, const Body& body) {
-  Launch(grid, [](const void* closure) { (*static_cast<const Body*>(closure))(); }, &body);
-}
+EMU_API Grid CurrentGrid();
 
 }  // namespace emu
