@@ -34,6 +34,10 @@ calibration:
 timeout_s:
 verify: auto
 
+include_dirs:
+defines:
+sources:
+
 export_tolerance: 0.02
 export_shape_tolerance:
 

@@ -150,6 +150,12 @@ def _as_flags(value: object) -> object:
     return words or None
 
 
+def _check_define(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z_]\w*(=.*)?", text, re.ASCII) or not text.isprintable():
+        raise ValueError("give NAME or NAME=VALUE, with no -D")
+    return text
+
+
 def _check_duration(text: str) -> str:
     seconds_in(text)
     return text
@@ -173,6 +179,7 @@ Text = Annotated[str, BeforeValidator(_as_text)]
 Duration = Annotated[Text, AfterValidator(_check_duration)]
 Span = Annotated[Text, AfterValidator(_check_not_zero)]
 Name = Annotated[Text, AfterValidator(_check_name)]
+Define = Annotated[Text, AfterValidator(_check_define)]
 Gres = Annotated[Text, AfterValidator(_check_gres)]
 PartText = Annotated[Text, AfterValidator(lambda text: str(Part.parse(text)))]
 Whole = Annotated[int, BeforeValidator(_not_a_truth_value)]
@@ -223,6 +230,9 @@ class Settings(BaseModel):
     families: Annotated[Several[Text] | None, Affects.SCOPE] = None
     family_dir: Annotated[Several[Text] | None, Affects.PATHS] = None
     kernels: Text | None = None
+    include_dirs: Annotated[Several[Text] | None, Affects.PATHS] = None
+    defines: Several[Define] | None = None
+    sources: Annotated[Several[Text] | None, Affects.PATHS] = None
     space: Annotated[SpaceSetting, BeforeValidator(_as_space)] = "wide"
     search: Literal["guided", "exhaustive"] = "guided"
     budget: Annotated[Whole, Field(ge=1, le=1_000_000)] = 32
