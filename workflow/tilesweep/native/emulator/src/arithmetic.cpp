@@ -8,51 +8,6 @@
 namespace emu {
 namespace {
 
-template <class To, class From>
-To BitCast(From from) {
-  To to;
-  std::memcpy(&to, &from, sizeof to);
-  return to;
-}
-
-float FromHalf(uint32_t bits) {
-  const int exponent = bits >> 10 & 31, fraction = bits & 1023;
-  const float magnitude = exponent == 31  ? (fraction ? NAN : INFINITY)
-                          : exponent == 0 ? std::ldexp(fraction, -24)
-                                          : std::ldexp(fraction + 1024, exponent - 25);
-  return bits >> 15 ? -magnitude : magnitude;
-}
-
-float FromBfloat16(uint32_t bits) { return BitCast<float>(bits << 16); }
-
-// Drops the low `dropped` bits, rounding to nearest with ties to even.
-uint32_t RoundOff(uint32_t bits, int dropped) {
-  return (bits + (1u << (dropped - 1)) - 1 + (bits >> dropped & 1)) >> dropped;
-}
-
-uint16_t ToHalf(float value) {
-  const uint16_t sign = std::signbit(value) ? 0x8000 : 0;
-  const float magnitude = std::fabs(value);
-  if (std::isnan(value)) return 0x7FFF;
-  if (magnitude >= 65520.0f) return sign | 0x7C00;
-  if (magnitude < 0x1p-14f) return sign | std::lrint(magnitude * 0x1p24f);
-  return sign | RoundOff(BitCast<uint32_t>(magnitude) - ((127 - 15) << 23), 13);
-}
-
-uint16_t ToBfloat16(float value) {
-  return std::isnan(value) ? 0x7FFF : RoundOff(BitCast<uint32_t>(value), 16);
-}
-
-template <float (*kDecode)(uint32_t)>
-const float* DecodingTable() {
-  static const std::vector<float> table = [] {
-    std::vector<float> values(1 << 16);
-    for (uint32_t bits = 0; bits < values.size(); ++bits) values[bits] = kDecode(bits);
-    return values;
-  }();
-  return table.data();
-}
-
 // Moved only with memcpy, because the buffers are not aligned to it.
 using Lanes = float __attribute__((vector_size(32)));
 
@@ -106,18 +61,6 @@ void AddIntegerPanel(int32_t* c, const float* a, const float* b, uint64_t rows, 
   }
 }
 
-// Calls `use` with a value of the type in which elements are stored, and their conversion to float.
-template <class Use>
-void WithDecoder(Element type, Use use) {
-  const auto convert = [](auto value) { return static_cast<float>(value); };
-  if (type == Element::kFloat) return use(float{}, convert);
-  if (type == Element::kInt8) return use(int8_t{}, convert);
-  if (type == Element::kInt32) return use(int32_t{}, convert);
-  const float* table =
-      type == Element::kHalf ? DecodingTable<FromHalf>() : DecodingTable<FromBfloat16>();
-  use(uint16_t{}, [table](uint16_t bits) { return table[bits]; });
-}
-
 // Makes row-major floats of A. The rows past m hold nothing usable, and become NaN.
 template <class Stored, class Decode>
 void GatherA(const Mmad& mmad, const uint8_t* a, Decode decode, float* dst) {
@@ -149,26 +92,6 @@ void GatherB(const Mmad& mmad, const uint8_t* b, Decode decode, float* dst) {
 }
 
 }  // namespace
-
-void StoreAs(Element type, const float* values, uint64_t count, uint8_t* dst) {
-  if (BytesOf(type) == sizeof(float)) {
-    std::memcpy(dst, values, count * sizeof(float));
-    return;
-  }
-  for (uint64_t i = 0; i < count; ++i) {
-    const uint16_t bits = type == Element::kHalf ? ToHalf(values[i]) : ToBfloat16(values[i]);
-    std::memcpy(dst + i * sizeof bits, &bits, sizeof bits);
-  }
-}
-
-void LoadAs(Element type, const uint8_t* src, uint64_t count, float* values) {
-  WithDecoder(type, [&](auto stored, auto decode) {
-    for (uint64_t i = 0; i < count; ++i) {
-      std::memcpy(&stored, src + i * sizeof stored, sizeof stored);
-      values[i] = decode(stored);
-    }
-  });
-}
 
 LayoutOfA::LayoutOfA(const Mmad& mmad) {
   const uint64_t m = Fractals(mmad.m), k = KFractals(mmad);

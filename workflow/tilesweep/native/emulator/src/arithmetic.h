@@ -1,18 +1,14 @@
-// Number formats and the cube unit's product.
+// The cube unit's product.
 #pragma once
 
 #include <cstdint>
 
 #include "emulator/runtime.h"
+#include "number_formats.h"
 
 namespace emu {
 
 constexpr uint64_t Fractals(uint64_t elements) { return (elements + kSide - 1) / kSide; }
-
-// Rounds `count` floats to nearest, ties to even, and stores them at `dst`, aligned or not. For the
-// 32-bit types it copies their bits.
-void StoreAs(Element type, const float* values, uint64_t count, uint8_t* dst);
-void LoadAs(Element type, const uint8_t* src, uint64_t count, float* values);
 
 // Where Mmad finds A's elements in L0A.
 struct LayoutOfA {

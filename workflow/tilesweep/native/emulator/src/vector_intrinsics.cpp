@@ -1,6 +1,6 @@
 // The kernel's side of the vector unit. An instruction with a size of zero does nothing.
-#include "arithmetic.h"
 #include "core.h"
+#include "number_formats.h"
 
 namespace emu {
 

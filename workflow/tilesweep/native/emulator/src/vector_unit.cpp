@@ -6,7 +6,7 @@
 #include <cstring>
 #include <vector>
 
-#include "arithmetic.h"
+#include "number_formats.h"
 #include "sizes.h"
 
 namespace emu {

@@ -16,7 +16,6 @@ enum class float4_e1m2x2_t : uint8_t {};
 
 namespace AscendC {
 
-enum class int4b_t : uint8_t {};
 enum class mx_fp8_e4m3_t : uint8_t {};
 enum class mx_fp8_e5m2_t : uint8_t {};
 using fp8_e8m0_t = float8_e8m0_t;

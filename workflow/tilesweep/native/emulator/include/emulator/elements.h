@@ -5,10 +5,23 @@
 
 namespace emu {
 
-enum class Element : uint8_t { kHalf, kBfloat16, kFloat, kInt8, kInt32 };
+// clang-format off
+enum class Element : uint8_t {
+  kHalf, kBfloat16, kFloat,
+  kInt4, kInt8, kInt16, kInt32, kInt64,
+  kUint8, kUint16, kUint32, kUint64
+};
+// clang-format on
 
-constexpr uint64_t BytesOf(Element type) {
-  return type == Element::kInt8 ? 1 : type == Element::kHalf || type == Element::kBfloat16 ? 2 : 4;
+constexpr uint64_t BitsOf(Element type) {
+  constexpr uint8_t kBits[] = {16, 16, 32, 4, 8, 16, 32, 64, 8, 16, 32, 64};
+  return kBits[static_cast<int>(type)];
 }
+
+// 0 for kInt4, so use BitsOf wherever that type can occur.
+constexpr uint64_t BytesOf(Element type) { return BitsOf(type) / 8; }
+
+constexpr bool IsFloating(Element type) { return type <= Element::kFloat; }
+constexpr bool IsUnsigned(Element type) { return type >= Element::kUint8; }
 
 }  // namespace emu

@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "emulator/elements.h"
+#include "emulator/vector_registers.h"
 
 #define EMU_API __attribute__((visibility("default")))
 
@@ -133,6 +134,7 @@ struct Registers {
     Element type{};
     Site site{};
   } atomic_add;
+  VectorRegisters vector;
 };
 
 EMU_API void Issue(const SetFlag& operation, Site site);

@@ -1,0 +1,35 @@
+// Converts runs of elements to and from float.
+#pragma once
+
+#include <cstdint>
+
+#include "emulator/elements.h"
+
+namespace emu {
+
+// Rounds `count` floats to nearest, ties to even, and stores them at `dst`, aligned or not. For the
+// 32-bit types it copies their bits. It takes no other integer type.
+void StoreAs(Element type, const float* values, uint64_t count, uint8_t* dst);
+// Takes every type. Elements of kInt4 start in the low half of `src[0]`.
+void LoadAs(Element type, const uint8_t* src, uint64_t count, float* values);
+
+// The value of each of the 65,536 bit patterns of kHalf or kBfloat16.
+const float* DecodingTable(Element type);
+
+// Calls `use` with a value of the type in which elements are stored, and their conversion to float.
+// It takes the floating-point types, kInt8 and kInt32.
+template <class Use>
+void WithDecoder(Element type, Use use) {
+  const auto convert = [](auto value) { return static_cast<float>(value); };
+  if (type == Element::kFloat) return use(float{}, convert);
+  if (type == Element::kInt8) return use(int8_t{}, convert);
+  if (type == Element::kInt32) return use(int32_t{}, convert);
+  use(uint16_t{}, [table = DecodingTable(type)](uint16_t bits) { return table[bits]; });
+}
+
+// Element `index` of an integer type. One of kUint64 keeps its bits.
+int64_t LoadInteger(Element type, const uint8_t* src, uint64_t index);
+// Stores the low bits of `value` as element `index`.
+void StoreInteger(Element type, int64_t value, uint8_t* dst, uint64_t index);
+
+}  // namespace emu
