@@ -37,7 +37,7 @@ def main() -> bool:
         return run
 
     parts: list[tuple[object, str, Callable[..., Any]]] = [
-        (toolchain, "_files_read", toolchain._files_read),
+        (toolchain, "files_read", toolchain.files_read),
         (inputs.InputLog, "add", inputs.InputLog.add),
         (inputs.InputLog, "still_true", inputs.InputLog.still_true),
     ]

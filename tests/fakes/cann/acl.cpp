@@ -136,6 +136,16 @@ aclError aclrtSynchronizeStreamWithTimeout(aclrtStream stream, int32_t ms) {
   return EMULATED(aclrtSynchronizeStreamWithTimeout)(stream, ms);
 }
 
+aclError aclrtSynchronizeStream(aclrtStream stream) {
+  CatchUp();
+  return EMULATED(aclrtSynchronizeStream)(stream);
+}
+
+aclError aclrtSynchronizeDevice() {
+  CatchUp();
+  return EMULATED(aclrtSynchronizeDevice)();
+}
+
 // At its worst, a copy alone leaves L2 warm: only a kernel just before it makes L2 cold.
 aclError aclrtMemcpyAsync(void*, size_t, const void*, size_t bytes, aclrtMemcpyKind, aclrtStream) {
   const bool was_read = std::exchange(launched, false);

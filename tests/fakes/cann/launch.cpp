@@ -1,6 +1,6 @@
 // Launches on the stand-in card. bisheng.py picks which of these a library's kernels get.
 #include <dlfcn.h>
-#include <emulator/runtime.h>
+#include <emulator/launch.h>
 
 #include "card.h"
 
@@ -18,7 +18,7 @@ void LaunchHiddenEntry(Grid, void (*)(const void*), const void*) {
 }
 
 void LaunchAsMixed(Grid grid, void (*run)(const void*), const void* closure) {
-  Launch({grid.blocks, true}, run, closure);
+  Launch({grid.blocks, 1, 2}, run, closure);
 }
 
 }  // namespace emu

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from tilesweep.backends.ascend.emulator.clock import ClockSupervisor
 from tilesweep.backends.ascend.emulator.device import Emulator
-from tilesweep.backends.ascend.emulator.perfetto import write_events
+from tilesweep.backends.ascend.emulator.perfetto import MAX_TRACED_INSTRUCTIONS, write_events
 from tilesweep.backends.ascend.toolchain.emulator import build_runtime
 from tilesweep.core.errors import UserError
 from tilesweep.core.kernel import Kernel, source_name
@@ -25,8 +25,6 @@ from tilesweep.store.cache import Cache
 from tilesweep.store.files import replacing
 from tilesweep.sweep.sweep import Sweep
 from tilesweep.toolchain.batches import Build, build_kernels
-
-MAX_TRACED_INSTRUCTIONS = 500_000
 
 
 @dataclass(frozen=True)

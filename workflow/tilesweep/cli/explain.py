@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
+from tilesweep.backends.ascend.emulator.perfetto import MAX_TRACED_INSTRUCTIONS
 from tilesweep.backends.registry import backend_of
-from tilesweep.calibration.emulator_clock import MAX_TRACED_INSTRUCTIONS, write_trace
+from tilesweep.calibration.emulator_clock import write_trace
 from tilesweep.cli.outputs import check_not_in_sweep
 from tilesweep.core.arguments import gather_config
 from tilesweep.core.errors import UserError

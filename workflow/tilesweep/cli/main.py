@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from tilesweep import __version__
 from tilesweep.cli.best import best
@@ -214,6 +215,48 @@ def explain_(
 
     with _status_2_on_errors():
         raise typer.Exit(int(not explain_kernel(arguments or [], configfile or [], trace)))
+
+
+class _WithProgramArguments(TyperCommand):
+    """A command that keeps all words after `--` apart, as its context's `obj`."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        end = args.index("--") if "--" in args else len(args)
+        ctx.obj = args[end + 1 :]
+        return super().parse_args(ctx, args[:end])
+
+
+@app.command(cls=_WithProgramArguments)
+def emulate(
+    context: typer.Context,
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A source with its own main().")],
+    pairs: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[KEY=VALUE]... [-- ARGS]",
+            help="The keys are arch, soc, catlass, include_dirs, defines, sources, calibration, "
+            "cache_dir and timeout_s. ARGS go to the program.",
+        ),
+    ] = None,
+    include_dirs: Annotated[
+        list[str] | None, typer.Option("-I", metavar="DIR", help="A folder of headers.")
+    ] = None,
+    defines: Annotated[
+        list[str] | None, typer.Option("-D", metavar="NAME[=VALUE]", help="A macro.")
+    ] = None,
+    trace: Annotated[
+        Path | None, typer.Option(metavar="FILE.json", help="Write the launches' Perfetto trace.")
+    ] = None,
+    verbose: Annotated[
+        bool, typer.Option("--verbose", help="If the build fails, show all of its errors.")
+    ] = False,
+) -> None:
+    """Build an AscendC or CATLASS program, and run it on the emulator."""
+    from tilesweep.cli.emulate import emulate, load_program_settings
+
+    with _status_2_on_errors():
+        settings = load_program_settings(pairs or (), include_dirs or (), defines or ())
+        raise typer.Exit(emulate(file, context.obj, settings, trace, verbose))
 
 
 @app.command()

@@ -95,9 +95,9 @@ class Toolchain:
             try:
                 report = self._compile(words, unit, link, library)
             except CompileError as error:
-                error.read = _files_read(depfile, sources, began)
+                error.read = files_read([depfile], sources, began)
                 raise
-            return Batch(cache.add_library(library), report, _files_read(depfile, sources, began))
+            return Batch(cache.add_library(library), report, files_read([depfile], sources, began))
 
     def _compile(self, words: list[str], unit: Path, link: Sequence[Path], library: Path) -> str:
         if not self.link:
@@ -130,14 +130,18 @@ class Toolchain:
         return alias
 
 
-def _files_read(depfile: Path, sources: Sequence[Path], began_ns: int) -> list[Path] | None:
-    if not depfile.exists():
+def files_read(
+    depfiles: Sequence[Path], sources: Sequence[Path], began_ns: int
+) -> list[Path] | None:
+    """Return `Batch.read`, from the lists that a compiler wrote into one scratch folder."""
+    if not depfiles or not all(each.exists() for each in depfiles):
         return None
-    own, scratch = {x.parent.resolve() / x.name for x in sources}, depfile.parent.resolve()
-    files = [x for x in read_depfile(depfile) if x not in own and not x.is_relative_to(scratch)]
+    own, scratch = {x.parent.resolve() / x.name for x in sources}, depfiles[0].parent.resolve()
+    listed = dict.fromkeys(file for each in depfiles for file in read_depfile(each))
+    files = [x for x in listed if x not in own and not x.is_relative_to(scratch)]
     # A compiler's own temporary files are gone by now.
     files = [x for x in files if x.exists() or not x.is_relative_to(scratch.parent)]
     now_ns = time.time_ns()
     if any(x.exists() and began_ns < x.stat().st_mtime_ns <= now_ns for x in files):
         return None
-    return list(dict.fromkeys(files))
+    return files

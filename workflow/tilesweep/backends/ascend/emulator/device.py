@@ -17,6 +17,12 @@ from tilesweep.measure.limits import usual_seconds
 from tilesweep.store.keys import emulated_chip_key
 
 
+def chip_environment(chip: Processor) -> dict[str, str]:
+    """Return the variable from which the emulator's runtime reads its chip."""
+    table = " ".join(f"{key}={value}" for key, value in asdict(chip).items())
+    return {"TILESWEEP_EMULATOR_CHIP": table}
+
+
 @dataclass(frozen=True, kw_only=True)
 class Emulator(Device):
     name: Literal["emulator"] = "emulator"
@@ -31,8 +37,7 @@ class Emulator(Device):
         return emulated_chip_key(chip)
 
     def worker_environment(self, timer: Timer, chip: Processor) -> dict[str, str]:
-        table = " ".join(f"{key}={value}" for key, value in asdict(chip).items())
-        own = {"TILESWEEP_EMULATOR_CHIP": table, "OPENBLAS_NUM_THREADS": "1"}
+        own = chip_environment(chip) | {"OPENBLAS_NUM_THREADS": "1"}
         return os.environ | KEEP_FREED_MEMORY | own
 
     def worker_arguments(self, start: WorkerStart) -> dict[str, Any]:

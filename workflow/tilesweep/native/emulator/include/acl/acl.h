@@ -1,52 +1,129 @@
 // The part of ACL, the NPU's host API, that the emulator implements. Names, signatures and values
-// are those of CANN's acl/acl.h, so that the device library compiles against either.
+// are those of CANN's acl/acl.h, so that host code compiles against either.
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
+#include <stddef.h>
+#include <stdint.h>
 
 #define TILESWEEP_EMULATOR 1
 
 using aclError = int;
+using aclrtContext = void*;
 using aclrtStream = void*;
 using aclrtEvent = void*;
+using aclFloat16 = uint16_t;
 
 constexpr aclError ACL_SUCCESS = 0;
+constexpr aclError ACL_ERROR_NONE = 0;
+constexpr aclError ACL_ERROR_INVALID_PARAM = 100000;
+constexpr aclError ACL_ERROR_REPEAT_INITIALIZE = 100002;
+constexpr aclError ACL_ERROR_BAD_ALLOC = 200000;
+constexpr aclError ACL_ERROR_FAILURE = 500001;
 constexpr aclError ACL_ERROR_RT_PARAM_INVALID = 107000;
 constexpr aclError ACL_ERROR_RT_INVALID_DEVICEID = 107001;
+constexpr aclError ACL_ERROR_RT_CONTEXT_NULL = 107002;
+constexpr aclError ACL_ERROR_RT_STREAM_CONTEXT = 107003;
 constexpr aclError ACL_ERROR_RT_FEATURE_NOT_SUPPORT = 207000;
 constexpr aclError ACL_ERROR_RT_MEMORY_ALLOCATION = 207001;
 // The emulator's own: a race, a deadlock or a bad address, which a card might not notice.
 constexpr aclError ACL_ERROR_EMULATOR_HAZARD = 599001;
 
-constexpr uint32_t ACL_EVENT_TIME_LINE = 8;
+constexpr uint32_t ACL_EVENT_SYNC = 1, ACL_EVENT_TIME_LINE = 8;
+constexpr uint32_t ACL_STREAM_FAST_LAUNCH = 1, ACL_STREAM_FAST_SYNC = 2;
 
-enum aclrtMemMallocPolicy { ACL_MEM_MALLOC_HUGE_FIRST = 0 };
-enum aclrtMemcpyKind { ACL_MEMCPY_HOST_TO_DEVICE = 1, ACL_MEMCPY_DEVICE_TO_HOST = 2 };
-enum aclrtDevAttr { ACL_DEV_ATTR_AICORE_CORE_NUM = 101 };
+enum aclrtMemMallocPolicy {
+  ACL_MEM_MALLOC_HUGE_FIRST,
+  ACL_MEM_MALLOC_HUGE_ONLY,
+  ACL_MEM_MALLOC_NORMAL_ONLY,
+};
+enum aclrtMemcpyKind {
+  ACL_MEMCPY_HOST_TO_HOST,
+  ACL_MEMCPY_HOST_TO_DEVICE,
+  ACL_MEMCPY_DEVICE_TO_HOST,
+  ACL_MEMCPY_DEVICE_TO_DEVICE,
+  ACL_MEMCPY_DEFAULT,
+};
+enum aclrtDevAttr {
+  ACL_DEV_ATTR_AICORE_CORE_NUM = 101,
+  ACL_DEV_ATTR_CUBE_CORE_NUM = 102,
+  ACL_DEV_ATTR_VECTOR_CORE_NUM = 201,
+  ACL_DEV_ATTR_TOTAL_GLOBAL_MEM_SIZE = 301,
+  ACL_DEV_ATTR_L2_CACHE_SIZE = 302,
+};
+enum aclrtRunMode { ACL_DEVICE, ACL_HOST };
+enum aclrtLastErrLevel { ACL_RT_THREAD_LEVEL };
+enum aclDataType {
+  ACL_DT_UNDEFINED = -1,
+  ACL_FLOAT = 0,
+  ACL_FLOAT16 = 1,
+  ACL_INT8 = 2,
+  ACL_INT32 = 3,
+  ACL_UINT8 = 4,
+  ACL_INT16 = 6,
+  ACL_UINT16 = 7,
+  ACL_UINT32 = 8,
+  ACL_INT64 = 9,
+  ACL_UINT64 = 10,
+  ACL_DOUBLE = 11,
+  ACL_BOOL = 12,
+  ACL_BF16 = 27,
+  ACL_INT4 = 29,
+};
+enum aclFormat { ACL_FORMAT_UNDEFINED = -1, ACL_FORMAT_ND = 2, ACL_FORMAT_FRACTAL_NZ = 29 };
 
 #pragma GCC visibility push(default)
 extern "C" {
 
-// Reads the chip's table from $TILESWEEP_EMULATOR_CHIP.
+// The first call of any function reads the chip's table from $TILESWEEP_EMULATOR_CHIP.
 aclError aclInit(const char* config_path);
+aclError aclFinalize();
 const char* aclGetRecentErrMsg();
-const char* aclrtGetSocName();
+aclError aclrtGetLastError(aclrtLastErrLevel level);
+float aclFloat16ToFloat(aclFloat16 value);
+aclFloat16 aclFloatToFloat16(float value);
+
+// There is one device, which answers to every number that a card can have.
 aclError aclrtSetDevice(int32_t device);
+aclError aclrtGetDevice(int32_t* device);
+aclError aclrtResetDevice(int32_t device);
+aclError aclrtGetDeviceCount(uint32_t* count);
 aclError aclrtGetDeviceInfo(uint32_t device, aclrtDevAttr attribute, int64_t* value);
+const char* aclrtGetSocName();
+aclError aclrtGetRunMode(aclrtRunMode* mode);
+aclError aclrtGetHardwareSyncAddr(void** address);
+aclError aclrtCreateContext(aclrtContext* context, int32_t device);
+aclError aclrtDestroyContext(aclrtContext context);
+aclError aclrtSetCurrentContext(aclrtContext context);
+aclError aclrtGetCurrentContext(aclrtContext* context);
 
 aclError aclrtMalloc(void** address, size_t bytes, aclrtMemMallocPolicy policy);
 aclError aclrtFree(void* address);
+aclError aclrtMallocHost(void** address, size_t bytes);
+aclError aclrtFreeHost(void* address);
 aclError aclrtMemcpy(void* dst, size_t dst_bytes, const void* src, size_t bytes,
                      aclrtMemcpyKind kind);
+aclError aclrtMemcpyAsync(void* dst, size_t dst_bytes, const void* src, size_t bytes,
+                          aclrtMemcpyKind kind, aclrtStream stream);
 aclError aclrtMemset(void* address, size_t max_bytes, int32_t value, size_t bytes);
+aclError aclrtMemsetAsync(void* address, size_t max_bytes, int32_t value, size_t bytes,
+                          aclrtStream stream);
 
 aclError aclrtCreateStream(aclrtStream* stream);
-// A launch runs to its end before it returns, so this never waits; it reports the launch's fault.
+aclError aclrtCreateStreamWithConfig(aclrtStream* stream, uint32_t priority, uint32_t flag);
+aclError aclrtDestroyStream(aclrtStream stream);
+// A launch runs to its end before it returns, so these never wait; they report the launch's fault.
+aclError aclrtSynchronizeStream(aclrtStream stream);
 aclError aclrtSynchronizeStreamWithTimeout(aclrtStream stream, int32_t timeout_ms);
+aclError aclrtSynchronizeDevice();
 
+aclError aclrtCreateEvent(aclrtEvent* event);
 aclError aclrtCreateEventWithFlag(aclrtEvent* event, uint32_t flag);
+aclError aclrtCreateEventExWithFlag(aclrtEvent* event, uint32_t flag);
+aclError aclrtDestroyEvent(aclrtEvent event);
 aclError aclrtRecordEvent(aclrtEvent event, aclrtStream stream);
+aclError aclrtResetEvent(aclrtEvent event, aclrtStream stream);
+aclError aclrtSynchronizeEvent(aclrtEvent event);
+aclError aclrtStreamWaitEvent(aclrtStream stream, aclrtEvent event);
 aclError aclrtEventElapsedTime(float* ms, aclrtEvent start, aclrtEvent end);
 
 // Not in ACL. Confines kernels to this part of an allocation, so that touching a guard band or

@@ -1,0 +1,145 @@
+"""Starting a program on the emulator, and reading what the emulator logged for it."""
+
+import contextlib
+import functools
+import os
+import re
+import shutil
+import signal
+import subprocess
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tilesweep.backends.ascend.emulator.device import chip_environment
+from tilesweep.backends.ascend.emulator.program_errors import LIBRARY
+from tilesweep.backends.ascend.toolchain.emulator import RUNTIME_NAME
+from tilesweep.core.commands import capture
+from tilesweep.core.status import Status
+from tilesweep.hardware.chip import Chip
+
+_EXECUTABLE, _LOG = "program", "launches.log"
+TRACE = f"{_LOG}.trace"
+"""The list of instructions, in the scratch folder."""
+
+_HAZARD, _NO_MEMORY = "599001", "207001"
+_CORES = {(1, 0): "cube", (0, 1): "vector", (1, 1): "mixed 1:1", (1, 2): "mixed 1:2"}
+_MOST_FAULTS = 20
+
+
+@dataclass(frozen=True)
+class Launch:
+    kernel: str
+    """As the launch spells it."""
+    blocks: int
+    cores: str
+    """`cube`, `vector`, `mixed 1:1` or `mixed 1:2`."""
+    time_us: float
+    trace_bytes: range = range(0)
+    """Its part of the list of instructions."""
+
+
+@dataclass(frozen=True)
+class Fault:
+    status: Status
+    message: str
+
+
+@dataclass
+class LaunchLog:
+    launches: list[Launch] = field(default_factory=list)
+    """Those that ran to their end."""
+    faults: list[Fault] = field(default_factory=list)
+    """The first few that differ. A crash is one."""
+    nans_read_back: int = 0
+    """In all copies to the host, of the types that kernels stored there."""
+    unfinished: str | None = None
+    """The kernel that was running when the program ended or was killed, if any."""
+
+
+def prepare(
+    executable: Path,
+    runtime_library: Path,
+    chip: Chip,
+    scratch: Path,
+    fill: int = 0x5A,
+    traced_instructions: int = 0,
+) -> tuple[list[str], dict[str, str]]:
+    """Return the command that runs a cached program, and its whole environment.
+
+    `scratch` is an empty folder, which must last until `read_log` has read it. `fill` is the
+    byte in memory that nothing has written. 0x5A is large in every type, and 0xFF is NaN, which
+    many programs' comparisons let through.
+    """
+    scratch = scratch.absolute()
+    program = Path(shutil.copyfile(executable, scratch / _EXECUTABLE))
+    program.chmod(0o700)
+    (scratch / RUNTIME_NAME).symlink_to(runtime_library.absolute())
+    own = chip_environment(chip) | {"TILESWEEP_EMULATOR_LOG": str(scratch / _LOG)}
+    own |= {
+        "TILESWEEP_EMULATOR_FILL": str(fill),
+        "TILESWEEP_EMULATOR_TRACE_LINES": str(traced_instructions),
+    }
+    return [str(program)], os.environ | own
+
+
+def read_log(scratch: Path) -> LaunchLog:
+    """Read the log of a program that has ended in any way. host/program_log.h has its format."""
+    path, log = scratch / _LOG, LaunchLog()
+    lines = path.read_text(errors="replace").split("\n")[:-1] if path.exists() else []
+    users_line = functools.cache(functools.partial(_users_line, scratch / _EXECUTABLE))
+    started: list[str] = []
+    traced = 0
+    for kind, *fields in (line.split("\t") for line in lines):
+        if kind == "start":
+            started = fields
+        elif kind == "end":
+            kernel, blocks, cube, vector, _ = started
+            nanoseconds, size = map(int, fields)
+            if nanoseconds >= 0:
+                cores, part = _CORES[int(cube), int(vector)], range(traced, size)
+                log.launches.append(Launch(kernel, int(blocks), cores, nanoseconds / 1000, part))
+            started, traced = [], size
+        elif kind == "nans":
+            log.nans_read_back += int(fields[0])
+        elif len(log.faults) < _MOST_FAULTS:
+            launch = (
+                f"in {started[0]}{_at(', launched', users_line(started[-1]))}" if started else ""
+            )
+            if kind == "crash":
+                fault = _crash(int(fields[0]), users_line(fields[-1]), launch)
+            else:
+                fault = _fault(
+                    fields[0], fields[1], launch or _at("called", users_line(fields[-1]))
+                )
+            log.faults += [] if fault in log.faults else [fault]
+    log.unfinished = started[0] if started else None
+    return log
+
+
+def _fault(code: str, message: str, where: str) -> Fault:
+    if code == _HAZARD or message.startswith("out of range"):
+        status = Status.HAZARD
+    else:
+        status = Status.OUT_OF_MEMORY if code == _NO_MEMORY else Status.DEVICE_FAULT
+    return Fault(status, f"{message} ({where})" if where else message)
+
+
+def _crash(number: int, line: str | None, launch: str) -> Fault:
+    what = f"{signal.strsignal(number)}".lower() + (f" at {line}" if line else "")
+    if launch:
+        return Fault(Status.HAZARD, f"a kernel crashed: {what} ({launch})")
+    return Fault(Status.DEVICE_FAULT, f"the host's code crashed: {what}")
+
+
+def _at(verb: str, line: str | None) -> str:
+    return f"{verb} at {line}" if line else ""
+
+
+def _users_line(executable: Path, stack: str) -> str | None:
+    """Return the innermost of a stack's lines that is in the user's own files."""
+    with contextlib.suppress(OSError, subprocess.TimeoutExpired):
+        found = capture(["addr2line", "-i", "-e", str(executable), *stack.split()], 60).stdout
+        for file, line in re.findall(r"^(.*):([1-9]\d*)(?: \(.*\))?$", found, re.MULTILINE):
+            if LIBRARY not in file and not file.endswith((".ii", "??")):
+                return f"{Path(file).name}:{line}"
+    return None

@@ -1,0 +1,182 @@
+"""Building a whole program for the emulator, once for each kind of core that its kernels need."""
+
+import functools
+import os
+import re
+import sys
+import tempfile
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+from tilesweep.backends.ascend.emulator.program_errors import LIBRARY, in_one_line
+from tilesweep.backends.ascend.emulator.program_includes import (
+    catlass_checkout,
+    catlass_folders,
+    check_not_cuda,
+    more_sources,
+    users_folders,
+)
+from tilesweep.backends.ascend.emulator.program_kernels import CoreKind, join_builds
+from tilesweep.backends.ascend.emulator.program_syntax import CUBE_ONLY, VECTOR_ONLY, rewrite
+from tilesweep.backends.ascend.toolchain.emulator import INCLUDE, core_flags
+from tilesweep.core.digest import digest, file_digest, tree_digest
+from tilesweep.core.errors import UserError
+from tilesweep.core.machine import usable_cores
+from tilesweep.core.settings import Settings
+from tilesweep.families.catlass.common import CATLASS
+from tilesweep.families.family import BuildCost
+from tilesweep.hardware.chip import Chip
+from tilesweep.store.cache import Cache
+from tilesweep.toolchain.compiler import CompileError, Compiler, find_clang
+from tilesweep.toolchain.toolchain import Batch, Toolchain, files_read
+
+_COST = BuildCost(kernel_s=4, headers_s=0, batch=1, memory_mb=1536)
+_BUILDER = ("elf", "program_errors", "program_kernels", "program_syntax", "program_toolchain")
+
+# A section for each function gives the call graph, and fixed addresses give a stack's lines.
+_FLAGS = (
+    *("-std=gnu++17", "-w", "-pthread", "-fno-pie", "-fno-strict-aliasing", "-fwrapv"),
+    *("-ffunction-sections", "-fdata-sections", "-fno-optimize-sibling-calls", "-g1", "-gdwarf-4"),
+    *("-D__CCE__", "-DTILESWEEP_PROGRAM"),
+)
+_CLANG_FLAGS = ("-fdelayed-template-parsing", "-fno-spell-checking", "-Wno-c++11-narrowing")
+_LINKING = ("-pthread", "-no-pie", "-Wl,--gc-sections", "-Wl,-rpath,$ORIGIN")
+_FOR_THE_LINKER = ("-l", "-L", "-Wl,")
+_FOR_THE_HOST = "-O1"
+
+_LINE_MARKER = re.compile(r'^(# \d+ ")(.*)("[ \d]*)$', re.MULTILINE)
+# A header that is included as ../x.h is known by that name too, and not by its absolute path.
+_PARENT_FOLDERS = 4
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProgramToolchain(Toolchain):
+    """Builds an executable. Its `include_dirs` are the folders that name the files it reads."""
+
+    program: Path
+    """The user's file, of which a source may be a copy."""
+    more_sources: tuple[Path, ...]
+    users_dirs: tuple[Path, ...]
+    library_dirs: tuple[tuple[str, Path], ...]
+    """Each with its name in line markers."""
+    core_version: int
+
+    def build(self, sources: Sequence[Path], link: Sequence[Path], cache: Cache) -> Batch:
+        """Build one source, with `more_sources`, into a cached executable."""
+        (source,) = sources
+        with tempfile.TemporaryDirectory(prefix="tilesweep-") as folder:
+            scratch = Path(folder)
+            executable, began = scratch / "program", scratch.stat().st_mtime_ns
+            try:
+                objects = self._compile_builds([source, *self.more_sources], scratch)
+                (table := scratch / "kernels.cpp").write_text(join_builds(objects))
+                inputs = [table, *(each for own in objects.values() for each in own), *link]
+                linking = [flag for flag in self.flags if flag.startswith(_FOR_THE_LINKER)]
+                report = self._make(executable, [*inputs, *_LINKING, *linking])
+            except CompileError as error:
+                error.read = files_read(sorted(scratch.glob("*.d")), sources, began)
+                raise in_one_line(error) from None
+            read = files_read(sorted(scratch.glob("*.d")), sources, began)
+            return Batch(cache.add_library(executable), report, read)
+
+    def _compile_builds(self, sources: list[Path], scratch: Path) -> dict[CoreKind, list[Path]]:
+        """Return the objects of each build that a kernel needs. The host's build comes first."""
+        units = {
+            kind: [scratch / f"{kind.value}{index}.ii" for index in range(len(sources))]
+            for kind in CoreKind
+        }
+        with ThreadPoolExecutor(usable_cores()) as pool:
+
+            def translate(kind: CoreKind) -> set[str | None]:
+                own = functools.partial(self._translate, kind)
+                return set().union(*pool.map(own, sources, units[kind]))
+
+            declared = translate(CoreKind.CUBE)
+            if declared <= {CUBE_ONLY}:
+                del units[CoreKind.VECTOR]
+            elif declared | translate(CoreKind.VECTOR) == {VECTOR_ONLY}:
+                del units[CoreKind.CUBE]
+            levels = zip(units.values(), (_FOR_THE_HOST, "-O0"), strict=False)
+            jobs = [(unit, level) for own, level in levels for unit in own]
+            list(pool.map(lambda job: self._compile_unit(*job), jobs))
+        return {kind: [unit.with_suffix(".o") for unit in own] for kind, own in units.items()}
+
+    def _translate(self, kind: CoreKind, source: Path, unit: Path) -> set[str | None]:
+        """Write a source as plain C++, and return the cores that its kernels declare."""
+        folders = [*self.users_dirs, *(folder for _, folder in self.library_dirs)]
+        words = [*self._compiling, *core_flags(self.core_version, vector=kind is CoreKind.VECTOR)]
+        words += ["-MD", "-MT", "program", "-MF", str(unit.with_suffix(".d"))]
+        words += [f"-I{folder}" for folder in folders]
+        if source not in self.more_sources:
+            words += ["-iquote", str(self.program.parent)]
+        words += ["-include", str(INCLUDE / "emulator" / "program.h"), "-E", "-x", "c++"]
+        self._make(unit, [*words, source.absolute()])
+        # Latin-1 passes the bytes of any encoding through.
+        text = unit.read_bytes().decode("latin-1")
+        name_of = functools.cache(self._marker_name)
+        text = _LINE_MARKER.sub(lambda x: x[1] + name_of(x[2], " 3" in x[3]) + x[3], text)
+        attribute = "optnone" if self.compiler.is_clang else 'noinline, optimize("O0")'
+        rewritten = rewrite(text, f"__attribute__(({attribute}))")
+        unit.write_bytes(rewritten.text.encode("latin-1"))
+        return rewritten.declared_cores
+
+    def _marker_name(self, spelt: str, is_system: bool) -> str:
+        """Return a file's name with no folder of this machine, and marked if it is a library's."""
+        path = Path(os.fsdecode(spelt.encode("latin-1").decode("unicode_escape").encode("latin-1")))
+        name = spelt.rpartition("/")[2]
+        library = next((x for x, folder in self.library_dirs if path.is_relative_to(folder)), None)
+        if path != self.program and (library or is_system):
+            return f"{LIBRARY}{library or 'system'}/{name}"
+        return name
+
+    def _compile_unit(self, unit: Path, level: str) -> None:
+        flags = [flag for flag in self._compiling if not flag.startswith(("-D", "-U", "-I"))]
+        self._make(unit.with_suffix(".o"), [level, *flags, "-c", unit])
+
+    @property
+    def _compiling(self) -> list[str]:
+        return [flag for flag in self.flags if not flag.startswith(_FOR_THE_LINKER)]
+
+
+def program_toolchain(
+    host: Compiler, chip: Chip, settings: Settings, program: Path
+) -> ProgramToolchain:
+    """Return the toolchain for a program and its variants. Raises UserError if there is none."""
+    if sys.platform != "linux":
+        raise UserError("Whole programs run on the emulator only under Linux.")
+    program = program.absolute().parent.resolve() / program.name
+    check_not_cuda(settings, program)
+    others, users_dirs = tuple(more_sources(settings)), tuple(users_folders(settings))
+    library_dirs, compiler = {"emulator": INCLUDE}, host
+    if checkout := catlass_checkout(settings, program):
+        library_dirs |= {folder.name: folder for folder in catlass_folders(checkout)}
+        compiler = host if host.is_clang else _clang_for_catlass()
+    flags = [f"-D__NPU_ARCH__={chip.core_version}"]
+    flags += [f"-D{CATLASS.arch_macro}={chip.core_version}"] if checkout else []
+    flags += [f"-D{define}" for define in settings.defines or ()]
+    headers = digest(
+        [tree_digest(folder) for folder in library_dirs.values()],
+        [file_digest(Path(__file__).with_stem(name)) for name in _BUILDER],
+        [program.name, len(users_dirs), *((x.name, file_digest(x)) for x in others)],
+    )
+    parents = [*program.parents, *[program.parents[-1]] * _PARENT_FOLDERS][: 1 + _PARENT_FOLDERS]
+    return ProgramToolchain(
+        compiler,
+        (*_FLAGS, *(_CLANG_FLAGS if compiler.is_clang else ()), *flags),
+        (*library_dirs.values(), *users_dirs, *parents),
+        headers,
+        cost=_COST,
+        program=program,
+        more_sources=others,
+        users_dirs=users_dirs,
+        library_dirs=tuple(library_dirs.items()),
+        core_version=chip.core_version,
+    )
+
+
+def _clang_for_catlass() -> Compiler:
+    if clang := find_clang():
+        return clang
+    raise UserError(f"Install clang++, which {CATLASS.name} needs on the emulator.")
