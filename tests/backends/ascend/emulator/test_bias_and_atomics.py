@@ -114,7 +114,6 @@ def test_atomic_add_must_be_off_at_the_end(emulator):
     ("body", "what"),
     [
         (f"SetAtomicAdd<half>(); {STORE}", "another type"),
-        ("SetAtomicAdd<half>(); DataCopy(a, ub, DataCopyParams(1, 1));", "from UB"),
     ],
 )
 def test_other_atomic_adds_are_not_emulated(emulator, body, what):

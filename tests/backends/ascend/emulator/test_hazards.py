@@ -144,7 +144,6 @@ def test_reading_back_from_global_memory_needs_a_flag(emulator):
 def test_what_is_not_emulated_is_loud(emulator):
     bias = "auto p = Sizes(16, 16, 16); p.cmatrixSource = true; Mmad(l0c, l0a, l0b, p);"
     assert "not emulated at test.cpp" in emulator.report(bias, Status.DEVICE_FAULT)
-    assert "21 blocks on 20 cores" in emulator.report("", Status.DEVICE_FAULT, blocks=21)
     with pytest.raises(AssertionError, match="Sqrt"):
         emulator.run("Sqrt(l0c, l0c, 8);")
 

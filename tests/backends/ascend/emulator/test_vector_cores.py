@@ -4,8 +4,6 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from tilesweep.core.status import Status
-
 X, Y = np.random.default_rng(0).uniform(0.5, 2, (2, 256)).astype(np.float32)
 COPY_IN = "DataCopy(x, a, DataCopyParams(1, 32)); DataCopy(y, b, DataCopyParams(1, 32));"
 COPY_OUT = "DataCopy(c, z, DataCopyParams(1, 32));"
@@ -91,7 +89,6 @@ def test_each_core_knows_its_place(emulator):
 def test_getvalue_reads_an_input_within_its_bounds(emulator):
     assert (compute(emulator, "Duplicate(z, a.GetValue(255), 256);") == X[255]).all()
     assert "out of range at test.cpp" in emulator.report("a.GetValue(4096);")
-    assert "not emulated" in emulator.report("c.GetValue(0);", Status.DEVICE_FAULT)
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <string>
 
+#include "emulator/runtime.h"
+
 namespace emu {
 
 struct Chip {
@@ -21,6 +23,14 @@ struct Chip {
 
   // From AscendC's page on the copy into it.
   uint64_t BiasTableBytes() const { return core_version == 3510 ? 4096 : 1024; }
+  // CATLASS's figures for Fixpipe's buffer of scales.
+  uint64_t ScalesBytes() const { return core_version == 3510 ? 16384 : 7168; }
+
+  uint64_t Capacity(Buffer buffer) const {
+    const uint64_t bytes[] = {l1_bytes, l0a_bytes,        l0b_bytes,     l0c_bytes,
+                              ub_bytes, BiasTableBytes(), ScalesBytes(), 0};
+    return bytes[static_cast<int>(buffer)];
+  }
 };
 
 // Parses space-separated key=value pairs. Throws a Fault if one is missing.

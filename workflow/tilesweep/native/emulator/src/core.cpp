@@ -1,7 +1,6 @@
 #include "core.h"
 
 #include <algorithm>
-#include <cstring>
 #include <type_traits>
 #include <utility>
 
@@ -11,70 +10,78 @@ namespace {
 // Mmads over fewer output fractals than this need a PipeBarrier between them.
 constexpr uint32_t kSelfOrderingMmadFractals = 10;
 
-constexpr uintptr_t kScalarLineBytes = 64;
-
 constexpr uint8_t kUnitFlagOn = 2, kUnitFlagFlip = 3;
 
 template <class Data>
-constexpr bool kHasUnitFlag = std::is_same_v<Data, Mmad> || std::is_same_v<Data, Fixpipe>;
+constexpr bool kHasUnitFlag = kIsOneOf<Data, Mmad, Fixpipe>;
 
 template <class Data>
-constexpr bool kIsTransfer = std::is_same_v<Data, CopyNd2Nz> || std::is_same_v<Data, CopyIn> ||
-                             std::is_same_v<Data, CopyOut> || std::is_same_v<Data, Fixpipe>;
+constexpr bool kIsTransfer = kIsOneOf<Data, CopyNd2Nz, CopyIn, CopyOut, Fixpipe>;
+
+// The 950's cube core has no way from L1 to global memory.
+PipeSet PipesOf(CoreId core, const Chip& chip) {
+  const PipeSet both = Only(Pipe::kS) | Only(Pipe::kMte2);
+  if (core.lane != 0) return both | Only(Pipe::kV) | Only(Pipe::kMte3);
+  return both | Only(Pipe::kMte1) | Only(Pipe::kM) | Only(Pipe::kFix) |
+         (chip.core_version == 3510 ? 0 : Only(Pipe::kMte3));
+}
 
 }  // namespace
 
 Core* Core::current_ = nullptr;
 
-Core::Core(Uncore& uncore, CoreId id, Grid grid, std::function<void()> kernel)
+Core::Core(Uncore& uncore, DataPath& data_path, CoreId id, Grid grid, double start_cycle,
+           std::function<void()> kernel)
     : id(id),
       grid(grid),
+      queues(uncore.chip, id),
       uncore_(uncore),
-      data_path_(uncore.chip, uncore.memory),
+      own_pipe_set_(PipesOf(id, uncore.chip)),
+      data_path_(data_path),
+      data_cache_(uncore.memory),
       sampler_(uncore.memory, id, uncore.options.sampled),
       unit_flags_(id.lane == 0 ? uncore.chip.l0c_bytes : 0),
-      kernel_(std::move(kernel)) {
+      kernel_([this, kernel = std::move(kernel)] {
+        kernel();
+        CheckReferences();
+      }) {
   for (int index = 0; index < kPipeCount; ++index) {
     if (Has(static_cast<Pipe>(index))) own_pipes_.push_back(static_cast<Pipe>(index));
   }
+  Scalar().free = start_cycle;
 }
 
-// A paused kernel can't be unwound, so after a fault it runs to its end with no effect.
-Core::~Core() {
-  abandoned_ = true;
-  current_ = this;
-  if (kernel_.Started() && !kernel_.Done()) kernel_.Resume();
+Core::Instruction& Core::Append(Pipe pipe, Site site) {
+  if (!references_.empty()) CheckReferences();
+  Instruction& instruction = pipes_[Index(pipe)].queue.Append();
+  instruction.issued = Scalar().free;
+  instruction.known = Scalar().known;
+  instruction.remote = Scalar().remote;
+  instruction.site = site;
+  ++queued_;
+  polls_ = 0;
+  return instruction;
+}
+
+void Core::NoteCopy(Pipe pipe, const Rows& rows) {
+  PipeState& state = pipes_[Index(pipe)];
+  const auto first = reinterpret_cast<uintptr_t>(rows.first);
+  state.lowest = state.highest ? std::min(state.lowest, first) : first;
+  state.highest =
+      std::max<uintptr_t>(state.highest, first + (rows.count - 1) * rows.stride + rows.bytes);
 }
 
 void Core::Drain() {
-  if (abandoned_) return;
   draining_ = true;
   kernel_.Yield();
 }
 
-void Core::WaitForOthers(uint8_t flag, Site site) {
-  if (abandoned_) return;
-  awaited_ = {flag, site};
-  kernel_.Yield();
-}
-
-void Core::ReadInput(void* value, const void* address, uint64_t bytes, Site site) {
-  if (abandoned_) return;
-  std::optional<Fault> fault;
-  try {
-    uncore_.memory.CheckInput(site, address, bytes);
-  } catch (const Fault& found) {
-    fault = found;
-  }
-  if (fault) return Fail(*fault);
-  std::memcpy(value, address, bytes);
-  const bool missed =
-      scalar_lines_.insert(reinterpret_cast<uintptr_t>(address) / kScalarLineBytes).second;
-  scalar_cycle_ += uncore_.chip.issue_cycles + missed * uncore_.chip.scalar_miss_cycles;
+void Core::WaitFor(Pipe pipe) {
+  Settle(Only(pipe));
+  Follow(Only(pipe));
 }
 
 void Core::Fail(Fault fault) {
-  if (abandoned_) return;
   fault_ = std::move(fault);
   kernel_.Yield();
 }
@@ -83,12 +90,18 @@ std::optional<double> Core::Advance() {
   for (;;) {
     if (RunLocalInstructions()) continue;
     if (draining_ && queued_ == 0) JoinPipes();
-    if (awaited_) TakeAwaitedFlag();
-    if (kernel_.Done() || draining_ || awaited_ || queued_ >= kLookahead) break;
+    if (kernel_.Done() || KernelIsHeld()) break;
     RunKernel();
   }
-  if (queued_ == 0) return std::nullopt;
+  if (Finished()) {
+    WriteBackAtEnd();
+    return std::nullopt;
+  }
   std::optional<double> earliest;
+  if (giving_way_) {
+    earliest = Scalar().free;
+    next_transfer_ = Pipe::kS;
+  }
   for (const Pipe pipe : own_pipes_) {
     const std::optional<double> start = StartOfNext(pipe);
     if (start && (!earliest || *start < *earliest)) {
@@ -96,24 +109,31 @@ std::optional<double> Core::Advance() {
       next_transfer_ = pipe;
     }
   }
-  if (!earliest && !awaited_) throw Deadlock();
+  if (!earliest && !WaitsForOthers()) throw Deadlock();
   return earliest;
 }
 
-void Core::RunNextTransfer() { RunNext(next_transfer_, true); }
+void Core::RunNextTransfer() {
+  if (next_transfer_ == Pipe::kS) {
+    giving_way_ = false;
+  } else {
+    RunNext(next_transfer_, true);
+  }
+}
 
 double Core::FinishCycle() const {
-  double cycle = scalar_cycle_;
+  double cycle = 0;
   for (const PipeState& state : pipes_) cycle = std::max({cycle, state.free, state.done});
   return cycle;
 }
 
 void Core::CheckFinished() const {
-  if (!kernel_.Done()) throw Deadlock();
+  if (!Finished()) throw Deadlock();
+  queues.CheckAllReturned();
   pairing_.Check();
-  if (registers.atomic_add.on) {
-    throw Hazard("misuse at ", registers.atomic_add.site,
-                 ": the kernel ends with atomic add on, which would reach the next kernel");
+  if (registers.atomic.kind != Atomic::kNone) {
+    throw Hazard("misuse at ", registers.atomic.site, ": the kernel ends with ",
+                 ModeOfStore(registers.atomic.kind), " on, which would reach the next kernel");
   }
   if (unit_flags_.AnyFull()) {
     throw Hazard("missing synchronisation at ", last_unit_flip_,
@@ -121,19 +141,17 @@ void Core::CheckFinished() const {
   }
 }
 
-void Core::TakeAwaitedFlag() {
-  std::optional<CrossCoreFlags::Signal> signal = uncore_.flags.Take(id, awaited_->flag);
-  if (!signal) return;
-  if (remote_) Learn(signal->known, *remote_);
-  signal->known.resize(grid.blocks * kLanes);
-  remote_ = std::make_shared<const ChipClock>(std::move(signal->known));
-  scalar_cycle_ = std::max(scalar_cycle_, signal->cycle);
-  awaited_.reset();
+bool Core::KernelIsHeld() {
+  if (draining_ || giving_way_ || queued_ >= kLookahead || !Scalar().queue.Empty()) return true;
+  return settling_ && std::any_of(own_pipes_.begin(), own_pipes_.end(), [&](Pipe pipe) {
+           return (settling_ & Only(pipe)) && pipes_[Index(pipe)].queued_data;
+         });
 }
 
 void Core::RunKernel() {
   current_ = this;
   kernel_.Resume();
+  current_ = nullptr;
   if (fault_) throw *fault_;
 }
 
@@ -146,10 +164,8 @@ bool Core::RunLocalInstructions() {
 }
 
 void Core::JoinPipes() {
-  scalar_cycle_ = FinishCycle();
-  for (PipeState& state : pipes_) {
-    for (int other = 0; other < kPipeCount; ++other) state.known[other] = pipes_[other].ticks;
-  }
+  Scalar().free = FinishCycle();
+  Follow(own_pipe_set_);
   draining_ = false;
 }
 
@@ -168,6 +184,10 @@ std::optional<double> Core::StartOf(const Kind& operation, Pipe pipe) {
     const std::vector<Signal>& signals = signals_[Index(operation.flag)];
     if (signals.empty()) return std::nullopt;
     return std::max(start, signals.front().cycle);
+  } else if constexpr (std::is_same_v<Kind, WaitCrossCoreFlag>) {
+    const CrossCoreFlags::Signal* signal = uncore_.flags.Raised(id, operation);
+    if (!signal) return std::nullopt;
+    return std::max(start, signal->cycle);
   } else if constexpr (kHasUnitFlag<Kind>) {
     UnitFlags::Handover after;
     if (operation.unit_flag >= kUnitFlagOn && !unit_flags_.Ready(operation, after)) {
@@ -187,8 +207,8 @@ bool Core::RunNext(Pipe pipe, bool transfer_due) {
     if (kIsTransfer<std::decay_t<decltype(operation)>> && !transfer_due) return false;
     const std::optional<double> start = StartOf(operation, pipe);
     if (!start) return false;
-    // What went to another core and came back tells a pipe about its own core too.
-    if (next.remote) Learn(state.known, (*next.remote)[Index(id)]);
+    Learn(state.known, next.known);
+    Learn(state.remote, next.remote);
     Run(operation, pipe, next.site, *start);
     return true;
   };
@@ -201,7 +221,7 @@ bool Core::RunNext(Pipe pipe, bool transfer_due) {
 // The flag rises once the pipe's earlier work is done, but the pipe itself doesn't wait for that.
 void Core::Run(const SetFlag& set, Pipe pipe, Site, double start) {
   const PipeState& state = pipes_[Index(pipe)];
-  Signal signal{state.known, std::max(start, state.done)};
+  Signal signal{state.known, state.remote, std::max(start, state.done)};
   signal.known[Index(pipe)] = state.ticks;
   signals_[Index(set.flag)].push_back(signal);
 }
@@ -210,6 +230,7 @@ void Core::Run(const WaitFlag& wait, Pipe pipe, Site, double start) {
   PipeState& state = pipes_[Index(pipe)];
   std::vector<Signal>& signals = signals_[Index(wait.flag)];
   Learn(state.known, signals.front().known);
+  Learn(state.remote, signals.front().remote);
   signals.erase(signals.begin());
   state.free = start;
 }
@@ -222,13 +243,22 @@ void Core::Run(const Barrier&, Pipe pipe, Site, double start) {
 
 void Core::Run(const SetCrossCoreFlag& set, Pipe pipe, Site site, double start) {
   const PipeState& state = pipes_[Index(pipe)];
-  const auto& remote = state.queue.Front().remote;
-  CrossCoreFlags::Signal signal{remote ? *remote : ChipClock(grid.blocks * kLanes),
+  CrossCoreFlags::Signal signal{state.remote ? *state.remote : ChipClock(grid.blocks * kLanes),
                                 std::max(start, state.done) + uncore_.chip.transfer_latency_cycles,
                                 site};
   signal.known[Index(id)] = state.known;
   signal.known[Index(id)][Index(pipe)] = state.ticks;
-  uncore_.flags.Set(id, set.mode, set.id, std::move(signal));
+  uncore_.flags.Set(id, set, std::move(signal));
+}
+
+void Core::Run(const WaitCrossCoreFlag& wait, Pipe pipe, Site, double start) {
+  PipeState& state = pipes_[Index(pipe)];
+  ChipClock known = uncore_.flags.Take(id, wait).known;
+  if (state.remote) Learn(known, *state.remote);
+  // What went to another core and came back tells a pipe about its own core too.
+  Learn(state.known, known[Index(id)]);
+  state.remote = std::make_shared<const ChipClock>(std::move(known));
+  state.free = start;
 }
 
 template <class Data>
@@ -240,10 +270,11 @@ void Core::Run(const Data& operation, Pipe pipe, Site site, double start) {
     if (operation.unit_flag >= kUnitFlagOn) unit_flags_.Ready(operation, after);
   }
   Learn(state.known, after.known);
+  Learn(state.remote, after.remote);
   ++state.ticks;
+  if (--state.queued_data == 0) state.highest = 0;
   if (!uncore_.options.clock_only && sampler_.Computes(operation, site)) {
-    const ChipClock* remote = state.queue.Front().remote.get();
-    data_path_.Run(operation, {id, pipe, state.ticks, site, state.known, remote});
+    data_path_.Run(operation, {id, pipe, state.ticks, site, state.known, state.remote.get()});
   }
   const Timing timing = uncore_.clock.Time(operation, site, start);
   state.free = std::max(timing.pipe_free, after.done);
@@ -259,12 +290,19 @@ void Core::Run(const Data& operation, Pipe pipe, Site site, double start) {
     if (operation.unit_flag == kUnitFlagFlip) {
       // L0C is free once a Fixpipe has read it, before the data arrives in global memory.
       const double done = std::is_same_v<Data, Fixpipe> ? state.free : state.done;
-      UnitFlags::Handover handover{state.known, start, done};
+      UnitFlags::Handover handover{state.known, state.remote, start, done};
       handover.known[Index(pipe)] = state.ticks;
       unit_flags_.Flip(operation, handover);
       last_unit_flip_ = site;
     }
   }
+}
+
+bool Core::WaitsForOthers() const {
+  return std::any_of(pipes_.begin(), pipes_.end(), [](const PipeState& state) {
+    return !state.queue.Empty() &&
+           std::holds_alternative<WaitCrossCoreFlag>(state.queue.Front().operation);
+  });
 }
 
 Fault Core::Deadlock() const {
@@ -273,16 +311,21 @@ Fault Core::Deadlock() const {
   for (const Pipe pipe : own_pipes_) {
     const auto& queue = pipes_[Index(pipe)].queue;
     if (queue.Empty()) continue;
-    waits << std::exchange(separator, "; ") << pipe << " waits at " << queue.Front().site;
-    if (const auto* wait = std::get_if<WaitFlag>(&queue.Front().operation)) {
+    waits << std::exchange(separator, "; ");
+    (pipe == Pipe::kS ? waits << "the kernel" : waits << pipe)
+        << " waits at " << queue.Front().site;
+    const Operation& operation = queue.Front().operation;
+    if (const auto* wait = std::get_if<WaitFlag>(&operation)) {
       waits << " for " << wait->flag;
+    } else if (const auto* others = std::get_if<WaitCrossCoreFlag>(&operation)) {
+      if (others->mode == kSoftwareBarrier) {
+        waits << " for the other cores' SyncAll";
+      } else {
+        waits << " for cross-core flag " << int{others->id};
+      }
     } else {
       waits << " for a unit flag";
     }
-  }
-  if (awaited_) {
-    waits << separator << "the kernel waits at " << awaited_->site << " for cross-core flag "
-          << int{awaited_->flag};
   }
   return Hazard("deadlock on ", id, ": ", waits.str());
 }

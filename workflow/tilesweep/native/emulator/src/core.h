@@ -7,11 +7,12 @@
 #include <memory>
 #include <optional>
 #include <type_traits>
-#include <unordered_set>
 #include <variant>
 
+#include "buffer_queues.h"
 #include "coroutine.h"
 #include "cross_core.h"
+#include "data_cache.h"
 #include "data_path.h"
 #include "flag_pairing.h"
 #include "launch.h"
@@ -22,8 +23,16 @@
 
 namespace emu {
 
-using Operation = std::variant<SetFlag, WaitFlag, Barrier, SetCrossCoreFlag, CopyNd2Nz, CopyIn,
-                               CopyOut, LoadFractals, LoadBias, Mmad, Fixpipe, VectorInstruction>;
+using Operation = std::variant<SetFlag, WaitFlag, Barrier, SetCrossCoreFlag, WaitCrossCoreFlag,
+                               CopyNd2Nz, CopyIn, CopyOut, CopyLocal, FillLocal, LoadFractals,
+                               LoadBias, Mmad, Fixpipe, VectorInstruction>;
+
+template <class Kind, class... Kinds>
+constexpr bool kIsOneOf = (std::is_same_v<Kind, Kinds> || ...);
+
+template <class Kind>
+constexpr bool kMovesData =
+    !kIsOneOf<Kind, SetFlag, WaitFlag, Barrier, SetCrossCoreFlag, WaitCrossCoreFlag>;
 
 // What all cores of a launch share.
 struct Uncore {
@@ -36,8 +45,8 @@ struct Uncore {
 
 class Core {
  public:
-  Core(Uncore& uncore, CoreId id, Grid grid, std::function<void()> kernel);
-  ~Core();
+  Core(Uncore& uncore, DataPath& data_path, CoreId id, Grid grid, double start_cycle,
+       std::function<void()> kernel);
 
   // For the launch. These throw a Fault when they find one.
 
@@ -45,32 +54,43 @@ class Core {
   // can start, or nothing if the core has finished or waits for others.
   std::optional<double> Advance();
   void RunNextTransfer();
+  bool Finished() const { return kernel_.Done() && queued_ == 0; }
   double FinishCycle() const;
   // Once no core can go on.
   void CheckFinished() const;
 
   // For the kernel. These never throw, since kernels call intrinsics from destructors.
 
+  static bool AnyRunning() { return current_; }
   static Core& Current() { return *current_; }
   template <class Kind>
   void Issue(Pipe pipe, const Kind& operation, Site site);
   void Drain();
-  void WaitForOthers(uint8_t flag, Site site);
-  void ReadInput(void* value, const void* address, uint64_t bytes, Site site);
+  void WaitFor(Pipe pipe);
+  // Ends the launch. The kernel never runs again.
   void Fail(Fault fault);
+  // Fails with the Fault that `step` throws, if it does.
+  template <class Step>
+  void Attempt(Step step);
 
-  bool Has(Pipe pipe) const {
-    return pipe == Pipe::kMte2 || (id.lane != 0) == (pipe == Pipe::kV || pipe == Pipe::kMte3);
-  }
+  // The kernel's own accesses to memory, in scalar_unit.cpp.
+  void* Reach(const Local& place, uint64_t bytes, Mode mode, Site site);
+  void Reach(const GlobalElement& element, Site site);
+  void CleanDataCache(const void* address, Site site);
+
+  bool Has(Pipe pipe) const { return own_pipe_set_ & Only(pipe); }
 
   const CoreId id;
   const Grid grid;
   Registers registers;
+  BufferQueues queues;
 
  private:
   struct Instruction {
     double issued;
-    std::shared_ptr<const ChipClock> remote;  // What the scalar unit knew then.
+    // What the scalar unit knew then.
+    VectorClock known;
+    SharedClock remote;
     Site site;
     Operation operation;
   };
@@ -79,26 +99,37 @@ class Core {
     Queue<Instruction> queue;
     uint32_t ticks = 0;
     VectorClock known{};
+    SharedClock remote;
     double free = 0, done = 0;
+    // The data instructions in the queue, and the span of global memory that their copies touch.
+    uint32_t queued_data = 0;
+    uintptr_t lowest = 0, highest = 0;
   };
 
   // What a SetFlag tells the pipe that waits for it.
   struct Signal {
     VectorClock known;
+    SharedClock remote;
     double cycle;
   };
 
-  struct Awaited {
-    uint8_t flag;
+  // What operator() has handed to the kernel, which may have written to it since.
+  struct Reference {
+    GlobalElement element;
     Site site;
+    uint64_t bits;
   };
 
   // The kernel runs at least this far ahead of its pipes, and at most twice as far. Real queues are
   // shallower, so pipes that are all blocked with this much waiting would be blocked on a card too.
   static constexpr size_t kLookahead = 2048;
 
+  PipeState& Scalar() { return pipes_[Index(Pipe::kS)]; }
+  // Returns the queue's new last instruction, whose operation the caller sets.
+  Instruction& Append(Pipe pipe, Site site);
+  void NoteCopy(Pipe pipe, const Rows& rows);
+  bool KernelIsHeld();
   void RunKernel();
-  void TakeAwaitedFlag();
   bool RunLocalInstructions();
   void JoinPipes();
   // When the pipe's next instruction can start, or nothing if it is blocked or there is none.
@@ -111,14 +142,28 @@ class Core {
   void Run(const WaitFlag& wait, Pipe pipe, Site site, double start);
   void Run(const Barrier& barrier, Pipe pipe, Site site, double start);
   void Run(const SetCrossCoreFlag& set, Pipe pipe, Site site, double start);
+  void Run(const WaitCrossCoreFlag& wait, Pipe pipe, Site site, double start);
   template <class Data>
   void Run(const Data& operation, Pipe pipe, Site site, double start);
+  bool WaitsForOthers() const;
   Fault Deadlock() const;
+
+  // In scalar_unit.cpp.
+  Actor ScalarActor(Site site);
+  // Holds the kernel until these pipes have run their data instructions. It takes no time.
+  void Settle(PipeSet pipes);
+  // Has the effect of a flag from each of these pipes to the scalar unit.
+  void Follow(PipeSet pipes);
+  void CountPoll(Site site);
+  void CheckReferences();
+  void WriteBackAtEnd();
 
   static Core* current_;
   Uncore& uncore_;
+  const PipeSet own_pipe_set_;
   std::vector<Pipe> own_pipes_;
-  DataPath data_path_;
+  DataPath& data_path_;
+  DataCache data_cache_;
   Sampler sampler_;
   UnitFlags unit_flags_;
   FlagPairing pairing_;
@@ -126,28 +171,42 @@ class Core {
   std::array<std::vector<Signal>, kFlagCount> signals_;
   Pipe next_transfer_ = Pipe::kMte2;
   Site last_unit_flip_{};
-  double scalar_cycle_ = 0;
-  std::unordered_set<uintptr_t> scalar_lines_;  // Of global memory, that the kernel has read.
   size_t queued_ = 0;
-  bool draining_ = false, abandoned_ = false;
-  std::optional<Awaited> awaited_;
-  std::shared_ptr<const ChipClock> remote_;
+  // Why the kernel is held, besides an instruction in the scalar unit's own queue.
+  bool draining_ = false, giving_way_ = false;
+  PipeSet settling_ = 0;
+  uint64_t polls_ = 0;  // Looks at global memory since the kernel last did anything new.
+  std::vector<Reference> references_;
   std::optional<Fault> fault_;
   Coroutine kernel_;
 };
 
 template <class Kind>
 void Core::Issue(Pipe pipe, const Kind& operation, Site site) {
-  if (abandoned_) return;
   if constexpr (std::is_same_v<Kind, SetFlag>) pairing_.Set(operation.flag, site);
   if constexpr (std::is_same_v<Kind, WaitFlag>) pairing_.Wait(operation.flag);
-  scalar_cycle_ += uncore_.chip.issue_cycles;
-  Instruction& instruction = pipes_[Index(pipe)].queue.Append();
-  instruction.issued = scalar_cycle_;
-  instruction.remote = remote_;
-  instruction.site = site;
-  instruction.operation = operation;
-  if (++queued_ >= 2 * kLookahead) kernel_.Yield();
+  if (pipe != Pipe::kS || !std::is_same_v<Kind, WaitCrossCoreFlag>) {
+    Scalar().free += uncore_.chip.issue_cycles;
+  }
+  Append(pipe, site).operation = operation;
+  if constexpr (kIsOneOf<Kind, CopyIn, CopyOut>) NoteCopy(pipe, GlobalRows(operation));
+  if constexpr (std::is_same_v<Kind, CopyNd2Nz>) {
+    NoteCopy(pipe, GlobalRows(operation, 0));
+    NoteCopy(pipe, GlobalRows(operation, operation.matrices - 1));
+  }
+  if constexpr (kMovesData<Kind>) ++pipes_[Index(pipe)].queued_data;
+  if (pipe == Pipe::kS || queued_ >= 2 * kLookahead) kernel_.Yield();
+}
+
+template <class Step>
+void Core::Attempt(Step step) {
+  try {
+    return step();
+  } catch (const Fault& fault) {
+    fault_ = fault;
+  }
+  // Outside the handler, since the C++ library doesn't know that the stack changes.
+  kernel_.Yield();
 }
 
 // Issues an instruction on the core that is running, which must have that pipe.

@@ -24,10 +24,9 @@ class Coroutine {
   explicit Coroutine(std::function<void()> body) : body_(std::move(body)), stack_(TakeStack()) {}
   Coroutine(const Coroutine&) = delete;
 
-  // The body must have ended, or never begun.
+  // A paused body is dropped, and its destructors never run.
   ~Coroutine() { spare_stacks_.push_back(stack_); }
 
-  bool Started() const { return started_; }
   bool Done() const { return done_; }
 
   // Runs the body until it yields or ends.

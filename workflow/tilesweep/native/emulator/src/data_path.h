@@ -1,4 +1,4 @@
-// What each data instruction does to memory.
+// What each data instruction does to memory, and the buffers of a block's cores.
 #pragma once
 
 #include "chip.h"
@@ -10,21 +10,33 @@
 
 namespace emu {
 
+// Stores elements in global memory. With `keep_marks`, what another core of a sampled launch left
+// out stays marked, since its share of an atomic result is missing.
+void StoreElements(Atomic atomic, Element type, const uint8_t* src, uint64_t bytes, uint8_t* dst,
+                   bool keep_marks);
+
 class DataPath {
  public:
-  DataPath(const Chip& chip, GlobalMemory& memory)
+  DataPath(const Chip& chip, GlobalMemory& memory, uint8_t fill)
       : memory_(memory),
-        l1_(Buffer::kL1, chip.l1_bytes, kBlockBytes),
-        l0a_(Buffer::kL0A, chip.l0a_bytes, kFractalBytes),
-        l0b_(Buffer::kL0B, chip.l0b_bytes, kFractalBytes),
-        l0c_(Buffer::kL0C, chip.l0c_bytes, kAccumulatorFractalBytes),
-        ub_(Buffer::kUb, chip.ub_bytes, kBlockBytes),
-        bias_table_(Buffer::kBiasTable, chip.BiasTableBytes(), kAccumulatorRowBytes) {}
+        l1_(Buffer::kL1, chip.l1_bytes, kBlockBytes, fill),
+        l0a_(Buffer::kL0A, chip.l0a_bytes, kFractalBytes, fill),
+        l0b_(Buffer::kL0B, chip.l0b_bytes, kFractalBytes, fill),
+        l0c_(Buffer::kL0C, chip.l0c_bytes, kAccumulatorFractalBytes, fill),
+        bias_table_(Buffer::kBiasTable, chip.BiasTableBytes(), kAccumulatorRowBytes, fill),
+        scales_(Buffer::kScales, chip.ScalesBytes(), kBlockBytes, fill),
+        ubs_{{Buffer::kUb, chip.ub_bytes, kBlockBytes, fill},
+             {Buffer::kUb, chip.ub_bytes, kBlockBytes, fill}} {}
+
+  // UB for a vector core, and L1 for the cube core.
+  LocalBuffer& MainBuffer(CoreId core) { return core.lane == 0 ? l1_ : ubs_[core.lane - 1]; }
 
   // In transfers.cpp.
   void Run(const CopyNd2Nz& copy, const Actor& actor);
   void Run(const CopyIn& copy, const Actor& actor);
   void Run(const CopyOut& copy, const Actor& actor);
+  void Run(const CopyLocal& copy, const Actor& actor);
+  void Run(const FillLocal& fill, const Actor& actor);
   void Run(const Fixpipe& fixpipe, const Actor& actor);
 
   // In cube_unit.cpp.
@@ -33,12 +45,19 @@ class DataPath {
   void Run(const Mmad& mmad, const Actor& actor);
 
   void Run(const VectorInstruction& instruction, const Actor& actor) {
-    RunOnVectorUnit(instruction, actor, ub_);
+    RunOnVectorUnit(instruction, actor, MainBuffer(actor.core));
   }
 
  private:
+  // L0A or L0B if `dst` is there, and else the core's main buffer.
+  LocalBuffer& Destination(const Local& dst, CoreId core) {
+    if (core.lane == 0 && dst.buffer == Buffer::kL0A) return l0a_;
+    if (core.lane == 0 && dst.buffer == Buffer::kL0B) return l0b_;
+    return MainBuffer(core);
+  }
+
   GlobalMemory& memory_;
-  LocalBuffer l1_, l0a_, l0b_, l0c_, ub_, bias_table_;
+  LocalBuffer l1_, l0a_, l0b_, l0c_, bias_table_, scales_, ubs_[2];
 };
 
 }  // namespace emu

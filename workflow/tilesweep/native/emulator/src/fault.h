@@ -23,13 +23,13 @@ inline std::ostream& operator<<(std::ostream& out, Site site) {
 }
 
 inline std::ostream& operator<<(std::ostream& out, Pipe pipe) {
-  static const char* const kNames[] = {"MTE2", "MTE1", "M", "FIX", "V", "MTE3"};
+  static const char* const kNames[] = {"MTE2", "MTE1", "M", "FIX", "V", "MTE3", "S"};
   return out << kNames[static_cast<int>(pipe)];
 }
 
 inline std::ostream& operator<<(std::ostream& out, Buffer buffer) {
   static const char* const kNames[] = {
-      "L1", "L0A", "L0B", "L0C", "UB", "the bias table", "another buffer"};
+      "L1", "L0A", "L0B", "L0C", "UB", "the bias table", "Fixpipe's buffer", "another buffer"};
   return out << kNames[static_cast<int>(buffer)];
 }
 

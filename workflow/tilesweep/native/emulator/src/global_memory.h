@@ -28,6 +28,14 @@ struct Extent {
 // NaN or huge in every floating-point type. tilesweep/measure/sample.py knows it too.
 constexpr uint8_t kNotComputed = 0xFE;
 
+// Host addresses that a launch has used.
+struct Touched {
+  uintptr_t begin, end;
+  bool written;
+};
+
+constexpr uintptr_t kCacheLineBytes = 64;
+
 class GlobalMemory {
  public:
   explicit GlobalMemory(uint64_t capacity) : capacity_(capacity) {}
@@ -42,8 +50,26 @@ class GlobalMemory {
   Extent Locate(Site site, Mode mode, const Rows& rows);
   // Checks it for races too.
   void Access(const Actor& actor, Mode mode, const Rows& rows);
-  // Checks that the scalar unit, which runs ahead of the pipes, reads what nothing can write.
-  void CheckInput(Site site, const void* address, uint64_t bytes);
+  // Remembers the type that a kernel has stored in this allocation.
+  void NoteStored(const void* address, Element type) { Find(address)->stored = type; }
+  // How many of these elements are NaN, in the type that kernels last stored there.
+  uint64_t CountNans(const void* address, uint64_t bytes);
+  // Of writable memory, in no order, and possibly overlapping.
+  std::vector<Touched> TouchedByLaunch() const;
+
+  // For the scalar unit, which goes through its core's data cache. `rows` is one located row.
+
+  bool IsWritable(const void* address) { return Find(address)->writable; }
+  // The part of the address's cache line that kernels may use.
+  Rows LineAt(const void* address);
+  // The pipes of the actor's core with which such an access would race.
+  PipeSet RacingPipes(const Actor& actor, Mode mode, const Rows& rows);
+  // Checks that nothing has written there since `fetch` brought the line into the cache.
+  void CheckFresh(const Actor& fetch, Site use, const Rows& rows);
+  // Until its write-back, nothing else may read those bytes or write to their line.
+  void MarkDirty(const Actor& actor, const Rows& rows);
+  void WriteBack(Actor actor, const void* line);
+
   // For a launch that computes only a sample. A read near such a store counts as one of it.
   void LeaveNotComputed(Site site, const Rows& rows);
   bool IsComputed(Site site, const Rows& rows);
@@ -62,6 +88,12 @@ class GlobalMemory {
     Site site;
   };
 
+  struct DirtyLine {
+    CoreId core;
+    Site site;
+    uint64_t bytes;  // A bit for each that the scalar unit has written.
+  };
+
   struct Allocation {
     std::unique_ptr<void, decltype(&std::free)> storage{nullptr, &std::free};
     uint64_t bytes = 0;
@@ -72,11 +104,18 @@ class GlobalMemory {
     // This launch's accesses by their first byte. Not kept for read-only memory.
     std::multimap<uint64_t, Visit> visits;
     uint64_t longest_visit = 0;
+    std::map<uintptr_t, DirtyLine> dirty_lines;
+    Element stored = Element::kUint8;
     // By block of the region. Empty until a store is left out.
     std::vector<bool> not_computed;
   };
 
   Allocation* Find(const void* address);
+  // Calls `use` with each visit that overlaps the row.
+  template <class Use>
+  void ForEachVisit(const Rows& rows, Use use);
+  static void CheckClean(const Allocation& allocation, const Actor& actor, Mode mode,
+                         uint64_t begin, uint64_t end);
   static void CheckAndRecord(Allocation& allocation, const Actor& actor, Mode mode, uint64_t begin,
                              uint64_t end);
 

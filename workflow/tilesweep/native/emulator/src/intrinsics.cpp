@@ -1,4 +1,7 @@
 // The kernel's side of the runtime: each intrinsic goes to its pipe on the core that is running.
+#include <cstdio>
+#include <cstdlib>
+
 #include "core.h"
 #include "emulator/runtime.h"
 
@@ -23,6 +26,14 @@ void CheckUnitFlag(uint8_t unit_flag, Site site) {
   if (unit_flag == 1 || unit_flag > 3) Misuse("unitFlag must be 0, 2 or 3", site);
 }
 
+Atomic AtomicFor(Element stored, Site site) {
+  const auto& atomic = CoreRegisters().atomic;
+  if (atomic.kind != Atomic::kNone && atomic.type != stored) {
+    Unsupported("an atomic store of another type than the output's", site);
+  }
+  return atomic.kind;
+}
+
 }  // namespace
 
 void Issue(const SetFlag& set, Site site) {
@@ -39,6 +50,8 @@ void Issue(const Barrier& barrier, Site site) {
 
 void Issue(const SetCrossCoreFlag& set, Site site) { IssueOn(set.pipe, set, site); }
 
+void Issue(const WaitCrossCoreFlag& wait, Site site) { IssueOn(wait.pipe, wait, site); }
+
 // A data instruction with a size of zero does nothing.
 
 void Issue(const CopyNd2Nz& copy, Site site) {
@@ -50,8 +63,21 @@ void Issue(const CopyIn& copy, Site site) {
 }
 
 void Issue(const CopyOut& copy, Site site) {
-  if (CoreRegisters().atomic_add.on) Unsupported("atomic add from UB", site);
-  if (CheckRows(copy.rows, copy.row_bytes, site)) IssueOn(Pipe::kMte3, copy, site);
+  CopyOut store = copy;
+  store.atomic = AtomicFor(copy.type, site);
+  if (CheckRows(copy.rows, copy.row_bytes, site)) IssueOn(Pipe::kMte3, store, site);
+}
+
+void Issue(const CopyLocal& copy, Site site) {
+  const Pipe pipe = copy.dst.buffer == Buffer::kUb   ? Pipe::kV
+                    : copy.dst.buffer == Buffer::kL1 ? Pipe::kMte3
+                                                     : Pipe::kFix;
+  if (CheckRows(copy.rows, copy.row_bytes, site)) IssueOn(pipe, copy, site);
+}
+
+void Issue(const FillLocal& fill, Site site) {
+  const Pipe pipe = fill.dst.buffer == Buffer::kL1 ? Pipe::kMte2 : Pipe::kMte1;
+  if (fill.rows && fill.row_bytes) IssueOn(pipe, fill, site);
 }
 
 void Issue(const LoadFractals& load, Site site) {
@@ -69,22 +95,14 @@ void Issue(const Mmad& mmad, Site site) {
 
 void Issue(const Fixpipe& fixpipe, Site site) {
   CheckUnitFlag(fixpipe.unit_flag, site);
-  const auto& atomic_add = CoreRegisters().atomic_add;
-  if (atomic_add.on && atomic_add.type != fixpipe.output) {
-    Unsupported("atomic add of another type than the output's", site);
-  }
   Fixpipe store = fixpipe;
-  store.add = atomic_add.on;
+  store.atomic = AtomicFor(fixpipe.output, site);
   if (store.rows && store.columns) IssueOn(Pipe::kFix, store, site);
 }
 
 void DrainPipes() { Core::Current().Drain(); }
 
-void WaitCrossCoreFlag(uint8_t id, Site site) { Core::Current().WaitForOthers(id, site); }
-
-void ReadInput(void* value, const void* address, uint64_t bytes, Site site) {
-  Core::Current().ReadInput(value, address, bytes, site);
-}
+void WaitForPipe(Pipe pipe, Site) { Core::Current().WaitFor(pipe); }
 
 void Misuse(const char* what, Site site) {
   Core::Current().Fail(Hazard("misuse at ", site, ": ", what));
@@ -95,8 +113,17 @@ void Unsupported(const char* what, Site site) {
       MakeFault(ACL_ERROR_RT_FEATURE_NOT_SUPPORT, "not emulated at ", site, ": ", what));
 }
 
+void Abort(const char* what, Site site) {
+  const Fault fault = Hazard("kernel stopped at ", site, ": ", what);
+  if (Core::AnyRunning()) return Core::Current().Fail(fault);
+  std::fprintf(stderr, "%s:%d: %s\n", site.file, site.line, what);
+  std::abort();
+}
+
 CoreId CurrentCore() { return Core::Current().id; }
 Grid CurrentGrid() { return Core::Current().grid; }
 Registers& CoreRegisters() { return Core::Current().registers; }
+BufferQueues& CoreQueues() { return Core::Current().queues; }
+void FailLaunch(Fault fault) { Core::Current().Fail(std::move(fault)); }
 
 }  // namespace emu

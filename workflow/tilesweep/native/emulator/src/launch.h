@@ -16,6 +16,8 @@ struct LaunchOptions {
   bool clock_only = false;
   // Cube cores but the first only take their time. See sampler.h.
   bool sampled = false;
+  // What the cores' buffers start as. By default it is NaN in every floating-point type.
+  uint8_t fill = 0xFF;
   std::optional<Trace> trace;
 };
 

@@ -13,14 +13,21 @@ bool MayOverlapItself(Pipe pipe) { return pipe == Pipe::kMte2 || pipe == Pipe::k
 
 }  // namespace
 
-LocalBuffer::LocalBuffer(Buffer name, uint64_t capacity, uint64_t granule_bytes)
-    : name_(name), capacity_(capacity), granule_shift_(__builtin_ctzll(granule_bytes)) {}
+LocalBuffer::LocalBuffer(Buffer name, uint64_t capacity, uint64_t granule_bytes, uint8_t fill)
+    : name_(name),
+      capacity_(capacity),
+      granule_shift_(__builtin_ctzll(granule_bytes)),
+      fill_(fill) {}
 
 uint8_t* LocalBuffer::Access(const Actor& actor, Mode mode, const Local& place, uint64_t offset,
                              uint64_t bytes) {
   if (place.buffer != name_) {
     throw Hazard("misuse at ", actor.site, ": a tensor in ", place.buffer, " where one in ", name_,
                  " is needed");
+  }
+  if (place.freed) {
+    throw Hazard("misuse at ", actor.site, ": ", mode, " of a tensor that FreeTensor gave back at ",
+                 *place.freed, "; free it after its last use");
   }
   const uint64_t begin = place.offset + offset, end = begin + bytes;
   if (end > std::min(place.end, capacity_)) {
@@ -30,10 +37,10 @@ uint8_t* LocalBuffer::Access(const Actor& actor, Mode mode, const Local& place, 
   }
   const uint64_t first = begin >> granule_shift_, last = ((end - 1) >> granule_shift_) + 1;
   // Readers first: the flag that a writer lacks from them would order it after the last writer too.
-  if (mode == Mode::kWrite) CheckFinished(actor, mode, Mode::kRead, first, last);
-  CheckFinished(actor, mode, Mode::kWrite, first, last);
+  if (mode == Mode::kWrite) CheckFinished(actor, mode, place, Mode::kRead, first, last);
+  CheckFinished(actor, mode, place, Mode::kWrite, first, last);
 
-  std::vector<Stamp>& stamps = (mode == Mode::kRead ? reads_ : writes_)[Index(actor.pipe)];
+  std::vector<Stamp>& stamps = HistoryOf(actor, mode).stamps;
   if (stamps.size() < last) stamps.resize(last);
   std::fill(stamps.begin() + first, stamps.begin() + last,
             Stamp{actor.site.file, actor.site.line, actor.tick});
@@ -41,27 +48,63 @@ uint8_t* LocalBuffer::Access(const Actor& actor, Mode mode, const Local& place, 
   // Filled on demand, because most launches use a part of each buffer. It never moves.
   if (bytes_.size() < end) {
     bytes_.reserve(capacity_);
-    bytes_.resize(end, kUnwritten);
+    bytes_.resize(end, fill_);
   }
   return bytes_.data() + begin;
 }
 
-void LocalBuffer::CheckFinished(const Actor& actor, Mode mode, Mode earlier, uint64_t first,
-                                uint64_t last) const {
-  for (int index = 0; index < kPipeCount; ++index) {
-    const Pipe pipe = static_cast<Pipe>(index);
-    const bool own = pipe == actor.pipe;
-    if (own && !MayOverlapItself(pipe)) continue;
-    const std::vector<Stamp>& stamps = (earlier == Mode::kRead ? reads_ : writes_)[index];
-    for (uint64_t at = first; at < std::min<uint64_t>(last, stamps.size()); ++at) {
-      const Stamp& stamp = stamps[at];
-      if (stamp.tick <= actor.known[index]) continue;
-      throw Hazard("missing synchronisation at ", actor.site, ": the ", actor.pipe, " ", mode,
-                   " of ", name_, " byte ", at << granule_shift_, " can overlap the ", pipe, " ",
-                   earlier, " at ", Site{stamp.file, stamp.line}, "; no ",
-                   own ? "PipeBarrier" : "flag", " orders them");
-    }
+PipeSet LocalBuffer::RacingPipes(const Actor& actor, Mode mode, const Local& place,
+                                 uint64_t bytes) const {
+  const uint64_t first = place.offset >> granule_shift_;
+  const uint64_t last = ((place.offset + bytes - 1) >> granule_shift_) + 1;
+  PipeSet pipes = 0;
+  for (const History& history : histories_) {
+    if (history.core.lane != actor.core.lane) continue;
+    if (mode == Mode::kRead && history.mode == Mode::kRead) continue;
+    if (FirstRace(history, actor, first, last) < last) pipes |= Only(history.pipe);
   }
+  return pipes;
+}
+
+uint64_t LocalBuffer::FirstRace(const History& history, const Actor& actor, uint64_t first,
+                                uint64_t last) const {
+  const bool own = history.pipe == actor.pipe && history.core.lane == actor.core.lane;
+  if (own && !MayOverlapItself(actor.pipe)) return last;
+  const uint32_t finished = actor.Finished(Index(history.core), history.pipe);
+  for (uint64_t at = first; at < std::min<uint64_t>(last, history.stamps.size()); ++at) {
+    if (history.stamps[at].tick > finished) return at;
+  }
+  return last;
+}
+
+void LocalBuffer::CheckFinished(const Actor& actor, Mode mode, const Local& place, Mode earlier,
+                                uint64_t first, uint64_t last) const {
+  for (const History& history : histories_) {
+    if (history.mode != earlier) continue;
+    const uint64_t at = FirstRace(history, actor, first, last);
+    if (at == last) continue;
+    const char* lacking = "no flag orders them";
+    if (history.core.lane != actor.core.lane) {
+      lacking = "no cross-core flag orders them";
+    } else if (history.pipe == actor.pipe) {
+      lacking = "no PipeBarrier orders them";
+    } else if (place.slot) {
+      lacking =
+          "no flag orders them, as a queue's EnQue and DeQue, or FreeTensor and AllocTensor, would";
+    }
+    const Stamp& stamp = history.stamps[at];
+    throw Hazard("missing synchronisation at ", actor.site, ": the ", actor.pipe, " ", mode, " of ",
+                 name_, " byte ", at << granule_shift_, " can overlap the ", history.pipe, " ",
+                 earlier, " at ", Site{stamp.file, stamp.line}, "; ", lacking);
+  }
+}
+
+LocalBuffer::History& LocalBuffer::HistoryOf(const Actor& actor, Mode mode) {
+  auto at = histories_.begin();
+  for (; at != histories_.end() && at->pipe <= actor.pipe; ++at) {
+    if (at->pipe == actor.pipe && at->mode == mode && at->core.lane == actor.core.lane) return *at;
+  }
+  return *histories_.insert(at, {actor.core, actor.pipe, mode, {}});
 }
 
 }  // namespace emu

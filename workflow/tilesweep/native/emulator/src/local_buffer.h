@@ -1,16 +1,12 @@
 // One of a core's buffers, such as L1 or UB, with a record of who last touched each part.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <vector>
 
 #include "order.h"
 
 namespace emu {
-
-// NaN in every floating-point type, so that using a byte that was never written spoils the result.
-constexpr uint8_t kUnwritten = 0xFF;
 
 inline void CheckAligned(const Actor& actor, const Local& place, uint64_t alignment) {
   if (place.offset % alignment == 0) return;
@@ -21,12 +17,16 @@ inline void CheckAligned(const Actor& actor, const Local& place, uint64_t alignm
 class LocalBuffer {
  public:
   // Races are tracked per granule, the least that an intrinsic moves in this buffer.
-  LocalBuffer(Buffer name, uint64_t capacity, uint64_t granule_bytes);
+  LocalBuffer(Buffer name, uint64_t capacity, uint64_t granule_bytes, uint8_t fill);
 
   // Checks an access to `bytes` at `place.offset + offset` for range and races, and returns them.
   uint8_t* Access(const Actor& actor, Mode mode, const Local& place, uint64_t offset,
                   uint64_t bytes);
+  // The pipes of the actor's core with which such an access would race.
+  PipeSet RacingPipes(const Actor& actor, Mode mode, const Local& place, uint64_t bytes) const;
   uint64_t Capacity() const { return capacity_; }
+  // What a byte holds until it is written, so that using one spoils the result.
+  uint8_t Fill() const { return fill_; }
 
  private:
   struct Stamp {
@@ -34,17 +34,28 @@ class LocalBuffer {
     int line;
     uint32_t tick;
   };
-  // Per pipe and granule, the last access. Empty for a pipe that has made none.
-  using Stamps = std::array<std::vector<Stamp>, kPipeCount>;
 
-  void CheckFinished(const Actor& actor, Mode mode, Mode earlier, uint64_t first,
+  // The last read, or write, of each granule by one pipe of one of the block's cores.
+  struct History {
+    CoreId core;
+    Pipe pipe;
+    Mode mode;
+    std::vector<Stamp> stamps;
+  };
+
+  // Returns the first granule from `first` that races with the actor, or `last`.
+  uint64_t FirstRace(const History& history, const Actor& actor, uint64_t first,
                      uint64_t last) const;
+  void CheckFinished(const Actor& actor, Mode mode, const Local& place, Mode earlier,
+                     uint64_t first, uint64_t last) const;
+  History& HistoryOf(const Actor& actor, Mode mode);
 
   Buffer name_;
   uint64_t capacity_;
   int granule_shift_;
+  uint8_t fill_;
   std::vector<uint8_t> bytes_;
-  Stamps reads_, writes_;
+  std::vector<History> histories_;
 };
 
 }  // namespace emu

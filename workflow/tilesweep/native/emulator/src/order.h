@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <vector>
 
 #include "emulator/runtime.h"
@@ -14,7 +15,7 @@
 
 namespace emu {
 
-constexpr int kPipeCount = 6;
+constexpr int kPipeCount = 7;
 
 constexpr int Index(Pipe pipe) { return static_cast<int>(pipe); }
 
@@ -29,14 +30,12 @@ constexpr uint32_t kLanes = 3;
 
 constexpr uint32_t Index(CoreId core) { return core.block * kLanes + core.lane; }
 
-// The launch's cores, block by block, each cube core first.
-inline std::vector<CoreId> CoresOf(Grid grid) {
+// A block's cores, with the cube core first.
+inline std::vector<CoreId> CoresOf(Grid grid, uint32_t block) {
   std::vector<CoreId> cores;
-  for (uint32_t block = 0; block < grid.blocks; ++block) {
-    if (grid.cube_cores) cores.push_back({block, 0, block});
-    for (uint32_t vector = 0; vector < grid.vector_cores; ++vector) {
-      cores.push_back({block, 1 + vector, block * grid.vector_cores + vector});
-    }
+  if (grid.cube_cores) cores.push_back({block, 0, block});
+  for (uint32_t vector = 0; vector < grid.vector_cores; ++vector) {
+    cores.push_back({block, 1 + vector, block * grid.vector_cores + vector});
   }
   return cores;
 }
@@ -49,12 +48,33 @@ inline void Learn(ChipClock& known, const ChipClock& news) {
   for (size_t core = 0; core < news.size(); ++core) Learn(known[core], news[core]);
 }
 
-// Only global memory has kAdd, an atomic add.
-enum class Mode { kRead, kWrite, kAdd };
+// Null for a pipe that has learnt nothing. It seldom changes, so pipes and instructions share it.
+using SharedClock = std::shared_ptr<const ChipClock>;
+
+void LearnOther(SharedClock& known, const SharedClock& news);
+
+inline void Learn(SharedClock& known, const SharedClock& news) {
+  if (news && news != known) LearnOther(known, news);
+}
+
+// Only global memory has the atomic modes, and kWriteBack, with which the scalar unit's data cache
+// stores a whole line again.
+enum class Mode { kRead, kWrite, kAdd, kMax, kMin, kWriteBack };
+
+constexpr Mode ModeOfStore(Atomic atomic) {
+  return static_cast<Mode>(static_cast<int>(Mode::kWrite) + static_cast<int>(atomic));
+}
 
 inline std::ostream& operator<<(std::ostream& out, Mode mode) {
-  return out << (mode == Mode::kRead ? "read" : mode == Mode::kWrite ? "write" : "atomic add");
+  static const char* const kNames[] = {"read",       "write",      "atomic add",
+                                       "atomic max", "atomic min", "write-back"};
+  return out << kNames[static_cast<int>(mode)];
 }
+
+// A bit for each pipe.
+using PipeSet = uint32_t;
+
+constexpr PipeSet Only(Pipe pipe) { return 1u << Index(pipe); }
 
 // The instruction that is running.
 struct Actor {
@@ -65,10 +85,14 @@ struct Actor {
   VectorClock known;
   const ChipClock* remote;  // Null until the core has waited for another.
 
+  // How many instructions of a pipe, of the core with this Index, are sure to have finished.
+  uint32_t Finished(uint32_t other, Pipe other_pipe) const {
+    if (other == Index(core)) return known[Index(other_pipe)];
+    return remote && other < remote->size() ? (*remote)[other][Index(other_pipe)] : 0;
+  }
+
   bool Follows(CoreId other, Pipe other_pipe, uint32_t other_tick) const {
-    if (Index(other) == Index(core)) return other_tick <= known[Index(other_pipe)];
-    return remote && Index(other) < remote->size() &&
-           other_tick <= (*remote)[Index(other)][Index(other_pipe)];
+    return other_tick <= Finished(Index(other), other_pipe);
   }
 };
 

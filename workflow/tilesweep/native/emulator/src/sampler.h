@@ -15,6 +15,8 @@ class Sampler {
   Sampler(GlobalMemory& memory, CoreId core, bool sampled)
       : memory_(memory), computing_(!sampled || core.lane != 0 || core.block == 0) {}
 
+  bool Computing() const { return computing_; }
+
   bool Computes(const CopyNd2Nz& copy, Site site) {
     for (uint64_t matrix = 0; matrix < copy.matrices; ++matrix)
       Load(GlobalRows(copy, matrix), site);

@@ -9,6 +9,7 @@
 namespace emu {
 
 constexpr uint64_t kAccumulatorFractalBytes = 1024, kAccumulatorRowBytes = 64;
+constexpr uint64_t kScalesAlignment = 128;
 constexpr uint64_t kBlocksPerRepeat = 8, kRepeatBytes = kBlocksPerRepeat * kBlockBytes;
 
 inline Rows GlobalRows(const CopyNd2Nz& copy, uint64_t matrix) {

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <condition_variable>
+#include <csetjmp>
 #include <functional>
 #include <mutex>
 #include <thread>
@@ -16,19 +17,21 @@ class Coroutine {
  public:
   explicit Coroutine(std::function<void()> body) : body_(std::move(body)) {}
 
-  // The body must have ended, or never begun.
+  // A paused body is dropped, and its destructors never run.
   ~Coroutine() {
-    if (thread_.joinable()) thread_.join();
+    if (!thread_.joinable()) return;
+    dropped_ = true;
+    if (!done_) Resume();
+    thread_.join();
   }
 
-  bool Started() const { return thread_.joinable(); }
   bool Done() const { return done_; }
 
   // Runs the body until it yields or ends.
   void Resume() {
     std::unique_lock<std::mutex> lock(mutex_);
     running_ = true;
-    if (!Started()) thread_ = std::thread([this] { RunBody(); });
+    if (!thread_.joinable()) thread_ = std::thread([this] { RunBody(); });
     turn_.notify_one();
     turn_.wait(lock, [this] { return !running_; });
   }
@@ -39,11 +42,13 @@ class Coroutine {
     running_ = false;
     turn_.notify_one();
     turn_.wait(lock, [this] { return running_; });
+    lock.unlock();
+    if (dropped_) std::longjmp(end_, 1);
   }
 
  private:
   void RunBody() {
-    body_();
+    if (!setjmp(end_)) body_();
     std::lock_guard<std::mutex> lock(mutex_);
     done_ = true;
     running_ = false;
@@ -54,7 +59,8 @@ class Coroutine {
   std::thread thread_;
   std::mutex mutex_;
   std::condition_variable turn_;
-  bool running_ = false, done_ = false;
+  std::jmp_buf end_;
+  bool running_ = false, done_ = false, dropped_ = false;
 };
 
 }  // namespace emu

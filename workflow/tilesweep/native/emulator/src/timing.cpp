@@ -24,15 +24,32 @@ Timing InstructionClock::Time(const CopyIn& copy, Site site, double start) {
 
 Timing InstructionClock::Time(const CopyOut& copy, Site site, double start) {
   const Extent extent = memory_.Locate(site, Mode::kWrite, GlobalRows(copy));
-  return memory_clock_.Write(extent, start,
-                             copy.rows * copy.row_bytes / chip_.port_bytes_per_cycle);
+  return memory_clock_.Write(extent, start, copy.rows * copy.row_bytes / chip_.port_bytes_per_cycle,
+                             copy.atomic != Atomic::kNone);
 }
 
 Timing InstructionClock::Time(const Fixpipe& fixpipe, Site site, double start) {
   const Extent extent = memory_.Locate(site, Mode::kWrite, GlobalRows(fixpipe));
   const double elements = fixpipe.rows * Fractals(fixpipe.columns) * kSide;
   return memory_clock_.Write(extent, start, elements / chip_.fixpipe_elements_per_cycle,
-                             fixpipe.add);
+                             fixpipe.atomic != Atomic::kNone);
+}
+
+// Within UB it is a vector instruction. Other rates are not published, and are taken to be that
+// into L0B.
+Timing InstructionClock::Time(const CopyLocal& copy, Site, double start) const {
+  const bool in_ub = copy.dst.buffer == Buffer::kUb;
+  const double rate = in_ub ? chip_.vector_bytes_per_cycle : chip_.l0b_bytes_per_cycle;
+  const double end =
+      start + chip_.instruction_cycles + copy.rows * std::ceil(copy.row_bytes / rate);
+  return {end, end};
+}
+
+Timing InstructionClock::Time(const FillLocal& fill, Site, double start) const {
+  const bool to_a = fill.dst.buffer == Buffer::kL0A;
+  const double rate = to_a ? chip_.l0a_bytes_per_cycle : chip_.l0b_bytes_per_cycle;
+  const double end = start + chip_.instruction_cycles + fill.rows * fill.row_bytes / rate;
+  return {end, end};
 }
 
 Timing InstructionClock::Time(const LoadFractals& load, Site, double start) const {

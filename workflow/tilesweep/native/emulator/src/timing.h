@@ -21,6 +21,8 @@ class InstructionClock {
   Timing Time(const CopyOut& copy, Site site, double start);
   Timing Time(const Fixpipe& fixpipe, Site site, double start);
 
+  Timing Time(const CopyLocal& copy, Site, double start) const;
+  Timing Time(const FillLocal& fill, Site, double start) const;
   Timing Time(const LoadFractals& load, Site, double start) const;
   Timing Time(const LoadBias& load, Site, double start) const;
   Timing Time(const Mmad& mmad, Site, double start) const;

@@ -20,6 +20,15 @@ void Trace::Describe(const CopyOut& copy, Site site) {
   DescribeRows("DataCopy out", site, copy.rows, copy.row_bytes);
 }
 
+void Trace::Describe(const CopyLocal& copy, Site site) {
+  out_ << "DataCopy to " << copy.dst.buffer;
+  DescribeRows("", site, copy.rows, copy.row_bytes);
+}
+
+void Trace::Describe(const FillLocal& fill, Site site) {
+  DescribeRows("Fill", site, fill.rows, fill.row_bytes);
+}
+
 void Trace::Describe(const Fixpipe& fixpipe, Site site) {
   DescribeRows("Fixpipe", site, fixpipe.rows, GlobalRows(fixpipe).bytes);
 }

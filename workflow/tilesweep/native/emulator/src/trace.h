@@ -36,6 +36,8 @@ class Trace {
   void Describe(const CopyNd2Nz& copy, Site site);
   void Describe(const CopyIn& copy, Site site);
   void Describe(const CopyOut& copy, Site site);
+  void Describe(const CopyLocal& copy, Site site);
+  void Describe(const FillLocal& fill, Site site);
   void Describe(const Fixpipe& fixpipe, Site site);
   void Describe(const LoadFractals& load, Site site);
   void Describe(const LoadBias& load, Site site);

@@ -1,4 +1,4 @@
-// The instructions that move data from or to global memory.
+// The instructions that copy and fill.
 #include <algorithm>
 #include <cstring>
 
@@ -12,33 +12,47 @@ uint64_t WholeBlocks(uint64_t bytes) {
   return (bytes + kBlockBytes - 1) / kBlockBytes * kBlockBytes;
 }
 
-// Adds `count` stored elements to those at `dst`. With `keep_marks`, what another core of a sampled
-// launch left out stays marked, since its share of the sum is missing.
-void AddTo(Element type, const uint8_t* src, uint64_t count, uint8_t* dst, bool keep_marks) {
-  const uint64_t width = BytesOf(type);
-  for (uint64_t i = 0; i < count; ++i, src += width, dst += width) {
-    if (keep_marks && uint64_t(std::count(dst, dst + width, kNotComputed)) == width) continue;
-    if (type == Element::kInt32) {
-      uint32_t old, sum;
-      std::memcpy(&old, dst, width);
-      std::memcpy(&sum, src, width);
-      sum += old;
-      std::memcpy(dst, &sum, width);
-    } else {
-      float old, sum;
-      LoadAs(type, dst, 1, &old);
-      LoadAs(type, src, 1, &sum);
-      sum += old;
-      StoreAs(type, &sum, 1, dst);
-    }
+template <class Number>
+Number Combined(Atomic atomic, Number held, Number stored) {
+  if (atomic == Atomic::kAdd) return held + stored;
+  if (held != held || stored != stored) return held + stored;
+  return atomic == Atomic::kMax ? std::max(held, stored) : std::min(held, stored);
+}
+
+void Repeat(const void* element, uint64_t element_bytes, uint8_t* dst, uint64_t bytes) {
+  for (uint64_t at = 0; at < bytes; ++at) {
+    dst[at] = static_cast<const uint8_t*>(element)[at % element_bytes];
   }
 }
 
 }  // namespace
 
+void StoreElements(Atomic atomic, Element type, const uint8_t* src, uint64_t bytes, uint8_t* dst,
+                   bool keep_marks) {
+  if (atomic == Atomic::kNone) {
+    std::memcpy(dst, src, bytes);
+    return;
+  }
+  const uint64_t width = BytesOf(type);
+  for (const uint8_t* end = src + bytes; src + width <= end; src += width, dst += width) {
+    if (keep_marks && uint64_t(std::count(dst, dst + width, kNotComputed)) == width) continue;
+    if (IsFloating(type)) {
+      float held, stored;
+      LoadAs(type, dst, 1, &held);
+      LoadAs(type, src, 1, &stored);
+      stored = Combined(atomic, held, stored);
+      StoreAs(type, &stored, 1, dst);
+    } else {
+      const int64_t held = LoadInteger(type, dst, 0), stored = LoadInteger(type, src, 0);
+      StoreInteger(type, Combined(atomic, held, stored), dst, 0);
+    }
+  }
+}
+
 // Cuts each row into 32-byte blocks, pads the last with zeros, and stacks them in columns.
 void DataPath::Run(const CopyNd2Nz& copy, const Actor& actor) {
   CheckAligned(actor, copy.dst, kBlockBytes);
+  LocalBuffer& buffer = MainBuffer(actor.core);
   // Adjacent rows of a column are checked in one go.
   const uint64_t run_rows = copy.dst_row_stride == kBlockBytes ? copy.rows : 1;
   for (uint64_t matrix = 0; matrix < copy.matrices; ++matrix) {
@@ -50,8 +64,8 @@ void DataPath::Run(const CopyNd2Nz& copy, const Actor& actor) {
           matrix * copy.dst_matrix_stride + byte / kBlockBytes * copy.dst_column_stride;
       const uint64_t valid = std::min(kBlockBytes, copy.row_bytes - byte);
       for (uint64_t first = 0; first < copy.rows; first += run_rows) {
-        uint8_t* dst = l1_.Access(actor, Mode::kWrite, copy.dst,
-                                  column + first * copy.dst_row_stride, run_rows * kBlockBytes);
+        uint8_t* dst = buffer.Access(actor, Mode::kWrite, copy.dst,
+                                     column + first * copy.dst_row_stride, run_rows * kBlockBytes);
         for (uint64_t row = first; row < first + run_rows; ++row, dst += kBlockBytes) {
           const uint8_t* block = src + row * copy.src_row_stride + byte;
           if (valid == kBlockBytes) {
@@ -67,25 +81,64 @@ void DataPath::Run(const CopyNd2Nz& copy, const Actor& actor) {
 
 void DataPath::Run(const CopyIn& copy, const Actor& actor) {
   CheckAligned(actor, copy.dst, kBlockBytes);
-  LocalBuffer& buffer = actor.core.lane == 0 ? l1_ : ub_;
-  const auto* src = static_cast<const uint8_t*>(copy.src);
+  LocalBuffer& buffer = Destination(copy.dst, actor.core);
   memory_.Access(actor, Mode::kRead, GlobalRows(copy));
-  const uint64_t padded = WholeBlocks(copy.row_bytes);
+  const Padding& padding = copy.padding;
+  const uint64_t padded = WholeBlocks(padding.left_bytes + copy.row_bytes + padding.right_bytes);
   for (uint64_t row = 0; row < copy.rows; ++row) {
+    const uint8_t* src = static_cast<const uint8_t*>(copy.src) + row * copy.src_stride;
     uint8_t* dst = buffer.Access(actor, Mode::kWrite, copy.dst, row * copy.dst_stride, padded);
-    std::memcpy(dst, src + row * copy.src_stride, copy.row_bytes);
-    std::memset(dst + copy.row_bytes, kUnwritten, padded - copy.row_bytes);
+    const auto pad = [&](uint64_t begin, uint64_t end) {
+      if (padding.fill == Padding::Fill::kUndefined) {
+        std::memset(dst + begin, buffer.Fill(), end - begin);
+      } else {
+        const void* element = src;
+        if (padding.fill == Padding::Fill::kPattern) element = &padding.pattern;
+        Repeat(element, padding.element_bytes, dst + begin, end - begin);
+      }
+    };
+    pad(0, padding.left_bytes);
+    std::memcpy(dst + padding.left_bytes, src, copy.row_bytes);
+    pad(padding.left_bytes + copy.row_bytes, padded);
   }
 }
 
 void DataPath::Run(const CopyOut& copy, const Actor& actor) {
   CheckAligned(actor, copy.src, kBlockBytes);
-  auto* dst = static_cast<uint8_t*>(copy.dst);
-  memory_.Access(actor, Mode::kWrite, GlobalRows(copy));
+  LocalBuffer& buffer = MainBuffer(actor.core);
+  const Rows rows = GlobalRows(copy);
+  memory_.Access(actor, ModeOfStore(copy.atomic), rows);
+  memory_.NoteStored(copy.dst, copy.type);
+  const bool keep_marks = copy.atomic != Atomic::kNone && !memory_.IsComputed(actor.site, rows);
   for (uint64_t row = 0; row < copy.rows; ++row) {
-    std::memcpy(dst + row * copy.dst_stride,
-                ub_.Access(actor, Mode::kRead, copy.src, row * copy.src_stride, copy.row_bytes),
-                copy.row_bytes);
+    const uint8_t* src =
+        buffer.Access(actor, Mode::kRead, copy.src, row * copy.src_stride, copy.row_bytes);
+    StoreElements(copy.atomic, copy.type, src, copy.row_bytes,
+                  static_cast<uint8_t*>(copy.dst) + row * copy.dst_stride, keep_marks);
+  }
+}
+
+void DataPath::Run(const CopyLocal& copy, const Actor& actor) {
+  const bool to_scales = copy.dst.buffer == Buffer::kScales;
+  CheckAligned(actor, copy.src, kBlockBytes);
+  CheckAligned(actor, copy.dst, to_scales ? kScalesAlignment : kBlockBytes);
+  LocalBuffer& from = MainBuffer(actor.core);
+  LocalBuffer& to = to_scales ? scales_ : copy.dst.buffer == Buffer::kL1 ? l1_ : from;
+  for (uint64_t row = 0; row < copy.rows; ++row) {
+    const uint8_t* src =
+        from.Access(actor, Mode::kRead, copy.src, row * copy.src_stride, copy.row_bytes);
+    std::memmove(to.Access(actor, Mode::kWrite, copy.dst, row * copy.dst_stride, copy.row_bytes),
+                 src, copy.row_bytes);
+  }
+}
+
+void DataPath::Run(const FillLocal& fill, const Actor& actor) {
+  CheckAligned(actor, fill.dst, fill.dst.buffer == Buffer::kL1 ? kBlockBytes : kFractalBytes);
+  LocalBuffer& buffer = Destination(fill.dst, actor.core);
+  for (uint64_t row = 0; row < fill.rows; ++row) {
+    Repeat(&fill.pattern, fill.element_bytes,
+           buffer.Access(actor, Mode::kWrite, fill.dst, row * fill.stride, fill.row_bytes),
+           fill.row_bytes);
   }
 }
 
@@ -97,8 +150,9 @@ void DataPath::Run(const Fixpipe& fixpipe, const Actor& actor) {
   if (rows.count > 1 && rows.stride < rows.bytes) {
     throw Hazard("misuse at ", actor.site, ": Fixpipe's rows overlap, as dstStride is below nSize");
   }
-  memory_.Access(actor, fixpipe.add ? Mode::kAdd : Mode::kWrite, rows);
-  const bool keep_marks = fixpipe.add && !memory_.IsComputed(actor.site, rows);
+  memory_.Access(actor, ModeOfStore(fixpipe.atomic), rows);
+  memory_.NoteStored(fixpipe.dst, fixpipe.output);
+  const bool keep_marks = fixpipe.atomic != Atomic::kNone && !memory_.IsComputed(actor.site, rows);
   for (uint64_t column = 0; column < fixpipe.columns; column += kSide) {
     const uint8_t* src =
         l0c_.Access(actor, Mode::kRead, fixpipe.src, column / kSide * fixpipe.src_column_stride,
@@ -112,8 +166,9 @@ void DataPath::Run(const Fixpipe& fixpipe, const Actor& actor) {
       const uint64_t count = std::min(kSide, fixpipe.columns - column);
       auto* dst = static_cast<uint8_t*>(fixpipe.dst) + row * rows.stride + column * element_bytes;
       uint8_t addends[kRowBytes];
-      StoreAs(fixpipe.output, values, count, fixpipe.add ? addends : dst);
-      if (fixpipe.add) AddTo(fixpipe.output, addends, count, dst, keep_marks);
+      StoreAs(fixpipe.output, values, count, addends);
+      StoreElements(fixpipe.atomic, fixpipe.output, addends, count * element_bytes, dst,
+                    keep_marks);
     }
   }
 }

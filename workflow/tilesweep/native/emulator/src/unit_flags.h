@@ -19,6 +19,7 @@ class UnitFlags {
   // The instruction that last flipped a bit.
   struct Handover {
     VectorClock known{};
+    SharedClock remote;
     double start = 0, done = 0;
   };
 
@@ -35,6 +36,7 @@ class UnitFlags {
       ForEachUnit(area, [&](const Unit& unit) {
         answer.ready = answer.ready && unit.full == kNeedsFull;
         Learn(answer.after.known, unit.handover.known);
+        Learn(answer.after.remote, unit.handover.remote);
         answer.after.start = std::max(answer.after.start, unit.handover.start);
         answer.after.done = std::max(answer.after.done, unit.handover.done);
       });

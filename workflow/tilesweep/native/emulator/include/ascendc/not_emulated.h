@@ -3,7 +3,9 @@
 #pragma once
 
 #include <cstdint>
-#include <type_traits>
+
+#include "ascendc/debug.h"
+#include "ascendc/utilities.h"
 
 #define __ubuf__
 #define __simd_vf__
@@ -20,10 +22,4 @@ enum class mx_fp8_e4m3_t : uint8_t {};
 enum class mx_fp8_e5m2_t : uint8_t {};
 using fp8_e8m0_t = float8_e8m0_t;
 
-namespace Std {
-
-template <class T, class... Types>
-constexpr bool is_one_of_v = (std::is_same_v<T, Types> || ...);
-
-}  // namespace Std
 }  // namespace AscendC

@@ -11,8 +11,8 @@
 
 namespace emu {
 
-enum class Pipe : uint8_t { kMte2, kMte1, kM, kFix, kV, kMte3 };
-enum class Buffer : uint8_t { kL1, kL0A, kL0B, kL0C, kUb, kBiasTable, kOther };
+enum class Pipe : uint8_t { kMte2, kMte1, kM, kFix, kV, kMte3, kS };
+enum class Buffer : uint8_t { kL1, kL0A, kL0B, kL0C, kUb, kBiasTable, kScales, kOther };
 
 constexpr uint64_t kBlockBytes = 32;
 // A fractal has this many rows of one block each.
@@ -34,6 +34,8 @@ struct Local {
   Buffer buffer;
   uint64_t offset;
   uint64_t end;
+  uint32_t slot = 0;            // The buffer of a queue that it lies in, from 1.
+  const Site* freed = nullptr;  // Set if FreeTensor had given that back.
 };
 
 struct Flag {
@@ -54,10 +56,22 @@ struct Barrier {
   Pipe pipe;
 };
 
+// The modes are AscendC's, and kSoftwareBarrier, which joins the first `cores` vector cores.
+constexpr uint8_t kPairMode = 4, kSoftwareBarrier = 5;
+
 struct SetCrossCoreFlag {
   Pipe pipe;
   uint8_t mode, id;
+  uint32_t cores = 0;
 };
+
+struct WaitCrossCoreFlag {
+  Pipe pipe;
+  uint8_t mode, id;
+};
+
+// What a store does with the element that global memory holds.
+enum class Atomic : uint8_t { kNone, kAdd, kMax, kMin };
 
 // Strides are in bytes from here on, whatever unit the intrinsic takes.
 struct CopyNd2Nz {
@@ -68,17 +82,42 @@ struct CopyNd2Nz {
   uint64_t dst_matrix_stride, dst_row_stride, dst_column_stride;
 };
 
-// Rows between global memory and L1 or UB. On the core's side they take up whole blocks.
+// What surrounds each row of a CopyIn, up to a whole block.
+struct Padding {
+  enum class Fill : uint8_t { kUndefined, kPattern, kFirstElement };
+
+  uint8_t left_bytes = 0, right_bytes = 0, element_bytes = 1;
+  Fill fill = Fill::kUndefined;
+  uint64_t pattern = 0;  // An element.
+};
+
+// Rows between global memory and a core's buffer. On the core's side they take up whole blocks.
 struct CopyIn {
   Local dst;
   const void* src;
   uint64_t rows, row_bytes, dst_stride, src_stride;
+  Padding padding{};
 };
 
 struct CopyOut {
   void* dst;
   Local src;
   uint64_t rows, row_bytes, dst_stride, src_stride;
+  Element type;
+  Atomic atomic = Atomic::kNone;  // The runtime sets it, from `Registers`.
+};
+
+// From UB to UB, from L1 to Fixpipe's scales, or on the 950 from UB to L1.
+struct CopyLocal {
+  Local dst, src;
+  uint64_t rows, row_bytes, dst_stride, src_stride;
+};
+
+// Repeats an element over rows of L1, L0A or L0B.
+struct FillLocal {
+  Local dst;
+  uint64_t rows, row_bytes, stride;
+  uint64_t pattern, element_bytes;
 };
 
 // From L1 to L0A or L0B: a grid of fractals, or of squares that are each transposed. A square of
@@ -121,7 +160,7 @@ struct Fixpipe {
   uint64_t rows, columns, dst_row_stride, src_column_stride;
   bool relu;
   uint8_t unit_flag;
-  bool add = false;  // To what global memory holds. The runtime sets it, from `Registers`.
+  Atomic atomic = Atomic::kNone;  // The runtime sets it, from `Registers`.
 };
 
 // What a kernel sets with one intrinsic for a later one.
@@ -130,10 +169,15 @@ struct Registers {
   uint32_t feature_map_rows[2] = {};  // Left, then right.
   uint16_t nz2nd_matrices = 0;
   struct {
-    bool on = false;
-    Element type{};
+    Atomic kind = Atomic::kNone;
+    Element type = Element::kFloat;
     Site site{};
-  } atomic_add;
+  } atomic;
+  struct {
+    bool set = false;
+    uint64_t pattern = 0;
+  } pad_value;
+  uint8_t* system_workspace = nullptr;
   VectorRegisters vector;
 };
 
@@ -141,9 +185,12 @@ EMU_API void Issue(const SetFlag& operation, Site site);
 EMU_API void Issue(const WaitFlag& operation, Site site);
 EMU_API void Issue(const Barrier& operation, Site site);
 EMU_API void Issue(const SetCrossCoreFlag& operation, Site site);
+EMU_API void Issue(const WaitCrossCoreFlag& operation, Site site);
 EMU_API void Issue(const CopyNd2Nz& operation, Site site);
 EMU_API void Issue(const CopyIn& operation, Site site);
 EMU_API void Issue(const CopyOut& operation, Site site);
+EMU_API void Issue(const CopyLocal& operation, Site site);
+EMU_API void Issue(const FillLocal& operation, Site site);
 EMU_API void Issue(const LoadFractals& operation, Site site);
 EMU_API void Issue(const LoadBias& operation, Site site);
 EMU_API void Issue(const Mmad& operation, Site site);
@@ -151,14 +198,14 @@ EMU_API void Issue(const Fixpipe& operation, Site site);
 
 // Holds the kernel until every pipe of its core is idle.
 EMU_API void DrainPipes();
-// Holds the kernel until other cores have raised this flag. Its pipes go on meanwhile.
-EMU_API void WaitCrossCoreFlag(uint8_t id, Site site);
-// The scalar unit's own read of global memory.
-EMU_API void ReadInput(void* value, const void* address, uint64_t bytes, Site site);
+// Holds the kernel until one pipe is, as a flag to the scalar unit that needs no event id would.
+EMU_API void WaitForPipe(Pipe pipe, Site site);
 // Fails the launch: the kernel broke a documented rule of an intrinsic.
 EMU_API void Misuse(const char* what, Site site);
 // Fails the launch: the kernel may be right, but the emulator can't tell.
 EMU_API void Unsupported(const char* what, Site site);
+// Fails the launch, or outside a kernel ends the process: the program's own check has failed.
+EMU_API void Abort(const char* what, Site site);
 
 // A core of a launch. Lane 0 is a block's cube core, and lanes 1 and 2 are its vector cores.
 struct CoreId {
@@ -172,6 +219,7 @@ EMU_API Registers& CoreRegisters();
 // The cores of a launch. Each block has 0 or 1 cube cores, and up to 2 vector cores.
 struct Grid {
   uint32_t blocks, cube_cores, vector_cores;
+  bool declared_mixed = false;  // As __mix__(1, 0), which gives cube cores their cross-core flags.
 };
 
 EMU_API Grid CurrentGrid();

@@ -1,6 +1,7 @@
 // The emulator's stand-in for AscendC's Matmul object. docs/matmul_api.md says what it does.
 #pragma once
 
+#include "ascendc/utilities.h"
 #include "lib/matmul/matmul.h"
 
 namespace AscendC {
@@ -33,9 +34,3 @@ void RegisterMatmul(emu::Site site, TPipe*, Object&, const TCubeTiling*, Next&, 
 // A cube-only kernel doesn't use the workspace.
 #define REGIST_MATMUL_OBJ(pipe, workspace, ...) \
   ::AscendC::RegisterMatmul(::emu::Site::Here(), pipe, __VA_ARGS__)
-
-// Kernels compare it with null. It is in no buffer, so an access is reported.
-inline uint8_t* GetSysWorkSpacePtr() {
-  static uint8_t nowhere;
-  return &nowhere;
-}

@@ -202,31 +202,33 @@ class MatmulImpl {
   }
 
   template <TPosition kPosition, class T>
-  static LocalTensor<T> Buffer(int64_t elements) {
+  static LocalTensor<T> Buffer(int64_t elements, Site site) {
     TBuf<kPosition> buffer;
-    GetTPipePtr()->InitBuffer(buffer, elements * sizeof(T));
+    GetTPipePtr()->InitBuffer(buffer, elements * sizeof(T), site);
     return buffer.template Get<T>();
   }
 
   void Allocate(Site site) {
     const TCubeTiling& t = tiling_;
-    l0a_ = Buffer<TPosition::A2, half>(kL0Bytes / sizeof(half));
-    l0b_ = Buffer<TPosition::B2, half>(kL0Bytes / sizeof(half));
+    if (Buffer<TPosition::A2, half>(0, site).GetPhyAddr()) {
+      Refuse("a Matmul object whose TPipe has given out L0A already", site);
+    }
+    l0a_ = Buffer<TPosition::A2, half>(kL0Bytes / sizeof(half), site);
+    l0b_ = Buffer<TPosition::B2, half>(kL0Bytes / sizeof(half), site);
     l0_ring_ = {0, L0Buffers(t)};
-    if (l0a_.GetPhyAddr()) Refuse("a Matmul object whose TPipe has given out L0A already", site);
 
     // The unit flag takes the place of a second buffer.
     l0c_ring_ = {0, kConfig.enUnitFlag ? 1 : t.dbL0C};
-    l0c_ = Buffer<TPosition::CO1, float>(l0c_ring_.Buffers() * t.baseM * t.baseN);
+    l0c_ = Buffer<TPosition::CO1, float>(l0c_ring_.Buffers() * t.baseM * t.baseN, site);
 
     const auto init = kConfig.doMultiDataLoad ? &Input::InitMdl : &Input::InitNorm;
-    (a_.*init)(Buffer<TPosition::A1, half>(t.depthA1 * t.baseM * t.baseK), t.depthA1, 0);
-    (b_.*init)(Buffer<TPosition::B1, half>(t.depthB1 * t.baseN * t.baseK), t.depthB1, 3);
+    (a_.*init)(Buffer<TPosition::A1, half>(t.depthA1 * t.baseM * t.baseK, site), t.depthA1, 0);
+    (b_.*init)(Buffer<TPosition::B1, half>(t.depthB1 * t.baseN * t.baseK, site), t.depthB1, 3);
     if (t.isBias) {
       // On A2 and A3 the copy into the table reads whole units of 64 bytes.
       constexpr int64_t kUnit = 64 / sizeof(typename Bias::T);
-      bias_.l1 = Buffer<TPosition::C1, typename Bias::T>(CeilDiv(t.baseN, kUnit) * kUnit);
-      bias_.table = Buffer<TPosition::C2, float>(kBiasTableBytes / sizeof(float));
+      bias_.l1 = Buffer<TPosition::C1, typename Bias::T>(CeilDiv(t.baseN, kUnit) * kUnit, site);
+      bias_.table = Buffer<TPosition::C2, float>(kBiasTableBytes / sizeof(float), site);
     }
   }
 
