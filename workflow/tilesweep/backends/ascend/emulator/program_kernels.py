@@ -5,20 +5,21 @@ file, and a table tells the runtime each launch's two functions.
 """
 
 import collections
+import functools
 import re
 from collections.abc import Iterable, Sequence
 from enum import Enum
 from pathlib import Path
 
 from tilesweep.backends.ascend.emulator.elf import CallGraph, Definition, ObjectFile
+from tilesweep.backends.ascend.toolchain.emulator import INCLUDE
 from tilesweep.toolchain.compiler import CompileError
 
 # Mangled names, from emulator/program.h, emulator/launch.h and the runtime's headers.
 _LAUNCH = "_ZN3emu9RunKernelI"
 _KERNEL_MARK = "_ZN3emu10MarkKernelI"
-_CORES_MARK = re.compile(r"_ZN3emu9MarkCoresILi(\d+)ELi(\d+)E")
+_CORES_MARK = re.compile(r"_ZN3emu9MarkCoresILi(\d+)ELi(\d+)ELb(\d)E")
 _CUBE_WORK = re.compile(r"_ZN3emu5IssueERKNS_\d+(Mmad|Fixpipe|LoadFractals)")
-_VECTOR_WORK = re.compile(r"_ZN3emu\d+Issue\w*?ERKNS_\d+Vector")
 _STORE = re.compile(r"_ZN3emu5IssueERKNS_\d+CopyOut")
 _CROSS_CORE_FLAG = re.compile(r"_ZN3emu.*CrossCoreFlag")
 # Where its tensors lie decides, at run time, whether this is a vector instruction.
@@ -81,33 +82,44 @@ def join_builds(objects: dict[CoreKind, list[Path]]) -> str:
         file.save()
     table = "".join(f"{{{row}}}," for row in rows)
     return (
-        "struct Row { void (*run[3])(const void*); unsigned cores[2]; };\n"
+        "struct Row { void (*run[3])(const void*); unsigned cores[3]; };\n"
         f'extern "C" {{ {"".join(declarations)}\n'
         f"extern const Row tilesweep_kernels[] = {{{table}{{}}}}; }}\n"
     )
 
 
-def _cores_of(runs: dict[CoreKind, Definition], builds: dict[CoreKind, _Build]) -> tuple[int, int]:
-    """Return the cube and vector cores of each block: as declared, or by the instructions."""
+def _cores_of(runs: dict[CoreKind, Definition], builds: dict[CoreKind, _Build]) -> tuple[int, ...]:
+    """Return each block's cube cores and vector cores, and 1 if it may have cross-core flags.
+
+    They are as declared, or else follow from the instructions that the kernel can reach.
+    """
     reached = {kind: builds[kind].graph.reach(run) for kind, run in runs.items()}
     names = set().union(*reached.values())
     if not any(name.startswith(_KERNEL_MARK) for name in names):
         raise _refusal(
             "a launch of what no source defines as __global__. Add the kernel's file to sources="
         )
-    if declared := {(int(x[1]), int(x[2])) for x in map(_CORES_MARK.match, names) if x}:
+    if declared := {tuple(map(int, x.groups())) for x in map(_CORES_MARK.match, names) if x}:
         cores = declared.pop()
-        if declared or cores not in _RATIOS:
+        if declared or cores[:2] not in _RATIOS:
             raise _refusal("a kernel whose cores are not just one of 1:0, 0:1, 1:1 and 1:2")
         return cores
     if not _any(_CUBE_WORK, reached[CoreKind.CUBE]):
-        return 0, 1
+        return 0, 1, 1
     on_vector = reached[CoreKind.VECTOR]
     computing = builds[CoreKind.VECTOR].graph.reach(runs[CoreKind.VECTOR], avoiding=(_COPY,))
     # Code that isn't split by the kind of core reaches the cube's flags and stores in both builds.
     is_split = not _any(_CUBE_WORK, on_vector)
     takes_part = is_split and (_any(_STORE, on_vector) or _any(_CROSS_CORE_FLAG, on_vector))
-    return (1, 2) if takes_part or _any(_VECTOR_WORK, computing) else (1, 0)
+    return (1, 2, 1) if takes_part or _any(_vector_work(), computing) else (1, 0, 1)
+
+
+@functools.cache
+def _vector_work() -> re.Pattern[str]:
+    """Return the pattern of the runtime's functions that issue a vector instruction."""
+    header = (INCLUDE / "emulator" / "vector_instructions.h").read_text()
+    kinds = re.findall(r"void Issue\(const (\w+)&", header)
+    return re.compile(rf"_ZN3emu5IssueERKNS_\d+({'|'.join(kinds)})E")
 
 
 def _any(pattern: re.Pattern[str], names: Iterable[str]) -> bool:

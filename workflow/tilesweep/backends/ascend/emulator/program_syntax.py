@@ -38,6 +38,7 @@ _LONGEST_CALLEE = 20_000
 _CLOSING = {"(": ")", "[": "]", "{": "}"}
 
 CUBE_ONLY, VECTOR_ONLY = "1,0", "0,1"
+_WITHOUT_FLAGS = ",false"
 
 
 class _Edit(NamedTuple):
@@ -66,7 +67,8 @@ def rewrite(text: str, kernel_attribute: str) -> Rewritten:
     for body, cores in kernels:
         marks = "::emu::MarkKernel();" + (f"::emu::MarkCores<{cores}>();" if cores else "")
         edits.append(_Edit(body + 1, body + 1, marks))
-    return Rewritten(_apply(text, edits), {cores for _, cores in kernels})
+    declared = {cores and cores.removesuffix(_WITHOUT_FLAGS) for _, cores in kernels}
+    return Rewritten(_apply(text, edits), declared)
 
 
 def _apply(text: str, edits: list[_Edit]) -> str:
@@ -108,7 +110,7 @@ def _cores_in(head: str) -> str | None:
     if not match:
         return None
     ratio = "".join((match["ratio"] or "").split())
-    return ratio or (CUBE_ONLY if match["cube"] else VECTOR_ONLY)
+    return ratio or (CUBE_ONLY + _WITHOUT_FLAGS if match["cube"] else VECTOR_ONLY)
 
 
 def _launch_edits(code: str) -> Iterator[_Edit]:

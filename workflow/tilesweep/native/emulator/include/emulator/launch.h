@@ -18,6 +18,7 @@ struct ProgramKernel {
 
   Run host, cube, vector;  // `host` is whichever of the two the host's code has.
   uint32_t cube_cores, vector_cores;
+  uint32_t has_flags;  // As `Grid::declared_mixed`.
 };
 
 extern "C" const ProgramKernel tilesweep_kernels[];
@@ -30,7 +31,7 @@ template <int = 0>
 __attribute__((noinline)) void MarkKernel() {
   asm volatile("");
 }
-template <int kCubeCores, int kVectorCores>
+template <int kCubeCores, int kVectorCores, bool kHasFlags = true>
 __attribute__((noinline)) void MarkCores() {
   asm volatile("");
 }

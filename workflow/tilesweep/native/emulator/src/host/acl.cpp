@@ -15,10 +15,6 @@ constexpr int32_t kMostDevices = 64;
 
 }  // namespace
 
-aclError aclInit(const char*) {
-  return Attempt([](Device&) {});
-}
-
 aclError aclFinalize() { return ACL_SUCCESS; }
 
 float aclFloat16ToFloat(aclFloat16 value) { return emu::HalfFormat::Decode(value); }

@@ -59,6 +59,13 @@ std::pair<Place, Place> CheckCopy(const Device& device, const char* call, void* 
   return {to, from};
 }
 
+void CountNansReadBack(Device& device, std::pair<Place, Place> to_and_from, const void* src,
+                       uint64_t bytes) {
+  const auto [to, from] = to_and_from;
+  if (!device.log || to == Place::kDevice || from != Place::kDevice) return;
+  if (const uint64_t count = device.memory.CountNans(src, bytes)) device.log->AddNans(count);
+}
+
 void CheckFill(const Device& device, const char* call, void* address, uint64_t room,
                uint64_t bytes) {
   RequireRoom(call, room, bytes);
@@ -89,7 +96,7 @@ aclError aclrtMalloc(void** address, size_t bytes, aclrtMemMallocPolicy) {
     RequireContext(device);
     *address = device.memory.Allocate(bytes);
     device.device_buffers[reinterpret_cast<uintptr_t>(*address)] = bytes;
-    if (device.log) std::memset(*address, device.fill, bytes);
+    if (device.log) std::memset(*address, device.options.fill, bytes);
   });
 }
 
@@ -105,7 +112,7 @@ aclError aclrtMallocHost(void** address, size_t bytes) {
     Require(bytes, ACL_ERROR_INVALID_PARAM, "can't allocate 0 bytes");
     if (posix_memalign(address, 64, bytes) != 0) throw std::bad_alloc();
     device.pinned_buffers[reinterpret_cast<uintptr_t>(*address)] = bytes;
-    std::memset(*address, device.fill, bytes);
+    std::memset(*address, device.options.fill, bytes);
   });
 }
 
@@ -119,7 +126,8 @@ aclError aclrtFreeHost(void* address) {
 aclError aclrtMemcpy(void* dst, size_t room, const void* src, size_t bytes, aclrtMemcpyKind kind) {
   if (bytes == 0) return ACL_SUCCESS;
   return AttemptAndLog([&](Device& device) {
-    CheckCopy(device, "aclrtMemcpy", dst, room, src, bytes, kind);
+    CountNansReadBack(device, CheckCopy(device, "aclrtMemcpy", dst, room, src, bytes, kind), src,
+                      bytes);
     LogIfUnordered("aclrtMemcpy", {RangeAt(src, bytes, false), RangeAt(dst, bytes, true)});
     std::memmove(dst, src, bytes);
   });
@@ -132,6 +140,7 @@ aclError aclrtMemcpyAsync(void* dst, size_t room, const void* src, size_t bytes,
     const auto [to, from] = CheckCopy(device, "aclrtMemcpyAsync", dst, room, src, bytes, kind);
     Require(kind != ACL_MEMCPY_HOST_TO_HOST, ACL_ERROR_RT_FEATURE_NOT_SUPPORT,
             "aclrtMemcpyAsync doesn't copy from host to host");
+    CountNansReadBack(device, {to, from}, src, bytes);
     emu::Streams& streams = device.streams;
     streams.Enqueue(stream, "aclrtMemcpyAsync",
                     {RangeAt(src, bytes, false), RangeAt(dst, bytes, true)});

@@ -26,7 +26,7 @@ Device& TheDevice() {
   Device& device = the_device.emplace(ParseChip(table ? table : ""));
   if (const char* path = std::getenv("TILESWEEP_EMULATOR_LOG")) {
     WatchSignals(device.log.emplace(path));
-    device.fill = NumberIn("TILESWEEP_EMULATOR_FILL");
+    device.options.fill = NumberIn("TILESWEEP_EMULATOR_FILL");
     if (const uint64_t lines = NumberIn("TILESWEEP_EMULATOR_TRACE_LINES")) {
       device.options.trace.emplace(device.log->TracePath().c_str(), lines);
     }
@@ -57,6 +57,12 @@ aclError AttemptAndLog(const std::function<void(Device&)>& call) {
 }
 
 }  // namespace emu
+
+// Outside a program it starts afresh, so that one process can emulate several chips in turn.
+aclError aclInit(const char*) {
+  if (emu::the_device && !emu::the_device->log) emu::the_device.reset();
+  return emu::Attempt([](emu::Device&) {});
+}
 
 const char* aclGetRecentErrMsg() { return emu::recent_fault.message.c_str(); }
 

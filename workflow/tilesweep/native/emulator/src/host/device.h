@@ -25,7 +25,6 @@ struct Device {
   LaunchOptions options;
   Streams streams;
   int64_t now_ns = 0, last_launch_ns = 0;
-  uint8_t fill = 0;
   bool replaying = false;
   std::optional<Fault> stream_fault;
   // What aclrtSetDevice or aclrtCreateContext last chose.

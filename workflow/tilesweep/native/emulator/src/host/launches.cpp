@@ -29,7 +29,7 @@ void Launch(Grid grid, void (*run)(const void*), const void* closure) {
 void LaunchInProgram(const ProgramKernel* kernel, ProgramKernel::Run run, const void* closure,
                      const char* name, uint32_t blocks, void* stream) {
   while (kernel->host != run) ++kernel;
-  const Grid grid{blocks, kernel->cube_cores, kernel->vector_cores};
+  const Grid grid{blocks, kernel->cube_cores, kernel->vector_cores, kernel->has_flags != 0};
   const auto on_core = [&] { (CurrentCore().lane == 0 ? kernel->cube : kernel->vector)(closure); };
   Attempt([&](Device& device) {
     ProgramLog& log = device.log.value();
@@ -40,7 +40,7 @@ void LaunchInProgram(const ProgramKernel* kernel, ProgramKernel::Run run, const 
       RequireContext(device);
       nanoseconds = RunLaunch(device.chip, device.memory, device.options, grid, on_core);
       device.now_ns += nanoseconds;
-      device.streams.Enqueue(stream, name, {});
+      device.streams.Enqueue(stream, name, device.memory.TouchedByLaunch());
     }));
     if (device.options.trace) AttemptAndLog([](Device& own) { own.options.trace->Flush(); });
     log.End(nanoseconds);

@@ -59,6 +59,10 @@ void ProgramLog::Add(const Fault& fault) {
         true);
 }
 
+void ProgramLog::AddNans(uint64_t count) {
+  Write(("nans\t" + std::to_string(count)).c_str(), false);
+}
+
 void ProgramLog::Crash(int signal) {
   char fields[32];
   std::snprintf(fields, sizeof fields, "crash\t%d\t", signal);

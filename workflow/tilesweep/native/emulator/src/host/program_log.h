@@ -6,6 +6,7 @@
 //   start  kernel  blocks  cube cores  vector cores  stack
 //   end    nanoseconds, or -1 after a fault  the trace's bytes so far
 //   fault  ACL's code  message  stack
+//   nans   how many the host has read back in one copy
 //   crash  signal  stack
 #pragma once
 
@@ -23,6 +24,7 @@ class ProgramLog {
   void Start(const char* kernel, Grid grid);
   void End(int64_t nanoseconds);
   void Add(const Fault& fault);
+  void AddNans(uint64_t count);
   // For a signal's handler.
   void Crash(int signal);
 

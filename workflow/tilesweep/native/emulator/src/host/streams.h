@@ -10,16 +10,14 @@
 #include <string>
 #include <vector>
 
+#include "../global_memory.h"
 #include "acl/acl.h"
 
 namespace emu {
 
 class Streams {
  public:
-  struct Range {
-    uintptr_t begin, end;
-    bool written;
-  };
+  using Range = Touched;
 
   // How many of each stream's tasks are known to be done.
   using Progress = std::map<aclrtStream, uint64_t>;
