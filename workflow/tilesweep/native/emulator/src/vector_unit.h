@@ -10,7 +10,9 @@
 
 namespace emu {
 
-using VectorInstruction = std::variant<Elementwise, Broadcast, TransposeBlocks>;
+using VectorInstruction =
+    std::variant<Elementwise, Comparison, MoveCompareMask, Selection, Reduction, GatherByOffsets,
+                 GatherByBits, Broadcast, TransposeBlocks, Rearrange, SpoilScratch>;
 
 void RunOnVectorUnit(const VectorInstruction& instruction, const Actor& actor, LocalBuffer& ub);
 double VectorCycles(const VectorInstruction& instruction, const Chip& chip);

@@ -1,0 +1,87 @@
+// The high-level API's activations. AscendC makes each of several instructions, and the emulator
+// evaluates its formula in one.
+#pragma once
+
+#include "ascendc/vector/operands.h"
+
+namespace emu {
+
+// `scratch` is the sharedTmpBuffer, or empty where AscendC finds its own or needs none.
+template <class T>
+void IssueActivation(Elementwise::Kind kind, const AscendC::LocalTensor<T>& dst,
+                     const AscendC::LocalTensor<T>& a, const AscendC::LocalTensor<T>& b,
+                     uint32_t scalar, Local scratch, uint32_t count, Site site) {
+  static_assert(kIsHalfOrFloat<T>, "Activations take half and float");
+  const uint64_t bytes = count * sizeof(T), scratch_bytes = scratch.end - scratch.offset;
+  if (kind != Elementwise::Kind::kGelu && kind != Elementwise::Kind::kFasterGelu) {
+    CheckApart(dst.Place(), bytes, a.Place(), bytes, site);
+    CheckApart(dst.Place(), bytes, b.Place(), bytes, site);
+  }
+  CheckApart(scratch, scratch_bytes, dst.Place(), bytes, site);
+  CheckApart(scratch, scratch_bytes, a.Place(), bytes, site);
+  CheckApart(scratch, scratch_bytes, b.Place(), bytes, site);
+  Issue(SpoilScratch{scratch}, site);
+  IssueDense(kind, dst, a, b, scalar, CountedRepeats(count, kLanesOf<T>), site);
+}
+
+}  // namespace emu
+
+namespace AscendC {
+
+// Each function has four forms: with or without scratch space, and with a count or for all of `a`.
+// EMU_OPERANDS declares what comes between `dst` and those, and EMU_ARGUMENTS passes it on.
+#define EMU_FORM(Name, scratch_place, elements, ...)                                         \
+  template <class T, bool kOption = false>                                                   \
+  void Name(const LocalTensor<T>& dst, EMU_OPERANDS, __VA_ARGS__ = emu::Site::Here()) {      \
+    emu::IssueActivation(emu::Elementwise::Kind::k##Name, dst, EMU_ARGUMENTS, scratch_place, \
+                         elements, site);                                                    \
+  }
+#define EMU_FORMS_WITH_COUNT(Name)                                                  \
+  EMU_FORM(Name, emu::Local{}, count, uint32_t count, emu::Site site)               \
+  EMU_FORM(Name, emu::SpaceOf(scratch), count, const LocalTensor<uint8_t>& scratch, \
+           uint32_t count, emu::Site site)
+#define EMU_FORMS(Name)                                                                   \
+  EMU_FORMS_WITH_COUNT(Name)                                                              \
+  EMU_FORM(Name, emu::Local{}, a.GetSize(), emu::Site site)                               \
+  EMU_FORM(Name, emu::SpaceOf(scratch), a.GetSize(), const LocalTensor<uint8_t>& scratch, \
+           emu::Site site)
+
+// kOption is Gelu's highPrecision, which the formula always has, and for the others isReuseSource,
+// which AscendC ignores. Gelu's highPerformance, a third parameter, is not emulated.
+#define EMU_OPERANDS const LocalTensor<T>& a
+#define EMU_ARGUMENTS a, a, 0
+EMU_FORMS(Sigmoid)
+EMU_FORMS(Tanh)
+EMU_FORMS(Erf)
+EMU_FORMS_WITH_COUNT(Gelu)
+EMU_FORMS_WITH_COUNT(FasterGelu)
+EMU_FORM(Silu, emu::Local{}, count, uint32_t count, emu::Site site)
+#undef EMU_OPERANDS
+#undef EMU_ARGUMENTS
+
+// a x Gelu(b)
+#define EMU_OPERANDS const LocalTensor<T>&a, const LocalTensor<T>&b
+#define EMU_ARGUMENTS a, b, 0
+EMU_FORMS(GeGLU)
+#undef EMU_OPERANDS
+#undef EMU_ARGUMENTS
+
+// a x Swish(b)
+#define EMU_OPERANDS const LocalTensor<T>&a, const LocalTensor<T>&b, float beta
+#define EMU_ARGUMENTS a, b, emu::BitsOfScalar(beta)
+EMU_FORMS(SwiGLU)
+#undef EMU_OPERANDS
+#undef EMU_ARGUMENTS
+
+#undef EMU_FORM
+#undef EMU_FORMS
+#undef EMU_FORMS_WITH_COUNT
+
+template <class T, bool kReuseSource = false>
+void Swish(const LocalTensor<T>& dst, const LocalTensor<T>& src, uint32_t count,
+           emu::ScalarOf<T> beta, emu::Site site = emu::Site::Here()) {
+  emu::IssueActivation(emu::Elementwise::Kind::kSwish, dst, src, src, emu::BitsOfScalar(beta), {},
+                       count, site);
+}
+
+}  // namespace AscendC
