@@ -34,9 +34,15 @@ calibration:
 timeout_s:
 verify: auto
 
+program:
+program_args:
+program_files:
+expect:
+configs:
 include_dirs:
 defines:
 sources:
+build_script:
 
 export_tolerance: 0.02
 export_shape_tolerance:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Protocol
 
 import numpy as np
@@ -69,6 +70,11 @@ class Backend(Protocol):
         self, settings: Settings, choice: DeviceChoice, host: Compiler
     ) -> Callable[[Family], Toolchain | str]:
         """Return a function that gives a family its toolchain, or says what stands in the way."""
+
+    def program_toolchain(
+        self, program: Path, settings: Settings, choice: DeviceChoice, host: Compiler
+    ) -> Toolchain:
+        """Return what builds a variant of a user's whole program into an executable."""
 
     def open(
         self, choice: DeviceChoice, host: Compiler, kernels: Toolchain, cache: Cache

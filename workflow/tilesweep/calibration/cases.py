@@ -9,8 +9,8 @@ import pandas as pd
 
 from tilesweep.backends.ascend.model.predict import predict_us
 from tilesweep.calibration import nearest
+from tilesweep.core.axis_values import MAX_AXIS_VALUE
 from tilesweep.core.problem import MAX_DIMENSION, MAX_GROUPS, Kind, Layout, Op, Problem, Shape
-from tilesweep.core.settings import MAX_AXIS_VALUE
 from tilesweep.families.candidates import parse_kernel
 from tilesweep.families.enumeration import broken_on
 from tilesweep.families.family import Family, Schedule

@@ -11,6 +11,7 @@ import typer
 
 from tilesweep.core.arguments import files_and_keys
 from tilesweep.core.errors import UserError, suggest
+from tilesweep.core.problem import PROGRAM
 from tilesweep.core.vendor_gemm import vendor_gemm_of
 from tilesweep.hardware.gpu import gpu_arch
 
@@ -111,7 +112,8 @@ def _describe(shape: str, match: "Match") -> Iterator[str]:
     what = _WHAT_A_TIME_IS.get(str(match.source), match.source)
     whose = "" if match.exact else ", for the tuned shape"
     if match.time_us is not None:
-        speedup = f"; {row['speedup']:.2f}x the default tile's speed" if row["speedup"] else ""
+        base = "its speed as written" if row["op"] == PROGRAM else "the default tile's speed"
+        speedup = f"; {row['speedup']:.2f}x {base}" if row["speedup"] else ""
         yield f"  time    {match.time_us:,.2f} us ({what}){whose}{speedup}"
     elif row["predicted_us"] is not None:
         yield f"  time    ~{row['predicted_us']:,.2f} us (predicted: it never ran){whose}"

@@ -42,7 +42,8 @@ def export(
     else:
         with new_folder(out) as staged:
             write_export(folder, folder / "sources", staged, tolerances)
-    print(f"Wrote {out}: {describe_export(out)}. See its README.md.")
+    readme = " See its README.md." if (out / "README.md").exists() else ""
+    print(f"Wrote {out}: {describe_export(out)}.{readme}")
 
 
 def _share(option: str, text: str) -> float:

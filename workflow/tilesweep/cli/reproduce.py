@@ -1,5 +1,7 @@
 """`tilesweep reproduce`: checks a results folder, runs its sweep again, and compares the two."""
 
+import json
+import re
 import shlex
 import tempfile
 from collections.abc import Mapping
@@ -39,11 +41,14 @@ def reproduce(
     """Check a sweep, run it again and print the comparison. Return whether the results differ."""
     manifest = read_manifest(folder)
     check(folder, manifest)
+    if manifest.program:
+        _check_program(folder, manifest, given)
     config = _config_of(folder, manifest) | dict(given) | {"max_age": "0"}
     again = Path("results", name_of(load_settings(config)))
     if again.resolve() == folder.resolve():
         raise UserError(f"The new results would replace {folder}. Give them another name=.")
-    _check_families(folder, config)
+    if not manifest.program:
+        _check_families(folder, config)
     _check_flags(folder, manifest, given)
 
     with tempfile.TemporaryDirectory(dir=".", prefix=".previous-") as scratch:
@@ -77,6 +82,28 @@ def _check_families(folder: Path, config: Mapping[str, Any]) -> None:
     used = set(read_table(folder, "measurements.parquet")["family"])
     if (own := used - set(all_families())) and not load_settings(config).family_dir:
         raise UserError(f"{folder} used its author's family {min(own)!r}. Add family_dir=DIR.")
+
+
+def _check_program(folder: Path, manifest: Manifest, given: Mapping[str, Any]) -> None:
+    """Require the program, and have the user repeat any text that would be compiled into it.
+
+    So too its arguments, unless they are plain sizes.
+    """
+    assert manifest.program
+    if "program" not in given:
+        raise UserError(f"{folder} tuned {manifest.program.file!r}. Add program=FILE.")
+    config = manifest.config
+    space = config["space"] if isinstance(config["space"], dict) else {}
+    texts = {
+        "space": [value for values in space.values() for value in values],
+        "configs": [value for each in config.get("configs") or () for value in each.values()],
+        "defines": config.get("defines") or [],
+        "program_args": config.get("program_args") or [],
+    }
+    for key, values in texts.items():
+        if key not in given and not all(re.fullmatch(r"\d+|\{\w+\}", str(x)) for x in values):
+            again = shlex.quote(json.dumps(config[key]))
+            raise UserError(f"{folder} used its author's {key}. If you trust it, add {key}={again}")
 
 
 def _check_flags(folder: Path, manifest: Manifest, given: Mapping[str, Any]) -> None:

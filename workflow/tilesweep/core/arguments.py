@@ -13,6 +13,9 @@ import yaml
 from tilesweep.core.config_file import parse_yaml, read_config_file
 from tilesweep.core.errors import UserError
 
+# These keys take any text, even none, except for what matches here.
+_NOT_PLAIN = {"expect": r"null|''|\"\"", "program_args": r"null|\[[\"'].*\]|\[\]"}
+
 
 def gather_config(files: Iterable[Path], pairs: Iterable[str]) -> dict[str, Any]:
     """Merge config files and KEY=VALUE pairs into one config.
@@ -26,6 +29,9 @@ def gather_config(files: Iterable[Path], pairs: Iterable[str]) -> dict[str, Any]
         key, equals, text = pair.partition("=")
         if not equals:
             raise UserError(f"Bad argument {pair!r}: write KEY=VALUE, such as shapes=256x512x1024.")
+        if key in _NOT_PLAIN and not re.fullmatch(_NOT_PLAIN[key], text):
+            config[key] = text
+            continue
         if not text.strip():
             raise UserError(f"{key}= has no value. Give one, or {key}=null for its default.")
         try:

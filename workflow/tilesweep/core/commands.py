@@ -45,7 +45,7 @@ def run_logged(
                 out, err = process.communicate(timeout=limit_s)
             finally:
                 if process.returncode is None:  # It is out of time, or a signal is ending us.
-                    _kill_with_descendants(process.pid)
+                    kill_with_descendants(process.pid)
     except (OSError, subprocess.TimeoutExpired) as error:
         command_log.debug("$ %s\n[%s]", line, error)
         raise
@@ -53,7 +53,7 @@ def run_logged(
     return subprocess.CompletedProcess(command, process.returncode, out, err)
 
 
-def _kill_with_descendants(pid: int) -> None:
+def kill_with_descendants(pid: int) -> None:
     """Kill a process and all that it has started, such as g++'s cc1plus.
 
     A process group of its own would be simpler, but would survive a kill of the run's group.
@@ -63,6 +63,6 @@ def _kill_with_descendants(pid: int) -> None:
         try:
             process.suspend()  # So that it starts no child after we have listed them.
             for child in process.children():
-                _kill_with_descendants(child.pid)
+                kill_with_descendants(child.pid)
         finally:
             process.kill()

@@ -16,6 +16,8 @@ from tilesweep.core.tensor import Tensor, Tolerance
 MAX_DIMENSION = 2**31 - 1
 MAX_GROUPS = 65535
 OP_NAME = r"[a-z][a-z0-9_]{0,39}"
+PROGRAM = "program"
+"""The op, and the family, of a user's whole program. No kernel or export has it."""
 
 
 class Layout(StrEnum):
@@ -120,13 +122,13 @@ class _BundledOps(type):
         raise AttributeError(f"Op has no {name}. For an op of your own, write Op({name.lower()!r})")
 
     def __iter__(cls) -> Iterator["Op"]:
-        return (Op(name) for name, spec in _SPECS.items() if not spec.file)
+        return (Op(name) for name, spec in _SPECS.items() if not spec.file and name != PROGRAM)
 
     def __contains__(cls, name: object) -> bool:
         return name in list(cls)
 
     def __len__(cls) -> int:
-        return sum(not spec.file for spec in _SPECS.values())
+        return sum(1 for _ in cls)
 
 
 class Op(str, metaclass=_BundledOps):
@@ -237,6 +239,10 @@ class Shape:
         return f"{prefix}{self.m}x{self.n}x{self.k}"
 
 
+NO_SHAPE = Shape(0, 0, 0, 0)
+"""That of a program which was tuned without `shapes`."""
+
+
 @dataclass(frozen=True)
 class Kind:
     """All of a problem that a kernel is compiled for."""
@@ -268,6 +274,8 @@ class Kind:
         return f"{self.dtype}{output} {self.layout}"
 
     def describe(self, shape: Shape, groups: int) -> str:
+        if self.op == PROGRAM:
+            return "the program" if shape == NO_SHAPE else str(shape)
         prefix = "" if self.op is Op.GEMM else f"{self.op} "
         suffix = f", {groups} {'groups' if groups > 1 else 'group'}" if groups else ""
         return f"{prefix}{shape} {self.storage}{suffix}"

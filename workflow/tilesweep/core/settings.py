@@ -13,16 +13,21 @@ from pydantic import (
     ConfigDict,
     Field,
     ValidationError,
+    ValidationInfo,
 )
 
+from tilesweep.core.axis_values import (
+    MAX_VALUES_PER_AXIS,
+    MarkedValue,
+    marked_value,
+    marked_values,
+    tile_values,
+)
 from tilesweep.core.durations import seconds_in
 from tilesweep.core.errors import UserError, suggest
 from tilesweep.core.part import Part
 from tilesweep.core.problem import MAX_DIMENSION, MAX_GROUPS, DType, Layout, Op
 from tilesweep.core.status import L2Cache
-
-MAX_AXIS_VALUE = 65536
-MAX_VALUES_PER_AXIS = 4096
 
 T = TypeVar("T")
 
@@ -53,39 +58,30 @@ def _check_name(name: str) -> str:
     return name
 
 
-def _whole_number(axis: str, value: object) -> int:
-    if not re.fullmatch(r"[0-9]{1,5}", str(value)) or int(str(value)) > MAX_AXIS_VALUE:
-        raise ValueError(f"{axis} takes whole numbers up to {MAX_AXIS_VALUE}, not {value!r}")
-    return int(str(value))
-
-
-def _axis_values(axis: str, given: object) -> list[int]:
-    if ":" in axis:
-        raise ValueError(f"put a space after the colon in {axis!r}")
-    if isinstance(given, Mapping):
-        if set(given) != {"min", "max", "step"}:
-            raise ValueError(f"the range of {axis} needs exactly min, max and step")
-        low, high, step = (_whole_number(axis, given[key]) for key in ("min", "max", "step"))
-        if step == 0:
-            raise ValueError(f"the step of {axis} must be at least 1")
-        if low > high:
-            raise ValueError(f"the min of {axis} is above its max")
-        values = list(range(low, high + 1, step))
-    else:
-        items = _as_list(given)
-        assert isinstance(items, list)
-        values = list(dict.fromkeys(_whole_number(axis, item) for item in items))
-    if not 1 <= len(values) <= MAX_VALUES_PER_AXIS:
-        raise ValueError(f"{axis} has {len(values)} values; give 1 to {MAX_VALUES_PER_AXIS}")
-    return values
-
-
-def _as_space(value: object) -> object:
+def _as_space(value: object, settings: ValidationInfo) -> object:
     if isinstance(value, Mapping):
-        return {str(axis): _axis_values(axis, given) for axis, given in value.items()}
+        values_of = marked_values if settings.data.get("program") else tile_values
+        return {str(k): list(dict.fromkeys(values_of(str(k), v))) for k, v in value.items()}
     if value not in ("wide", "mstuner"):
         raise ValueError("use wide, mstuner, or ranges such as '{l1_m: [64, 128]}'")
     return value
+
+
+def _as_configs(value: object) -> object:
+    is_list = isinstance(value, list) and all(isinstance(each, Mapping) for each in value)
+    if not (isinstance(value, list) and is_list and 1 <= len(value) <= MAX_VALUES_PER_AXIS):
+        raise ValueError(f"list 1 to {MAX_VALUES_PER_AXIS} maps, as in [{{kDepth: 32}}]")
+    return [{str(k): marked_value(str(k), v) for k, v in each.items()} for each in value]
+
+
+def _as_arguments(value: object) -> object:
+    """Split text into words as a shell would, and expand nothing. A list has a word an item."""
+    words = shlex.split(str(value)) if isinstance(value, str | int) else value
+    if not isinstance(words, list) or not all(isinstance(_as_text(x), str) for x in words):
+        raise ValueError("give them as quoted text, such as '{m} {n} {k}', or as a list of such")
+    if any("\0" in str(word) for word in words):
+        raise ValueError("an argument can't hold a NUL")
+    return [str(word) for word in words]
 
 
 def _as_groups(value: object) -> object:
@@ -186,7 +182,8 @@ Whole = Annotated[int, BeforeValidator(_not_a_truth_value)]
 Share = Annotated[float, BeforeValidator(_as_share)]
 Several = Annotated[list[T], BeforeValidator(_as_list), Field(min_length=1)]
 Flags = Annotated[list[str] | None, BeforeValidator(_as_flags)]
-SpaceSetting = Literal["wide", "mstuner"] | dict[str, list[int]]
+SpaceSetting = Literal["wide", "mstuner"] | dict[str, list[Any]]
+"""The values are whole numbers, or for a program any `MarkedValue`."""
 
 
 class Affects(Enum):
@@ -230,9 +227,16 @@ class Settings(BaseModel):
     families: Annotated[Several[Text] | None, Affects.SCOPE] = None
     family_dir: Annotated[Several[Text] | None, Affects.PATHS] = None
     kernels: Text | None = None
+    # Before `space`, whose check reads it.
+    program: Annotated[Text | None, Affects.PATHS] = None
+    program_args: Annotated[list[str], BeforeValidator(_as_arguments)] | None = None
+    program_files: Annotated[Several[Text] | None, Affects.PATHS] = None
+    expect: Text | None = None
+    configs: Annotated[list[dict[str, MarkedValue]], BeforeValidator(_as_configs)] | None = None
     include_dirs: Annotated[Several[Text] | None, Affects.PATHS] = None
     defines: Several[Define] | None = None
     sources: Annotated[Several[Text] | None, Affects.PATHS] = None
+    build_script: Annotated[Text | None, Affects.PATHS] = None
     space: Annotated[SpaceSetting, BeforeValidator(_as_space)] = "wide"
     search: Literal["guided", "exhaustive"] = "guided"
     budget: Annotated[Whole, Field(ge=1, le=1_000_000)] = 32

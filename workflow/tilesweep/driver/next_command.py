@@ -9,6 +9,7 @@ from typing import Any
 
 from tilesweep.core.arguments import flags_as_value
 from tilesweep.core.settings import parse_settings
+from tilesweep.store.manifest import EXPORT, PATCH
 from tilesweep.sweep.sweep import Sweep
 
 
@@ -18,6 +19,15 @@ def next_command(sweep: Sweep, given: Mapping[str, Any]) -> str:
     program = str(tilesweep.relative_to(Path.cwd())) if in_this_folder else "tilesweep"
     if sweep.share:
         return f"{shlex.quote(program)} merge, with the folders of all parts"
+    if tuned := sweep.selection.program:
+        patch = Path("results", sweep.name, EXPORT, PATCH)
+        if patch.exists() and patch.stat().st_size:
+            here, folder = Path.cwd(), tuned.path.parent
+            folder = folder.relative_to(here) if folder.is_relative_to(here) else folder
+            return f"patch -p1 -d {shlex.quote(str(folder))} < {patch}"
+        if sweep.settings.search == "exhaustive" or sweep.settings.budget >= sweep.kernel_count:
+            return "give other values, or mark other lines"
+        return f"the same command with budget={min(4 * sweep.settings.budget, 1_000_000)}"
     profile = ["--profile", "slurm"] if sweep.placement.on_cluster else []
     return shlex.join([program, "run", *profile, *_next_settings(sweep, given)])
 

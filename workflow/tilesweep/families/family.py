@@ -188,6 +188,8 @@ class Family:
     """Its source's refusal has all of its rules for shapes, so an export can ask that alone."""
     baseline_legend: Callable[[Problem], str | None] | None = None
     """Gives a sentence on whose baseline it has for a problem, where there is one to say."""
+    modelled: bool = True
+    """The cost model can predict its kernels."""
 
     @property
     def prefix(self) -> str:

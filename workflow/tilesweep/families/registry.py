@@ -6,9 +6,9 @@ import numbers
 import re
 from pathlib import Path
 
+from tilesweep.core.axis_values import MAX_AXIS_VALUE
 from tilesweep.core.errors import UserError
 from tilesweep.core.problem import DType, Kind, Layout, Op
-from tilesweep.core.settings import MAX_AXIS_VALUE
 from tilesweep.families.family import Constraint, Family, Space
 from tilesweep.hardware.processor import all_architectures
 from tilesweep.ops.users import listed_in, load_ops, python_files

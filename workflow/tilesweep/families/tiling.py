@@ -80,8 +80,13 @@ def fits_l0b(stages: int) -> Constraint:
     return Constraint("fits_l0b", rule, ("l0_n", "l0_k"), holds)
 
 
-def _fits_l0c(target: Target, m: Ints, n: Ints) -> Bools:
-    return m * n * ACCUMULATOR_BYTES <= target.chip.l0c_bytes
+def fits_l0c(stages: int) -> Constraint:
+    def holds(target: Target, m: Ints, n: Ints) -> Bools:
+        return stages * m * n * ACCUMULATOR_BYTES <= target.chip.l0c_bytes
+
+    several = f"{stages} stages of " if stages > 1 else ""
+    rule = f"{several}l1_m x l1_n accumulators must fit in L0C"
+    return Constraint("fits_l0c", rule, ("l1_m", "l1_n"), holds)
 
 
 def _at_most(_: Target, part: Ints, whole: Ints) -> Bools:
@@ -102,19 +107,19 @@ def _zero_or_one(_: Target, value: Ints) -> Bools:
 
 
 @functools.cache
-def cube_constraints(*, l0a_stages: int = 2) -> tuple[Constraint, ...]:
-    """Return the rules of a kernel with two stages in L1 and L0B, and one in L0C."""
+def cube_constraints(
+    *, l1_stages: int = 2, l0a_stages: int = 2, l0b_stages: int = 2, l0c_stages: int = 1
+) -> tuple[Constraint, ...]:
+    """Return the rules of a kernel with so many stages in each buffer."""
     return (
         *(whole_fractals(axis) for axis in ("l1_m", "l1_n", "l1_k", "l0_k")),
-        Constraint(
-            "fits_l0c", "l1_m x l1_n accumulators must fit in L0C", ("l1_m", "l1_n"), _fits_l0c
-        ),
-        fits_l1(stages=2),
+        fits_l0c(l0c_stages),
+        fits_l1(l1_stages),
         same_in_l0("m"),
         same_in_l0("n"),
         Constraint("l0_k_within_l1_k", "l0_k must not exceed l1_k", ("l0_k", "l1_k"), _at_most),
         fits_l0a(l0a_stages),
-        fits_l0b(stages=2),
+        fits_l0b(l0b_stages),
         Constraint(
             "swizzle_offset", "swizzle_offset must be at least 1", ("swizzle_offset",), _positive
         ),

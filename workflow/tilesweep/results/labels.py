@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from tilesweep.core.kernel import RUNTIME_MARK
-from tilesweep.core.problem import Kind, Problem, Shape
+from tilesweep.core.problem import PROGRAM, Kind, Problem, Shape
 from tilesweep.families.candidates import parse_kernel
 from tilesweep.families.registry import all_families
 
@@ -17,6 +17,10 @@ def describe_kernel(row: dict[Any, Any]) -> str:
     """Return its family and its tile, on a line each."""
     if pd.isna(row["kernel"]):
         return f"none worked ({row['status']})"
+    if row["family"] == PROGRAM:
+        tile = re.sub(r"^(\d+x\d+x)(\d+)_\1", r"\1\2/", row["kernel"].removeprefix(f"{PROGRAM}_"))
+        tile = re.sub(r"_(\d+)(_|$)", r"=\1 ", re.sub(r"_swizzle(\d+x\d)_?", r" sw\1 ", tile))
+        return f"{PROGRAM}\n{tile.strip()}"
     family = all_families().get(row["family"])
     if family and family.brief and (kernel := parse_kernel(row["kernel"], [family])):
         return f"{family.name}\n{family.brief.format_map(kernel.axes)}"

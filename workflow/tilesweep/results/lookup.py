@@ -28,7 +28,7 @@ class Match:
     problem: str
     exact: bool
     kernel: str | None
-    tile: dict[str, int]
+    tile: dict[str, Any]
     status: str
     source: str | None
     time_us: float | None

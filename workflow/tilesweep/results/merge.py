@@ -156,6 +156,7 @@ def _merged_record(pieces: Sequence[_PartFolder], name: str) -> SweepRecord:
         problems=[placed[position] for position in sorted(placed)],
         ops={op: record for each in manifests for op, record in each.ops.items()},
         workload=first.workload,
+        program=first.program,
         environment=first.environment,
         deliverables=[REPORT, EXPORT],
         not_built=first.not_built,

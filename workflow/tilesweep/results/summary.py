@@ -12,12 +12,13 @@ from tilesweep.core.status import Source, Status
 from tilesweep.core.vendor_gemm import vendor_gemm_of
 from tilesweep.results.card_report import warnings_about
 from tilesweep.results.export import describe_export
+from tilesweep.results.export.patch import changed_lines
 from tilesweep.results.export.table import describe_problem
 from tilesweep.results.labels import legends_of
 from tilesweep.results.shipping import is_slower_than_baseline, ships_its_winner
 from tilesweep.results.summary_tables import print_against_vendor, print_replacements, print_winners
 from tilesweep.results.workload_summary import heaviest, notes_on_workload
-from tilesweep.store.manifest import EXPORT, REPORT, Manifest, TimeSpent, read_manifest
+from tilesweep.store.manifest import EXPORT, PATCH, REPORT, Manifest, TimeSpent, read_manifest
 from tilesweep.store.results import read_table
 
 WHAT_TIMES_ARE = {
@@ -36,12 +37,28 @@ def print_summary(console: Console, tables: Path, published: Path) -> None:
     with pq.ParquetFile(tables / "measurements.parquet") as file:
         rows = file.read(_ROW_COLUMNS).to_pandas()
 
-    workload = manifest.workload
-    shown = heaviest(best) if workload else best
+    shown = heaviest(best) if manifest.workload else best
 
     if (against := shown[shown["vendor_speedup"].notna()]).size:
         print_against_vendor(console, against)
     print_winners(console, shown, f"Best kernels on {manifest.config['soc']}")
+    _print_notes(console, best, shown, manifest)
+    _print_rows(console, rows)
+    unbuilt = notes_on_unbuilt(manifest.not_built)
+    for line in (*_notes_on_builds(rows), *unbuilt, *notes_on_left_out(manifest.left_out)):
+        console.print(line, soft_wrap="run: " in line)
+    for warning in _warnings(best, manifest):
+        console.print(warning, style="yellow")
+    if (tables / EXPORT / PATCH).exists():
+        _print_patch(console, best, tables / EXPORT / PATCH)
+    elif (tables / EXPORT).exists():
+        _print_shipped(console, shown, rows, manifest)
+    _print_files(console, tables, published)
+
+
+def _print_notes(
+    console: Console, best: pd.DataFrame, shown: pd.DataFrame, manifest: Manifest
+) -> None:
     for legend in legends_of(shown):
         console.print(legend)
     for source, meaning in WHAT_TIMES_ARE.items():
@@ -49,16 +66,8 @@ def print_summary(console: Console, tables: Path, published: Path) -> None:
             console.print(meaning, style="yellow")
     for note in _notes_on_cards(best, manifest) if vendor_gemm_of(best["device"]) else ():
         console.print(note)
-    for note in notes_on_workload(best, manifest) if workload else ():
+    for note in notes_on_workload(best, manifest) if manifest.workload else ():
         console.print(note)
-    _print_rows(console, rows)
-    unbuilt = notes_on_unbuilt(manifest.not_built)
-    for line in (*_notes_on_builds(rows), *unbuilt, *notes_on_left_out(manifest.left_out)):
-        console.print(line, soft_wrap="run: " in line)
-    for warning in _warnings(best, manifest):
-        console.print(warning, style="yellow")
-    _print_shipped(console, shown if (tables / EXPORT).exists() else shown.head(0), rows, manifest)
-    _print_files(console, tables, published)
 
 
 def _print_shipped(
@@ -75,6 +84,21 @@ def _print_shipped(
     if len(others) < len(winners):
         which = "Each other" if others else "Each"
         console.print(f"{which} winner above that ran is in the export, at its own time.")
+
+
+def _print_patch(console: Console, best: pd.DataFrame, patch: Path) -> None:
+    """Say what a program's patch changes, and what that gains."""
+    whole = " on all shapes together" if len(best) > 1 else ""
+    if not (lines := changed_lines(patch)):
+        console.print(f"No variant was right and faster than the program as written{whole}.")
+        return
+    old_us, new_us = ((best[x] * best["count"]).sum() for x in ("baseline_us", "shipped_us"))
+    console.print(
+        f"The patch takes the program from {old_us:,.2f} to {new_us:,.2f} us{whole} "
+        f"({best['source'].iloc[0]}), with:"
+    )
+    for line in lines:
+        console.print(f"  {line}", soft_wrap=True)
 
 
 def _note_on_time(spent: dict[str, TimeSpent]) -> str:

@@ -9,6 +9,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from tilesweep.core.problem import PROGRAM
 from tilesweep.core.status import Source, Status
 from tilesweep.core.vendor_gemm import vendor_gemm_of
 from tilesweep.results.export.table import describe_problem
@@ -102,6 +103,8 @@ def _time_cell(row: Row) -> str:
 
 
 def _speeds(row: Row) -> dict[str, str]:
+    if row["op"] == PROGRAM:
+        return {"vs written": "-" if pd.isna(row["speedup"]) else f"{row['speedup']:.2f}x"}
     return {
         "TFLOPS": f"{row['tflops']:.1f}" if row["status"] == Status.OK else "-",
         "vs default": "-" if pd.isna(row["speedup"]) else f"{row['speedup']:.2f}x",

@@ -20,7 +20,8 @@ def apply_final_checks(rows: pd.DataFrame, checks: Checks) -> pd.DataFrame:
     passed = {row: result for row, result in found.items() if result.status is Status.OK}
     rows = rows.assign(final_check=rows.index.isin(list(passed)))
     for column in ("verified", "error"):
-        rows.loc[list(passed), column] = [getattr(result, column) for result in passed.values()]
+        figures = {row: getattr(result, column) for row, result in passed.items()}
+        rows.loc[list(passed), column] = pd.Series(figures, dtype=float)
     _fail(rows, {row: found[row] for row in found if row not in passed}, "in the final check")
     return rows
 

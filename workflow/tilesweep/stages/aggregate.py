@@ -10,6 +10,7 @@ import pandas as pd
 
 from tilesweep.core.kernel import Kernel, source_name
 from tilesweep.core.measurement import Measurement
+from tilesweep.core.problem import PROGRAM
 from tilesweep.core.status import Source, Status
 from tilesweep.measure.cards.second_look import Retiming
 from tilesweep.results.card_report import report_on_cards
@@ -31,7 +32,14 @@ from tilesweep.stages.work.workspace import Workspace
 from tilesweep.store import tables
 from tilesweep.store.columns import Table, axes_of
 from tilesweep.store.files import load
-from tilesweep.store.manifest import EXPORT, IN_OTHER_PARTS, REPORT, SweepRecord, WorkDone
+from tilesweep.store.manifest import (
+    EXPORT,
+    IN_OTHER_PARTS,
+    REPORT,
+    ProgramRecord,
+    SweepRecord,
+    WorkDone,
+)
 from tilesweep.store.op_records import OpRecord, problem_record
 from tilesweep.store.results import write_results
 from tilesweep.sweep.previous import as_row
@@ -80,16 +88,21 @@ def write_tables(work: Workspace, row_files: Sequence[Path], *, stopped: bool) -
     names = [*kernels.index, *(row["kernel"] for row in record.baselines)]
     sources = {*(work.source(name, sweep) for name in names), *work.sources.glob("*/**/[!.]*")}
 
-    axes = axes_of(kernels.columns)
+    if program := sweep.selection.program:
+        written = baselines[0, PROGRAM].name
+        record.program = ProgramRecord(program.path.name, program.has_bom, written, sweep.notes)
+        sources.add(work.source(written, sweep))
+
+    axes, texts = axes_of(kernels.columns), program.column_texts if program else {}
     measurements = tables.to_table(rows, tables.schema_of(Table.MEASUREMENTS, axes))
+    measurements = tables.with_texts(measurements, texts)
+    winners = tables.with_texts(tables.to_table(best, tables.schema_of(Table.BEST, axes)), texts)
     if pd.notna(oldest_ms):
         record.oldest_measurement = datetime.fromtimestamp(oldest_ms / 1000, UTC).isoformat()
     write_results(
         work.tables,
         measurements,
-        with_shipped(
-            tables.to_table(best, tables.schema_of(Table.BEST, axes)), measurements, record
-        ),
+        with_shipped(winners, measurements, record),
         record,
         {str(x.relative_to(work.root)): x for x in sources if x.is_file()},
     )

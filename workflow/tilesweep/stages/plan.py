@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from tilesweep.core.kernel import Kernel, source_name
+from tilesweep.core.status import Status
 from tilesweep.stages.planning.catalogue import Catalogue
 from tilesweep.stages.planning.contenders import PICK_COLUMNS, Contenders, with_predictions
 from tilesweep.stages.planning.guided_round import guided_round
@@ -26,18 +27,26 @@ from tilesweep.sweep.sweep import Sweep
 _TIERS = (32, 1024)
 # Other kernels are compiled in the order of their problems, so that profiling starts sooner.
 _SLOW_HEADERS_S = 2
+_LEADERS = 2
 
 
 def plan(work: Workspace, round_: int) -> None:
     sweep = work.sweep()
     contenders = Contenders(sweep, work.predictions)
     catalogue = contenders.catalogue
+    is_crossing = round_ > 0 and work.plan(round_ - 1).crosses_next
     if sweep.settings.search == "exhaustive":
         chosen, last = _exhaustive(contenders, sweep, round_)
     else:
         files = all_row_files(work, range(round_))
         rows = read_rows(files, ["kernel_id", "status", "time_us", "predicted_us"])
-        chosen, last = guided_round(contenders, sweep, round_, rows)
+        if is_crossing:
+            chosen, last = _leaders_everywhere(contenders, sweep, rows), True
+        else:
+            chosen, last = guided_round(contenders, sweep, round_, rows)
+    # One patch has to serve all of a program's shapes.
+    needs_crossing = sweep.running and sweep.settings.search == "guided" and len(chosen) > 1
+    crosses_next = bool(last and needs_crossing and not is_crossing)
 
     trials = pd.concat(
         _with_earlier_winner(picks, index, round_, catalogue, sweep).assign(problem=index)
@@ -50,7 +59,24 @@ def plan(work: Workspace, round_: int) -> None:
     kernels = catalogue.kernels(ids)
     order = _compiling_order(kernels, sweep)
     trials["kernel"] = ids[order].get_indexer(trials.index)
-    _write(work, round_, [kernels[each] for each in order], trials, sweep, last=last)
+    planned = Plan([], [], last and not crosses_next, crosses_next)
+    _write(work, round_, [kernels[each] for each in order], trials, sweep, planned)
+
+
+def _leaders_everywhere(
+    contenders: Contenders, sweep: Sweep, rows: pd.DataFrame
+) -> list[pd.DataFrame]:
+    """Pick for each problem the fastest kernels of the others, where it has not tried them."""
+    timed = rows[(rows["status"] == Status.OK) & ~rows["baseline_only"]]
+    timed = timed.sort_values(["time_us", "kernel"])
+    leaders = timed.groupby("problem").head(_LEADERS)["kernel_id"].unique()
+    chosen = []
+    for index in range(len(sweep.problems)):
+        kernels = contenders.predicted(index, contenders.families(index))
+        tried = rows.loc[rows["problem"] == index, "kernel_id"]
+        is_new = kernels.index.isin(leaders) & ~kernels.index.isin(tried)
+        chosen.append(kernels.loc[is_new, PICK_COLUMNS])
+    return chosen
 
 
 def _with_earlier_winner(
@@ -88,7 +114,7 @@ def _exhaustive(
         picks = kernels[~kernels["baseline_only"]]
         if sweep.settings.time_limit:
             tiers = max(tiers, sum(len(kernels) > tier for tier in _TIERS))
-            order = picks["predicted_us"].mask(picks["default"], 0)
+            order = picks["predicted_us"].fillna(1).mask(picks["default"], 0)
             order = order.where(picks["family"].isin(sweep.toolchains), np.inf)
             picks = picks[np.searchsorted(_TIERS, order.rank(method="first")) == round_]
         if round_ == 0:
@@ -103,12 +129,10 @@ def _write(
     kernels: list[Kernel],
     trials: pd.DataFrame,
     sweep: Sweep,
-    *,
-    last: bool,
+    planned: Plan,
 ) -> None:
     # An earlier plan of this round may have been cut for another machine.
     shutil.rmtree(work.plan_file(round_).parent, ignore_errors=True)
-    planned = Plan([], [], last)
     for index, (size, listed) in enumerate(cut_kernels(kernels, sweep)):
         save(work.shard_file("kernels", round_, index), listed)
         planned.kernels.append(size)

@@ -7,9 +7,12 @@ from typing import Any
 
 from tilesweep.backends.ascend.toolchain.releases import describe_headers
 from tilesweep.backends.base import DeviceChoice
+from tilesweep.core.problem import PROGRAM
+from tilesweep.families.catlass.common import CATLASS
 from tilesweep.measure.cards.device import DeviceContext
 from tilesweep.measure.cards.leases import is_leased
 from tilesweep.measure.cards.runner import Runner
+from tilesweep.stages.measuring.as_written import try_as_written
 from tilesweep.stages.measuring.canary import find_canary
 from tilesweep.stages.work.records import Probe
 from tilesweep.stages.work.workspace import Workspace
@@ -40,9 +43,8 @@ def probe(work: Workspace) -> None:
         method = runner.method
         environment["device"] = {"kind": method.pop("device"), "soc": sweep.chip.name} | method
     canary = find_canary(work, sweep, runner) if sweep.device.cards else None
-    save(
-        work.probe_file, Probe(environment, context.runtime, context.timer, context.clocks, canary)
-    )
+    found = Probe(environment, context.runtime, context.timer, context.clocks, canary)
+    save(work.probe_file, try_as_written(work, sweep, found, context) if sweep.running else found)
 
 
 def clocks_have_changed(work: Workspace, sweep: Sweep) -> bool:
@@ -62,7 +64,8 @@ def clocks_have_changed(work: Workspace, sweep: Sweep) -> bool:
 def _open_device(sweep: Sweep) -> DeviceContext | None:
     if not sweep.host_compiler:
         return None
-    choice, kernels = DeviceChoice(sweep.device, sweep.chip), next(iter(sweep.toolchains.values()))
+    choice = DeviceChoice(sweep.device, sweep.chip)
+    kernels = sweep.kernel_toolchain or sweep.toolchains[PROGRAM]
     return sweep.backend.open(choice, sweep.host_compiler, kernels, Cache(sweep.cache_dir))
 
 
@@ -71,7 +74,7 @@ def _libraries(sweep: Sweep) -> dict[str, dict[str, str]]:
     folders = {
         library: folder
         for name, toolchain in sweep.toolchains.items()
-        if (library := sweep.family(name).library)
+        if (library := CATLASS if sweep.running else sweep.family(name).library)
         for folder in reversed(toolchain.include_dirs)
         if (folder / library.landmark).is_file()
     }

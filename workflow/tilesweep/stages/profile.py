@@ -103,7 +103,8 @@ def _results(
     def row(
         trial: Trial, result: Measurement, key: str, kept: Entry | None, *, is_new: bool
     ) -> Row:
-        tflops = result.time_us and sweep.problems[trial.problem].flops / result.time_us / 1e6
+        flops = None if sweep.running else sweep.problems[trial.problem].flops
+        tflops = flops and result.time_us and flops / result.time_us / 1e6
         origin = {
             "measured_by": sweep.invocation if is_new else "cache",
             "measured_ms": kept and kept.written_ns // 10**6,

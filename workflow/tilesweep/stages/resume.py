@@ -31,6 +31,10 @@ def prepare(work: Workspace, sweep: Sweep) -> None:
         for path in (work.report, *work.aggregated):
             path.unlink(missing_ok=True)
 
+    if sweep.running:
+        # Only compiling finds out whether a program's headers have changed.
+        work.root.mkdir(parents=True, exist_ok=True)
+        work.retry_marker.touch()
     if (
         headers_have_changed(work, sweep)
         or _is_stale(work, sweep, manifest)

@@ -4,6 +4,7 @@ import pandas as pd
 
 from tilesweep.measure.cards.second_look import NEAR, near_ties
 from tilesweep.results.export.choice import Tolerances, cover_within
+from tilesweep.results.export.patch import totals_us
 from tilesweep.stages.measuring.tried import Tried
 from tilesweep.stages.planning.shards import cut_finals
 from tilesweep.stages.work.records import Finalists, Shortlist
@@ -14,6 +15,7 @@ from tilesweep.sweep.sweep import Sweep
 
 _LOOSEST_TOLERANCE = 0.99
 _MOST_FOR_MERGING = 32
+_MOST_FOR_A_PATCH = 3
 
 
 def shortlist(work: Workspace) -> None:
@@ -21,12 +23,15 @@ def shortlist(work: Workspace) -> None:
     tried = Tried(work, sweep)
     baselines = rows_of_baselines(sweep.baselines(), tried.rows)
     rows = _with_lags(tried.rows)
-    rows["may_ship"] = (
-        rows["baseline_only"]
-        | _taken_by_exports(rows, baselines.groupby("problem")["time_us"].min(), sweep)
-        | _best_tilings(rows, sweep)
-        | _wanted_for_merging(rows, sweep)
-    )
+    if sweep.running:
+        rows["may_ship"] = _wanted_for_a_patch(rows, sweep)
+    else:
+        rows["may_ship"] = (
+            rows["baseline_only"]
+            | _taken_by_exports(rows, baselines.groupby("problem")["time_us"].min(), sweep)
+            | _best_tilings(rows, sweep)
+            | _wanted_for_merging(rows, sweep)
+        )
     # A slower row is a near-tie if its own spread is wide.
     reach = rows.groupby("problem")["spread"].transform("max").clip(lower=NEAR)
     rows = rows[rows["may_ship"] | (rows["lag"] <= reach)]
@@ -82,6 +87,15 @@ def _taken_by_exports(
         for total in (own.total, _LOOSEST_TOLERANCE):
             marked |= is_small & taken(Tolerances(total, None))
     return marked
+
+
+def _wanted_for_a_patch(rows: pd.DataFrame, sweep: Sweep) -> "pd.Series[bool]":
+    """Mark the variants of a program that may be the fastest over all its shapes."""
+    if sweep.share:  # The other parts' shapes are not known here.
+        return rows.groupby("problem")["time_us"].rank("first") <= _MOST_FOR_MERGING
+    counts = [task.usage.count for task in sweep.tasks]
+    leaders = totals_us(rows[~rows["baseline_only"]], counts).index[:_MOST_FOR_A_PATCH]
+    return rows["kernel"].isin(leaders if len(counts) > 1 else [])
 
 
 def _best_tilings(rows: pd.DataFrame, sweep: Sweep) -> "pd.Series[bool]":

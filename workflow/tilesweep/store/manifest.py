@@ -27,6 +27,8 @@ FILES = (
 """The manifest has their checksums. Older results lack the last three."""
 REPORT, EXPORT = "report.html", "export"
 """Made from those files. The manifest's `deliverables` says which of the two a folder has."""
+PATCH = "tuned.patch"
+"""In the export of a program."""
 SWEEP_NAMES = (*FILES, MANIFEST, REPORT, EXPORT, "sources", "logs")
 """All that a sweep publishes in its folder."""
 WORK = ".work"
@@ -81,6 +83,19 @@ class WorkloadOrigin:
 
 
 @dataclass(frozen=True)
+class ProgramRecord:
+    """The user's whole program that a sweep tuned."""
+
+    file: Annotated[str, Field(pattern=r"^[^/]+$")]
+    """Its name, without its folder."""
+    has_bom: bool
+    as_written: Annotated[str, Field(pattern=r"^[A-Za-z0-9_]+$")]
+    """The name of the variant that changes nothing."""
+    notes: list[str]
+    """What was found in it, and assumed."""
+
+
+@dataclass(frozen=True)
 class PartPlace:
     """Where a part's problems stand among those of the whole sweep."""
 
@@ -112,6 +127,7 @@ class SweepRecord(BaseModel):
     problems: list[Row]
     ops: dict[Annotated[str, Field(pattern=f"^{OP_NAME}$")], OpRecord] = {}
     workload: WorkloadOrigin | None = None
+    program: ProgramRecord | None = None
     environment: dict[str, Any]
     deliverables: list[str] = []
     not_built: dict[str, str] = {}

@@ -1,6 +1,6 @@
 """The tables' Arrow schemas, and writing tables as Parquet and CSV."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import pandas as pd
@@ -29,6 +29,14 @@ def to_table(frame: pd.DataFrame, schema: pa.Schema) -> pa.Table:
     absent = dict.fromkeys(name for name in schema.names if name not in frame)
     table = pa.Table.from_pandas(frame.assign(**absent)[schema.names], preserve_index=False)
     return table.cast(schema).replace_schema_metadata()
+
+
+def with_texts(table: pa.Table, texts: Mapping[str, Mapping[int, str]]) -> pa.Table:
+    """Replace the values of some axes by the texts that they stand for."""
+    for axis, own in texts.items():
+        column = pa.array([own.get(value) for value in table[axis].to_pylist()], pa.string())
+        table = table.set_column(table.column_names.index(axis), axis, column)
+    return table
 
 
 def write_parquet(path: Path, table: pa.Table) -> None:

@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from tilesweep.core.axis_values import MAX_AXIS_VALUE
 from tilesweep.core.errors import UserError
 from tilesweep.core.kernel import Kernel
 from tilesweep.core.paths import users_path
 from tilesweep.core.problem import Kind, Problem, Shape
-from tilesweep.core.settings import MAX_AXIS_VALUE
 from tilesweep.core.status import Status
 from tilesweep.families.candidates import kernel_of
 from tilesweep.families.enumeration import broken_on
-from tilesweep.families.registry import Families
 from tilesweep.hardware.processor import Processor
+from tilesweep.sweep.selection import Selection
 from tilesweep.sweep.sweep import Recheck
 
 
@@ -24,7 +24,7 @@ class Previous:
 
 
 def find_previous(
-    setting: str | None, problems: Sequence[Problem], families: Families, chip: Processor
+    setting: str | None, problems: Sequence[Problem], selection: Selection, chip: Processor
 ) -> Previous:
     if setting is None:
         return Previous()
@@ -42,7 +42,7 @@ def find_previous(
         shape = Shape(row["batch"], row["m"], row["n"], row["k"])
         if (index := index_of.get((Kind.from_row(row), shape, row["groups"]))) is None:
             continue
-        kernel = _kernel(row, problems[index], families, chip)
+        kernel = _kernel(row, problems[index], selection, chip)
         if isinstance(kernel, Kernel):
             rechecks.append(Recheck(index, kernel))
         else:
@@ -60,17 +60,21 @@ def as_row(recheck: Recheck, problems: Sequence[Problem]) -> dict[str, Any]:
 
 
 def _kernel(
-    row: dict[Any, Any], problem: Problem, families: Families, chip: Processor
+    row: dict[Any, Any], problem: Problem, selection: Selection, chip: Processor
 ) -> Kernel | str:
     """Make it from its axes. Its name would go into C++, and the table may be anyone's."""
-    family, kind = families.get(row["family"]), problem.kind
+    family, kind = selection.known.get(row["family"]), problem.kind
     if family is None:
         return f"there is no family {row['family']!r} here; set family_dir"
     if chip.arch not in family.archs or kind not in family.kinds:
         return f"{family.name} has no such kernel for arch={chip.arch}"
     values = {axis: row.get(axis) for axis in family.wide.axes}
-    if not all(isinstance(v, int | float) and 0 <= v <= MAX_AXIS_VALUE for v in values.values()):
+    marked = selection.program.marked_axes_in(row) if selection.program else {}
+    if marked is None:
+        return "its values are not among this sweep's"
+    sizes = {axis: value for axis, value in values.items() if axis not in marked}
+    if not all(isinstance(v, int | float) and 0 <= v <= MAX_AXIS_VALUE for v in sizes.values()):
         return f"the axes of {family.name} have changed"
-    tile = {axis: int(row[axis]) for axis in values}
+    tile = {axis: int(row[axis]) for axis in sizes} | marked
     broken = broken_on(family, tile, problem, chip)
     return broken[0].rule if broken else family.why_not(problem) or kernel_of(family, kind, tile)

@@ -8,7 +8,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, cast
 
-from tilesweep.backends.builders import find_builders
+from tilesweep.backends.builders import find_builders, find_program_builders
 from tilesweep.backends.registry import AnyDevice, backend_of
 from tilesweep.core.config_file import read_config_file
 from tilesweep.core.digest import digest, file_digest, tree_digest
@@ -18,7 +18,6 @@ from tilesweep.core.paths import PACKAGE, WORKFLOW, users_path
 from tilesweep.core.problem import Problem
 from tilesweep.core.settings import Affects, Settings, keys_that_affect, parse_settings
 from tilesweep.core.slurm import blaming_the_node
-from tilesweep.families.registry import Families, all_families
 from tilesweep.hardware.processor import Processor, find_processor
 from tilesweep.measure.cards.device import Device
 from tilesweep.measure.limits import host_bytes, is_large
@@ -51,7 +50,7 @@ def check_without_device(settings: Settings) -> None:
     chip = backend_of(settings.arch).expected_chip(settings)
     scope = find_scope(settings, chip)
     _check_row_count(settings, scope)
-    find_previous(settings.previous, list(scope.counts), _known_families(scope), chip)
+    find_previous(settings.previous, list(scope.counts), scope.selection, chip)
 
 
 def resolve(
@@ -63,14 +62,18 @@ def resolve(
         choice = backend.choose_device(settings, in_job=cluster is not None)
     chip, device = choice.chip, choice.device
     scope = find_scope(settings, chip)
-    problems, known = list(scope.counts), _known_families(scope)
-    for problem in problems:
+    problems, known, program = list(scope.counts), scope.selection.known, scope.selection.program
+    settings = _with_search_for(scope, settings)
+    for problem in () if program else problems:
         _check_fits(problem, chip, device, "workload" if scope.workload else "shapes")
     _check_row_count(settings, scope)
-    previous = find_previous(settings.previous, problems, known, chip)
+    previous = find_previous(settings.previous, problems, scope.selection, chip)
     families = scope.selection.families
     families |= {each.kernel.family: known[each.kernel.family] for each in previous.rechecks}
-    builders = find_builders(backend, list(families.values()), settings, choice)
+    if program:
+        builders = find_program_builders(backend, program.path, settings, choice)
+    else:
+        builders = find_builders(backend, list(families.values()), settings, choice)
     cache_dir = writable_cache_dir(settings.cache_dir)
     placement = cluster or on_this_machine(settings, len(device.free))
 
@@ -90,7 +93,7 @@ def resolve(
         scope.workload.usages if scope.workload else {p: Usage(n) for p, n in scope.counts.items()}
     )
     budgets = share_budget(usages, settings.budget, chip) if scope.workload else {}
-    may_sample = settings.verify == "auto" and device.runs_kernels
+    may_sample = settings.verify == "auto" and device.runs_kernels and not program
     users_tiles = users_tiles_digest(scope.selected)
     fingerprint = digest(
         config | dict.fromkeys(keys_that_affect(Affects.SCOPE, Affects.JOBS)),
@@ -137,6 +140,7 @@ def resolve(
         placement=placement,
         rechecks=previous.rechecks,
         share=scope.share,
+        running=scope.running,
     )
 
 
@@ -145,8 +149,13 @@ def _origin(workload: Workload, settings: Settings) -> WorkloadOrigin:
     return WorkloadOrigin(file, workload.kind, dict(workload.skipped), list(workload.notes))
 
 
-def _known_families(scope: Scope) -> Families:
-    return all_families(*scope.selection.folders)
+def _with_search_for(scope: Scope, settings: Settings) -> Settings:
+    """Have a program that the model can't predict searched without it, or whole if that fits."""
+    if not (program := scope.selection.program) or program.modelled:
+        return settings
+    fits = sum(map(len, scope.selected)) <= settings.budget
+    search = "exhaustive" if fits else settings.search
+    return settings.model_copy(update={"prior": "none", "search": search})
 
 
 def _check_fits(problem: Problem, chip: Processor, device: Device, key: str) -> None:

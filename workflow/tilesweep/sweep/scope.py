@@ -17,6 +17,8 @@ from tilesweep.hardware.processor import Processor
 from tilesweep.store.manifest import PartPlace
 from tilesweep.sweep.parts import share_of
 from tilesweep.sweep.problems import count_problems, runnable_part, select_for_shapes
+from tilesweep.sweep.program.running import Running
+from tilesweep.sweep.program.tuning import plan_tuning
 from tilesweep.sweep.selection import Selection, matching, select_for
 from tilesweep.sweep.spaces import KernelSet, enumerate_selection, no_tile_for
 from tilesweep.workloads.read import read_workload
@@ -40,6 +42,8 @@ class Scope:
     left_out: dict[str, str]
     """Why each family that was asked for, and is not in `selection`, has no kernel."""
     share: PartPlace | None = None
+    running: Running | None = None
+    """With a program, how it is run."""
 
     @property
     def pairs(self) -> int:
@@ -55,6 +59,9 @@ class Scope:
     @property
     def identity(self) -> str:
         selection = self.selection
+        if (program := selection.program) and (running := self.running):
+            problems = [asdict(problem) for problem in self.counts]
+            return digest(problems, program.path.name, program.text, running.files_digest)
         own = [each for name, each in selection.families.items() if name not in all_families()]
         return digest(
             [(asdict(problem), count) for problem, count in self.counts.items()],
@@ -69,6 +76,22 @@ class Scope:
 
 
 def find_scope(settings: Settings, chip: Processor) -> Scope:
+    if tuning := plan_tuning(settings, chip):
+        counts, selected = Counter(tuning.problems), enumerate_selection(tuning.selection, chip)
+        whole = Scope(counts, tuning.selection, selected, tuning.notes, None, chip, {})
+        whole = replace(whole, running=tuning.running)
+    else:
+        whole = _scope_of_families(settings, chip)
+    if not settings.part:
+        return whole
+    # A part has all of the whole's kernels, so that parts have the same candidates and columns.
+    problems = list(whole.counts)
+    positions = share_of(Part.parse(settings.part), problems)
+    own = Counter({problems[index]: whole.counts[problems[index]] for index in positions})
+    return replace(whole, counts=own, share=PartPlace(whole.identity, positions))
+
+
+def _scope_of_families(settings: Settings, chip: Processor) -> Scope:
     if workload := _workload(settings):
         kinds = list(dict.fromkeys(problem.kind for problem in workload.usages))
         selection = select_for(kinds, settings, chip)
@@ -92,13 +115,7 @@ def find_scope(settings: Settings, chip: Processor) -> Scope:
         notes = [*workload.notes, *skipped_lines(workload.skipped), *notes]
     whole = Scope(counts, selection, selected, notes, workload, chip, left_out)
     _check_each_has_a_kernel(whole)
-    if not settings.part:
-        return whole
-    # A part has all of the whole's kernels, so that parts have the same candidates and columns.
-    problems = list(counts)
-    positions = share_of(Part.parse(settings.part), problems)
-    own = Counter({problems[index]: counts[problems[index]] for index in positions})
-    return replace(whole, counts=own, share=PartPlace(whole.identity, positions))
+    return whole
 
 
 def _check_each_has_a_kernel(scope: Scope) -> None:

@@ -9,9 +9,10 @@ from typing import Literal
 
 from tilesweep.core.errors import UserError, suggest
 from tilesweep.core.paths import users_path
-from tilesweep.core.problem import Kind, Op, Problem
+from tilesweep.core.problem import PROGRAM, Kind, Op, Problem
 from tilesweep.core.settings import Settings
 from tilesweep.families.family import Constraint, Family, Space
+from tilesweep.families.program.program import Program
 from tilesweep.families.registry import Families, all_families
 from tilesweep.hardware.processor import Processor
 from tilesweep.ops.users import check_declared, load_ops
@@ -36,14 +37,21 @@ class Selection:
     variants: list[Variant]
     space: Literal["wide", "mstuner"] | dict[str, list[int]]
     kernels: str | None
+    program: Program | None = None
 
     def __post_init__(self) -> None:
         # A job reads its selection from a file, and its problems may have the user's ops.
         load_ops(self.folders)
 
     @property
-    def families(self) -> Families:
+    def known(self) -> Families:
+        """All families that this sweep could name."""
         known = all_families(*self.folders)
+        return known | {PROGRAM: self.program.family} if self.program else known
+
+    @property
+    def families(self) -> Families:
+        known = self.known
         return {variant.family: known[variant.family] for variant in self.variants}
 
     def space_of(self, family: Family) -> Space:

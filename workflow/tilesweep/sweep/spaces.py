@@ -26,7 +26,7 @@ from tilesweep.store.columns import axes_of
 from tilesweep.sweep.selection import Selection, Variant
 
 # Besides the tables' columns: one that the planner adds, and the variables of templates.
-_RESERVED = {"default", "element", "out_element"}
+RESERVED_AXES = {"default", "element", "out_element"}
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ def enumerate_selection(selection: Selection, chip: Processor) -> list[KernelSet
         key = (*family.constraints, *space.pruning, repr(space.axes), target)
         if key not in known:
             known[key] = enumerate_tiles(family, space, target)
-        if family.name not in all_families():
+        if family.name not in all_families() and not selection.program:
             _check_users_family(family, variant.kind, target)
         everything.append(KernelSet(variant, family, known[key], space.problem_pruning))
     selected = [each for each in everything if len(each.tiles)]
@@ -113,7 +113,7 @@ def users_tiles_digest(sets: Collection[KernelSet]) -> str:
 
 
 def _check_users_family(family: Family, kind: Kind, target: Target[Processor]) -> None:
-    if taken := family.wide.axes.keys() - (set(axes_of(family.wide.axes)) - _RESERVED):
+    if taken := family.wide.axes.keys() - (set(axes_of(family.wide.axes)) - RESERVED_AXES):
         raise UserError(f"{family.name}: rename its axis, since {min(taken)} is already a column.")
     default = family.default_for(kind)
     if broken := broken_constraints(family, default, target):

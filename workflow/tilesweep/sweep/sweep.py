@@ -6,18 +6,18 @@ from pathlib import Path
 from typing import Any
 
 from tilesweep.backends.base import Backend
-from tilesweep.backends.registry import AnyDevice, backend_of
+from tilesweep.backends.registry import AnyDevice, AnyToolchain, backend_of
 from tilesweep.core.errors import UserError
 from tilesweep.core.kernel import Kernel
-from tilesweep.core.problem import Op, Problem
+from tilesweep.core.problem import PROGRAM, Op, Problem
 from tilesweep.core.settings import Settings
 from tilesweep.families.candidates import baseline_kernel
 from tilesweep.families.enumeration import broken_on
 from tilesweep.families.family import Family
-from tilesweep.families.registry import all_families
 from tilesweep.hardware.processor import Processor
 from tilesweep.store.manifest import PartPlace, WorkloadOrigin
 from tilesweep.sweep.placement import Placement
+from tilesweep.sweep.program.running import Running
 from tilesweep.sweep.selection import Selection
 from tilesweep.toolchain.compiler import Compiler
 from tilesweep.toolchain.toolchain import Toolchain
@@ -82,13 +82,15 @@ class Sweep:
     cache_dir: Path
     host_compiler: Compiler | None
     """None if no family can be built."""
-    toolchains: dict[str, Toolchain]
+    toolchains: dict[str, AnyToolchain]
     """For each family that can be built."""
     obstacles: dict[str, str]
     """Why each of the others can't."""
     placement: Placement
     rechecks: list[Recheck]
     share: PartPlace | None
+    running: Running | None
+    """With a program, how it is run."""
 
     @functools.cached_property
     def problems(self) -> list[Problem]:
@@ -97,6 +99,14 @@ class Sweep:
     @property
     def backend(self) -> Backend:
         return backend_of(self.chip.arch)
+
+    @property
+    def kernel_toolchain(self) -> Toolchain | None:
+        """One that builds kernels into libraries, as a card's own need. A program's does not."""
+        is_program = bool(self.selection.program)
+        return next(
+            (x for k, x in self.toolchains.items() if not (is_program and k == PROGRAM)), None
+        )
 
     def check_ops_are_unchanged(self) -> None:
         """Raise UserError if this process has another reference than the sweep began with."""
@@ -133,4 +143,4 @@ class Sweep:
         }
 
     def family(self, name: str) -> Family:
-        return all_families(*self.selection.folders)[name]
+        return self.selection.known[name]

@@ -9,9 +9,11 @@ from tilesweep.backends.ascend.cards.npus import ACL, Npus
 from tilesweep.backends.ascend.cards.setup import choose_device, set_up_cards
 from tilesweep.backends.ascend.checkup import check_up
 from tilesweep.backends.ascend.emulator.device import Emulator
+from tilesweep.backends.ascend.emulator.program_toolchain import program_toolchain
 from tilesweep.backends.ascend.export import AscendExport
 from tilesweep.backends.ascend.toolchain import emulator, npu
 from tilesweep.backends.ascend.toolchain.cann import OLDEST_CANN_FOR_950, Cann, spell
+from tilesweep.backends.ascend.toolchain.card_programs import card_program_toolchain
 from tilesweep.backends.ascend.toolchain.releases import why_unsupported
 from tilesweep.backends.base import DeviceChoice, Finding, Floats
 from tilesweep.backends.checkouts import find_checkout, how_to_name, lacking_header
@@ -55,6 +57,14 @@ class Ascend:
     ) -> Callable[[Family], Toolchain | str]:
         cann = choice.device.cann if isinstance(choice.device, Npus) else None
         return _Toolchains(host, cann, settings, _ascend(choice.chip)).toolchain_or_obstacle
+
+    def program_toolchain(
+        self, program: Path, settings: Settings, choice: DeviceChoice, host: Compiler
+    ) -> Toolchain:
+        chip = _ascend(choice.chip)
+        if isinstance(choice.device, Npus):
+            return card_program_toolchain(choice.device.cann, chip, settings, program)
+        return program_toolchain(host, chip, settings, program)
 
     def open(
         self, choice: DeviceChoice, host: Compiler, kernels: Toolchain, cache: Cache

@@ -78,6 +78,11 @@ class Nvidia:
         found = choice.device.cuda if isinstance(choice.device, Gpus) else None
         return _CudaToolchains(settings, _gpu(choice.chip), found).toolchain_or_obstacle
 
+    def program_toolchain(
+        self, program: Path, settings: Settings, choice: DeviceChoice, host: Compiler
+    ) -> Toolchain:
+        raise UserError("program= tunes no CUDA program yet.")
+
     def open(
         self, choice: DeviceChoice, host: Compiler, kernels: Toolchain, cache: Cache
     ) -> DeviceContext | None:

@@ -3,10 +3,12 @@
 Stages read a device's properties, and never ask which one it is.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
 
+from tilesweep.core.measurement import Measurement
 from tilesweep.core.problem import Problem
 from tilesweep.core.settings import Settings
 from tilesweep.core.status import L2Cache, Source, Timer
@@ -15,6 +17,8 @@ from tilesweep.measure.cards.card import Card, CardStatus
 from tilesweep.measure.clocks import Clocks
 from tilesweep.store.cache import Cache
 from tilesweep.toolchain.batches import Build
+from tilesweep.toolchain.compiler import Compiler
+from tilesweep.toolchain.toolchain import Toolchain
 from tilesweep.toolchain.worker_libraries import WorkerLibraries
 
 SLOW = 0.05
@@ -85,6 +89,20 @@ class Device:
         """Return the arguments of the worker's `open`."""
         raise NotImplementedError
 
+    def program_helpers(
+        self, context: "DeviceContext", host: Compiler, kernels: Toolchain | None, cache: Cache
+    ) -> dict[str, str]:
+        """Build what `program_command` needs besides the worker's libraries. Return the digests."""
+        return {}
+
+    def program_command(self, start: "ProgramStart") -> tuple[list[str], dict[str, str]]:
+        """Return the command and the environment that run a user's whole program here."""
+        raise NotImplementedError
+
+    def launches_of(self, start: "ProgramStart") -> "Launches":
+        """Return what that run launched, however it ended."""
+        raise NotImplementedError
+
     def look(self, card: Card) -> CardStatus:
         """Ask the driver how a card is, and who is on it. Only if it is `watched`."""
         raise NotImplementedError
@@ -144,6 +162,32 @@ class WorkerStart:
 
     def path_of(self, library: str | None) -> str | None:
         return library and str(self.cache.library_path(library))
+
+
+@dataclass(frozen=True)
+class ProgramStart:
+    """All that one run of a user's whole program is started with."""
+
+    worker: WorkerStart
+    executable: Path
+    """In the cache, where it has no execute bit."""
+    helpers: Mapping[str, Path]
+    scratch: Path
+    """An empty folder for the device's own files."""
+    fill: int
+    """The byte that newly allocated memory holds."""
+
+
+@dataclass(frozen=True)
+class Launches:
+    """What a device saw of one run of a program."""
+
+    times_us: list[float]
+    fault: Measurement | None = None
+    timer_fault: Measurement | None = None
+    """Why the times are not to be used. A wrong result may be the cause."""
+    nans: int = 0
+    """How many the program copied to the host, where the device can tell."""
 
 
 def link_libraries(runtime: WorkerLibraries | None, cache: Cache) -> list[Path]:

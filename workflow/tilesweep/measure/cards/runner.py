@@ -79,7 +79,7 @@ class Runner:
         clocks = asdict(context.clocks) if context.clocks else {}
         return self.labels | versions | context.device.method | clocks
 
-    def group(self, kind: str, problem: Problem) -> str:
-        """Return the name of the journal that caches a problem's results."""
+    def group(self, kind: str, problem: Problem, *more: object) -> str:
+        """Return the name of the journal that caches a problem's results. They depend on `more`."""
         chip = self.context.device.chip_key(self.chip)
-        return f"{kind}-{digest(chip, self.method, self.seed, problem_key(problem))[:32]}"
+        return f"{kind}-{digest(chip, self.method, self.seed, problem_key(problem), *more)[:32]}"

@@ -78,6 +78,14 @@ class Supervisor:
     def has_worker(self) -> bool:
         return self._worker is not None
 
+    @property
+    def worker_start(self) -> WorkerStart:
+        return WorkerStart(self._context, self._card, self._cache, self._chip, self._timeout_s)
+
+    def own_too(self, process_id: int) -> None:
+        """Count a process that has ended among ours, since the driver may still list it."""
+        self.worker_ids.insert(0, process_id)
+
     def start(self) -> str:
         """Start a new worker, and return the name that its device gives for the chip."""
         self._stop()
@@ -97,9 +105,8 @@ class Supervisor:
     def _worker_setup(self) -> tuple[str, dict[str, str], dict[str, Any]]:
         """Return the worker's module, its environment, and the arguments of its `open`."""
         device = self._context.device
-        start = WorkerStart(self._context, self._card, self._cache, self._chip, self._timeout_s)
         environment = device.worker_environment(self._context.timer, self._chip)
-        return device.worker_module, environment, device.worker_arguments(start)
+        return device.worker_module, environment, device.worker_arguments(self.worker_start)
 
     def check_timer(self, library: Path) -> str:
         """Time the empty kernel on a card. Return what went wrong, if anything did."""
@@ -167,8 +174,12 @@ class Supervisor:
         # counts only in a new one. A timeout is too dear to repeat, and the next run retries it.
         if suspect_worker and result.status not in (*_HARMLESS, Status.TIMEOUT):
             result = self._attempt(problem, kernel, checks, limit_s)
+        return self.stamped(result, f"{name} on {problem}")
+
+    def stamped(self, result: Measurement, trial: str) -> Measurement:
+        """Add where a result was taken and any doubt about it. Log and count a failure."""
         if result.status not in _HARMLESS:
-            logger.warning("%s on %s: %s: %s", name, problem, result.status, result.detail)
+            logger.warning("%s: %s: %s", trial, result.status, result.detail)
             self.failures += 1
         result = result.doubted(self.doubt)
         return replace(

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -19,9 +20,10 @@ from tilesweep.store.columns import axes_of
 from tilesweep.store.manifest import read_source_checksums
 
 
-def tile_in(row: Row) -> dict[str, int]:
-    axes = axes_of(row)
-    return {axis: int(row[axis]) for axis in axes if pd.notna(row[axis])}
+def tile_in(row: Row) -> dict[str, Any]:
+    """Return a row's axes. They are whole numbers, except for a program's marked text."""
+    values = {axis: row[axis] for axis in axes_of(row) if pd.notna(row[axis])}
+    return {axis: x if isinstance(x, str) else int(x) for axis, x in values.items()}
 
 
 def gather_sources(
@@ -58,11 +60,11 @@ def _source(kernel: Kernel, sources: Path, suffix: str, checksums: dict[str, str
     if (sources / name).is_file():
         listed = (each.removeprefix("sources/") for each in checksums)
         headers = {
-            f"kernels/{each}": _as_verified(sources, each, checksums)
+            f"kernels/{each}": as_verified(sources, each, checksums)
             for each in listed
             if each.startswith(f"{headers_folder(kernel.family)}/")
         }
-        content = _as_verified(sources, name, checksums)
+        content = as_verified(sources, name, checksums)
         return KernelSource(kernel, f"kernels/{name}", content, False, headers)
     if kernel.family not in all_families():
         raise UserError(f"{sources / name} is missing. Run the sweep again, with its family_dir.")
@@ -71,7 +73,7 @@ def _source(kernel: Kernel, sources: Path, suffix: str, checksums: dict[str, str
     return KernelSource(kernel, f"kernels/{name}", content, differs, {})
 
 
-def _as_verified(sources: Path, name: str, checksums: dict[str, str]) -> bytes:
+def as_verified(sources: Path, name: str, checksums: dict[str, str]) -> bytes:
     if not (path := sources / name).is_file():
         raise UserError(f"{path} is missing. Run the sweep again.")
     content = path.read_bytes()

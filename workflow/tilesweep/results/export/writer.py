@@ -12,11 +12,12 @@ from tilesweep.core.problem import MAX_GROUPS, DType, Layout, Op
 from tilesweep.results.export.choice import Tolerances, choose
 from tilesweep.results.export.leaders import tiling_leaders
 from tilesweep.results.export.nearest import Limit
+from tilesweep.results.export.patch import changed_lines, patch_files
 from tilesweep.results.export.sources import check_has_its_headers, gather_sources
 from tilesweep.results.export.table import Table, make_table, with_operands
 from tilesweep.results.export.text import render_template
 from tilesweep.results.export.tilings import tiling_files
-from tilesweep.store.manifest import read_manifest
+from tilesweep.store.manifest import PATCH, Manifest, read_manifest
 from tilesweep.store.op_records import OpRecord
 from tilesweep.store.results import read_table
 
@@ -37,6 +38,18 @@ def write_export(
 ) -> None:
     """Write the export of the sweep in `folder` to `out`. The tolerances default to the sweep's."""
     manifest = read_manifest(folder)
+    if manifest.program:
+        files = patch_files(folder, sources, read_table(folder, "best.parquet"), manifest.program)
+    else:
+        files = _library_files(folder, sources, manifest, tolerances)
+    for name, content in files.items():
+        (out / name).parent.mkdir(parents=True, exist_ok=True)
+        (out / name).write_bytes(content)
+
+
+def _library_files(
+    folder: Path, sources: Path, manifest: Manifest, tolerances: Tolerances | None
+) -> dict[str, bytes]:
     vendor = backend_of(manifest.config.get("arch") or "a2").export_target(manifest)
     tolerances = tolerances or Tolerances.of(manifest.config)
     best, rows = (read_table(folder, f"{name}.parquet") for name in ("best", "measurements"))
@@ -51,14 +64,13 @@ def write_export(
     files = _files(described, kernels, vendor, libraries or {})
     # The docs describe a bundled op's operands, and only this file can describe a user's.
     files[TABLE] = (json.dumps(described if manifest.ops else table, indent=2) + "\n").encode()
-    files |= tiling_files(tiling_leaders(best, rows, manifest), vendor.chip)
-    for name, content in files.items():
-        (out / name).parent.mkdir(parents=True, exist_ok=True)
-        (out / name).write_bytes(content)
+    return files | tiling_files(tiling_leaders(best, rows, manifest), vendor.chip)
 
 
 def describe_export(out: Path) -> str:
     """Return a line for the summary on what an export has."""
+    if (out / PATCH).exists():
+        return f"{PATCH}, " + ("with the winning values" if changed_lines(out / PATCH) else "empty")
     filled = [
         x for x in sorted(out.glob("tilings/*.json")) if json.loads(x.read_bytes())["tilings"]
     ]

@@ -9,10 +9,10 @@ from tilesweep.core.problem import Kind, Problem, Shape
 from tilesweep.core.status import Source, Status
 from tilesweep.core.vendor_gemm import vendor_gemm_of
 from tilesweep.core.wording import counted
+from tilesweep.results.export.sources import tile_in
 from tilesweep.results.labels import describe_kernel
 from tilesweep.results.report.wording import shortened
 from tilesweep.results.shipping import is_slower_than_baseline
-from tilesweep.store.columns import axes_of
 from tilesweep.store.manifest import Manifest
 from tilesweep.store.op_records import ProblemFacts
 
@@ -46,7 +46,7 @@ class ProblemEntry:
     kernel: str
     family: str
     tile: str
-    axes: dict[str, int]
+    axes: dict[str, int | str]
     resources: str
     """What the compiler reported, if it did."""
     time_us: float | None
@@ -73,10 +73,9 @@ class ProblemEntry:
 
 def entries_of(best: pd.DataFrame, manifest: Manifest) -> list[ProblemEntry]:
     """Return the problems by source, and then those that take the most time first."""
-    axes = axes_of(best.columns)
     rows = best.astype(object).where(best.notna(), None).to_dict("records")
     entries = [
-        _entry(index, row, tuple(described["groups"]), axes, manifest)
+        _entry(index, row, tuple(described["groups"]), manifest)
         for index, (row, described) in enumerate(zip(rows, manifest.problems, strict=True))
     ]
     place = {str(source): number for number, source in enumerate(Source)}
@@ -85,9 +84,7 @@ def entries_of(best: pd.DataFrame, manifest: Manifest) -> list[ProblemEntry]:
     )
 
 
-def _entry(
-    index: int, row: Row, groups: tuple[int, ...], axes: list[str], manifest: Manifest
-) -> ProblemEntry:
+def _entry(index: int, row: Row, groups: tuple[int, ...], manifest: Manifest) -> ProblemEntry:
     shape = Shape(row["batch"], row["m"], row["n"], row["k"])
     problem = Problem(Kind.from_row(row), shape, groups)
     facts = manifest.facts(index, problem)
@@ -105,7 +102,7 @@ def _entry(
         kernel=row["kernel"] or "",
         family=row["family"] or "",
         tile=describe_kernel(row).partition("\n")[2],
-        axes={axis: int(row[axis]) for axis in axes if row[axis] is not None},
+        axes=tile_in(row),
         resources=_resources(row),
         time_us=time_us,
         tflops=tflops,

@@ -14,9 +14,9 @@ _MOST_CAUSES = 6
 # A kernel's name, an address, or a number that is not part of a name such as L0A or MTE2.
 _PARTICULARS = r"\w+Major_\w+|\b0x[0-9a-fA-F]+|-?\b(\d[\d.,]*(e[+-]?\d+)?|nan\b|inf\b)"
 _MEANINGS = {
-    Status.WRONG_RESULT: "The output differs from numpy's",
+    Status.WRONG_RESULT: "The output differs from numpy's, or a program's own check failed",
     Status.HAZARD: "A race, a deadlock, or an access out of range",
-    Status.DEVICE_FAULT: "The worker crashed, or the device reported an error",
+    Status.DEVICE_FAULT: "The worker or the program crashed, or the device reported an error",
     Status.TIMEOUT: "No result within timeout_s",
     Status.OUT_OF_MEMORY: "On the device or the host",
     Status.COMPILE_FAILED: "The whole errors are in logs/",

@@ -41,7 +41,10 @@ def heat_maps(trials: pd.DataFrame, entries: Sequence[ProblemEntry]) -> dict[str
 
 
 def _by_problem(rows: pd.DataFrame) -> dict[Any, dict[str, list[Any]]]:
-    columns = {name: rows[name].to_numpy(int) for name in rows.columns.drop(["problem", "us"])}
+    columns = {
+        name: rows[name].to_numpy(int if pd.api.types.is_numeric_dtype(rows[name]) else object)
+        for name in rows.columns.drop(["problem", "us"])
+    }
     columns["us"] = np.array([float(f"{us:.6g}") if us < np.inf else None for us in rows["us"]])
     problems = rows["problem"].tolist()
     return {

@@ -37,6 +37,7 @@ def warnings_of(entries: Sequence[ProblemEntry], manifest: Manifest) -> Iterator
 
 
 def notes_of(best: pd.DataFrame, trials: pd.DataFrame, manifest: Manifest) -> Iterator[str]:
+    yield from manifest.program.notes if manifest.program else ()
     yield from legends_of(best)
     if vendor_gemm := vendor_gemm_of(best["device"]):
         yield from notes_on_timing(best, manifest)

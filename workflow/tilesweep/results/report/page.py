@@ -52,6 +52,7 @@ def _contents(folder: Path) -> dict[str, Any]:
             name for name in ALTERNATIVES if any(name in each.alternatives for each in entries)
         ],
         "vendor": vendor_gemm_of(best["device"]),
+        "baseline": "program as written" if manifest.program else "default tile",
         "totals": totals_of(entries),
         "statuses": trials["status"].value_counts().to_dict(),
         "failures": failures_of(trials),

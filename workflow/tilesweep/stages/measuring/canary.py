@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from tilesweep.core.measurement import CardError, NodeError
-from tilesweep.core.problem import Problem, Shape
+from tilesweep.core.problem import PROGRAM, Problem, Shape
 from tilesweep.core.status import Source, Status
 from tilesweep.families.candidates import baseline_kernel
 from tilesweep.families.family import Family
@@ -16,6 +16,7 @@ from tilesweep.measure.cards.runner import Runner
 from tilesweep.measure.cards.supervisor import Supervisor
 from tilesweep.stages.work.sources import write_sources
 from tilesweep.stages.work.workspace import Workspace
+from tilesweep.sweep.selection import Variant
 from tilesweep.sweep.sweep import Sweep
 from tilesweep.toolchain.batches import build_kernels
 
@@ -50,7 +51,11 @@ def _choices(sweep: Sweep, side: int) -> Iterator[tuple[Family, Problem]]:
     odd = side - 6
     shapes = [Shape(1, side, side, side), Shape(2, side // 2, side, side)]
     shapes += [Shape(1, *sizes) for sizes in itertools.product((side, odd), repeat=3)]
-    for variant in sweep.selection.variants:
+    variants = sweep.selection.variants
+    if sweep.running:
+        others = (sweep.family(name) for name in sweep.toolchains if name != PROGRAM)
+        variants = [Variant(family.name, family.kinds[0]) for family in others]
+    for variant in variants:
         family, axis = sweep.family(variant.family), variant.kind.op.grouped_axis
         problems = (Problem(variant.kind, s, (getattr(s, axis),) if axis else ()) for s in shapes)
         able = [problem for problem in problems if family.why_not(problem) is None]

@@ -3,17 +3,19 @@
 import functools
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 from tilesweep.core.digest import digest
 from tilesweep.core.measurement import CardError, Measurement, Rigour
-from tilesweep.core.status import Status
+from tilesweep.core.status import L2Cache, Status
 from tilesweep.measure.cards.device import DeviceContext
 from tilesweep.measure.cards.health import Health
 from tilesweep.measure.cards.runner import Runner
 from tilesweep.measure.cards.supervisor import Supervisor
 from tilesweep.measure.limits import time_limit_s
+from tilesweep.measure.programs.trial import PROGRAM_METHOD, ProgramTrial, measure_program
 from tilesweep.stages.work.nodes import device_here
+from tilesweep.stages.work.records import Probe
 from tilesweep.stages.work.workspace import Workspace
 from tilesweep.store.cache import Cache
 from tilesweep.store.journal import Entry, Record
@@ -24,17 +26,20 @@ _MOST_LOSSES = 2
 
 
 class CachedMeasurer:
-    def __init__(self, work: Workspace, sweep: Sweep) -> None:
+    def __init__(self, work: Workspace, sweep: Sweep, probe: Probe | None = None) -> None:
         self.sweep = sweep
-        self._work, self._probe = work, work.probe()
+        probe = probe or work.probe()
+        self._work, self._probe = work, probe
         self.cache = Cache(sweep.cache_dir)
-        probe = self._probe
         assert probe.runtime
         context = DeviceContext(sweep.device, probe.runtime, probe.timer, clocks=probe.clocks)
         self._runner = Runner(
             context, self.cache, sweep.chip, sweep.settings.seed, sweep.settings.timeout_s
         )
         self.labels = self._runner.labels
+        if sweep.running and sweep.device.has_noise:
+            # Nothing can flush L2 between a program's own copies and its launches.
+            self.labels["l2_cache"] = L2Cache.WARM
 
         self._log = work.card_log(sweep)
         self._losses: Counter[str] = Counter()
@@ -45,7 +50,35 @@ class CachedMeasurer:
         self._cached = functools.cache(self.cache.journal)
         self._provisional = functools.cache(Cache(work.attempt).journal)
         self._group = functools.cache(
-            lambda kind, problem: self._runner.group(kind, sweep.problems[problem])
+            lambda kind, problem: self._runner.group(
+                kind, sweep.problems[problem], *self._program_key(problem)
+            )
+        )
+
+    def _program_key(self, problem: int) -> list[object]:
+        """Return what else a result depends on, if the sweep tunes a program."""
+        if not ((found := self._probe.program) and (running := self.sweep.running)):
+            return []
+        arguments = running.arguments_for(self.sweep.problems[problem].shape)
+        standard = asdict(found.as_written[problem].standard)
+        return [PROGRAM_METHOD, arguments, running.files_digest, found.helpers, standard]
+
+    def program_trial(self, problem: int, build: Build, *, final: bool = False) -> ProgramTrial:
+        found, running = self._probe.program, self.sweep.running
+        assert found
+        assert running
+        as_written = found.as_written[problem]
+        return ProgramTrial(
+            executable=self._work.cached_library(self.cache, str(build.library)),
+            arguments=running.arguments_for(self.sweep.problems[problem].shape),
+            files=running.files,
+            helpers={name: self.cache.library_path(x) for name, x in found.helpers.items()},
+            # The final check fills with NaN, also what a right program leaves unwritten.
+            standard=replace(as_written.standard, allows_nan=True)
+            if final
+            else as_written.standard,
+            limit_s=self.sweep.settings.timeout_s or round(20 + 10 * as_written.seconds),
+            final=final,
         )
 
     def runner(self) -> Runner:
@@ -73,6 +106,9 @@ class CachedMeasurer:
         trial = f"{problem} {name}"
         if self._losses[trial] >= _MOST_LOSSES:
             return Measurement(Status.DEVICE_FAULT, f"{_MOST_LOSSES} cards failed while it ran")
+        if self.sweep.running:
+            program = self.program_trial(problem, build, final=final)
+            return measure_program(supervisor, program).measurement
         library = self._work.cached_library(self.cache, str(build.library))
         if not supervisor.has_worker:
             supervisor.start()

@@ -94,7 +94,7 @@ def with_predictions(
     kernels: pd.DataFrame, problem: Problem, family: Family, sweep: Sweep
 ) -> pd.DataFrame:
     """Add `predicted_us` to kernels of one family."""
-    if kernels.empty:
+    if kernels.empty or not family.modelled:
         return kernels.assign(predicted_us=np.nan)
     times_us = sweep.backend.predict_us(kernels, problem, sweep.chip, family)
     return kernels.assign(predicted_us=times_us.round(3))

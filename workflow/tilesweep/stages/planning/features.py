@@ -26,6 +26,7 @@ class Features:
     has_prior: bool
     translating: Sequence[Family] = ()
     """The families that are described by their `as_tile`, and not by their own axes."""
+    modelled: bool = True
 
     @classmethod
     def of(
@@ -39,7 +40,13 @@ class Features:
             default = pd.DataFrame([family.default_tile])
             view = translated(default, Problem(family.kinds[0], Shape(1, 1, 1, 1)), family)
             seen += list(view.columns)
-        return cls(backend, list(dict.fromkeys(seen)), has_prior, translating)
+        return cls(
+            backend,
+            list(dict.fromkeys(seen)),
+            has_prior,
+            translating,
+            all(x.modelled for x in families),
+        )
 
     def candidates(self, kernels: pd.DataFrame, problem: Problem) -> Candidates:
         """Describe kernels by what the problem uses, so that those that run alike are twins."""
@@ -53,7 +60,7 @@ class Features:
             for axis in self.axes
         }
         as_built = pd.DataFrame({"family": kernels["family"].array, **axes}, copy=False)
-        axes |= self.backend.as_used(axes, problem)
+        axes |= self.backend.as_used(axes, problem) if self.modelled else {}
         table = pd.DataFrame({"family": kernels["family"].array, **axes}, kernels.index, copy=False)
         prior = kernels["predicted_us"].to_numpy(np.float64) if self.has_prior else None
         return Candidates.of(table, prior, as_built)

@@ -31,6 +31,8 @@ from tilesweep.sweep.sweep import Sweep
 _UNBUILT = BuildCost(kernel_s=0.002, headers_s=0, batch=1, memory_mb=256)
 # A job that takes on a sampled problem spends at least so many times its setting up on its trials.
 _TRIALS_OVER_SETUP = 4
+# A guess, since a round is planned while the program first runs.
+_PROGRAM_S = 2.0
 
 
 def cut_kernels(kernels: list[Kernel], sweep: Sweep) -> Iterator[tuple[KernelShard, Kernels]]:
@@ -106,6 +108,8 @@ def cut_finals(
 
 def _seconds(sweep: Sweep, problem: int, *, in_full: bool = False) -> float:
     """Estimate the time to verify and time one kernel on a problem."""
+    if sweep.running:
+        return _PROGRAM_S
     task = sweep.tasks[problem]
     return sweep.device.trial_seconds(task.problem, sampled=task.sampled and not in_full)
 

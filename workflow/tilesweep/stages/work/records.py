@@ -10,9 +10,28 @@ from tilesweep.core.status import Timer
 from tilesweep.measure.cards.health import CanaryKernel
 from tilesweep.measure.cards.second_look import Retiming
 from tilesweep.measure.clocks import Clocks
+from tilesweep.measure.programs.verdict import Standard
 from tilesweep.sweep.sweep import Sweep
 from tilesweep.toolchain.batches import Build
 from tilesweep.toolchain.worker_libraries import WorkerLibraries
+
+
+@dataclass(frozen=True)
+class AsWritten:
+    """What a program did, as written, on one problem."""
+
+    standard: Standard
+    seconds: float
+
+
+@dataclass(frozen=True)
+class ProgramProbe:
+    helpers: dict[str, str]
+    """The digests of the device's own libraries for programs."""
+    inputs: str
+    """The key of the listing of the headers that the program was built from, if there is one."""
+    as_written: list[AsWritten]
+    """By problem."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +45,7 @@ class Probe:
     timer: Timer = Timer.EVENTS
     clocks: Clocks | None = None
     canary: CanaryKernel | None = None
+    program: ProgramProbe | None = None
 
     @property
     def vendor_gemm(self) -> Build | None:
@@ -35,6 +55,7 @@ class Probe:
     def libraries(self) -> list[str]:
         """The cached libraries that workers need, besides the kernels of a shard."""
         own = self.runtime.libraries if self.runtime else []
+        own += self.program.helpers.values() if self.program else ()
         return [*own, self.canary.library] if self.canary else own
 
 
@@ -46,7 +67,7 @@ class Trial:
     """An index into the sweep's problems."""
     kernel: str
     kernel_id: int
-    predicted_us: float
+    predicted_us: float | None
     baseline_only: bool = False
     """A default tile from outside the space or the budget. It gives the baseline, and no row."""
     fresh: bool = False
@@ -87,6 +108,8 @@ class Plan:
     kernels: list[KernelShard]
     shards: list[TrialShard]
     last: bool
+    crosses_next: bool = False
+    """The search is over, and the next round tries each problem's leaders on the others."""
 
 
 @dataclass(frozen=True)

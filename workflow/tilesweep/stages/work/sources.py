@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from tilesweep.core.kernel import Kernel
+from tilesweep.core.problem import PROGRAM
 from tilesweep.families.own_headers import OwnHeaders
 from tilesweep.families.registry import all_families
 from tilesweep.families.render import render
@@ -19,6 +20,9 @@ def write_sources(kernels: Iterable[Kernel], work: Workspace, sweep: Sweep) -> N
     """
     finders: dict[str, OwnHeaders] = {}
     for path, kernel in {work.source(each.name, sweep): each for each in kernels}.items():
+        if (program := sweep.selection.program) and kernel.family == PROGRAM:
+            write_bytes(path, program.source(kernel.axes))
+            continue
         family = sweep.family(kernel.family)
         source = render(family, kernel).encode()
         if family.name not in all_families():

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Self, cast
 
+from tilesweep.backends.ascend.cards import programs
 from tilesweep.backends.ascend.cards.inventory import take_inventory
 from tilesweep.backends.ascend.cards.smi import read_smi
 from tilesweep.backends.ascend.toolchain.cann import Cann, find_cann
@@ -18,8 +19,11 @@ from tilesweep.hardware.processor import Processor
 from tilesweep.measure.cards.availability import Api, allowed, holding_idle, to_skip
 from tilesweep.measure.cards.card import WITHOUT_IT, Card, CardStatus, DriverReport
 from tilesweep.measure.cards.card_set import CardSet
-from tilesweep.measure.cards.device import WorkerStart
+from tilesweep.measure.cards.device import DeviceContext, Launches, ProgramStart, WorkerStart
+from tilesweep.store.cache import Cache
 from tilesweep.toolchain.batches import Build
+from tilesweep.toolchain.compiler import Compiler
+from tilesweep.toolchain.toolchain import Toolchain
 
 DRIVER_DEVICE = Path("/dev/davinci_manager")
 ACL = Api("ACL", "ASCEND_RT_VISIBLE_DEVICES", "npu")
@@ -59,6 +63,18 @@ class Npus(CardSet):
             # As MSPTI's samples do, so that it is there before the runtime starts.
             environment["LD_PRELOAD"] = f"libmspti.so {environment.get('LD_PRELOAD', '')}".strip()
         return environment
+
+    def program_helpers(
+        self, context: DeviceContext, host: Compiler, kernels: Toolchain | None, cache: Cache
+    ) -> dict[str, str]:
+        assert kernels
+        return programs.build_helpers(context, self.cann, host, kernels, cache)
+
+    def program_command(self, start: ProgramStart) -> tuple[list[str], dict[str, str]]:
+        return programs.command_for(start, self.worker_environment(Timer.MSPTI, start.worker.chip))
+
+    def launches_of(self, start: ProgramStart) -> Launches:
+        return programs.read_launches(start)
 
     def worker_arguments(self, start: WorkerStart) -> dict[str, Any]:
         assert start.card

@@ -10,7 +10,7 @@ import subprocess
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tilesweep.backends.ascend.emulator.device import chip_environment
+from tilesweep.backends.ascend.emulator.chip_table import chip_environment
 from tilesweep.backends.ascend.emulator.program_errors import LIBRARY
 from tilesweep.backends.ascend.toolchain.emulator import RUNTIME_NAME
 from tilesweep.core.commands import capture

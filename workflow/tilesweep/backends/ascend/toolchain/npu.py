@@ -131,18 +131,9 @@ def _older_style(chip: Chip, *, mixed: bool) -> Recipe:
 
 def build_runtime(host: Compiler, cann: Cann, kernels: Toolchain, cache: Cache) -> WorkerLibraries:
     """Build a worker's libraries. All but the L2 reader are for the host's compiler."""
-    major, minor = cann.version
-    flags = ("-std=c++17", "-O2", "-fPIC", "-fvisibility=hidden")
-    flags_for_cann = (*flags, f"-DTILESWEEP_CANN={100 * major + minor}")
-    folders = ("include", "include/aclnn", "include/mspti", "tools/mspti/include")
-    includes = tuple(cann.home / folder for folder in folders)
-    headers = digest(cann.identity, tree_digest(SOURCES))
 
     def build(source: str, *libraries: str) -> Build:
-        link = Link(("-shared", "-pthread", "-Wl,--no-undefined"), cann.libraries, libraries)
-        toolchain = Toolchain(host, flags_for_cann, includes, headers, link)
-        path = SOURCES / source
-        return build_kernels([path], toolchain, [], cache, keep_failures=False)[path]
+        return build_for_host(SOURCES / source, libraries, host, cann, cache)
 
     device = build("device.cpp", "ascendcl", "runtime")
     if device.library is None:
@@ -158,6 +149,21 @@ def build_runtime(host: Compiler, cann: Cann, kernels: Toolchain, cache: Cache) 
     if reader.library is None:
         return runtime.without_l2_reader(f"{kernels.compiler.name} can't build it: {reader.error}")
     return runtime
+
+
+def build_for_host(
+    source: Path, libraries: tuple[str, ...], host: Compiler, cann: Cann, cache: Cache
+) -> Build:
+    """Build one of our libraries over CANN's, with the host's compiler."""
+    major, minor = cann.version
+    flags = ("-std=c++17", "-O2", "-fPIC", "-fvisibility=hidden")
+    flags_for_cann = (*flags, f"-DTILESWEEP_CANN={100 * major + minor}")
+    folders = ("include", "include/aclnn", "include/mspti", "tools/mspti/include")
+    includes = tuple(cann.home / folder for folder in folders)
+    headers = digest(cann.identity, tree_digest(SOURCES))
+    link = Link(("-shared", "-pthread", "-Wl,--no-undefined"), cann.libraries, libraries)
+    toolchain = Toolchain(host, flags_for_cann, includes, headers, link)
+    return build_kernels([source], toolchain, [], cache, keep_failures=False)[source]
 
 
 def operator_libraries(cann: Cann) -> tuple[str, ...]:

@@ -2,7 +2,7 @@ const AXIS_TITLES = { l1_m: "Tile M (l1_m)", l1_n: "Tile N (l1_n)" };
 
 // The axes are categories, so that uneven sizes get even cells.
 function gridOf(map) {
-  const sorted = (values) => [...new Set(values)].sort((a, b) => a - b);
+  const sorted = (values) => [...new Set(values)].sort((a, b) => a - b || String(a).localeCompare(b, "en", { numeric: true }));
   const across = map.x ?? map.y.map(() => 0);
   const [xs, ys] = [sorted(across), sorted(map.y)];
   const cells = map.us.map((us, i) => ({
@@ -76,7 +76,7 @@ function sizesAxis(name, values, pixels, [least, most]) {
   const spare = Math.max(0.1, (pixels / most - values.length) / 2);
   return axis(AXIS_TITLES[name] ?? name ?? "", {
     tickvals,
-    ticktext: tickvals.map((i) => String(values[i])),
+    ticktext: tickvals.map((i) => plain(String(values[i]))),
     tickangle: 0,
     range: [-0.5 - spare, values.length - 0.5 + spare],
     visible: Boolean(name),

@@ -1,0 +1,203 @@
+"""`program=FILE`: whole sweeps of a program with marks."""
+
+import os
+import re
+import shutil
+import subprocess
+
+import pandas as pd
+import pytest
+
+import tilesweep as api
+from support import FAKES, ROOT, best, contents, manifest, measurements, summary, work_done
+from tilesweep.core.errors import UserError
+from tilesweep.results.merge import merge_parts
+from tilesweep.stages.in_process import run_stages
+from user import BIN, command
+
+
+@pytest.fixture
+def program(tmp_path):
+    return shutil.copytree(FAKES / "programs", tmp_path / "my code") / "doubling.cpp"
+
+
+@pytest.fixture
+def tune(program, tmp_path, cache_dir):
+    usual = {"program": str(program), "expect": "results agree", "program_args": "1024"}
+    usual |= {"cache_dir": str(cache_dir)}
+    return lambda **changes: run_stages(usual | changes, tmp_path / "out")
+
+
+def apply(patch, program):
+    subprocess.run(["patch", "-p1", "-i", patch], cwd=program.parent, check=True)
+
+
+def test_the_patch_has_the_fastest_right_variant(tune, program):
+    before = contents(program.parent)
+    folder = tune(space={"kTile": [64, 512, 768]})
+    assert contents(program.parent) == before
+    rows = measurements(folder).set_index("kTile")
+    assert rows["status"].to_dict() == {64: "ok", 512: "ok", 768: "wrong_result"}
+    assert "its last line is: results differ" in rows["detail"][768]
+    (winner,) = best(folder).to_dict("records")
+    assert (winner["kTile"], winner["source"], winner["final_check"]) == (512, "emulated", True)
+    assert winner["baseline_us"] == rows["time_us"][64] > winner["shipped_us"]
+    assert rows[["tflops", "predicted_us"]].isna().all(axis=None)
+    assert "constexpr uint32_t kTile = 512;  // tunable" in summary(folder)
+
+    apply(folder / "export/tuned.patch", program)
+    assert program.read_bytes() == before["doubling.cpp"].replace(b"kTile = 64", b"kTile = 512")
+    again = tune(space={"kTile": [64, 512, 768]})
+    assert work_done(again) == (0, 3, 0, 3)
+    assert best(again)["baseline_us"][0] == winner["shipped_us"]
+    assert (again / "export/tuned.patch").read_bytes() == b""
+
+
+@pytest.mark.long
+def test_no_variant_wins_by_being_wrong(tune):
+    tricks = {
+        "kSkips": ("wrong_result", "didn't print"),
+        "kRaces": ("hazard", "missing synchronisation at doubling.cpp:26"),
+        "kMakesNan": ("wrong_result", "1,024 NaN"),
+        "kNoLaunch": ("wrong_result", "no kernel"),
+        "kCrashes": ("device_fault", "crashed"),
+        "kHangs": ("timeout", "after 3 s"),
+        "kExits": ("wrong_result", "status 1"),
+        "kTrustsRubbish": ("wrong_result", "in the final check"),
+        "=cmd|'x'": ("compile_failed", "doubling.cpp:15"),
+    }
+    configs = [{"kTile": 512, "kTrick": trick} for trick in tricks] + [{"kTile": 128}]
+    folder = tune(configs=configs, timeout_s=3)
+    rows = measurements(folder).set_index("kTrick")
+    for trick, (status, words) in tricks.items():
+        assert (trick, rows["status"][trick]) == (trick, status)
+        assert words in rows["detail"][trick]
+    assert api.load(folder).winners()[0].tile == {"kTile": 128, "kTrick": "kNone", "config": 9}
+    assert set(pd.read_parquet(folder / "candidates.parquet")["kTrick"]) == {*tricks, "kNone"}
+    assert "kTile = 128;" in (folder / "export/tuned.patch").read_text()
+
+    rechecked = tune(configs=configs[-1:], previous=str(folder), name="next")
+    assert manifest(rechecked)["previous_winners"][0]["config"] == 0
+
+
+@pytest.mark.long
+def test_a_program_that_fails_as_written_stops_the_sweep(tune, program):
+    space = {"kTile": [32]}
+    with pytest.raises(UserError, match=r"(?s)fails as it is written.*results differ"):
+        tune(space=space, program_args="1000")
+    program.write_text(program.read_text().replace("kFactor,", "kOther,"))
+    with pytest.raises(UserError, match=r"doesn't build as it is written: .*kOther"):
+        tune(space=space)
+
+
+@pytest.mark.long
+def test_edited_headers_files_and_arguments_are_never_served_stale(tune, program, tmp_path):
+    (tmp_path / "input").mkdir()
+    (tmp_path / "input/x").write_text("7")
+    shell = f"$(touch {tmp_path}/pwned); *"
+    keys = {"space": {"kTile": [128]}, "program_files": str(tmp_path / "input")}
+    keys |= {"program_args": ["1024", shell], "expect": f"is 7, and the last argument is {shell}"}
+    assert work_done(tune(**keys))[2] == 1
+    assert work_done(tune(**keys))[2] == 0
+    assert not (tmp_path / "pwned").exists()
+
+    (tmp_path / "input/x").write_text("8")
+    with pytest.raises(UserError, match=r"x\[0\] is 8"):
+        tune(**keys)
+
+    assert best(tune(space={"kTile": [128]}))["status"][0] == "ok"
+    program.with_name("factor.h").write_text("constexpr float kFactor = 3;")
+    with pytest.raises(UserError, match="results differ"):
+        tune(space={"kTile": [128]})
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("budget", [32, 4])
+def test_one_patch_is_right_on_every_shape(tune, tmp_path, budget):
+    keys = {"shapes": "1024x1x1,768x1x1", "program_args": "{m}", "budget": budget}
+    keys["space"] = {"kTile": [64, 256, 512, 768, 1024]}
+    folder = tune(**keys)
+    rows, (shipped,) = measurements(folder), set(best(folder)["shipped_kernel"])
+    assert list(rows.loc[rows["kernel"] == shipped, "final_check"]) == [True, True]
+    for winner in best(folder).to_dict("records"):
+        assert (rows["kernel"] == winner["kernel"]).sum() == 2
+        patch = folder / f"export/{winner['m']}x1x1.patch"
+        assert f"kTile = {winner['kTile']};" in patch.read_text() or winner["kTile"] == 64
+    if budget == 32:
+        assert list(best(folder)["kTile"]) == [1024, 768]
+        assert "+constexpr uint32_t kTile = 256;" in (folder / "export/tuned.patch").read_text()
+        parts = [tune(**keys, part=f"{number}/2") for number in (1, 2)]
+        merge_parts(parts, tmp_path / "merged")
+        assert contents(tmp_path / "merged/export") == contents(folder / "export")
+
+
+@pytest.mark.long
+def test_the_patch_applies_to_a_file_as_windows_saves_it(tune, program, tmp_path):
+    lines = program.read_bytes().split(b"\n")
+    marked = next(line for line in lines if b"kTile = 64" in line)
+    lines = [b"#include <cstdint>", marked, b"// \xd6\xd0", *(x for x in lines if x != marked)]
+    text = b"\xef\xbb\xbf" + b"\r\n".join(lines).rstrip()
+    (odd := program.with_name('核 "1".asc')).write_bytes(text)
+    folder = tune(program=str(odd), space={"kTile": [256]})
+    assert command("export", folder, "--out", tmp_path / "again")[0] == 0
+    apply(tmp_path / "again/tuned.patch", odd)
+    assert odd.read_bytes() == text.replace(b"kTile = 64", b"kTile = 256")
+
+
+@pytest.mark.long
+def test_reproducing_takes_no_code_from_the_results(tune, program, cache_dir, user):
+    folder = str(tune(space={"kTile": ["2 * 64"]}))
+    assert "Add program=FILE" in user.tilesweep("reproduce", folder).stderr
+    keys = f"program={program}", f"cache_dir={cache_dir}"
+    assert "If you trust it" in user.tilesweep("reproduce", folder, *keys).stderr
+    done = user.tilesweep("reproduce", folder, *keys, "space={kTile: [2 * 64]}")
+    assert done.stdout.endswith("Reproduced.\n")
+
+
+@pytest.mark.long
+def test_snakemake_takes_placeholders_and_an_empty_expect(user, program):
+    keys = f"program={program}", "families=null", "program_args={m} {card}", "shapes=512x1x1"
+    keys += ("space={kTile: [128]}",)
+    assert "set expect=''" in user.snakemake(*keys).stderr
+    done = user.snakemake(*keys, "expect=")
+    assert done.returncode == 0, done.stderr
+    assert "patch -p1 -d" in done.stdout
+
+
+@pytest.mark.long
+def test_the_guide_prints_what_it_shows(user, cache_dir):
+    guide = (ROOT / "docs/programs.md").read_text().partition("\n## What is varied")[0]
+    blocks = re.findall(r"^```(\w*)\n(.*?)^```$", guide, re.M | re.S)
+    shutil.copy(ROOT / "config/examples/programs/scale_add.cpp", user.folder)
+    (cache_dir.parent / "tilesweep").symlink_to(cache_dir)
+    path = f"{BIN}{os.pathsep}{os.environ['PATH']}"
+    environment = os.environ | {"PATH": path, "XDG_CACHE_HOME": str(cache_dir.parent)}
+    for language, text in blocks:
+        if language == "sh":
+            done = user.run(["bash", "-euc", f"exec 2>&1\n{text}"], env=environment)
+            assert done.returncode == 0, done.stdout
+        else:
+            shown = re.escape(text).replace(r"\.\.\.", ".*")
+            assert re.fullmatch(shown, done.stdout, re.S), done.stdout
+    assert len(blocks) == 8
+    (winner,) = best(user.folder / "results/mine").to_dict("records")
+    assert f"{winner['time_us']:,.2f} us" in done.stdout
+
+
+@pytest.mark.long
+def test_a_catlass_example_is_tuned_as_it_is(catlass, cache_dir, tmp_path):
+    program = shutil.copy(f"{catlass}/examples/28_matmul_silu/matmul_silu.cpp", tmp_path)
+    keys = {"program": program, "catlass": catlass, "cache_dir": str(cache_dir)}
+    folder = run_stages(keys | {"shapes": "128x256x256", "budget": 4}, tmp_path / "out")
+    (winner,) = best(folder).to_dict("records")
+    assert winner["speedup"] > 1
+    apply(folder / "export/tuned.patch", tmp_path / "matmul_silu.cpp")
+    keys = [f"catlass={catlass}", f"cache_dir={cache_dir}"]
+    done = subprocess.run(
+        [BIN / "tilesweep", "emulate", program, *keys, "--", "128", "256", "256"],
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    assert "Compare success" in done.stdout
+    assert f"{winner['time_us']:,.2f} us" in done.stdout + done.stderr

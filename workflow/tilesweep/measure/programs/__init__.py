@@ -1,0 +1,1 @@
+"""Running a user's whole program, and judging whether it was right."""

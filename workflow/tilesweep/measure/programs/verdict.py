@@ -1,0 +1,74 @@
+"""Deciding whether one run of a program was right."""
+
+import re
+from dataclasses import dataclass
+
+from tilesweep.core.measurement import Measurement
+from tilesweep.core.status import Status
+from tilesweep.measure.cards.device import Launches
+from tilesweep.measure.programs.process import Ending
+
+CATLASS_SUCCESS = "Compare success"
+# What CATLASS's examples print when their comparison or a call fails. They still exit with 0.
+_CATLASS_FAILURE = re.compile(r"Compare failed| aclError:| rtError:")
+_LONGEST_QUOTE = 200
+
+
+@dataclass(frozen=True)
+class Standard:
+    """What a right run shows. All but `expect` is learnt from the program as written."""
+
+    expect: str
+    times: int = 1
+    """How often it prints `expect`, as for each of several cases."""
+    whole_times: int = 0
+    """How often that is no part of a longer word or number, as "0 errors" is of "10 errors"."""
+    allows_nan: bool = True
+
+    @classmethod
+    def set_by(cls, expect: str, ending: Ending, launches: Launches) -> "Standard":
+        """Return the standard that a right run sets."""
+        return cls(expect, *_counts(expect, ending.output), allows_nan=launches.nans > 0)
+
+
+def fault_in(ending: Ending, launches: Launches, standard: Standard) -> Measurement | None:
+    """Return why a run was not right. The device's own finding says most, so it comes first."""
+    if fault := launches.fault or ending.stopped or ending.crash:
+        return fault
+    if why := _why_wrong(ending, launches, standard):
+        return Measurement(Status.WRONG_RESULT, why)
+    return launches.timer_fault
+
+
+def _why_wrong(ending: Ending, launches: Launches, standard: Standard) -> str | None:
+    output, expect = ending.output, standard.expect
+    if failure := _CATLASS_FAILURE.search(output):
+        line = output[output.rfind("\n", 0, failure.start()) + 1 :].partition("\n")[0]
+        return f"it printed: {_quoted(line)}"
+    last = output.rstrip().rpartition("\n")[2]
+    last_words = f"; its last line is: {_quoted(last)}" if last else ""
+    if ending.exit_code:
+        return f"it exited with status {ending.exit_code}{last_words}"
+    times, whole_times = _counts(expect, output)
+    if expect and (not times or (standard.whole_times and not whole_times)):
+        return f"it didn't print {expect!r}{last_words}"
+    if expect and (times < standard.times or whole_times < standard.whole_times):
+        return f"it printed {expect!r} less often than the program as written{last_words}"
+    if launches.nans and not standard.allows_nan:
+        # A comparison such as `difference > tolerance` passes NaN.
+        return f"it read back {launches.nans:,} NaN, and the program as written none"
+    if not launches.times_us and not launches.timer_fault:
+        return "it launched no kernel"
+    return None
+
+
+def _counts(expect: str, output: str) -> tuple[int, int]:
+    if not expect:
+        return 0, 0
+    before = r"(?<!\w)" if re.match(r"\w", expect) else ""
+    after = r"(?!\w|\.\d)" if re.search(r"\w$", expect) else ""
+    return output.count(expect), len(re.findall(before + re.escape(expect) + after, output))
+
+
+def _quoted(line: str) -> str:
+    return "".join(x if x.isprintable() else " " for x in line.strip()[:_LONGEST_QUOTE])
