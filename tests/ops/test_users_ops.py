@@ -53,7 +53,9 @@ def tuned(runtime_cache, tmp_path_factory):
     """The results of the example, and the keys that gave them."""
     folder = tmp_path_factory.mktemp("ops")
     cache_dir = shutil.copytree(runtime_cache, folder / "cache")
-    keys = KEYS | {"family_dir": str(example(folder / "mine")), "cache_dir": str(cache_dir)}
+    # The vector half is then there only in a build for the vector cores.
+    mine = example(folder / "mine", (TEMPLATE, "ASCEND_IS_AIV {", "(g_coreType == AIV) {"))
+    keys = KEYS | {"family_dir": str(mine), "cache_dir": str(cache_dir)}
     return run_stages(keys | {"shapes": SHAPES}, folder / "results"), keys
 
 

@@ -11,6 +11,7 @@ from tilesweep.core.digest import digest, tree_digest
 from tilesweep.families.family import BuildCost
 from tilesweep.store.cache import Cache
 from tilesweep.toolchain.compiler import CompileError, Compiler
+from tilesweep.toolchain.elf import ObjectFile
 from tilesweep.toolchain.inputs import read_depfile
 
 # Hidden visibility, or two batches would share their inline statics. And a missing symbol must
@@ -61,6 +62,8 @@ class Toolchain:
     cost: BuildCost = HOST_COST
     uses_shell: bool = False
     """nvcc splits a path at its commas and hands it to a shell, so it gets links to folders."""
+    twice: tuple[tuple[str, ...], tuple[str, ...]] | None = None
+    """More flags for each of two builds, which link together. The second's symbols are renamed."""
 
     @classmethod
     def create(
@@ -80,7 +83,12 @@ class Toolchain:
             "flags": self.flags,
             "link": self.link.words if self.link else [],
             "headers": self.headers_digest,
-        }
+        } | ({"twice": self.twice} if self.twice else {})
+
+    @property
+    def compiling_flags(self) -> list[str]:
+        """The flags, less those that only a link takes."""
+        return [x for x in self.flags if not x.startswith(("-shared", "-Wl,", "-l", "-L"))]
 
     def build(self, sources: Sequence[Path], link: Sequence[Path], cache: Cache) -> Batch:
         """Compile sources as one translation unit into a cached library."""
@@ -95,11 +103,14 @@ class Toolchain:
             try:
                 report = self._compile(words, unit, link, library)
             except CompileError as error:
-                error.read = files_read([depfile], sources, began)
+                error.read = files_read(scratch, sources, began)
                 raise
-            return Batch(cache.add_library(library), report, files_read([depfile], sources, began))
+            return Batch(cache.add_library(library), report, files_read(scratch, sources, began))
 
     def _compile(self, words: list[str], unit: Path, link: Sequence[Path], library: Path) -> str:
+        if self.twice:
+            link = [self._second_object([*self.twice[1], *words], unit), *link]
+            words = [*self.twice[0], *words]
         if not self.link:
             return self._make(library, [*self.flags, *words, unit, *link])
         compiled, places = unit.with_suffix(".o"), (self.link.folder, *self.link.more_folders)
@@ -114,6 +125,14 @@ class Toolchain:
             error.in_link = True
             raise
         return report
+
+    def _second_object(self, words: list[str], unit: Path) -> Path:
+        compiled, depfile = unit.with_name("second.o"), unit.with_name("second.d")
+        self._make(compiled, [*self.compiling_flags, *words, "-MF", depfile, "-c", unit])
+        file = ObjectFile(compiled)
+        file.add_suffix({x.name for x in file.symbols if x.section and not x.is_local}, ".second")
+        file.save()
+        return compiled
 
     def _make(self, output: Path, arguments: Sequence[str | Path]) -> str:
         """Run the compiler, and return what it printed. A user's flag may stop it early."""
@@ -130,13 +149,11 @@ class Toolchain:
         return alias
 
 
-def files_read(
-    depfiles: Sequence[Path], sources: Sequence[Path], began_ns: int
-) -> list[Path] | None:
-    """Return `Batch.read`, from the lists that a compiler wrote into one scratch folder."""
-    if not depfiles or not all(each.exists() for each in depfiles):
+def files_read(folder: str, sources: Sequence[Path], began_ns: int) -> list[Path] | None:
+    """Return `Batch.read`, from the lists that a compiler wrote into a scratch folder."""
+    if not (depfiles := sorted(Path(folder).glob("*.d"))):
         return None
-    own, scratch = {x.parent.resolve() / x.name for x in sources}, depfiles[0].parent.resolve()
+    own, scratch = {x.parent.resolve() / x.name for x in sources}, Path(folder).resolve()
     listed = dict.fromkeys(file for each in depfiles for file in read_depfile(each))
     files = [x for x in listed if x not in own and not x.is_relative_to(scratch)]
     # A compiler's own temporary files are gone by now.

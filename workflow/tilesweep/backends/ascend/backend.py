@@ -1,6 +1,7 @@
 """The Ascend backend: it picks the device and the toolchains, and gives the cost model."""
 
 import functools
+import sys
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -130,21 +131,27 @@ class _Toolchains:
         if library is None:
             if cann and cann.version < (oldest := npu.OLDEST_CANN_FOR_ASCENDC):
                 return f"its AscendC needs CANN {spell(oldest)}, and you have {cann.release}"
-            return self._toolchain(None, None, False)
+            return self._toolchain(None, None, family.mixed)
         checkout = find_checkout(library, self._settings)
         if checkout is None:
             return how_to_name(library)
         if reason := why_unsupported(library, checkout, cann) or lacking_header(family, checkout):
             return reason
-        return self._toolchain(library, checkout, family.mixed and cann is not None)
+        return self._toolchain(library, checkout, family.mixed)
 
     def _make_toolchain(
         self, library: Library | None, checkout: Path | None, mixed: bool
     ) -> Toolchain | str:
         if self._cann:
             return npu.kernel_toolchain(self._cann, self._chip, library, checkout, mixed=mixed)
-        if not library or not library.needs_clang or self._host.is_clang:
-            return emulator.kernel_toolchain(self._host, self._chip, library, checkout)
-        if clang := find_clang():
-            return emulator.kernel_toolchain(clang, self._chip, library, checkout)
-        return f"install clang++, which {library.name} needs on the emulator"
+        compiler = self._host
+        if library and library.needs_clang and not compiler.is_clang:
+            if not (clang := find_clang()):
+                return f"install clang++, which {library.name} needs on the emulator"
+            compiler = clang
+        plain = emulator.kernel_toolchain(compiler, self._chip, library, checkout)
+        return (
+            emulator.for_both_cores(plain, self._chip)
+            if mixed and sys.platform == "linux"
+            else plain
+        )

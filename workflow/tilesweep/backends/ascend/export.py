@@ -27,6 +27,7 @@ class Unit:
     family: str
     kernels: list[str]
     uses_catlass: bool
+    mixed: bool
     emulator_flags: tuple[str, ...]
     current: npu.Recipe
     older: npu.Recipe
@@ -53,6 +54,8 @@ class AscendExport:
             "host_flags": _HOST_FLAGS,
             "has_emulator": has_emulator,
             "emulator_linking": ("-shared", "-pthread", *for_emulator.linking(())),
+            "cube_flags": emulator.core_flags(self.chip.core_version, vector=False),
+            "vector_flags": emulator.core_flags(self.chip.core_version, vector=True),
             "uses_catlass": any(unit.uses_catlass for unit in units),
             "catlass": CATLASS,
             "current_release": [x for x in RELEASES[CATLASS.name] if not x.older_style][-1],
@@ -92,6 +95,7 @@ def _units_of(
                 family,
                 [each.kernel.name for each in own],
                 library is not None,
+                mixed,
                 for_emulator.compiling([*_HOST_FLAGS, *emulator.kernel_flags(chip, library)]),
                 _recipe(chip, library, for_npu, older_style=False, mixed=mixed),
                 _recipe(chip, library, for_npu, older_style=True, mixed=mixed),

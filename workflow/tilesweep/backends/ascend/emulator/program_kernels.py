@@ -11,9 +11,9 @@ from collections.abc import Iterable, Sequence
 from enum import Enum
 from pathlib import Path
 
-from tilesweep.backends.ascend.emulator.elf import CallGraph, Definition, ObjectFile
 from tilesweep.backends.ascend.toolchain.emulator import INCLUDE
 from tilesweep.toolchain.compiler import CompileError
+from tilesweep.toolchain.elf import CallGraph, Definition, ObjectFile
 
 # Mangled names, from emulator/program.h, emulator/launch.h and the runtime's headers.
 _LAUNCH = "_ZN3emu9RunKernelI"

@@ -29,11 +29,19 @@ from tilesweep.families.catlass.common import CATLASS
 from tilesweep.families.family import BuildCost
 from tilesweep.hardware.chip import Chip
 from tilesweep.store.cache import Cache
+from tilesweep.toolchain import elf
 from tilesweep.toolchain.compiler import CompileError, Compiler, find_clang
 from tilesweep.toolchain.toolchain import Batch, Toolchain, files_read
 
 _COST = BuildCost(kernel_s=4, headers_s=0, batch=1, memory_mb=1536)
-_BUILDER = ("elf", "program_errors", "program_kernels", "program_syntax", "program_toolchain")
+# The code that decides what a source is built into.
+_BUILDER = (
+    Path(elf.__file__),
+    *(
+        Path(__file__).with_stem(f"program_{name}")
+        for name in ("errors", "kernels", "syntax", "toolchain")
+    ),
+)
 
 # A section for each function gives the call graph, and fixed addresses give a stack's lines.
 _FLAGS = (
@@ -43,7 +51,6 @@ _FLAGS = (
 )
 _CLANG_FLAGS = ("-fdelayed-template-parsing", "-fno-spell-checking", "-Wno-c++11-narrowing")
 _LINKING = ("-pthread", "-no-pie", "-Wl,--gc-sections", "-Wl,-rpath,$ORIGIN")
-_FOR_THE_LINKER = ("-l", "-L", "-Wl,")
 _FOR_THE_HOST = "-O1"
 
 _LINE_MARKER = re.compile(r'^(# \d+ ")(.*)("[ \d]*)$', re.MULTILINE)
@@ -73,12 +80,12 @@ class ProgramToolchain(Toolchain):
                 objects = self._compile_builds([source, *self.more_sources], scratch)
                 (table := scratch / "kernels.cpp").write_text(join_builds(objects))
                 inputs = [table, *(each for own in objects.values() for each in own), *link]
-                linking = [flag for flag in self.flags if flag.startswith(_FOR_THE_LINKER)]
+                linking = [flag for flag in self.flags if flag not in self.compiling_flags]
                 report = self._make(executable, [*inputs, *_LINKING, *linking])
             except CompileError as error:
-                error.read = files_read(sorted(scratch.glob("*.d")), sources, began)
+                error.read = files_read(folder, sources, began)
                 raise in_one_line(error) from None
-            read = files_read(sorted(scratch.glob("*.d")), sources, began)
+            read = files_read(folder, sources, began)
             return Batch(cache.add_library(executable), report, read)
 
     def _compile_builds(self, sources: list[Path], scratch: Path) -> dict[CoreKind, list[Path]]:
@@ -106,7 +113,10 @@ class ProgramToolchain(Toolchain):
     def _translate(self, kind: CoreKind, source: Path, unit: Path) -> set[str | None]:
         """Write a source as plain C++, and return the cores that its kernels declare."""
         folders = [*self.users_dirs, *(folder for _, folder in self.library_dirs)]
-        words = [*self._compiling, *core_flags(self.core_version, vector=kind is CoreKind.VECTOR)]
+        words = [
+            *self.compiling_flags,
+            *core_flags(self.core_version, vector=kind is CoreKind.VECTOR),
+        ]
         words += ["-MD", "-MT", "program", "-MF", str(unit.with_suffix(".d"))]
         words += [f"-I{folder}" for folder in folders]
         if source not in self.more_sources:
@@ -132,12 +142,8 @@ class ProgramToolchain(Toolchain):
         return name
 
     def _compile_unit(self, unit: Path, level: str) -> None:
-        flags = [flag for flag in self._compiling if not flag.startswith(("-D", "-U", "-I"))]
+        flags = [flag for flag in self.compiling_flags if not flag.startswith(("-D", "-U", "-I"))]
         self._make(unit.with_suffix(".o"), [level, *flags, "-c", unit])
-
-    @property
-    def _compiling(self) -> list[str]:
-        return [flag for flag in self.flags if not flag.startswith(_FOR_THE_LINKER)]
 
 
 def program_toolchain(
@@ -158,7 +164,7 @@ def program_toolchain(
     flags += [f"-D{define}" for define in settings.defines or ()]
     headers = digest(
         [tree_digest(folder) for folder in library_dirs.values()],
-        [file_digest(Path(__file__).with_stem(name)) for name in _BUILDER],
+        [file_digest(module) for module in _BUILDER],
         [program.name, len(users_dirs), *((x.name, file_digest(x)) for x in others)],
     )
     parents = [*program.parents, *[program.parents[-1]] * _PARENT_FOLDERS][: 1 + _PARENT_FOLDERS]

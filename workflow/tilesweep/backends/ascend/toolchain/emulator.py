@@ -4,6 +4,7 @@ import sys
 import tempfile
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 from tilesweep.core.digest import digest, tree_digest
@@ -50,6 +51,12 @@ def core_flags(core_version: int, *, vector: bool) -> list[str]:
     return [f"-D{macro}" for macro in (*macros, *(["__DAV_C310__"] if core == 310 else []))]
 
 
+def for_both_cores(toolchain: Toolchain, chip: Chip) -> Toolchain:
+    """Return a toolchain that builds a mixed kernel once for each kind of core."""
+    cube, vector = (tuple(core_flags(chip.core_version, vector=each)) for each in (False, True))
+    return replace(toolchain, twice=(cube, vector))
+
+
 def build_runtime(compiler: Compiler, cache: Cache) -> WorkerLibraries:
     emulator = Toolchain.create(compiler, ["-O2", "-pthread", _SONAME], [INCLUDE, _RUNTIME])
     device = Toolchain.create(compiler, ["-O2"], [INCLUDE])
@@ -69,7 +76,7 @@ def _build(
 ) -> str:
     """Build a library from a translation unit for each CPU, and return its digest."""
     count, compiler = min(usable_cores(), len(sources), _MOST_UNITS), toolchain.compiler
-    flags = [flag for flag in toolchain.flags if not flag.startswith(("-Wl,", "-shared"))]
+    flags = toolchain.compiling_flags
     flags += [f"-I{folder}" for folder in (*toolchain.include_dirs, NATIVE)]
     with tempfile.TemporaryDirectory(prefix="tilesweep-") as scratch:
 

@@ -14,10 +14,13 @@
 #include "ascendc/sync.h"
 #include "ascendc/tensor.h"
 #include "ascendc/vector.h"
-#include "emulator/launch.h"
+#include "emulator/mixed_launch.h"
 
 // Takes the place of entry<<<blocks, nullptr, stream>>>(...). The emulator has one stream.
 #define TILESWEEP_LAUNCH(entry, blocks, stream, ...) \
   ::emu::LaunchOnEachCore({uint32_t(blocks), 1, 0}, [&] { entry(__VA_ARGS__); })
-#define TILESWEEP_LAUNCH_MIXED(entry, blocks, stream, ...) \
-  ::emu::LaunchOnEachCore({uint32_t(blocks), 1, 2}, [&] { entry(__VA_ARGS__); })
+#define TILESWEEP_LAUNCH_MIXED(entry, blocks, stream, ...)                         \
+  do {                                                                             \
+    struct ThisLaunch {};                                                          \
+    ::emu::LaunchMixed<ThisLaunch>(uint32_t(blocks), [&] { entry(__VA_ARGS__); }); \
+  } while (false)

@@ -7,6 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from tilesweep.toolchain.compiler import CompileError
+
+_MAGIC = b"\x7fELF\x02\x01"
 _SECTION, _SYMBOL = struct.Struct("<IIQQQQIIQQ"), struct.Struct("<IBBHQQ")
 _RELOCATION_SYMBOL = struct.Struct("<12xI8x")
 _SYMBOL_TABLE, _RELOCATIONS, _GROUP, _WIDE_INDICES = 2, 4, 17, 18
@@ -41,6 +44,10 @@ class ObjectFile:
 
     def __init__(self, path: Path) -> None:
         self.path, self._data = path, bytearray(path.read_bytes())
+        if not self._data.startswith(_MAGIC):
+            raise CompileError(
+                "error: the compiler wrote no 64-bit ELF object, as with -flto", cacheable=True
+            )
         (self._headers_at,) = struct.unpack_from("<Q", self._data, 40)
         (count,) = struct.unpack_from("<H", self._data, 60)
         count = count or _Section(*_SECTION.unpack_from(self._data, self._headers_at)).size
