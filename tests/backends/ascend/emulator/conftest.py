@@ -39,8 +39,7 @@ MmadParams Sizes(int m, int n, int k, bool init = true, int unit = 0) {
   return {uint16_t(m), uint16_t(n), uint16_t(k), uint8_t(unit), false, init};
 }
 FixpipeParamsV220 Store(int m, int n, QuantMode_t cast = NoQuant, int unit = 0) {
-  return {{uint16_t(n), uint16_t(m), uint16_t((m + 15) / 16 * 16), uint32_t(n), cast,
-           uint8_t(unit)}};
+  return FixpipeParamsV220(n, m, (m + 15) / 16 * 16, n, false, cast, 0, 1, 0, 0, unit);
 }
 #define AS(type, tensor) (tensor).ReinterpretCast<type>()
 #define ALL PipeBarrier<PIPE_ALL>()

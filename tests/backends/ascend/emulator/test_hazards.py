@@ -144,8 +144,8 @@ def test_reading_back_from_global_memory_needs_a_flag(emulator):
 def test_what_is_not_emulated_is_loud(emulator):
     bias = "auto p = Sizes(16, 16, 16); p.cmatrixSource = true; Mmad(l0c, l0a, l0b, p);"
     assert "not emulated at test.cpp" in emulator.report(bias, Status.DEVICE_FAULT)
-    with pytest.raises(AssertionError, match="Sqrt"):
-        emulator.run("Sqrt(l0c, l0c, 8);")
+    with pytest.raises(AssertionError, match="MmadWithSparse"):
+        emulator.run("MmadWithSparse(l0c, l0a, l0b, Sizes(16, 16, 16));")
 
 
 def test_the_device_is_usable_after_a_fault_in_a_long_kernel(emulator):

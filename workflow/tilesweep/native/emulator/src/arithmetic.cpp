@@ -91,6 +91,37 @@ void GatherB(const Mmad& mmad, const uint8_t* b, Decode decode, float* dst) {
   }
 }
 
+// Returns 4-bit operands as the same matrices of int8, in which each fractal has become two.
+const uint8_t* WidenA(const Mmad& narrow, const Mmad& wide, const uint8_t* a) {
+  static std::vector<uint8_t> widened;
+  const LayoutOfA from(narrow), to(wide);
+  widened.resize(to.bytes);
+  for (uint64_t row = 0; row < narrow.m; ++row) {
+    const auto block = [&](const LayoutOfA& layout, uint64_t fractal) {
+      return row / kSide * layout.row_fractal_stride + row % kSide * kBlockBytes +
+             fractal * layout.k_fractal_stride;
+    };
+    for (uint64_t k = 0; k < narrow.k; ++k) {
+      widened[block(to, k / 32) + k % 32] =
+          LoadInteger(Element::kInt4, a + block(from, k / 64), k % 64);
+    }
+  }
+  return widened.data();
+}
+
+const uint8_t* WidenB(const Mmad& wide, const uint8_t* b) {
+  static std::vector<uint8_t> widened;
+  const uint64_t columns = Fractals(wide.n) * kSide;
+  widened.resize(KFractals(wide) * columns * kBlockBytes);
+  for (uint64_t n = 0; n < columns; ++n) {
+    for (uint64_t k = 0; k < wide.k; ++k) {
+      widened[(k / 32 * columns + n) * kBlockBytes + k % 32] =
+          LoadInteger(Element::kInt4, b + (k / 64 * columns + n) * kBlockBytes, k % 64);
+    }
+  }
+  return widened.data();
+}
+
 }  // namespace
 
 LayoutOfA::LayoutOfA(const Mmad& mmad) {
@@ -108,6 +139,11 @@ LayoutOfA::LayoutOfA(const Mmad& mmad) {
 }
 
 void Multiply(const Mmad& mmad, uint8_t* c, const uint8_t* a, const uint8_t* b) {
+  if (mmad.input == Element::kInt4) {
+    Mmad wide = mmad;
+    wide.input = Element::kInt8;
+    return Multiply(wide, c, WidenA(mmad, wide, a), WidenB(wide, b));
+  }
   const uint64_t n_fractals = Fractals(mmad.n), rows = Fractals(mmad.m) * kSide;
   const uint64_t depth = KFractals(mmad) * kBlockBytes / BytesOf(mmad.input);
   static std::vector<float> a_rows, b_panel;

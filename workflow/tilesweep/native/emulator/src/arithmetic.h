@@ -18,7 +18,7 @@ struct LayoutOfA {
 };
 
 constexpr uint64_t KFractals(const Mmad& mmad) {
-  return (mmad.k * BytesOf(mmad.input) + kBlockBytes - 1) / kBlockBytes;
+  return (mmad.k * BitsOf(mmad.input) + 8 * kBlockBytes - 1) / (8 * kBlockBytes);
 }
 
 // c += a x b, or c = a x b, with b in the nZ layout and c in zN.

@@ -131,6 +131,7 @@ void Core::CheckFinished() const {
   if (!Finished()) throw Deadlock();
   queues.CheckAllReturned();
   pairing_.Check();
+  mutex_pairing.Check();
   if (registers.atomic.kind != Atomic::kNone) {
     throw Hazard("misuse at ", registers.atomic.site, ": the kernel ends with ",
                  ModeOfStore(registers.atomic.kind), " on, which would reach the next kernel");
@@ -188,6 +189,10 @@ std::optional<double> Core::StartOf(const Kind& operation, Pipe pipe) {
     const CrossCoreFlags::Signal* signal = uncore_.flags.Raised(id, operation);
     if (!signal) return std::nullopt;
     return std::max(start, signal->cycle);
+  } else if constexpr (std::is_same_v<Kind, LockMutex>) {
+    const Mutex& mutex = mutexes_[operation.id];
+    if (mutex.unlocks < operation.turn) return std::nullopt;
+    return mutex.holder == pipe ? start : std::max(start, mutex.last.cycle);
   } else if constexpr (kHasUnitFlag<Kind>) {
     UnitFlags::Handover after;
     if (operation.unit_flag >= kUnitFlagOn && !unit_flags_.Ready(operation, after)) {
@@ -219,20 +224,38 @@ bool Core::RunNext(Pipe pipe, bool transfer_due) {
 }
 
 // The flag rises once the pipe's earlier work is done, but the pipe itself doesn't wait for that.
-void Core::Run(const SetFlag& set, Pipe pipe, Site, double start) {
+Core::Signal Core::SignalFrom(Pipe pipe, double start) const {
   const PipeState& state = pipes_[Index(pipe)];
   Signal signal{state.known, state.remote, std::max(start, state.done)};
   signal.known[Index(pipe)] = state.ticks;
-  signals_[Index(set.flag)].push_back(signal);
+  return signal;
+}
+
+void Core::Receive(const Signal& signal, Pipe pipe, double start) {
+  PipeState& state = pipes_[Index(pipe)];
+  Learn(state.known, signal.known);
+  Learn(state.remote, signal.remote);
+  state.free = start;
+}
+
+void Core::Run(const SetFlag& set, Pipe pipe, Site, double start) {
+  signals_[Index(set.flag)].push_back(SignalFrom(pipe, start));
 }
 
 void Core::Run(const WaitFlag& wait, Pipe pipe, Site, double start) {
-  PipeState& state = pipes_[Index(pipe)];
   std::vector<Signal>& signals = signals_[Index(wait.flag)];
-  Learn(state.known, signals.front().known);
-  Learn(state.remote, signals.front().remote);
+  Receive(signals.front(), pipe, start);
   signals.erase(signals.begin());
-  state.free = start;
+}
+
+// A pipe that had the mutex last is not held, and learns nothing.
+void Core::Run(const LockMutex& lock, Pipe pipe, Site, double start) {
+  if (mutexes_[lock.id].holder != pipe) Receive(mutexes_[lock.id].last, pipe, start);
+}
+
+void Core::Run(const UnlockMutex& unlock, Pipe pipe, Site, double start) {
+  Mutex& mutex = mutexes_[unlock.id];
+  mutex = {mutex.unlocks + 1, pipe, SignalFrom(pipe, start)};
 }
 
 void Core::Run(const Barrier&, Pipe pipe, Site, double start) {
@@ -323,6 +346,8 @@ Fault Core::Deadlock() const {
       } else {
         waits << " for cross-core flag " << int{others->id};
       }
+    } else if (const auto* lock = std::get_if<LockMutex>(&operation)) {
+      waits << " for mutex " << int{lock->id};
     } else {
       waits << " for a unit flag";
     }

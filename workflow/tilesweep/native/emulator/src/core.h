@@ -16,6 +16,7 @@
 #include "data_path.h"
 #include "flag_pairing.h"
 #include "launch.h"
+#include "mutex_pairing.h"
 #include "queue.h"
 #include "sampler.h"
 #include "timing.h"
@@ -23,16 +24,17 @@
 
 namespace emu {
 
-using Operation = std::variant<SetFlag, WaitFlag, Barrier, SetCrossCoreFlag, WaitCrossCoreFlag,
-                               CopyNd2Nz, CopyIn, CopyOut, CopyLocal, FillLocal, LoadFractals,
-                               LoadBias, Mmad, Fixpipe, VectorInstruction>;
+using Operation =
+    std::variant<SetFlag, WaitFlag, Barrier, LockMutex, UnlockMutex, SetCrossCoreFlag,
+                 WaitCrossCoreFlag, CopyNd2Nz, CopyIn, CopyOut, CopyLocal, FillLocal, LoadFractals,
+                 LoadWindows, LoadBias, Mmad, Fixpipe, VectorInstruction>;
 
 template <class Kind, class... Kinds>
 constexpr bool kIsOneOf = (std::is_same_v<Kind, Kinds> || ...);
 
 template <class Kind>
-constexpr bool kMovesData =
-    !kIsOneOf<Kind, SetFlag, WaitFlag, Barrier, SetCrossCoreFlag, WaitCrossCoreFlag>;
+constexpr bool kMovesData = !kIsOneOf<Kind, SetFlag, WaitFlag, Barrier, LockMutex, UnlockMutex,
+                                      SetCrossCoreFlag, WaitCrossCoreFlag>;
 
 // What all cores of a launch share.
 struct Uncore {
@@ -84,6 +86,7 @@ class Core {
   const Grid grid;
   Registers registers;
   BufferQueues queues;
+  MutexPairing mutex_pairing;
 
  private:
   struct Instruction {
@@ -113,6 +116,12 @@ class Core {
     double cycle;
   };
 
+  struct Mutex {
+    uint32_t unlocks = 0;
+    std::optional<Pipe> holder;  // The last.
+    Signal last{};
+  };
+
   // What operator() has handed to the kernel, which may have written to it since.
   struct Reference {
     GlobalElement element;
@@ -138,9 +147,14 @@ class Core {
   std::optional<double> StartOf(const Kind& operation, Pipe pipe);
   // Returns false if the pipe is blocked, or if its next instruction is a transfer that isn't due.
   bool RunNext(Pipe pipe, bool transfer_due);
+  // What a flag that this pipe sets at `start` says, and what waiting for one does.
+  Signal SignalFrom(Pipe pipe, double start) const;
+  void Receive(const Signal& signal, Pipe pipe, double start);
   void Run(const SetFlag& set, Pipe pipe, Site site, double start);
   void Run(const WaitFlag& wait, Pipe pipe, Site site, double start);
   void Run(const Barrier& barrier, Pipe pipe, Site site, double start);
+  void Run(const LockMutex& lock, Pipe pipe, Site site, double start);
+  void Run(const UnlockMutex& unlock, Pipe pipe, Site site, double start);
   void Run(const SetCrossCoreFlag& set, Pipe pipe, Site site, double start);
   void Run(const WaitCrossCoreFlag& wait, Pipe pipe, Site site, double start);
   template <class Data>
@@ -169,6 +183,7 @@ class Core {
   FlagPairing pairing_;
   std::array<PipeState, kPipeCount> pipes_;
   std::array<std::vector<Signal>, kFlagCount> signals_;
+  std::array<Mutex, kMutexes> mutexes_;
   Pipe next_transfer_ = Pipe::kMte2;
   Site last_unit_flip_{};
   size_t queued_ = 0;

@@ -19,6 +19,7 @@ class DataPath {
  public:
   DataPath(const Chip& chip, GlobalMemory& memory, uint8_t fill)
       : memory_(memory),
+        shifts_sums_(chip.core_version != 3510),
         l1_(Buffer::kL1, chip.l1_bytes, kBlockBytes, fill),
         l0a_(Buffer::kL0A, chip.l0a_bytes, kFractalBytes, fill),
         l0b_(Buffer::kL0B, chip.l0b_bytes, kFractalBytes, fill),
@@ -37,10 +38,13 @@ class DataPath {
   void Run(const CopyOut& copy, const Actor& actor);
   void Run(const CopyLocal& copy, const Actor& actor);
   void Run(const FillLocal& fill, const Actor& actor);
+
+  // In fixpipe.cpp.
   void Run(const Fixpipe& fixpipe, const Actor& actor);
 
   // In cube_unit.cpp.
   void Run(const LoadFractals& load, const Actor& actor);
+  void Run(const LoadWindows& load, const Actor& actor);
   void Run(const LoadBias& load, const Actor& actor);
   void Run(const Mmad& mmad, const Actor& actor);
 
@@ -49,6 +53,13 @@ class DataPath {
   }
 
  private:
+  // Fills a grid in L0A or L0B. `source` returns a fractal, from its square and its place in that.
+  template <class Source>
+  void LoadGrid(const LoadFractals& load, const Actor& actor, Source source);
+  // Returns where `count` elements of a row go, which are adjacent there.
+  uint8_t* Target(const Fixpipe& fixpipe, const Actor& actor, uint64_t row, uint64_t column,
+                  uint64_t count);
+
   // L0A or L0B if `dst` is there, and else the core's main buffer.
   LocalBuffer& Destination(const Local& dst, CoreId core) {
     if (core.lane == 0 && dst.buffer == Buffer::kL0A) return l0a_;
@@ -57,6 +68,7 @@ class DataPath {
   }
 
   GlobalMemory& memory_;
+  bool shifts_sums_;  // Whether a scale of Fixpipe's can ask for that.
   LocalBuffer l1_, l0a_, l0b_, l0c_, bias_table_, scales_, ubs_[2];
 };
 

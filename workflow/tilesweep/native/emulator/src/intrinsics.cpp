@@ -48,6 +48,21 @@ void Issue(const Barrier& barrier, Site site) {
   if (Core::Current().Has(barrier.pipe)) Core::Current().Issue(barrier.pipe, barrier, site);
 }
 
+void Issue(const LockMutex& lock, Site site) {
+  Core& core = Core::Current();
+  if (!core.Has(lock.pipe)) return;
+  LockMutex numbered = lock;
+  core.Attempt([&] { numbered.turn = core.mutex_pairing.Lock(lock, site); });
+  core.Issue(lock.pipe, numbered, site);
+}
+
+void Issue(const UnlockMutex& unlock, Site site) {
+  Core& core = Core::Current();
+  if (!core.Has(unlock.pipe)) return;
+  core.Attempt([&] { core.mutex_pairing.Unlock(unlock, site); });
+  core.Issue(unlock.pipe, unlock, site);
+}
+
 void Issue(const SetCrossCoreFlag& set, Site site) { IssueOn(set.pipe, set, site); }
 
 void Issue(const WaitCrossCoreFlag& wait, Site site) { IssueOn(wait.pipe, wait, site); }
@@ -84,6 +99,10 @@ void Issue(const LoadFractals& load, Site site) {
   if (load.outer && load.inner) IssueOn(Pipe::kMte1, load, site);
 }
 
+void Issue(const LoadWindows& load, Site site) {
+  if (load.grid.outer && load.grid.inner) IssueOn(Pipe::kMte1, load, site);
+}
+
 void Issue(const LoadBias& load, Site site) {
   if (load.count) IssueOn(Pipe::kMte1, load, site);
 }
@@ -96,7 +115,11 @@ void Issue(const Mmad& mmad, Site site) {
 void Issue(const Fixpipe& fixpipe, Site site) {
   CheckUnitFlag(fixpipe.unit_flag, site);
   Fixpipe store = fixpipe;
-  store.atomic = AtomicFor(fixpipe.output, site);
+  if (!StaysOnChip(store)) store.atomic = AtomicFor(fixpipe.output, site);
+  const uint32_t needed = store.share == Fixpipe::Share::kFirst ? 1 : 2;
+  if (store.local_dst.buffer == Buffer::kUb && CurrentGrid().vector_cores < needed) {
+    Misuse("Fixpipe writes to the UB of a vector core that the launch doesn't have", site);
+  }
   if (store.rows && store.columns) IssueOn(Pipe::kFix, store, site);
 }
 

@@ -24,7 +24,13 @@ class Sampler {
   }
   bool Computes(const CopyIn& copy, Site site) { return Load(GlobalRows(copy), site); }
   bool Computes(const CopyOut& copy, Site site) { return Store(GlobalRows(copy), site); }
-  bool Computes(const Fixpipe& fixpipe, Site site) { return Store(GlobalRows(fixpipe), site); }
+  bool Computes(const Fixpipe& fixpipe, Site site) {
+    if (!StaysOnChip(fixpipe)) return Store(GlobalRows(fixpipe), site);
+    return fixpipe.local_dst.buffer == Buffer::kUb ? HandOver(site) : computing_;
+  }
+  bool Computes(const CopyLocal& copy, Site site) {
+    return copy.dst.buffer == Buffer::kL1 ? HandOver(site) : computing_;
+  }
   template <class Local>
   bool Computes(const Local&, Site) {
     return computing_;
@@ -37,6 +43,12 @@ class Sampler {
   bool Store(const Rows& rows, Site site) {
     if (!computing_) memory_.LeaveNotComputed(site, rows);
     return computing_;
+  }
+  // Another core's buffer has no marks.
+  bool HandOver(Site site) const {
+    if (computing_) return true;
+    throw MakeFault(ACL_ERROR_RT_FEATURE_NOT_SUPPORT, "not emulated at ", site,
+                    ": a copy into another core's buffer, in a launch that computes only a sample");
   }
 
   GlobalMemory& memory_;

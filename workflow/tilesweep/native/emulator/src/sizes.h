@@ -25,13 +25,26 @@ inline Rows GlobalRows(const CopyOut& copy) {
   return {copy.dst, copy.rows, copy.row_bytes, copy.dst_stride};
 }
 
+constexpr bool StaysOnChip(const Fixpipe& fixpipe) {
+  return fixpipe.local_dst.buffer != Buffer::kOther;
+}
+
 inline Rows GlobalRows(const Fixpipe& fixpipe) {
-  return {fixpipe.dst, fixpipe.rows, fixpipe.columns * BytesOf(fixpipe.output),
-          fixpipe.dst_row_stride};
+  const uint64_t width = BytesOf(fixpipe.output), strip = fixpipe.strip_columns;
+  switch (fixpipe.layout) {
+    case Fixpipe::Layout::kRowMajor:
+      return {fixpipe.dst, fixpipe.rows, fixpipe.columns * width, fixpipe.dst_stride};
+    case Fixpipe::Layout::kColumnMajor:
+      return {fixpipe.dst, fixpipe.columns, fixpipe.rows * width, fixpipe.dst_stride};
+    default:
+      return {fixpipe.dst, fixpipe.columns / strip, fixpipe.rows * strip * width,
+              fixpipe.dst_stride};
+  }
 }
 
 constexpr uint64_t FractalsPerSquare(const LoadFractals& load) {
-  return load.transposed_bytes == 1 || load.transposed_bytes == 4 ? 2 : 1;
+  const uint8_t bits = load.transposed_bits;
+  return bits == 4 ? 4 : bits == 8 || bits == 32 ? 2 : 1;
 }
 
 constexpr uint64_t BytesOf(const LoadFractals& load) {

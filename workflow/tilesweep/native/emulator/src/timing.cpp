@@ -29,10 +29,14 @@ Timing InstructionClock::Time(const CopyOut& copy, Site site, double start) {
 }
 
 Timing InstructionClock::Time(const Fixpipe& fixpipe, Site site, double start) {
+  const double cycles =
+      fixpipe.rows * Fractals(fixpipe.columns) * kSide / chip_.fixpipe_elements_per_cycle;
+  if (StaysOnChip(fixpipe)) {
+    const double end = start + chip_.instruction_cycles + cycles;
+    return {end, end};
+  }
   const Extent extent = memory_.Locate(site, Mode::kWrite, GlobalRows(fixpipe));
-  const double elements = fixpipe.rows * Fractals(fixpipe.columns) * kSide;
-  return memory_clock_.Write(extent, start, elements / chip_.fixpipe_elements_per_cycle,
-                             fixpipe.atomic != Atomic::kNone);
+  return memory_clock_.Write(extent, start, cycles, fixpipe.atomic != Atomic::kNone);
 }
 
 // Within UB it is a vector instruction. Other rates are not published, and are taken to be that
@@ -66,7 +70,8 @@ Timing InstructionClock::Time(const LoadBias& load, Site, double start) const {
 }
 
 Timing InstructionClock::Time(const Mmad& mmad, Site, double start) const {
-  const uint64_t bytes = BytesOf(mmad.input);
+  // A fractal of int4 takes as long as one of int8.
+  const uint64_t bytes = std::max<uint64_t>(BytesOf(mmad.input), 1);
   const double rate = bytes == 1   ? chip_.int8_macs_per_cycle
                       : bytes == 2 ? chip_.fp16_macs_per_cycle
                                    : chip_.fp32_macs_per_cycle;

@@ -24,6 +24,9 @@ class InstructionClock {
   Timing Time(const CopyLocal& copy, Site, double start) const;
   Timing Time(const FillLocal& fill, Site, double start) const;
   Timing Time(const LoadFractals& load, Site, double start) const;
+  Timing Time(const LoadWindows& load, Site site, double start) const {
+    return Time(load.grid, site, start);
+  }
   Timing Time(const LoadBias& load, Site, double start) const;
   Timing Time(const Mmad& mmad, Site, double start) const;
   Timing Time(const VectorInstruction& instruction, Site, double start) const;

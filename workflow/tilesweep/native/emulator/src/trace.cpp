@@ -30,7 +30,7 @@ void Trace::Describe(const FillLocal& fill, Site site) {
 }
 
 void Trace::Describe(const Fixpipe& fixpipe, Site site) {
-  DescribeRows("Fixpipe", site, fixpipe.rows, GlobalRows(fixpipe).bytes);
+  DescribeRows("Fixpipe", site, GlobalRows(fixpipe).count, GlobalRows(fixpipe).bytes);
 }
 
 void Trace::Describe(const LoadFractals& load, Site site) {

@@ -40,6 +40,7 @@ class Trace {
   void Describe(const FillLocal& fill, Site site);
   void Describe(const Fixpipe& fixpipe, Site site);
   void Describe(const LoadFractals& load, Site site);
+  void Describe(const LoadWindows& load, Site site) { Describe(load.grid, site); }
   void Describe(const LoadBias& load, Site site);
   void Describe(const Mmad& mmad, Site site);
   void Describe(const VectorInstruction& instruction, Site site);

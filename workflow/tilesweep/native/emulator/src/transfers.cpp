@@ -142,35 +142,4 @@ void DataPath::Run(const FillLocal& fill, const Actor& actor) {
   }
 }
 
-void DataPath::Run(const Fixpipe& fixpipe, const Actor& actor) {
-  constexpr uint64_t kRowBytes = kSide * sizeof(float);
-  CheckAligned(actor, fixpipe.src, kRowBytes);
-  const uint64_t element_bytes = BytesOf(fixpipe.output);
-  const Rows rows = GlobalRows(fixpipe);
-  if (rows.count > 1 && rows.stride < rows.bytes) {
-    throw Hazard("misuse at ", actor.site, ": Fixpipe's rows overlap, as dstStride is below nSize");
-  }
-  memory_.Access(actor, ModeOfStore(fixpipe.atomic), rows);
-  memory_.NoteStored(fixpipe.dst, fixpipe.output);
-  const bool keep_marks = fixpipe.atomic != Atomic::kNone && !memory_.IsComputed(actor.site, rows);
-  for (uint64_t column = 0; column < fixpipe.columns; column += kSide) {
-    const uint8_t* src =
-        l0c_.Access(actor, Mode::kRead, fixpipe.src, column / kSide * fixpipe.src_column_stride,
-                    fixpipe.rows * kRowBytes);
-    for (uint64_t row = 0; row < fixpipe.rows; ++row) {
-      float values[kSide];
-      std::memcpy(values, src + row * kRowBytes, kRowBytes);
-      if (fixpipe.relu) {
-        for (float& value : values) value = std::max(value, 0.0f);
-      }
-      const uint64_t count = std::min(kSide, fixpipe.columns - column);
-      auto* dst = static_cast<uint8_t*>(fixpipe.dst) + row * rows.stride + column * element_bytes;
-      uint8_t addends[kRowBytes];
-      StoreAs(fixpipe.output, values, count, addends);
-      StoreElements(fixpipe.atomic, fixpipe.output, addends, count * element_bytes, dst,
-                    keep_marks);
-    }
-  }
-}
-
 }  // namespace emu

@@ -99,6 +99,28 @@ void PipeBarrier(emu::Site site = emu::Site::Here()) {
   }
 }
 
+#if __NPU_ARCH__ == 3510
+
+using MutexID = uint8_t;
+
+namespace Mutex {
+
+template <pipe_t kPipe>
+void Lock(MutexID id, emu::Site site = emu::Site::Here()) {
+  static_assert(kPipe != PIPE_ALL, "A mutex is for one pipe");
+  emu::Issue(emu::LockMutex{static_cast<emu::Pipe>(kPipe), id}, site);
+}
+
+template <pipe_t kPipe>
+void Unlock(MutexID id, emu::Site site = emu::Site::Here()) {
+  static_assert(kPipe != PIPE_ALL, "A mutex is for one pipe");
+  emu::Issue(emu::UnlockMutex{static_cast<emu::Pipe>(kPipe), id}, site);
+}
+
+}  // namespace Mutex
+
+#endif
+
 }  // namespace AscendC
 
 // The NPU compiler's own names for these.

@@ -56,6 +56,18 @@ struct Barrier {
   Pipe pipe;
 };
 
+// The 950's mutexes, which pipes get in the order in which the kernel asks.
+struct LockMutex {
+  Pipe pipe;
+  uint8_t id;
+  uint32_t turn = 0;  // How many locks come before it. The runtime sets it.
+};
+
+struct UnlockMutex {
+  Pipe pipe;
+  uint8_t id;
+};
+
 // The modes are AscendC's, and kSoftwareBarrier, which joins the first `cores` vector cores.
 constexpr uint8_t kPairMode = 4, kSoftwareBarrier = 5;
 
@@ -121,7 +133,8 @@ struct FillLocal {
 };
 
 // From L1 to L0A or L0B: a grid of fractals, or of squares that are each transposed. A square of
-// 8-bit elements is one fractal above another, and one of 32-bit elements is two side by side.
+// 8-bit elements is one fractal above another, one of 4-bit elements is four, and one of 32-bit
+// elements is two side by side.
 struct LoadFractals {
   struct Strides {
     uint64_t outer, inner, second_fractal;
@@ -130,7 +143,27 @@ struct LoadFractals {
   Local dst, src;
   uint64_t outer, inner;
   Strides dst_strides, src_strides;
-  uint8_t transposed_bytes;  // The elements' size, or 0 not to transpose.
+  uint8_t transposed_bits;  // The elements' size, or 0 not to transpose.
+};
+
+// An image in L1, as a plane of blocks for each 32 bytes of channels.
+struct FeatureMap {
+  uint16_t height = 0, width = 0;
+  uint8_t padding[4] = {};  // Left, right, top and bottom.
+};
+
+// The same, from the matrix that has a row for each place of a filter's window over a feature map.
+// Its columns are blocks: those of the window in the first plane, then in the second, and so on.
+struct LoadWindows {
+  struct Axis {
+    uint16_t filter, stride, dilation;
+  };
+
+  LoadFractals grid;  // `outer` runs down the rows. It has no source strides.
+  FeatureMap map;
+  Axis down, across;
+  uint32_t planes, first_row, first_column, columns;
+  uint32_t pad_pattern;  // Four bytes of it.
 };
 
 // From L1 to the bias table, where each element has 32 bits.
@@ -153,21 +186,40 @@ struct Mmad {
   Local bias{};
 };
 
+// From L0C to global memory, L1 or UB.
 struct Fixpipe {
-  void* dst;
-  Local src;
-  Element output;
-  uint64_t rows, columns, dst_row_stride, src_column_stride;
-  bool relu;
-  uint8_t unit_flag;
+  enum class Layout : uint8_t { kRowMajor, kColumnMajor, kStrips };
+  enum class Scaling : uint8_t { kNone, kByScalar, kByColumn };
+  // Which UB gets it, or how the two share it.
+  enum class Share : uint8_t { kFirst, kSecond, kByRows, kByColumns };
+
+  void* dst = nullptr;
+  Local local_dst{Buffer::kOther, 0, 0};  // Takes the place of `dst`, unless it is in kOther.
+  Local src{}, scales{};
+  uint64_t scale = 0;       // AscendC's word of a factor, an offset and a sign.
+  uint64_t dst_stride = 0;  // From a row, a column or a strip to the next.
+  uint32_t src_column_stride = 0, rows = 0, columns = 0;
+  Element input{}, output{};
+  Layout layout = Layout::kRowMajor;
+  uint8_t strip_columns = kSide;
+  Scaling scaling = Scaling::kNone;
+  Share share = Share::kFirst;
+  bool relu = false;
+  uint8_t unit_flag = 0;
   Atomic atomic = Atomic::kNone;  // The runtime sets it, from `Registers`.
 };
 
 // What a kernel sets with one intrinsic for a later one.
 struct Registers {
   void* tpipe = nullptr;
-  uint32_t feature_map_rows[2] = {};  // Left, then right.
-  uint16_t nz2nd_matrices = 0;
+  FeatureMap feature_maps[2];  // Left, then right.
+  uint32_t feature_map_pad = 0;
+  struct {
+    bool set = false;
+    uint32_t count = 0, src_stride = 0, dst_stride = 0;
+  } fixpipe_matrices;
+  uint64_t fixpipe_scale = 0;
+  Local fixpipe_scales{Buffer::kOther, 0, 0};
   struct {
     Atomic kind = Atomic::kNone;
     Element type = Element::kFloat;
@@ -184,6 +236,8 @@ struct Registers {
 EMU_API void Issue(const SetFlag& operation, Site site);
 EMU_API void Issue(const WaitFlag& operation, Site site);
 EMU_API void Issue(const Barrier& operation, Site site);
+EMU_API void Issue(const LockMutex& operation, Site site);
+EMU_API void Issue(const UnlockMutex& operation, Site site);
 EMU_API void Issue(const SetCrossCoreFlag& operation, Site site);
 EMU_API void Issue(const WaitCrossCoreFlag& operation, Site site);
 EMU_API void Issue(const CopyNd2Nz& operation, Site site);
@@ -192,6 +246,7 @@ EMU_API void Issue(const CopyOut& operation, Site site);
 EMU_API void Issue(const CopyLocal& operation, Site site);
 EMU_API void Issue(const FillLocal& operation, Site site);
 EMU_API void Issue(const LoadFractals& operation, Site site);
+EMU_API void Issue(const LoadWindows& operation, Site site);
 EMU_API void Issue(const LoadBias& operation, Site site);
 EMU_API void Issue(const Mmad& operation, Site site);
 EMU_API void Issue(const Fixpipe& operation, Site site);
