@@ -34,6 +34,12 @@ Nd2NzParams Rows(int rows, int columns, int stride = 0) {
 LoadData2DParams Fractals(int count, bool transpose = false) {
   return {0, uint8_t(count), 1, 0, 0, transpose, 0};
 }
+LoadData3DParamsV2<E> Matrix(int rows, int columns, bool transpose = false, bool right = false) {
+  LoadData3DParamsV2<E> params;
+  params.mExtension = rows, params.kExtension = params.channelSize = columns;
+  params.enTranspose = transpose, params.fMatrixCtrl = right;
+  return params;
+}
 #endif
 MmadParams Sizes(int m, int n, int k, bool init = true, int unit = 0) {
   return {uint16_t(m), uint16_t(n), uint16_t(k), uint8_t(unit), false, init};

@@ -12,8 +12,8 @@ DataCopy(l1, a, Rows(32, w)); ALL;
 #if __NPU_ARCH__ == 2201
 LoadData(l0a, l1, Fractals(2)); LoadData(l0b, l1, Fractals(2));
 #else
-LoadData(l0a, l1, LoadData2DParamsV2{0, 0, 2, 1, 2, 2});
-LoadData(l0b, l1, LoadData2DParamsV2{0, 0, 2, 1, 2, 2});
+LoadData(l0a, l1, LoadData2DParamsV2{0, 0, 2, 1, 2, 2, false});
+LoadData(l0b, l1, LoadData2DParamsV2{0, 0, 2, 1, 2, 2, false});
 #endif
 ALL;
 """

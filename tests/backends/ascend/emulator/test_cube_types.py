@@ -53,8 +53,8 @@ def multiply(emulator, element, layout, loads, sizes=f"Sizes({M}, {N}, {K})"):
             THROUGH_3D
             + """SetFmatrix(1, 32, no_padding, FmatrixMode::FMATRIX_LEFT);
             SetFmatrix(1, 64, no_padding, FmatrixMode::FMATRIX_RIGHT);
-            LoadData<E, config>(l0a, l1, LoadData3DParamsV2<E>{64, 64, 32});
-            LoadData<E, config>(l0b, l1b, LoadData3DParamsV2<E>{32, 32, 64, false, true});""",
+            LoadData<E, config>(l0a, l1, Matrix(32, 64));
+            LoadData<E, config>(l0b, l1b, Matrix(64, 32, false, true));""",
             id="fp32-3d",
         ),
     ],
@@ -66,7 +66,7 @@ def test_a2(emulator, element, layout, loads):
 
 def test_a_transposed_fp32_a_has_k_in_whole_squares(emulator):
     loads = THROUGH_3D + PLAIN_B + "SetFmatrix(1, 64, no_padding, FmatrixMode::FMATRIX_LEFT);"
-    loads += "LoadData<E, config>(l0a, l1, LoadData3DParamsV2<E>{32, 32, 64, true});"
+    loads += "LoadData<E, config>(l0a, l1, Matrix(64, 32, true));"
     for aligned in (True, False):
         body = f"sizes.kDirectionAlign = {int(aligned)};" + loads
         c, a, b = multiply(emulator, "float", "cc", body, f"Sizes({M}, {N}, 51)")
@@ -103,7 +103,7 @@ def test_the_950_multiplies_one_row_from_a_start_position_and_stores_with_dataco
     LoadData(l0a, l1, LoadData2DParamsV2{1, 1, 1, 2, 2, 1, false});
     LoadData(l0b, l1, LoadData2DParamsV2{0, 0, 1, 2, 2, 1, false}); ALL;
     auto sizes = Sizes(1, 16, 32); sizes.disableGemv = true; Mmad(l0c, l0a, l0b, sizes); ALL;
-    DataCopyCO12DstParams store{Store(1, 16), 0, true};
+    DataCopyCO12DstParams store(16, 1, 16, 16, NoQuant, 0, false, true);
     SetFixpipeNz2ndFlag(1, 1, 1); DataCopy(c, l0c, store);"""
     assert (emulator.run(body, a, out=16) == a[16, 16:] @ a[:16, :32].T).all()
 

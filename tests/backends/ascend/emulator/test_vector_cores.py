@@ -143,7 +143,6 @@ def test_order_passes_through_a_barrier_to_other_blocks(emulator):
         ),
         ("CrossCoreSetFlag<2, PIPE_M>(1);", "", "has no CrossCoreWaitFlag"),
         ("for (int i = 0; i < 16; ++i) CrossCoreSetFlag<2, PIPE_M>(1);", "", "count past 15"),
-        ("", STORE, "vector core 0 has no FIX pipe"),
         ("", "Exp(ub[1], ub, 8);", "not a multiple of 32"),
         ("", "Exp(ub, ub, 40000);", "out of range"),
         (
@@ -162,6 +161,12 @@ def test_only_the_cube_core_of_a_mixed_launch_passes_over_vector_instructions(em
     body = "if ASCEND_IS_AIC { Exp(ub[1], ub, 8); }"
     emulator.run(body, mixed=True)
     assert "core 0 has no V pipe" in emulator.report(body)
+
+
+def test_each_core_of_a_mixed_launch_passes_over_the_other_kinds_copies(emulator):
+    emulator.run(f"if ASCEND_IS_AIV {{ {STORE} }} else {{ {READ_BACK} }}", mixed=True)
+    assert "vector core 0 has no FIX pipe" in emulator.report(STORE, cores=(0, 1))
+    assert "a tensor in UB where one in L1 is needed" in emulator.report(READ_BACK)
 
 
 def test_cross_core_flags_need_a_mixed_launch(emulator):

@@ -26,6 +26,21 @@ void CheckUnitFlag(uint8_t unit_flag, Site site) {
   if (unit_flag == 1 || unit_flag > 3) Misuse("unitFlag must be 0, 2 or 3", site);
 }
 
+// Also as in AscendC, each core of a mixed kernel passes over the other kind's data instructions.
+template <class Data>
+void IssueFor(bool cube_core, Pipe pipe, const Data& operation, Site site) {
+  const Core& core = Core::Current();
+  const bool passes_over =
+      cube_core != (core.id.lane == 0) && core.grid.cube_cores && core.grid.vector_cores;
+  if (!passes_over) IssueOn(pipe, operation, site);
+}
+
+// A vector core's copy to or from L1 is not passed over: AscendC would send it to the cube core.
+template <class Copy>
+void IssueCopy(const Local& place, Pipe pipe, const Copy& copy, Site site) {
+  place.buffer == Buffer::kUb ? IssueFor(false, pipe, copy, site) : IssueOn(pipe, copy, site);
+}
+
 Atomic AtomicFor(Element stored, Site site) {
   const auto& atomic = CoreRegisters().atomic;
   if (atomic.kind != Atomic::kNone && atomic.type != stored) {
@@ -70,46 +85,46 @@ void Issue(const WaitCrossCoreFlag& wait, Site site) { IssueOn(wait.pipe, wait, 
 // A data instruction with a size of zero does nothing.
 
 void Issue(const CopyNd2Nz& copy, Site site) {
-  if (copy.matrices && copy.rows && copy.row_bytes) IssueOn(Pipe::kMte2, copy, site);
+  if (copy.matrices && copy.rows && copy.row_bytes) IssueCopy(copy.dst, Pipe::kMte2, copy, site);
 }
 
 void Issue(const CopyIn& copy, Site site) {
-  if (CheckRows(copy.rows, copy.row_bytes, site)) IssueOn(Pipe::kMte2, copy, site);
+  if (CheckRows(copy.rows, copy.row_bytes, site)) IssueCopy(copy.dst, Pipe::kMte2, copy, site);
 }
 
 void Issue(const CopyOut& copy, Site site) {
   CopyOut store = copy;
   store.atomic = AtomicFor(copy.type, site);
-  if (CheckRows(copy.rows, copy.row_bytes, site)) IssueOn(Pipe::kMte3, store, site);
+  if (CheckRows(copy.rows, copy.row_bytes, site)) IssueCopy(copy.src, Pipe::kMte3, store, site);
 }
 
 void Issue(const CopyLocal& copy, Site site) {
   const Pipe pipe = copy.dst.buffer == Buffer::kUb   ? Pipe::kV
                     : copy.dst.buffer == Buffer::kL1 ? Pipe::kMte3
                                                      : Pipe::kFix;
-  if (CheckRows(copy.rows, copy.row_bytes, site)) IssueOn(pipe, copy, site);
+  if (CheckRows(copy.rows, copy.row_bytes, site)) IssueFor(pipe == Pipe::kFix, pipe, copy, site);
 }
 
 void Issue(const FillLocal& fill, Site site) {
   const Pipe pipe = fill.dst.buffer == Buffer::kL1 ? Pipe::kMte2 : Pipe::kMte1;
-  if (fill.rows && fill.row_bytes) IssueOn(pipe, fill, site);
+  if (fill.rows && fill.row_bytes) IssueFor(true, pipe, fill, site);
 }
 
 void Issue(const LoadFractals& load, Site site) {
-  if (load.outer && load.inner) IssueOn(Pipe::kMte1, load, site);
+  if (load.outer && load.inner) IssueFor(true, Pipe::kMte1, load, site);
 }
 
 void Issue(const LoadWindows& load, Site site) {
-  if (load.grid.outer && load.grid.inner) IssueOn(Pipe::kMte1, load, site);
+  if (load.grid.outer && load.grid.inner) IssueFor(true, Pipe::kMte1, load, site);
 }
 
 void Issue(const LoadBias& load, Site site) {
-  if (load.count) IssueOn(Pipe::kMte1, load, site);
+  if (load.count) IssueFor(true, Pipe::kMte1, load, site);
 }
 
 void Issue(const Mmad& mmad, Site site) {
   CheckUnitFlag(mmad.unit_flag, site);
-  if (mmad.m && mmad.n && mmad.k) IssueOn(Pipe::kM, mmad, site);
+  if (mmad.m && mmad.n && mmad.k) IssueFor(true, Pipe::kM, mmad, site);
 }
 
 void Issue(const Fixpipe& fixpipe, Site site) {
@@ -120,7 +135,7 @@ void Issue(const Fixpipe& fixpipe, Site site) {
   if (store.local_dst.buffer == Buffer::kUb && CurrentGrid().vector_cores < needed) {
     Misuse("Fixpipe writes to the UB of a vector core that the launch doesn't have", site);
   }
-  if (store.rows && store.columns) IssueOn(Pipe::kFix, store, site);
+  if (store.rows && store.columns) IssueFor(true, Pipe::kFix, store, site);
 }
 
 void DrainPipes() { Core::Current().Drain(); }
