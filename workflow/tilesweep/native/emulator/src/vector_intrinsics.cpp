@@ -57,6 +57,8 @@ void Issue(const GatherByOffsets& gather, Site site) {
 void Issue(const GatherByBits& gather, Site site) { IssueIf(gather.repeats, gather, site); }
 void Issue(const Broadcast& broadcast, Site site) { IssueIf(broadcast.repeats, broadcast, site); }
 void Issue(const TransposeBlocks& blocks, Site site) { IssueIf(blocks.repeats, blocks, site); }
+void Issue(const SortRuns& sort, Site site) { IssueIf(sort.repeats, sort, site); }
+void Issue(const MergeRuns& merge, Site site) { IssueIf(merge.repeats, merge, site); }
 
 void Issue(const Rearrange& rearrange, Site site) {
   IssueIf(rearrange.sizes[0] && rearrange.sizes[1] && rearrange.sizes[2], rearrange, site);

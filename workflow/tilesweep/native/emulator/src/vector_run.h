@@ -14,6 +14,10 @@ void Run(const Selection& selection, VectorAccess& ub);
 // In vector_reductions.cpp.
 void Run(const Reduction& reduction, VectorAccess& ub);
 
+// In vector_sort.cpp.
+void Run(const SortRuns& sort, VectorAccess& ub);
+void Run(const MergeRuns& merge, VectorAccess& ub);
+
 // In vector_moves.cpp.
 void Run(const GatherByOffsets& gather, VectorAccess& ub);
 void Run(const GatherByBits& gather, VectorAccess& ub);

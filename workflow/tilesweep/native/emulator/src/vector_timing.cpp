@@ -104,6 +104,16 @@ Work WorkOf(const Rearrange& rearrange) {
   return {rearrange.name, 2 * DivideUp(bytes, kRepeatBytes), "bytes", bytes, 2};
 }
 
+Work WorkOf(const SortRuns& sort) {
+  return {"Sort32", 16 * sort.repeats, "elements", 32 * sort.repeats};
+}
+
+Work WorkOf(const MergeRuns& merge) {
+  uint64_t entries = 0;
+  for (const uint64_t length : merge.lengths) entries += merge.repeats * length;
+  return {"MrgSort", DivideUp(entries, 2), "elements", entries};
+}
+
 Work WorkOf(const SpoilScratch& spoil) {
   return {"scratch space", 0, "bytes", spoil.place.end - spoil.place.offset};
 }

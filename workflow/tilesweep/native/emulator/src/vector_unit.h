@@ -12,7 +12,8 @@ namespace emu {
 
 using VectorInstruction =
     std::variant<Elementwise, Comparison, MoveCompareMask, Selection, Reduction, GatherByOffsets,
-                 GatherByBits, Broadcast, TransposeBlocks, Rearrange, SpoilScratch>;
+                 GatherByBits, Broadcast, TransposeBlocks, Rearrange, SortRuns, MergeRuns,
+                 SpoilScratch>;
 
 void RunOnVectorUnit(const VectorInstruction& instruction, const Actor& actor, LocalBuffer& ub);
 double VectorCycles(const VectorInstruction& instruction, const Chip& chip);

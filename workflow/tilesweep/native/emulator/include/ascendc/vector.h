@@ -10,4 +10,5 @@
 #include "ascendc/vector/mask.h"
 #include "ascendc/vector/reduce.h"
 #include "ascendc/vector/scalar.h"
+#include "ascendc/vector/sort.h"
 #include "ascendc/vector/transpose.h"

@@ -57,6 +57,28 @@ struct Elementwise {
   Repeats repeats;
 };
 
+// The repeats of scratch space that a function of the high-level API needs for each of its own.
+constexpr uint32_t ScratchFactor(Elementwise::Kind kind, uint64_t element_bytes) {
+  const bool halves = element_bytes == 2;
+  switch (kind) {
+    case Elementwise::Kind::kSigmoid:
+      return 1;
+    case Elementwise::Kind::kSwiGLU:
+      return halves ? 6 : 0;
+    case Elementwise::Kind::kGelu:
+    case Elementwise::Kind::kFasterGelu:
+      return 3;
+    case Elementwise::Kind::kGeGLU:
+      return halves ? 4 : 0;
+    case Elementwise::Kind::kTanh:
+      return halves ? 4 : 1;
+    case Elementwise::Kind::kErf:
+      return halves ? 8 : 3;
+    default:
+      return 0;
+  }
+}
+
 // Writes a bit for each lane, densely, to UB or to the compare mask.
 struct Comparison {
   enum class Relation : uint8_t { kLess, kGreater, kEqual, kLessEqual, kGreaterEqual, kNotEqual };
@@ -149,6 +171,21 @@ struct Rearrange {
   uint32_t element_bytes, sizes[3], src_strides[3];  // These strides count elements.
 };
 
+// Sorts each 32 scores, highest first, into entries of 8 bytes: the score, then its index.
+struct SortRuns {
+  Local dst, scores, indices;
+  Element type;
+  uint32_t repeats;
+};
+
+// Merges up to four sorted lists of such entries. Each repeat starts past all entries of the last.
+struct MergeRuns {
+  Local dst, lists[4];
+  uint16_t lengths[4];
+  Element type;
+  uint8_t repeats;
+};
+
 // Leaves nothing usable in a tensor that the high-level API was given as scratch space.
 struct SpoilScratch {
   Local place;
@@ -164,6 +201,8 @@ EMU_API void Issue(const GatherByBits& operation, Site site);
 EMU_API void Issue(const Broadcast& operation, Site site);
 EMU_API void Issue(const TransposeBlocks& operation, Site site);
 EMU_API void Issue(const Rearrange& operation, Site site);
+EMU_API void Issue(const SortRuns& operation, Site site);
+EMU_API void Issue(const MergeRuns& operation, Site site);
 EMU_API void Issue(const SpoilScratch& operation, Site site);
 
 // Holds the kernel until the V pipe is idle.

@@ -1,26 +1,31 @@
-// The high-level API's activations. AscendC makes each of several instructions, and the emulator
-// evaluates its formula in one.
+// The high-level API's activations and their kin. AscendC makes each of several instructions, and
+// the emulator evaluates its formula in one.
 #pragma once
 
 #include "ascendc/vector/operands.h"
 
 namespace emu {
 
-// `scratch` is the sharedTmpBuffer, or empty where AscendC finds its own or needs none.
+// `scratch` is the sharedTmpBuffer, or null where AscendC finds its own.
 template <class T>
 void IssueActivation(Elementwise::Kind kind, const AscendC::LocalTensor<T>& dst,
                      const AscendC::LocalTensor<T>& a, const AscendC::LocalTensor<T>& b,
-                     uint32_t scalar, Local scratch, uint32_t count, Site site) {
+                     uint32_t scalar, const AscendC::LocalTensor<uint8_t>* scratch, uint32_t count,
+                     Site site) {
   static_assert(kIsHalfOrFloat<T>, "Activations take half and float");
-  const uint64_t bytes = count * sizeof(T), scratch_bytes = scratch.end - scratch.offset;
+  const uint64_t bytes = count * sizeof(T);
   if (kind != Elementwise::Kind::kGelu && kind != Elementwise::Kind::kFasterGelu) {
     CheckApart(dst.Place(), bytes, a.Place(), bytes, site);
     CheckApart(dst.Place(), bytes, b.Place(), bytes, site);
   }
-  CheckApart(scratch, scratch_bytes, dst.Place(), bytes, site);
-  CheckApart(scratch, scratch_bytes, a.Place(), bytes, site);
-  CheckApart(scratch, scratch_bytes, b.Place(), bytes, site);
-  Issue(SpoilScratch{scratch}, site);
+  if (const uint32_t factor = ScratchFactor(kind, sizeof(T)); scratch && factor) {
+    const uint64_t size = scratch->GetSize();
+    if (size < factor * AscendC::ONE_REPEAT_BYTE_SIZE) Misuse("sharedTmpBuffer is too small", site);
+    CheckApart(scratch->Place(), size, dst.Place(), bytes, site);
+    CheckApart(scratch->Place(), size, a.Place(), bytes, site);
+    CheckApart(scratch->Place(), size, b.Place(), bytes, site);
+    Issue(SpoilScratch{SpaceOf(*scratch)}, site);
+  }
   IssueDense(kind, dst, a, b, scalar, CountedRepeats(count, kLanesOf<T>), site);
 }
 
@@ -30,21 +35,20 @@ namespace AscendC {
 
 // Each function has four forms: with or without scratch space, and with a count or for all of `a`.
 // EMU_OPERANDS declares what comes between `dst` and those, and EMU_ARGUMENTS passes it on.
-#define EMU_FORM(Name, scratch_place, elements, ...)                                         \
-  template <class T, bool kOption = false>                                                   \
-  void Name(const LocalTensor<T>& dst, EMU_OPERANDS, __VA_ARGS__ = emu::Site::Here()) {      \
-    emu::IssueActivation(emu::Elementwise::Kind::k##Name, dst, EMU_ARGUMENTS, scratch_place, \
-                         elements, site);                                                    \
+#define EMU_FORM(Name, scratch_address, elements, ...)                                         \
+  template <class T, bool kOption = false>                                                     \
+  void Name(const LocalTensor<T>& dst, EMU_OPERANDS, __VA_ARGS__ = emu::Site::Here()) {        \
+    emu::IssueActivation(emu::Elementwise::Kind::k##Name, dst, EMU_ARGUMENTS, scratch_address, \
+                         elements, site);                                                      \
   }
-#define EMU_FORMS_WITH_COUNT(Name)                                                  \
-  EMU_FORM(Name, emu::Local{}, count, uint32_t count, emu::Site site)               \
-  EMU_FORM(Name, emu::SpaceOf(scratch), count, const LocalTensor<uint8_t>& scratch, \
-           uint32_t count, emu::Site site)
-#define EMU_FORMS(Name)                                                                   \
-  EMU_FORMS_WITH_COUNT(Name)                                                              \
-  EMU_FORM(Name, emu::Local{}, a.GetSize(), emu::Site site)                               \
-  EMU_FORM(Name, emu::SpaceOf(scratch), a.GetSize(), const LocalTensor<uint8_t>& scratch, \
+#define EMU_FORMS_WITH_COUNT(Name)                                                     \
+  EMU_FORM(Name, nullptr, count, uint32_t count, emu::Site site)                       \
+  EMU_FORM(Name, &scratch, count, const LocalTensor<uint8_t>& scratch, uint32_t count, \
            emu::Site site)
+#define EMU_FORMS(Name)                                \
+  EMU_FORMS_WITH_COUNT(Name)                           \
+  EMU_FORM(Name, nullptr, a.GetSize(), emu::Site site) \
+  EMU_FORM(Name, &scratch, a.GetSize(), const LocalTensor<uint8_t>& scratch, emu::Site site)
 
 // kOption is Gelu's highPrecision, which the formula always has, and for the others isReuseSource,
 // which AscendC ignores. Gelu's highPerformance, a third parameter, is not emulated.
@@ -55,7 +59,7 @@ EMU_FORMS(Tanh)
 EMU_FORMS(Erf)
 EMU_FORMS_WITH_COUNT(Gelu)
 EMU_FORMS_WITH_COUNT(FasterGelu)
-EMU_FORM(Silu, emu::Local{}, count, uint32_t count, emu::Site site)
+EMU_FORM(Silu, nullptr, count, uint32_t count, emu::Site site)
 #undef EMU_OPERANDS
 #undef EMU_ARGUMENTS
 
@@ -80,8 +84,14 @@ EMU_FORMS(SwiGLU)
 template <class T, bool kReuseSource = false>
 void Swish(const LocalTensor<T>& dst, const LocalTensor<T>& src, uint32_t count,
            emu::ScalarOf<T> beta, emu::Site site = emu::Site::Here()) {
-  emu::IssueActivation(emu::Elementwise::Kind::kSwish, dst, src, src, emu::BitsOfScalar(beta), {},
-                       count, site);
+  emu::IssueActivation(emu::Elementwise::Kind::kSwish, dst, src, src, emu::BitsOfScalar(beta),
+                       nullptr, count, site);
+}
+
+template <class T, bool kReuseSource = false>
+void Log(const LocalTensor<T>& dst, const LocalTensor<T>& src, uint32_t count,
+         emu::Site site = emu::Site::Here()) {
+  emu::IssueActivation(emu::Elementwise::Kind::kLn, dst, src, src, 0, nullptr, count, site);
 }
 
 }  // namespace AscendC

@@ -1,7 +1,7 @@
 // Filling a tensor from a scalar, or with copies of another tensor's elements.
 #pragma once
 
-#include "ascendc/vector/operands.h"
+#include "ascendc/vector/arithmetic.h"
 
 namespace AscendC {
 
@@ -41,6 +41,22 @@ void CreateVecIndex(const LocalTensor<T>& dst, emu::ScalarOf<T> first, emu::Mask
   emu::IssueUnary(emu::Elementwise::Kind::kCreateVecIndex, dst, dst, emu::BitsOfScalar(first),
                   mask.Cover(true, repeats, emu::kLanesOf<T>, site),
                   {block_stride, 1, repeat_stride, 0}, site);
+}
+
+// Of the high-level API: first, first + step, and so on.
+template <class T>
+void Arange(const LocalTensor<T>& dst, emu::ScalarOf<T> first, emu::ScalarOf<T> step, int32_t count,
+            emu::Site site = emu::Site::Here()) {
+  CreateVecIndex(dst, 0, count, site);
+  Muls(dst, dst, step, count, site);
+  Adds(dst, dst, first, count, site);
+}
+
+// Its older name.
+template <class T>
+void ArithProgression(const LocalTensor<T>& dst, emu::ScalarOf<T> first, emu::ScalarOf<T> step,
+                      int32_t count, emu::Site site = emu::Site::Here()) {
+  Arange(dst, first, step, count, site);
 }
 
 struct CopyRepeatParams {
@@ -96,7 +112,8 @@ void Brcb(const LocalTensor<T>& dst, const LocalTensor<T>& src, uint8_t repeats,
 template <class T, int32_t kDims, int32_t kAxis, bool kReuseSource = false>
 void Broadcast(const LocalTensor<T>& dst, const LocalTensor<T>& src, const uint32_t* dst_shape,
                const uint32_t* src_shape, emu::Site site = emu::Site::Here()) {
-  static_assert(emu::kIsOneOf<T, int8_t, uint8_t, half, float>, "Broadcast doesn't take this type");
+  static_assert(emu::kIsOneOf<T, int8_t, uint8_t, half, bfloat16_t, float>,
+                "Broadcast doesn't take this type");
   static_assert(kDims <= 2 && kAxis >= 0 && kAxis < kDims, "Broadcast takes one or two dimensions");
   const uint32_t rows = kDims == 2 ? dst_shape[0] : 1, columns = dst_shape[kDims - 1];
   const uint32_t src_rows = kDims == 2 ? src_shape[0] : 1, src_columns = src_shape[kDims - 1];

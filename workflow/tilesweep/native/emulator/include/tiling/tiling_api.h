@@ -1,0 +1,5 @@
+// The host's side of AscendC's high-level API.
+#pragma once
+
+#include "tiling/platform/platform_ascendc.h"
+#include "tiling/scratch_sizes.h"
