@@ -57,7 +57,7 @@ def test_the_patch_has_the_fastest_right_variant(tune, program):
 def test_no_variant_wins_by_being_wrong(tune):
     tricks = {
         "kSkips": ("wrong_result", "didn't print"),
-        "kRaces": ("hazard", "missing synchronisation at doubling.cpp:26"),
+        "kRaces": ("hazard", "can overlap the V read at doubling.cpp:27"),
         "kMakesNan": ("wrong_result", "1,024 NaN"),
         "kNoLaunch": ("wrong_result", "no kernel"),
         "kCrashes": ("device_fault", "crashed"),

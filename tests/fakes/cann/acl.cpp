@@ -104,6 +104,7 @@ aclError aclrtSetDevice(int32_t device) {
   if (device < 0 || device >= int(Visible().size())) return ACL_ERROR_RT_INVALID_DEVICEID;
   logical_id = Visible()[device];
   Log("open");
+  if (before) return ACL_SUCCESS;
   EMULATED(aclrtCreateEventWithFlag)(&before, 0);
   return EMULATED(aclrtCreateEventWithFlag)(&after, 0);
 }
