@@ -14,7 +14,13 @@ pytestmark = pytest.mark.long
 def tune(machine, tmp_path):
     program = shutil.copytree(FAKES / "programs", tmp_path / "my code") / "doubling.cpp"
     usual = {"program": str(program), "expect": "results agree", "program_args": "1024"}
-    usual |= {"families": None, "shapes": None, "space": None, "defines": "STANDIN_BISHENG", "cards": 1}
+    usual |= {
+        "families": None,
+        "shapes": None,
+        "space": None,
+        "defines": "STANDIN_BISHENG",
+        "cards": 1,
+    }
     return lambda **changes: machine.sweep(**usual | changes)
 
 

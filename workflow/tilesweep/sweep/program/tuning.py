@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from tilesweep.backends.ascend.emulator.program_includes import check_not_cuda
+from tilesweep.backends.ascend.toolchain.program_includes import check_not_cuda
 from tilesweep.core.errors import UserError
 from tilesweep.core.paths import users_path
 from tilesweep.core.problem import NO_SHAPE, PROGRAM, Problem

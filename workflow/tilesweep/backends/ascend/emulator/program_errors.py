@@ -55,7 +55,7 @@ def _describe(before: list[str], line: str, notes: list[str]) -> str:
     if not place["file"].startswith(LIBRARY):
         return text
     # clang lists the instantiations after the error, and gcc before it.
-    trail = [x for x in (*notes, *before) if re.search("(requested|required) (from )?here", x)]
+    trail = [x for x in (*notes, *before) if re.search("requested here|  required from ", x)]
     places = filter(None, map(_PLACE.match, trail))
     own = next((each for each in places if not each["file"].startswith(LIBRARY)), None)
     return f"{text} (reached from {_short(own)})" if own else text

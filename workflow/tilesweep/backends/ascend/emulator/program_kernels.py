@@ -19,7 +19,7 @@ from tilesweep.toolchain.elf import CallGraph, Definition, ObjectFile
 _LAUNCH = "_ZN3emu9RunKernelI"
 _KERNEL_MARK = "_ZN3emu10MarkKernelI"
 _CORES_MARK = re.compile(r"_ZN3emu9MarkCoresILi(\d+)ELi(\d+)ELb(\d)E")
-_CUBE_WORK = re.compile(r"_ZN3emu5IssueERKNS_\d+(Mmad|Fixpipe|LoadFractals)")
+_CUBE_WORK = re.compile(r"_ZN3emu5IssueERKNS_\d+(Mmad|Fixpipe|LoadFractals|LoadWindows)")
 _STORE = re.compile(r"_ZN3emu5IssueERKNS_\d+CopyOut")
 _CROSS_CORE_FLAG = re.compile(r"_ZN3emu.*CrossCoreFlag")
 # Where its tensors lie decides, at run time, whether this is a vector instruction.

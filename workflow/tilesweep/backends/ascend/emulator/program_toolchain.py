@@ -11,16 +11,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tilesweep.backends.ascend.emulator.program_errors import LIBRARY, in_one_line
-from tilesweep.backends.ascend.emulator.program_includes import (
+from tilesweep.backends.ascend.emulator.program_kernels import CoreKind, join_builds
+from tilesweep.backends.ascend.emulator.program_syntax import CUBE_ONLY, VECTOR_ONLY, rewrite
+from tilesweep.backends.ascend.toolchain.emulator import INCLUDE, core_flags
+from tilesweep.backends.ascend.toolchain.program_includes import (
     catlass_checkout,
     catlass_folders,
     check_not_cuda,
     more_sources,
     users_folders,
 )
-from tilesweep.backends.ascend.emulator.program_kernels import CoreKind, join_builds
-from tilesweep.backends.ascend.emulator.program_syntax import CUBE_ONLY, VECTOR_ONLY, rewrite
-from tilesweep.backends.ascend.toolchain.emulator import INCLUDE, core_flags
 from tilesweep.core.digest import digest, file_digest, tree_digest
 from tilesweep.core.errors import UserError
 from tilesweep.core.machine import usable_cores

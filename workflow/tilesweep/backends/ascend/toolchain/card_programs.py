@@ -7,14 +7,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from tilesweep.backends.ascend.emulator.program_includes import (
+from tilesweep.backends.ascend.toolchain.cann import Cann
+from tilesweep.backends.ascend.toolchain.npu import kernel_toolchain
+from tilesweep.backends.ascend.toolchain.program_includes import (
     catlass_checkout,
     catlass_folders,
     more_sources,
     users_folders,
 )
-from tilesweep.backends.ascend.toolchain.cann import Cann
-from tilesweep.backends.ascend.toolchain.npu import kernel_toolchain
 from tilesweep.core.digest import digest, file_digest
 from tilesweep.core.errors import UserError
 from tilesweep.core.paths import users_path
@@ -52,9 +52,9 @@ class CardProgramToolchain(Toolchain):
             try:
                 report = self._compile_and_link([source, *self.more_sources], executable)
             except CompileError as error:
-                error.read = files_read(sorted(scratch.glob("*.d")), sources, began)
+                error.read = files_read(folder, sources, began)
                 raise
-            read = files_read(sorted(scratch.glob("*.d")), sources, began)
+            read = files_read(folder, sources, began)
             return Batch(cache.add_library(executable), report, read)
 
     def _compile_and_link(self, sources: list[Path], executable: Path) -> str:

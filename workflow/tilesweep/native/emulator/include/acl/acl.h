@@ -72,6 +72,10 @@ enum aclDataType {
 enum aclFormat { ACL_FORMAT_UNDEFINED = -1, ACL_FORMAT_ND = 2, ACL_FORMAT_FRACTAL_NZ = 29 };
 
 #pragma GCC visibility push(default)
+// clang would merge like calls in a program, and a fault would then have no line.
+#if defined(TILESWEEP_PROGRAM) && defined(__clang__)
+#pragma clang attribute push(__attribute__((nomerge)), apply_to = function)
+#endif
 extern "C" {
 
 // The first call of any function reads the chip's table from $TILESWEEP_EMULATOR_CHIP.
@@ -132,4 +136,7 @@ aclError emuConfineKernels(void* address, size_t bytes, bool writable);
 // Not in ACL. While on, a launch is taken to repeat the last one, and only advances the clock.
 void emuReplayLaunches(bool on);
 }
+#if defined(TILESWEEP_PROGRAM) && defined(__clang__)
+#pragma clang attribute pop
+#endif
 #pragma GCC visibility pop

@@ -28,9 +28,11 @@ __attribute__((noinline)) void RunKernel(const void* call) {
   (*static_cast<const Call*>(call))();
 }
 
-// The arguments are evaluated once, and each core gets a copy.
+// The arguments are evaluated once, and each core gets a copy. Not inlined, since an optimiser
+// could then merge two launches, and lose their lines.
 template <uint32_t kLaunch, class Kernel, class... Arguments>
-void LaunchKernel(Kernel kernel, const char* name, LaunchConfig config, Arguments... arguments) {
+__attribute__((noinline)) void LaunchKernel(Kernel kernel, const char* name, LaunchConfig config,
+                                            Arguments... arguments) {
   const auto call = [=] { kernel(arguments...); };
   LaunchInProgram(tilesweep_kernels, RunKernel<kLaunch, decltype(call)>, &call, name, config.blocks,
                   config.stream);
