@@ -43,3 +43,5 @@ inline void ICachePreLoad(int64_t /*length*/) {}
 inline int64_t GetICachePreloadStatus() { return 0; }
 
 }  // namespace AscendC
+
+inline void icache_preload(int64_t /*length*/) {}
