@@ -12,9 +12,9 @@ struct fp16_t {
   // As in CANN, a uint16_t gives the bits, and any other number its value.
   constexpr fp16_t(uint16_t bits) : val(bits) {}
   template <class T, emu::IfNumber<T> = 0>
-  constexpr fp16_t(T value) : val(emu::Float16<emu::HalfFormat>(+value).bits) {}
+  constexpr fp16_t(T value) : val(emu::Float16<emu::HostHalfFormat>(+value).bits) {}
 
-  constexpr operator float() const { return emu::HalfFormat::Decode(val); }
+  constexpr operator float() const { return emu::HostHalfFormat::Decode(val); }
   constexpr float toFloat() const { return *this; }
   constexpr double toDouble() const { return toFloat(); }
 };

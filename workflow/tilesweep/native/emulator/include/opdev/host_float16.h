@@ -1,4 +1,4 @@
-// What op::fp16_t and op::bfloat16 share. CANN has no such header.
+// What the host's types of 16 bits share. CANN has no such header.
 #pragma once
 
 // Programs rely on CANN's headers for these.
@@ -14,6 +14,14 @@ namespace emu {
 
 template <class T>
 using IfNumber = std::enable_if_t<std::is_convertible_v<T, float>, int>;
+
+// On the host, CANN converts what is too large for fp16, and NaN, to the largest value.
+struct HostHalfFormat : HalfFormat {
+  static constexpr uint16_t Encode(float value) {
+    if (value > -65504.0f && value < 65504.0f) return HalfFormat::Encode(value);
+    return BitCast<uint32_t>(value) >> 31 << 15 | 0x7BFF;
+  }
+};
 
 }  // namespace emu
 

@@ -2,7 +2,7 @@
 #include "acl/acl.h"
 
 #include "device.h"
-#include "emulator/float16.h"
+#include "opdev/host_float16.h"
 
 using emu::Attempt;
 using emu::Device;
@@ -17,9 +17,13 @@ constexpr int32_t kMostDevices = 64;
 
 aclError aclFinalize() { return ACL_SUCCESS; }
 
-float aclFloat16ToFloat(aclFloat16 value) { return emu::HalfFormat::Decode(value); }
+// It knows no infinity and no NaN, and reads the highest exponent as any other.
+float aclFloat16ToFloat(aclFloat16 value) {
+  const bool highest = (value & 0x7C00) == 0x7C00;
+  return highest ? 2 * emu::HalfFormat::Decode(value - 0x400) : emu::HalfFormat::Decode(value);
+}
 
-aclFloat16 aclFloatToFloat16(float value) { return emu::HalfFormat::Encode(value); }
+aclFloat16 aclFloatToFloat16(float value) { return emu::HostHalfFormat::Encode(value); }
 
 aclError aclrtSetDevice(int32_t number) {
   return Attempt([&](Device& device) {
