@@ -24,7 +24,8 @@ def next_command(sweep: Sweep, given: Mapping[str, Any]) -> str:
         if patch.exists() and patch.stat().st_size:
             here, folder = Path.cwd(), tuned.path.parent
             folder = folder.relative_to(here) if folder.is_relative_to(here) else folder
-            return f"patch -p1 -d {shlex.quote(str(folder))} < {patch}"
+            there = "" if folder == Path() else f" -d {shlex.quote(str(folder))}"
+            return f"patch -p1{there} < {patch}"
         if sweep.settings.search == "exhaustive" or sweep.settings.budget >= sweep.kernel_count:
             return "give other values, or mark other lines"
         return f"the same command with budget={min(4 * sweep.settings.budget, 1_000_000)}"

@@ -137,23 +137,30 @@ def _stages(code: str) -> Iterator[tuple[str, int]]:
             yield argument, int(max(counts))
 
 
-def _alias(code: str, *names: str) -> str | None:
-    """Return what the first of these names stands for, through other aliases."""
-    word = next((name for name in names if _definitions(code, name)), None)
+def _operand(code: str, side: str) -> tuple[str, str]:
+    """Return the element type and the layout of operand A or B."""
+    for definition in _definitions(code, f"{side}Type")[:1]:
+        if both := re.search(r"GemmType<\s*([\w:]+)\s*,\s*([\w:]+)", definition[1]):
+            return _resolved(code, both[1]), _resolved(code, both[2])
+    layout = f"LayoutTag{side}" if _definitions(code, f"LayoutTag{side}") else f"Layout{side}"
+    return _resolved(code, f"Element{side}"), _resolved(code, layout)
+
+
+def _resolved(code: str, name: str) -> str:
+    """Return the last word of what a name stands for, through a few aliases."""
     for _ in range(8):
-        if not (word and (found := _definitions(code, word))):
+        name = name.rpartition("::")[2]
+        if not (re.fullmatch(r"\w+", name) and (found := _definitions(code, name))):
             break
-        inner = re.search(r"GemmType<\s*([\w:]+)", found[0][1])
-        word = (inner[1] if inner else found[0][1]).rpartition("::")[2]
-    return word
+        name = found[0][1]
+    return name
 
 
 def _dtype(code: str) -> DType | None:
-    element = _alias(code, "AType", "ElementA")
+    element, _ = _operand(code, "A")
     return next((each for each in DType if each.cpp_name == element), None)
 
 
 def _layout(code: str) -> Layout | None:
-    names = (_alias(code, f"LayoutTag{side}", f"Layout{side}") for side in "AB")
-    letters = "".join(_LAYOUT_LETTERS.get(name or "", "?") for name in names)
+    letters = "".join(_LAYOUT_LETTERS.get(_operand(code, side)[1], "?") for side in "AB")
     return Layout(letters) if letters in list(Layout) else None

@@ -130,16 +130,16 @@ def _notes_on_tiles(program: Program, code: str, settings: Settings) -> Iterator
         return
     yield describe_tiles(tiles, code)
     kind = program.kind
-    guessed = [
-        f"{key}={getattr(kind, key)}"
-        for key in ("dtype", "layout")
-        if not getattr(settings, key) and not getattr(tiles, key)
-    ]
+    guessed = [x for x in ("dtype", "layout") if not (getattr(settings, x) or getattr(tiles, x))]
     stages = [f"{count} in {x[:-7].upper()}" for x, count in tiles.stages.items()]
     buffers = f"its stages ({', '.join(stages)})" if stages else "two stages in L1, L0A and L0B"
     yield (
         f"Assumed: {kind.dtype} inputs, layout {kind.layout}, and {buffers}."
-        + (f" The file doesn't say {and_joined(guessed)}; set it if wrong." if guessed else "")
+        + (
+            f" Its {and_joined(guessed)} did not show, so set that if it is wrong."
+            if guessed
+            else ""
+        )
     )
     if not program.modelled:
         yield "The cost model can't guide the search without a shape. Add shapes=MxNxK."
