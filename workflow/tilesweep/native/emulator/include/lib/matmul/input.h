@@ -71,7 +71,7 @@ class Input {
     if (__NPU_ARCH__ == 2201 && load.dst.buffer == emu::Buffer::kL0A) load.dst_strides = {ks, 1};
     if (!k_major) {
       load.src_strides = {height, 1};
-      load.transposed_bytes = sizeof(half);
+      load.transposed_bits = 16;
     }
     const uint64_t skipped = (tile_ - first_) * outer.base * load.src_strides.outer +
                              (k_tile_ - first_k_) * k.base * load.src_strides.inner;
