@@ -88,6 +88,13 @@ def test_a_vector_cores_copies(emulator, body, expected):
             ),
             np.full(256, 48),
         ),
+        (
+            listed("""Fill(l0a, {1, 1, 0, 0.0f}); Fill(l0b, {1, 1, 0, 0.0f}); DataCopy(l1, a, 16);
+            ALL; DataCopy(LocalTensor<float>(TPosition::C2, 0, 16), l1, 16); ALL;
+            Mmad(l0c, l0a, l0b, {16, 16, 8, 0, true, false}); ALL;
+            Fixpipe(c, l0c, Store(16, 16));"""),
+            np.tile(X[:16], 16),
+        ),
     ],
     ids=short,
 )

@@ -78,6 +78,7 @@ def test_unit_flags_order_mmad_and_fixpipe(emulator):
     assert "FIX waits" in emulator.report(mmad.replace("3", "2") + store)
     assert "M waits" in emulator.report(mmad + store.replace("3", "2") + mmad)
     assert "unit flags set" in emulator.report(mmad)
+    emulator.run(mmad + store.replace("3", "2") + "SetFixPipeConfig(l0c, true);")
     assert "no flag orders them" in emulator.report(mmad + STORE)
 
 
@@ -142,8 +143,7 @@ def test_reading_back_from_global_memory_needs_a_flag(emulator):
 
 
 def test_what_is_not_emulated_is_loud(emulator):
-    bias = "auto p = Sizes(16, 16, 16); p.cmatrixSource = true; Mmad(l0c, l0a, l0b, p);"
-    assert "not emulated at test.cpp" in emulator.report(bias, Status.DEVICE_FAULT)
+    assert "not emulated at test.cpp" in emulator.report("SetHF32Mode(true);", Status.DEVICE_FAULT)
     with pytest.raises(AssertionError, match="MmadWithSparse"):
         emulator.run("MmadWithSparse(l0c, l0a, l0b, Sizes(16, 16, 16));")
 

@@ -166,6 +166,9 @@ for (uint64_t value : std::initializer_list<uint64_t>{
     second.Get<float>().GetPhyAddr(), in.HasIdleBuffer(), in.HasTensorInQue(), in.VacantInQue(),
     uint64_t(pipe.FetchEventID(HardEvent::MTE2_V)), uint64_t(pipe.AllocEventID<HardEvent::V_S>()),
     uint64_t(pipe.FetchEventID(HardEvent::V_S))}) c.SetValue(i++, value);
+LocalMemAllocator<> allocator;
+allocator.Alloc<float, 8>();
+c.SetValue(i++, allocator.Alloc<TPosition::VECIN, half>(16).GetPhyAddr());
 y = in.DeQue<half>();
 in.FreeTensor(y);
 pipe.Reset();
@@ -175,8 +178,8 @@ c.SetValue(i++, pipe.FetchEventID(HardEvent::V_S));""")
 
 
 def test_buffers_and_event_ids_are_handed_out_in_order(emulator):
-    expected = [32, 5, 32, 3, 64, 96, 12, 100, 128, 0, 1, 0, 1, 0, 1, 0, 0]
-    assert list(emulator.run(PLACES, cores=(0, 1), out=17)) == expected
+    expected = [32, 5, 32, 3, 64, 96, 12, 100, 128, 0, 1, 0, 1, 0, 1, 32, 0, 0]
+    assert list(emulator.run(PLACES, cores=(0, 1), out=18)) == expected
 
 
 TWO_PIPES = """{ TPipe pipe; DataCopy(ub, a, 64); pipe.END(); }

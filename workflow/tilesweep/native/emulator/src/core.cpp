@@ -258,7 +258,8 @@ void Core::Run(const UnlockMutex& unlock, Pipe pipe, Site, double start) {
   mutex = {mutex.unlocks + 1, pipe, SignalFrom(pipe, start)};
 }
 
-void Core::Run(const Barrier&, Pipe pipe, Site, double start) {
+void Core::Run(const Barrier& barrier, Pipe pipe, Site, double start) {
+  if (barrier.clears_unit_flags) unit_flags_.Clear();
   PipeState& state = pipes_[Index(pipe)];
   state.known[Index(pipe)] = state.ticks;
   state.free = std::max(start, state.done);

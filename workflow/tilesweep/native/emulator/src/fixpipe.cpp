@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <vector>
 
 #include "data_path.h"
 #include "number_formats.h"
@@ -91,25 +92,24 @@ void DataPath::Run(const Fixpipe& fixpipe, const Actor& actor) {
     keep_marks = fixpipe.atomic != Atomic::kNone && !memory_.IsComputed(actor.site, rows);
   }
 
+  // All are read first, since the results may take their place in L1.
+  const bool scaled = fixpipe.scaling != Fixpipe::Scaling::kNone;
+  std::vector<Scale> scales(scaled ? fixpipe.columns : 0, Scale{fixpipe.scale});
+  if (fixpipe.scaling == Fixpipe::Scaling::kByColumn) {
+    LocalBuffer& buffer = fixpipe.scales.buffer == Buffer::kL1 ? l1_ : scales_;
+    const uint64_t bytes = scales.size() * sizeof(Scale);
+    std::memcpy(scales.data(), buffer.Access(actor, Mode::kRead, fixpipe.scales, 0, bytes), bytes);
+  }
+  if (shifts_sums_ && fixpipe.input == Element::kInt32 &&
+      std::any_of(scales.begin(), scales.end(), [](Scale scale) { return scale.Shifts(); })) {
+    throw MakeFault(ACL_ERROR_RT_FEATURE_NOT_SUPPORT, "not emulated at ", actor.site,
+                    ": a Fixpipe scale that has bit 36 set, to shift the sums first");
+  }
+
   const uint64_t width = BytesOf(fixpipe.output);
   const uint64_t run = fixpipe.layout == Fixpipe::Layout::kColumnMajor ? 1 : fixpipe.strip_columns;
   for (uint64_t column = 0; column < fixpipe.columns; column += kSide) {
     const uint64_t count = std::min(kSide, fixpipe.columns - column);
-    Scale scales[kSide];
-    std::fill_n(scales, kSide, Scale{fixpipe.scale});
-    if (fixpipe.scaling == Fixpipe::Scaling::kByColumn) {
-      LocalBuffer& buffer = fixpipe.scales.buffer == Buffer::kL1 ? l1_ : scales_;
-      const uint64_t bytes = count * sizeof(Scale);
-      std::memcpy(scales,
-                  buffer.Access(actor, Mode::kRead, fixpipe.scales, column * sizeof(Scale), bytes),
-                  bytes);
-    }
-    const bool scaled = fixpipe.scaling != Fixpipe::Scaling::kNone;
-    if (scaled && shifts_sums_ && fixpipe.input == Element::kInt32 &&
-        std::any_of(scales, scales + count, [](Scale scale) { return scale.Shifts(); })) {
-      throw MakeFault(ACL_ERROR_RT_FEATURE_NOT_SUPPORT, "not emulated at ", actor.site,
-                      ": a Fixpipe scale that has bit 36 set, to shift the sums first");
-    }
     const uint8_t* sums =
         l0c_.Access(actor, Mode::kRead, fixpipe.src, column / kSide * fixpipe.src_column_stride,
                     fixpipe.rows * kAccumulatorRowBytes);
@@ -117,7 +117,7 @@ void DataPath::Run(const Fixpipe& fixpipe, const Actor& actor) {
       uint8_t results[kAccumulatorRowBytes];
       if (scaled) {
         for (uint64_t i = 0; i < count; ++i)
-          StoreScaled(fixpipe, sums + 4 * i, scales[i], results + i * width);
+          StoreScaled(fixpipe, sums + 4 * i, scales[column + i], results + i * width);
       } else {
         StorePlain(fixpipe, sums, count, results);
       }

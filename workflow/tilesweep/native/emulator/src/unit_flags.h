@@ -51,6 +51,11 @@ class UnitFlags {
     for (Answer& answer : answers_) answer.area.reset();
   }
 
+  void Clear() {
+    for (Unit& unit : units_) unit.full = false;
+    for (Answer& answer : answers_) answer.area.reset();
+  }
+
   bool AnyFull() const {
     return std::any_of(units_.begin(), units_.end(), [](const Unit& unit) { return unit.full; });
   }

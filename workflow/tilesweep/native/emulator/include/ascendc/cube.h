@@ -57,12 +57,14 @@ emu::Mmad DescribeMmad(const LocalTensor<Accumulator<T>>& c, const LocalTensor<T
           params.unitFlag};
 }
 
+// With cmatrixSource, the bias is at the start of the bias table.
 template <class T>
 void Mmad(const LocalTensor<Accumulator<T>>& c, const LocalTensor<T>& a, const LocalTensor<T>& b,
           const MmadParams& params, emu::Site site = emu::Site::Here()) {
-  if (params.cmatrixSource) emu::Unsupported("Mmad with a bias that is not an argument", site);
   emu::Mmad mmad = DescribeMmad(c, a, b, params, site);
   mmad.accumulate |= params.isBias;
+  mmad.biased = mmad.accumulate && params.cmatrixSource;
+  mmad.bias = {emu::Buffer::kBiasTable, 0, UINT32_MAX};
   emu::Issue(mmad, site);
 }
 

@@ -50,8 +50,11 @@ void DumpValues(const char* position, uint32_t label, uint32_t count, Read read)
 template <class T>
 void DumpTensor(const LocalTensor<T>& tensor, uint32_t label, uint32_t count,
                 emu::Site site = emu::Site::Here()) {
-  if (tensor.Place().buffer != emu::Buffer::kUb)
-    emu::Unsupported("DumpTensor of a cube core's buffer", site);
+  if (tensor.Place().buffer != emu::Buffer::kUb) {
+    emu::DrainPipes();
+    AscendC::printf("DumpTensor: desc=%u: the emulator shows only UB and global memory\n", label);
+    return;
+  }
   DumpValues("UB", label, count, [&](uint32_t i) { return tensor.GetValue(i, site); });
 }
 

@@ -211,8 +211,9 @@ inline void SetFixpipePreQuantFlag(uint64_t scale) { emu::CoreRegisters().fixpip
 template <class T, bool kForRelu = false>
 void SetFixPipeConfig(const LocalTensor<T>& scales, bool clear_unit_flags = false,
                       emu::Site site = emu::Site::Here()) {
-  if (kForRelu || clear_unit_flags)
-    emu::Unsupported("SetFixPipeConfig for ReLU or for the unit flags", site);
+  if (kForRelu) emu::Unsupported("SetFixPipeConfig for ReLU", site);
+  if (clear_unit_flags) emu::Issue(emu::Barrier{emu::Pipe::kFix, true}, site);
+  if (clear_unit_flags && scales.Place().buffer == emu::Buffer::kL0C) return;
   if (scales.Place().buffer != emu::Buffer::kScales)
     emu::Misuse("SetFixPipeConfig takes a tensor in C2PIPE2GM", site);
   emu::CoreRegisters().fixpipe_scales = scales.Place();

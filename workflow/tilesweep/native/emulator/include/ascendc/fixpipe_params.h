@@ -108,7 +108,9 @@ struct FixpipeParamsArch3510 : FixpipeFields {
 };
 
 template <CO2Layout kFormat = CO2Layout::ROW_MAJOR>
-using FixpipeParamsC310 = FixpipeParamsArch3510<kFormat>;
+struct FixpipeParamsC310 : FixpipeParamsArch3510<kFormat> {
+  using FixpipeParamsArch3510<kFormat>::FixpipeParamsArch3510;
+};
 
 #endif
 

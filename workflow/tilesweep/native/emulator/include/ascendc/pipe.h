@@ -125,6 +125,13 @@ class TPipe : public BufferSource {
 
 enum class Hardware : uint8_t { GM, UB, L1, L0A, L0B, L0C, BIAS, FIXBUF, MAX };
 
+constexpr TPosition PositionOf(Hardware buffer) {
+  constexpr TPosition kPositions[] = {TPosition::GM, TPosition::VECCALC,  TPosition::A1,
+                                      TPosition::A2, TPosition::B2,       TPosition::CO1,
+                                      TPosition::C2, TPosition::C2PIPE2GM};
+  return kPositions[static_cast<int>(buffer)];
+}
+
 // For kernels with no TPipe. Capacity is checked on access.
 template <Hardware kBuffer = Hardware::UB>
 class LocalMemAllocator {
@@ -155,10 +162,7 @@ class LocalMemAllocator {
   }
 
  private:
-  static constexpr TPosition kPositions[] = {TPosition::GM, TPosition::VECCALC,  TPosition::A1,
-                                             TPosition::A2, TPosition::B2,       TPosition::CO1,
-                                             TPosition::C2, TPosition::C2PIPE2GM};
-  static constexpr TPosition kOwn = kPositions[static_cast<int>(kBuffer)];
+  static constexpr TPosition kOwn = PositionOf(kBuffer);
 
   uint32_t next_ = 0;
 };

@@ -17,6 +17,8 @@ constexpr uint32_t TOTAL_L0C_SIZE = (__NPU_ARCH__ == 3510 ? 256 : 128) << 10;
 constexpr uint32_t TOTAL_UB_SIZE = (__NPU_ARCH__ == 3510 ? 248 : 192) << 10;
 constexpr size_t RESERVED_WORKSPACE = 16 << 20;
 
+constexpr uint32_t DT_FLOAT = 0, DT_FLOAT16 = 1, DT_INT8 = 2, DT_INT32 = 3, DT_BF16 = 27;
+
 constexpr uint32_t DivCeil(uint32_t a, uint32_t b) { return (a + b - 1) / b; }
 constexpr uint32_t Ceil(uint32_t a, uint32_t b) { return DivCeil(a, b); }
 constexpr uint32_t ConstCeil(uint32_t a, uint32_t b) { return DivCeil(a, b); }

@@ -54,6 +54,7 @@ struct WaitFlag {
 
 struct Barrier {
   Pipe pipe;
+  bool clears_unit_flags = false;
 };
 
 // The 950's mutexes, which pipes get in the order in which the kernel asks.
