@@ -8,14 +8,13 @@ import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from tilesweep.backends.ascend.emulator.perfetto import MAX_TRACED_INSTRUCTIONS, write_program_trace
 from tilesweep.backends.ascend.emulator.program_run import TRACE, LaunchLog, prepare, read_log
 from tilesweep.backends.ascend.emulator.program_toolchain import program_toolchain
 from tilesweep.backends.ascend.toolchain.emulator import build_runtime
 from tilesweep.cli.outputs import check_not_in_sweep
-from tilesweep.core.arguments import gather_config
+from tilesweep.core.arguments import files_and_keys
 from tilesweep.core.errors import UserError, and_joined
 from tilesweep.core.settings import Settings, parse_settings
 from tilesweep.hardware.chip import Chip
@@ -33,21 +32,20 @@ _KEYS = (
 _FAULT_STATUS, _TIMEOUT_STATUS = 1, 124
 
 
-def load_program_settings(
-    pairs: Sequence[str], include_dirs: Sequence[str], defines: Sequence[str]
-) -> Settings:
-    """Check the command's keys, and add its -I and -D to theirs."""
-    for word in pairs:
-        if "=" not in word:
-            raise UserError(
-                f"Bad argument {word!r}: a key is written KEY=VALUE, the program's own arguments "
-                "come after --, and more files go in sources=."
-            )
-    config: dict[str, Any] = gather_config((), pairs)
+def parse_arguments(
+    words: Sequence[str], include_dirs: Sequence[str], defines: Sequence[str]
+) -> tuple[Path, Settings]:
+    """Return the program's file and the settings, which take in -I and -D."""
+    files, config = files_and_keys(words)
+    if len(files) != 1:
+        raise UserError(
+            f"Name one source file, not {len(files)}. More go in sources=, "
+            "and the program's own arguments come after --."
+        )
     if unknown := [key for key in config if key not in _KEYS]:
         raise UserError(f"emulate has no key {unknown[0]!r}. It has {and_joined(_KEYS)}.")
     given = parse_settings(config)
-    return parse_settings(
+    return files[0], parse_settings(
         config,
         {"include_dirs": [*include_dirs, *(given.include_dirs or ())] or None},
         {"defines": [*(given.defines or ()), *defines] or None},

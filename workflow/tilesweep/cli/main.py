@@ -230,15 +230,14 @@ class _WithProgramArguments(TyperCommand):
 @app.command(cls=_WithProgramArguments)
 def emulate(
     context: typer.Context,
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="A source with its own main().")],
-    pairs: Annotated[
-        list[str] | None,
+    words: Annotated[
+        list[str],
         typer.Argument(
-            metavar="[KEY=VALUE]... [-- ARGS]",
-            help="The keys are arch, soc, catlass, include_dirs, defines, sources, calibration, "
-            "cache_dir and timeout_s. ARGS go to the program.",
+            metavar="FILE [KEY=VALUE]... [-- ARGS]",
+            help="A source with its own main(), which gets ARGS. The keys are arch, soc, catlass, "
+            "include_dirs, defines, sources, calibration, cache_dir and timeout_s.",
         ),
-    ] = None,
+    ],
     include_dirs: Annotated[
         list[str] | None, typer.Option("-I", metavar="DIR", help="A folder of headers.")
     ] = None,
@@ -253,10 +252,10 @@ def emulate(
     ] = False,
 ) -> None:
     """Build an AscendC or CATLASS program, and run it on the emulator."""
-    from tilesweep.cli.emulate import emulate, load_program_settings
+    from tilesweep.cli.emulate import emulate, parse_arguments
 
     with _status_2_on_errors():
-        settings = load_program_settings(pairs or (), include_dirs or (), defines or ())
+        file, settings = parse_arguments(words, include_dirs or (), defines or ())
         raise typer.Exit(emulate(file, context.obj, settings, trace, verbose))
 
 

@@ -5,7 +5,7 @@ from pathlib import PurePosixPath
 
 from tilesweep.toolchain.compiler import CompileError
 
-LIBRARY = "/library/"
+LIBRARY = "/<library>/"
 """What stands for the folder of a header that is not the user's, in a program's line markers."""
 
 _PLACE = re.compile(r"^(?:In file included from | +from )?(?P<file>\S.*?):(?P<line>\d+)[:,]")

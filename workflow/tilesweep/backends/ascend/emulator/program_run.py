@@ -140,6 +140,6 @@ def _users_line(executable: Path, stack: str) -> str | None:
     with contextlib.suppress(OSError, subprocess.TimeoutExpired):
         found = capture(["addr2line", "-i", "-e", str(executable), *stack.split()], 60).stdout
         for file, line in re.findall(r"^(.*):([1-9]\d*)(?: \(.*\))?$", found, re.MULTILINE):
-            if LIBRARY not in file and not file.endswith((".ii", "??")):
+            if not file.startswith(LIBRARY) and not file.endswith((".ii", "??")):
                 return f"{Path(file).name}:{line}"
     return None

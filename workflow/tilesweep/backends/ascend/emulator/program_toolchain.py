@@ -119,6 +119,8 @@ class ProgramToolchain(Toolchain):
         ]
         words += ["-MD", "-MT", "program", "-MF", str(unit.with_suffix(".d"))]
         words += [f"-I{folder}" for folder in folders]
+        # A copy of the program in another folder gets this build from the cache.
+        words.append(f"-fmacro-prefix-map={source.absolute().parent}/=")
         if source not in self.more_sources:
             words += ["-iquote", str(self.program.parent)]
         words += ["-include", str(INCLUDE / "emulator" / "program.h"), "-E", "-x", "c++"]
@@ -170,7 +172,7 @@ def program_toolchain(
     parents = [*program.parents, *[program.parents[-1]] * _PARENT_FOLDERS][: 1 + _PARENT_FOLDERS]
     return ProgramToolchain(
         compiler,
-        (*_FLAGS, *(_CLANG_FLAGS if compiler.is_clang else ()), *flags),
+        (*_FLAGS, *(_CLANG_FLAGS if compiler.is_clang else ()), *_zeroing(compiler), *flags),
         (*library_dirs.values(), *users_dirs, *parents),
         headers,
         cost=_COST,
@@ -180,6 +182,21 @@ def program_toolchain(
         library_dirs=tuple(library_dirs.items()),
         core_version=chip.core_version,
     )
+
+
+def _zeroing(compiler: Compiler) -> list[str]:
+    """Return the flags that start every variable at zero, where the compiler has them.
+
+    CATLASS reads an event id that it never set. Unoptimised, that would be whatever the stack held,
+    and a program would pass or fail by luck.
+    """
+    version = re.search(r"(?:version|\)) (\d+)\.", compiler.version)
+    major, flag = int(version[1]) if version else 0, "-ftrivial-auto-var-init=zero"
+    if major < 12:
+        return []
+    if compiler.is_clang and major < 16:
+        return [flag, "-enable-trivial-auto-var-init-zero-knowing-it-will-be-removed-from-clang"]
+    return [flag]
 
 
 def _clang_for_catlass() -> Compiler:
