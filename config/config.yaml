@@ -24,16 +24,6 @@ groups: 8
 families:
 family_dir:
 kernels:
-space: wide
-search: guided
-budget: 32
-min_gain: 0.002
-prior: model
-seed: 0
-calibration:
-timeout_s:
-verify: auto
-
 program:
 program_args:
 program_files:
@@ -43,6 +33,15 @@ include_dirs:
 defines:
 sources:
 build_script:
+space: wide
+search: guided
+budget: 32
+min_gain: 0.002
+prior: model
+seed: 0
+calibration:
+timeout_s:
+verify: auto
 
 export_tolerance: 0.02
 export_shape_tolerance:

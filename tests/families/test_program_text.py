@@ -173,6 +173,7 @@ SPACE = {"space": {"k0": [8]}}
         ("int main() {}", {}, "nothing to tune"),
         (CATLASS.replace("GemmShape<128, 256, 512>", "If<a, B, C>"), {}, "line 5 is not three"),
         (CATLASS, {"space": {"l1_m": ["big"]}}, "whole numbers"),
+        (f"using ArchTag = Arch::Ascend950;{CATLASS}", {}, "Set arch=950"),
         (MARKED, {"program": None}, "expect is for tuning a whole program"),
     ],
 )

@@ -43,7 +43,6 @@ def test_a_right_run(expect, as_written, output):
         ("error 0", "error 0", "error 0.5", "didn't print"),
         ("PASS", "PASS PASS", "PASS FAIL", "less often"),
         ("done", "done", "Compare failed. Error count: 3\ndone", "it printed: Compare failed"),
-        ("", "", "k.cpp:7 aclError:107000", "it printed: k.cpp:7 aclError"),
     ],
 )
 def test_a_wrong_run(expect, as_written, output, why):
@@ -57,6 +56,7 @@ def test_the_right_words_are_not_enough():
     assert verdict("ok", "ok", "ok", Launches([1.0], hazard), exit_code=-11) == hazard
     assert "status 3" in verdict("ok", "ok", "ok", exit_code=3).detail
     assert "Segmentation" in verdict("ok", "ok", "ok", exit_code=-11).detail
+    assert verdict("ok", "ok", "k.cpp:7 aclError:107000\nok").status is Status.DEVICE_FAULT
     assert "no kernel" in verdict("ok", "ok", "ok", Launches([])).detail
     assert "2 NaN" in verdict("ok", "ok", "ok", Launches([1.0], nans=2)).detail
 

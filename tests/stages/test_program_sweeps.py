@@ -81,6 +81,14 @@ def test_no_variant_wins_by_being_wrong(tune):
 
 
 @pytest.mark.long
+def test_of_equal_variants_the_patch_changes_least(tune):
+    folder = tune(space={"kTile": [128], "kTrick": ["Trick(0)", "kNone"]})
+    assert measurements(folder)["time_us"].nunique() == 1
+    assert "+constexpr Trick" not in (folder / "export/tuned.patch").read_text()
+    assert "kTile=128 kTrick=kNone" in summary(folder)
+
+
+@pytest.mark.long
 def test_a_program_that_fails_as_written_stops_the_sweep(tune, program):
     space = {"kTile": [32]}
     with pytest.raises(UserError, match=r"(?s)fails as it is written.*results differ"):

@@ -18,9 +18,7 @@ def describe_kernel(row: dict[Any, Any]) -> str:
     if pd.isna(row["kernel"]):
         return f"none worked ({row['status']})"
     if row["family"] == PROGRAM:
-        tile = re.sub(r"^(\d+x\d+x)(\d+)_\1", r"\1\2/", row["kernel"].removeprefix(f"{PROGRAM}_"))
-        tile = re.sub(r"_(\d+)(_|$)", r"=\1 ", re.sub(r"_swizzle(\d+x\d)_?", r" sw\1 ", tile))
-        return f"{PROGRAM}\n{tile.strip()}"
+        return f"{PROGRAM}\n{_describe_variant(row)}"
     family = all_families().get(row["family"])
     if family and family.brief and (kernel := parse_kernel(row["kernel"], [family])):
         return f"{family.name}\n{family.brief.format_map(kernel.axes)}"
@@ -28,6 +26,20 @@ def describe_kernel(row: dict[Any, Any]) -> str:
     # L0's M and N are those of L1.
     tile = re.sub(r"^(\d+x\d+x)(\d+)_\1", r"\1\2/", tile).replace("_swizzle", " sw")
     return f"{row['family']}\n{tile.replace('_', ' ')}"
+
+
+def _describe_variant(row: dict[Any, Any]) -> str:
+    """Return a program's tile and its marked values. A text that the row lacks shows as #2."""
+
+    def value(found: re.Match[str]) -> str:
+        text = row.get(found["axis"])
+        shown = text if found["is_text"] and isinstance(text, str) else found["number"]
+        is_place = found["is_text"] and not isinstance(text, str)
+        return f" {found['axis']}={'#' if is_place else ''}{shown}"
+
+    name = re.sub(r"^_(\d+x\d+x)(\d+)_\1", r"\1\2/", row["kernel"].removeprefix(PROGRAM))
+    name = re.sub(r"_swizzle(\d+x\d)", r" sw\1", name, count=1)
+    return re.sub(r"_(?P<axis>\w+?)_(?P<is_text>v?)(?P<number>\d+)(?=_|$)", value, name).strip()
 
 
 def legends_of(best: pd.DataFrame) -> list[str]:

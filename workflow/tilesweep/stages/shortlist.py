@@ -40,11 +40,14 @@ def shortlist(work: Workspace) -> None:
     for _, own in rows.sort_values(["time_us", "kernel"]).groupby("problem"):
         index, inside = int(own["problem"].iloc[0]), own[~own["baseline_only"]]
         ranking = list(zip(inside["time_us"], inside["kernel"], inside["spread"], strict=True))
+        if sweep.device.has_noise:
+            contenders = near_ties(ranking)
+        else:
+            # Of a program's equal variants, the one that changes least.
+            contenders = [min(ranking, key=lambda x: (x[0], tried.changes(x[1]), x[1]))[1]]
         name = sweep.vendor_kernel(index)
         finalists[index] = Finalists(
-            contenders=tried.builds(
-                near_ties(ranking)[: None if sweep.device.has_noise else 1], index
-            ),
+            contenders=tried.builds(contenders, index),
             vendor={name: vendor_gemm} if name and vendor_gemm and vendor_gemm.library else {},
             exported=tried.builds(own.loc[own["may_ship"], "kernel"], index),
             runners_up={},

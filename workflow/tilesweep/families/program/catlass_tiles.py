@@ -108,7 +108,7 @@ def _only_definition(code: str, name: str, marks: Collection[Mark], file: str) -
         raise _ask_for_marks(file, f"it has no 'using {name} = ...'")
     raise UserError(
         f"{file} defines {name} at lines {and_joined([str(_line(x)) for x in marked or found])}. "
-        "End the line of the one to tune with '// tunable', and no other."
+        "End the lines of the one L1TileShape and the one L0TileShape to tune with '// tunable'."
     )
 
 
@@ -158,6 +158,8 @@ def _resolved(code: str, name: str) -> str:
 
 def _dtype(code: str) -> DType | None:
     element, _ = _operand(code, "A")
+    if re.match(r"int4|float[48]", element):  # Their tiles fit where those of int8 do.
+        return DType.INT8
     return next((each for each in DType if each.cpp_name == element), None)
 
 

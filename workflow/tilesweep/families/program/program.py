@@ -63,10 +63,12 @@ class Program:
 
     @property
     def _name_form(self) -> str:
-        named = [CONFIG_AXIS] if self.configs else [knob.axis for knob in self.knobs]
+        # A text's number gets a letter, so that nobody takes it for the value.
+        parts = [f"_{x.axis}_{'v' if x.is_text else ''}{{{x.axis}}}" for x in self.knobs]
+        marked = f"_{CONFIG_AXIS}_{{{CONFIG_AXIS}}}" if self.configs else "".join(parts)
         tile = _TILE_FORM if self.tiles else ""
         swizzle = _SWIZZLE_FORM if self.tiles and "swizzle_offset" in self.tiles.written else ""
-        return PROGRAM + tile + swizzle + "".join(f"_{axis}_{{{axis}}}" for axis in named)
+        return PROGRAM + tile + swizzle + marked
 
     def _is_listed(self, knob: Knob) -> Constraint:
         listed = np.array([config[knob.axis] for config in self.configs])
@@ -86,6 +88,10 @@ class Program:
     def column_texts(self) -> dict[str, dict[int, str]]:
         """For each axis whose column is text, what its values stand for."""
         return {knob.axis: knob.texts for knob in self.knobs if knob.is_text}
+
+    def changes(self, axes: Mapping[str, int]) -> int:
+        """Count the axes in which a variant differs from the file."""
+        return sum(value != self.written[axis] for axis, value in axes.items())
 
     def marked_axes_in(self, row: Mapping[str, object]) -> dict[str, int] | None:
         """Return the knobs' axes for a row of a table, or None if this sweep lacks its values."""

@@ -10,7 +10,8 @@ from tilesweep.measure.programs.process import Ending
 
 CATLASS_SUCCESS = "Compare success"
 # What CATLASS's examples print when their comparison or a call fails. They still exit with 0.
-_CATLASS_FAILURE = re.compile(r"Compare failed| aclError:| rtError:")
+_CATLASS_FAILURE = re.compile(r"Compare failed")
+_CATLASS_CALL_FAILURE = re.compile(r" (acl|rt)Error:")
 _LONGEST_QUOTE = 200
 
 
@@ -35,6 +36,8 @@ def fault_in(ending: Ending, launches: Launches, standard: Standard) -> Measurem
     """Return why a run was not right. The device's own finding says most, so it comes first."""
     if fault := launches.fault or ending.stopped or ending.crash:
         return fault
+    if line := _line_with(_CATLASS_CALL_FAILURE, ending.output):
+        return Measurement(Status.DEVICE_FAULT, f"it printed: {line}")
     if why := _why_wrong(ending, launches, standard):
         return Measurement(Status.WRONG_RESULT, why)
     return launches.timer_fault
@@ -42,9 +45,8 @@ def fault_in(ending: Ending, launches: Launches, standard: Standard) -> Measurem
 
 def _why_wrong(ending: Ending, launches: Launches, standard: Standard) -> str | None:
     output, expect = ending.output, standard.expect
-    if failure := _CATLASS_FAILURE.search(output):
-        line = output[output.rfind("\n", 0, failure.start()) + 1 :].partition("\n")[0]
-        return f"it printed: {_quoted(line)}"
+    if line := _line_with(_CATLASS_FAILURE, output):
+        return f"it printed: {line}"
     last = output.rstrip().rpartition("\n")[2]
     last_words = f"; its last line is: {_quoted(last)}" if last else ""
     if ending.exit_code:
@@ -68,6 +70,11 @@ def _counts(expect: str, output: str) -> tuple[int, int]:
     before = r"(?<!\w)" if re.match(r"\w", expect) else ""
     after = r"(?!\w|\.\d)" if re.search(r"\w$", expect) else ""
     return output.count(expect), len(re.findall(before + re.escape(expect) + after, output))
+
+
+def _line_with(pattern: re.Pattern[str], output: str) -> str | None:
+    found = pattern.search(output)
+    return found and _quoted(output[output.rfind("\n", 0, found.start()) + 1 :].partition("\n")[0])
 
 
 def _quoted(line: str) -> str:

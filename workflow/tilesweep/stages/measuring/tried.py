@@ -28,6 +28,11 @@ class Tried:
     def builds(self, names: Iterable[str], problem: int) -> dict[str, Build]:
         return {name: self._built[name].for_problem(problem, self._sweep) for name in names}
 
+    def changes(self, name: str) -> int:
+        """Count what a variant changes in its program. It is 0 for a family's kernel."""
+        program = self._sweep.selection.program
+        return program.changes(self._built[name].kernel.axes) if program else 0
+
     def next_in_line(self, problem: int, failed: set[str], vendor: dict[str, Build]) -> Finalists:
         """Return the fastest kernels that have not failed, and a baseline that may beat them."""
         left: pd.DataFrame = self.rows[self.rows["problem"] == problem]

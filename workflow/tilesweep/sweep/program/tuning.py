@@ -1,5 +1,6 @@
 """Checking the settings of `program=FILE`, and reading the program."""
 
+import re
 from dataclasses import dataclass
 
 from tilesweep.backends.ascend.toolchain.program_includes import check_not_cuda
@@ -7,7 +8,7 @@ from tilesweep.core.errors import UserError
 from tilesweep.core.paths import users_path
 from tilesweep.core.problem import NO_SHAPE, PROGRAM, Problem
 from tilesweep.core.settings import Settings
-from tilesweep.families.program.text import read_source
+from tilesweep.families.program.text import read_source, without_comments
 from tilesweep.hardware.chip import Chip
 from tilesweep.hardware.processor import Processor
 from tilesweep.sweep.program.running import Running, plan_running
@@ -40,6 +41,10 @@ def plan_tuning(settings: Settings, chip: Processor) -> ProgramTuning | None:
     check_not_cuda(settings, path)
     if not isinstance(chip, Chip):
         raise UserError(f"program= tunes no CUDA program yet, so it can't have arch={chip.arch}.")
+    archs = set(re.findall(r"\bArch::(AtlasA2|Ascend950)\b", without_comments(text)))
+    if archs == ({"AtlasA2"} if chip.arch == "950" else {"Ascend950"}):
+        fix = "a2 or a3" if chip.arch == "950" else "950"
+        raise UserError(f"{path.name} is written for Arch::{min(archs)}. Set arch={fix}.")
     _check_settings(settings)
     running, shapes, notes = plan_running(path, text, settings)
     has_shapes = shapes != [NO_SHAPE]

@@ -77,7 +77,7 @@ function sizesAxis(name, values, pixels, [least, most]) {
   return axis(AXIS_TITLES[name] ?? name ?? "", {
     tickvals,
     ticktext: tickvals.map((i) => plain(String(values[i]))),
-    tickangle: 0,
+    tickangle: typeof values[0] === "string" ? "auto" : 0,
     range: [-0.5 - spare, values.length - 0.5 + spare],
     visible: Boolean(name),
     fixedrange: true,
