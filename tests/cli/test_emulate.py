@@ -107,6 +107,7 @@ def test_launches_are_rewritten_and_strings_and_lines_are_not(case):
     [
         ("host", "Ascend910B3 20 40 196352 3e00 2048 256 1 107001"),
         ("saturation", "-65504 7bff 98304"),
+        ("unset", "0 0 "),
         ("fresh", "1.53652e+16"),
         ("synchronised", "6"),
         ("input-read", ""),

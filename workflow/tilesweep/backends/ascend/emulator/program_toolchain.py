@@ -173,7 +173,7 @@ def program_toolchain(
     return ProgramToolchain(
         compiler,
         (*_FLAGS, *(_CLANG_FLAGS if compiler.is_clang else ()), *_zeroing(compiler), *flags),
-        (*library_dirs.values(), *users_dirs, *parents),
+        (*library_dirs.values(), *users_dirs, *(each.parent for each in others), *parents),
         headers,
         cost=_COST,
         program=program,
