@@ -72,7 +72,7 @@ class Terminal:
         part = f" (part {sweep.config['part']})" if sweep.share else ""
         self._console.print(
             f"Tuning {problems}{part} for {sweep.chip.name} on {device}: "
-            f"{sweep.kernel_count:,} legal kernels, {search}."
+            f"{counted(sweep.kernel_count, 'legal kernel')}, {search}."
         )
         for note in sweep.notes:
             self._console.print(note, style="yellow")

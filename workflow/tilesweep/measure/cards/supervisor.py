@@ -174,13 +174,13 @@ class Supervisor:
         # counts only in a new one. A timeout is too dear to repeat, and the next run retries it.
         if suspect_worker and result.status not in (*_HARMLESS, Status.TIMEOUT):
             result = self._attempt(problem, kernel, checks, limit_s)
-        return self.stamped(result, f"{name} on {problem}")
-
-    def stamped(self, result: Measurement, trial: str) -> Measurement:
-        """Add where a result was taken and any doubt about it. Log and count a failure."""
         if result.status not in _HARMLESS:
-            logger.warning("%s: %s: %s", trial, result.status, result.detail)
-            self.failures += 1
+            logger.warning("%s on %s: %s: %s", name, problem, result.status, result.detail)
+        return self.stamped(result)
+
+    def stamped(self, result: Measurement) -> Measurement:
+        """Add where a result was taken, and any doubt about it. Count it if it is a failure."""
+        self.failures += result.status not in _HARMLESS
         result = result.doubted(self.doubt)
         return replace(
             result, detail=without_folders(result.detail), host=node_name(), card=self.card

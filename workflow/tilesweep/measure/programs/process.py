@@ -18,6 +18,7 @@ from tilesweep.core.status import Status
 
 MAX_OUTPUT_BYTES = 64 << 20
 _POLL_S = 0.1
+_LAST_LINES = 8
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,12 @@ class Ending:
     """Below 0 for a signal."""
     stopped: Measurement | None = None
     """Why we killed it."""
+
+    @property
+    def last_lines(self) -> str:
+        """The end of its output, with a line break and an indent before each line."""
+        lines = self.output[-100_000:].strip().splitlines()[-_LAST_LINES:]
+        return "".join(f"\n  {line[:200]}" for line in lines)
 
     @property
     def crash(self) -> Measurement | None:

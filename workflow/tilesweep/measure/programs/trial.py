@@ -46,13 +46,12 @@ class Outcome:
 
 def measure_program(supervisor: Supervisor, trial: ProgramTrial) -> Outcome:
     """Run a program, several times on a card, and give it the median of its launches' sums."""
-    label = f"The program with {list(trial.arguments)}"
     runs: list[list[float]] = []
     for _ in range(_RUNS_UNDER_NOISE if supervisor.worker_start.context.device.has_noise else 1):
         supervisor.before_each()
         ending, launches = _run(supervisor, trial)
         if fault := fault_in(ending, launches, trial.standard):
-            return Outcome(supervisor.stamped(fault, label), ending, launches)
+            return Outcome(supervisor.stamped(fault), ending, launches)
         runs.append(launches.times_us)
     # A run whose log lacks a launch would seem faster.
     most = max(map(len, runs))
@@ -60,7 +59,7 @@ def measure_program(supervisor: Supervisor, trial: ProgramTrial) -> Outcome:
     lower, median, upper = statistics.quantiles(times_us * 2, method="inclusive")
     spread = round((upper - lower) / median, 5)
     timed = Measurement(Status.OK, "", round(median, 3), spread, len(times_us))
-    return Outcome(supervisor.stamped(timed, label), ending, launches)
+    return Outcome(supervisor.stamped(timed), ending, launches)
 
 
 def _run(supervisor: Supervisor, trial: ProgramTrial) -> tuple[Ending, Launches]:

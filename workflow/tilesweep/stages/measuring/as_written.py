@@ -1,5 +1,6 @@
 """Building and running a program as it is written, which sets the standard for its variants."""
 
+import re
 from dataclasses import replace
 
 from tilesweep.core.errors import UserError
@@ -21,7 +22,7 @@ from tilesweep.toolchain.batches import Build, build_kernels
 
 _JOURNAL = "programs-as-written"
 _LIMIT_S = 600
-_LINES_SHOWN = 8
+_OPENS_A_FILE = r"fopen|fstream|ReadFile"
 
 
 def try_as_written(work: Workspace, sweep: Sweep, probe: Probe, context: DeviceContext) -> Probe:
@@ -81,11 +82,11 @@ def _why_it_stops(sweep: Sweep, index: int, outcome: Outcome) -> str:
     assert sweep.running
     shape, result = sweep.problems[index].shape, outcome.measurement
     where = "" if shape == NO_SHAPE else f" on {shape}"
-    lines = outcome.ending.output.strip().splitlines()[-_LINES_SHOWN:]
-    printed = "".join(f"\n  {line[:200]}" for line in lines)
-    may_lack_files = result.status is not Status.HAZARD and not sweep.running.files
+    program, printed = sweep.selection.program, outcome.ending.last_lines
+    assert program
+    may_lack_files = not sweep.running.files and re.search(_OPENS_A_FILE, program.text)
     return (
-        f"{sweep.family(PROGRAM).template.name} fails as it is written{where}, so nothing was "
+        f"{program.path.name} fails as it is written{where}, so nothing was "
         f"tuned. {result.status}: {result.detail}"
         + (f"\nIts output ends with:{printed}" if printed else "")
         + (

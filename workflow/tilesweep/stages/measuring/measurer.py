@@ -1,6 +1,7 @@
 """What the stages that time kernels share: their device, and where results are kept."""
 
 import functools
+import logging
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import asdict, replace
@@ -23,6 +24,8 @@ from tilesweep.sweep.sweep import Sweep
 from tilesweep.toolchain.batches import Build
 
 _MOST_LOSSES = 2
+
+logger = logging.getLogger(__name__)
 
 
 class CachedMeasurer:
@@ -107,8 +110,11 @@ class CachedMeasurer:
         if self._losses[trial] >= _MOST_LOSSES:
             return Measurement(Status.DEVICE_FAULT, f"{_MOST_LOSSES} cards failed while it ran")
         if self.sweep.running:
-            program = self.program_trial(problem, build, final=final)
-            return measure_program(supervisor, program).measurement
+            outcome = measure_program(supervisor, self.program_trial(problem, build, final=final))
+            if (result := outcome.measurement).status is not Status.OK:
+                words = result.status, result.detail, outcome.ending.last_lines
+                logger.warning("%s on %s: %s: %s%s", name, self.sweep.problems[problem], *words)
+            return result
         library = self._work.cached_library(self.cache, str(build.library))
         if not supervisor.has_worker:
             supervisor.start()
