@@ -115,6 +115,7 @@ def test_a_cube_core_needs_its_own_flags(emulator):
     ("body", "words"),
     [
         (listed(f"while (c.GetValue(0) != 5) {CLEAN}"), "keeps polling"),
+        (listed("while (a.GetValue(0) != 5) continue;"), "keeps polling"),
         (listed("WaitFlag<HardEvent::V_S>(0); SetFlag<HardEvent::V_S>(0);"), "for V_S flag 0"),
         (listed("ub.GetValue(1 << 15);"), "the tensor ends at"),
         (listed("l1.GetValue(0);"), "a tensor in L1 where one in UB is needed"),

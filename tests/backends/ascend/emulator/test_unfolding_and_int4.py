@@ -44,6 +44,7 @@ MATRIX = windows((0, 0, 0, 0), (1, 1), 1, 1)
 FILTER = """p.padList[0] = 2, p.padList[1] = 3, p.padList[2] = 1, p.padList[3] = 4, p.padValue = 3;
 p.filterH = 2, p.filterW = 3, p.strideW = p.dilationFilterW = p.dilationFilterH = 2;
 p.mStartPt = 5, p.kStartPt = 80;"""
+FILTERED = windows((2, 3, 1, 4), (2, 3), 2, 2)[5:37, 80:112]
 
 
 @pytest.mark.parametrize(
@@ -52,7 +53,7 @@ p.mStartPt = 5, p.kStartPt = 80;"""
         (unfolded("p.mStartPt = 16;"), MATRIX[16:]),
         (unfolded("p.enTranspose = true;"), MATRIX[:32].T),
         (unfolded("", to="l0b"), MATRIX[:32]),
-        (unfolded(FILTER), windows((2, 3, 1, 4), (2, 3), 2, 2)[5:37, 80:112]),
+        (unfolded(FILTER), FILTERED),
     ],
     ids=["matrix", "transposed", "to-l0b", "filter"],
 )
@@ -83,6 +84,17 @@ Fixpipe(Global<int32_t>(c_address), AS(int32_t, l0c), Store(16, 64));""")
 LARGE_INT4 = listed(
     "Mmad(AS(int32_t, l0c), AS(int4b_t, l0a), AS(int4b_t, l0b), Sizes(128, 128, 256));"
 )
+
+
+def test_the_950_unfolds_into_columns_of_fractals(emulator):
+    emulator.open("950")
+    body = f"""DataCopy(l1, a, 1536); DataCopy(l1[2048], b, 1024); ALL;
+    LoadData3DParamsV2<half> p;
+    p.l1H = 6, p.l1W = 8, p.channelSize = p.mExtension = p.kExtension = 32; {FILTER}
+    SetLoadDataRepeatWithStride({{0, 1, 0, 2}}); LoadDataWithStride(l0a, l1, p);
+    LoadData(l0b, l1[2048], {{0, 0, 2, 2, 2, 2, false}}); ALL;
+    Mmad(l0c, l0a, l0b, Sizes(32, 32, 32)); ALL; Fixpipe(c, l0c, Store(32, 32));"""
+    np.testing.assert_array_equal(emulator.run(body, IMAGE, EYE, out=1024), FILTERED.ravel())
 
 
 def packed(values):

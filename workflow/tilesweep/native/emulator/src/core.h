@@ -169,6 +169,8 @@ class Core {
   // Has the effect of a flag from each of these pipes to the scalar unit.
   void Follow(PipeSet pipes);
   void CountPoll(Site site);
+  // Now and then, lets the other cores catch up with a kernel that polls.
+  void GiveWay();
   void CheckReferences();
   void WriteBackAtEnd();
 

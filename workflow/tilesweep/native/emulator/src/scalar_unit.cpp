@@ -51,10 +51,11 @@ void Core::Reach(const GlobalElement& element, Site site) {
   if (first % kCacheLineBytes + element.bytes > kCacheLineBytes) {
     Misuse("a scalar access to global memory is misaligned, and spans two cache lines", site);
   }
+  if (mode == Mode::kWrite || (element.cached && !data_cache_.HasEverHeld(element.address)))
+    polls_ = 0;
+  CountPoll(site);
   if (memory.IsWritable(element.address)) {
-    if (mode == Mode::kWrite || (element.cached && !data_cache_.HasEverHeld(element.address)))
-      polls_ = 0;
-    CountPoll(site);
+    GiveWay();
     if (id.lane != 0) {
       PipeSet near = 0;
       for (const Pipe pipe : {Pipe::kMte2, Pipe::kMte3}) {
@@ -90,6 +91,7 @@ void Core::Reach(const GlobalElement& element, Site site) {
 void Core::CleanDataCache(const void* address, Site site) {
   CheckReferences();
   CountPoll(site);
+  GiveWay();
   uint64_t written = 0;
   Attempt([&] { written = data_cache_.Clean(ScalarActor(site), address); });
   Scalar().free += uncore_.chip.issue_cycles + written * uncore_.chip.scalar_miss_cycles;
@@ -124,6 +126,9 @@ void Core::CountPoll(Site site) {
     Fail(Hazard("deadlock on ", id, ": the kernel keeps polling global memory at ", site,
                 ", which no core writes"));
   }
+}
+
+void Core::GiveWay() {
   if (polls_ % kPollsPerTurn) return;
   giving_way_ = true;
   kernel_.Yield();

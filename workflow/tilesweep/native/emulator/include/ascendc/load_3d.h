@@ -1,10 +1,8 @@
-// The load from L1 that unfolds a feature map, on A2 and A3. With a filter of 1 x 1 and no padding,
-// the feature map is a matrix.
+// The load from L1 that unfolds a feature map. With a filter of 1 x 1 and no padding, the feature
+// map is a matrix.
 #pragma once
 
 #include "ascendc/load.h"
-
-#if __NPU_ARCH__ == 2201
 
 namespace AscendC {
 
@@ -38,6 +36,24 @@ inline void SetLoadDataRepeat(const LoadDataRepeatParam& params,
   if (params.repeatTime != 1)
     emu::Unsupported("SetLoadDataRepeat with a repeatTime other than 1", site);
 }
+
+#if __NPU_ARCH__ == 3510
+
+struct LoadDataRepeatParamWithStride : LoadDataRepeatParam {
+  LoadDataRepeatParamWithStride() {}
+  LoadDataRepeatParamWithStride(uint16_t stride, uint8_t repeats, uint8_t mode, uint16_t dst_stride)
+      : LoadDataRepeatParam(stride, repeats, mode), dstStride(dst_stride) {}
+
+  uint16_t dstStride = 0;
+};
+
+inline void SetLoadDataRepeatWithStride(const LoadDataRepeatParamWithStride& params,
+                                        emu::Site site = emu::Site::Here()) {
+  SetLoadDataRepeat(params, site);
+  emu::CoreRegisters().unfolded_stride = params.dstStride;
+}
+
+#endif
 
 inline void SetLoadDataBoundary(uint32_t bytes, emu::Site site = emu::Site::Here()) {
   if (bytes) emu::Unsupported("SetLoadDataBoundary other than 0", site);
@@ -93,6 +109,14 @@ struct LoadData3DParamsV2 {
 inline emu::LoadFractals GridOf(const emu::Local& dst, const emu::Local& src, uint64_t rows,
                                 uint64_t columns, uint8_t bits, bool transpose, emu::Site site) {
   const bool to_b = dst.buffer == emu::Buffer::kL0B;
+  if (__NPU_ARCH__ == 3510) {
+    const uint64_t stride = emu::CoreRegisters().unfolded_stride;
+    if (to_b || transpose || !stride) {
+      emu::Unsupported("this LoadData on the 950, except into L0A as it is, with a dstStride",
+                       site);
+    }
+    return InBytes({dst, src, rows, columns, {1, stride, 0}, {}, 0}, 0);
+  }
   if (!to_b && !transpose) return InBytes({dst, src, rows, columns, {columns, 1, 0}, {}, 0}, 0);
   if (bits < 16) emu::Misuse("this LoadData transposes 16-bit and 32-bit elements only", site);
   const uint64_t wide = bits / 16, squares = (columns + wide - 1) / wide;
@@ -131,6 +155,16 @@ void LoadData(const LocalTensor<T>& dst, const LocalTensor<T>& src,
   }
 }
 
+#if __NPU_ARCH__ == 3510
+
+template <class T, const IsResetLoad3dConfig& kConfig = IS_RESER_LOAD3D_DEFAULT_CONFIG, class U = T>
+void LoadDataWithStride(const LocalTensor<T>& dst, const LocalTensor<T>& src,
+                        const LoadData3DParamsV2<U>& params, emu::Site site = emu::Site::Here()) {
+  LoadData<T, kConfig>(dst, src, params, site);
+}
+
+#endif
+
 // The same load, with its sizes packed in two words and the feature map from SetFmatrix.
 struct LoadData3DParamsV2Pro {
   LoadData3DParamsV2Pro() {}
@@ -167,5 +201,3 @@ void LoadData(const LocalTensor<T>& dst, const LocalTensor<T>& src,
 }
 
 }  // namespace AscendC
-
-#endif

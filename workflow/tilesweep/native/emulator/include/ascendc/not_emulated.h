@@ -9,6 +9,7 @@
 
 #define __ubuf__
 #define __simd_vf__
+#define __simd_callee__
 
 enum class float8_e4m3_t : uint8_t {};
 enum class float8_e5m2_t : uint8_t {};
@@ -21,5 +22,8 @@ namespace AscendC {
 enum class mx_fp8_e4m3_t : uint8_t {};
 enum class mx_fp8_e5m2_t : uint8_t {};
 using fp8_e8m0_t = float8_e8m0_t;
+
+namespace Reg {}
+namespace MicroAPI = Reg;
 
 }  // namespace AscendC

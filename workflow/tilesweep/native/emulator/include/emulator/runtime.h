@@ -215,6 +215,7 @@ struct Registers {
   void* tpipe = nullptr;
   FeatureMap feature_maps[2];  // Left, then right.
   uint32_t feature_map_pad = 0;
+  uint16_t unfolded_stride = 0;  // On the 950, the fractals from a column of L0A to the next.
   struct {
     bool set = false;
     uint32_t count = 0, src_stride = 0, dst_stride = 0;
