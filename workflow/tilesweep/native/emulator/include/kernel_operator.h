@@ -8,11 +8,14 @@
 
 #include "ascendc/copy.h"
 #include "ascendc/cube.h"
+#include "ascendc/debug.h"
 #include "ascendc/language.h"
 #include "ascendc/load.h"
+#include "ascendc/load_3d.h"
 #include "ascendc/not_emulated.h"
 #include "ascendc/sync.h"
 #include "ascendc/tensor.h"
+#include "ascendc/utilities.h"
 #include "ascendc/vector.h"
 #include "emulator/mixed_launch.h"
 

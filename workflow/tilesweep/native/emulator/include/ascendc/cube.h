@@ -2,7 +2,6 @@
 #pragma once
 
 #include "ascendc/fixpipe.h"
-#include "ascendc/load_3d.h"
 #include "ascendc/tensor.h"
 #include "emulator/runtime.h"
 

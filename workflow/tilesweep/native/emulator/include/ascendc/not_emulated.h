@@ -4,9 +4,6 @@
 
 #include <cstdint>
 
-#include "ascendc/debug.h"
-#include "ascendc/utilities.h"
-
 #define __ubuf__
 #define __simd_vf__
 #define __simd_callee__
