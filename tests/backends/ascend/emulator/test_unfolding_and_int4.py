@@ -53,9 +53,10 @@ FILTERED = windows((2, 3, 1, 4), (2, 3), 2, 2)[5:37, 80:112]
         (unfolded("p.mStartPt = 16;"), MATRIX[16:]),
         (unfolded("p.enTranspose = true;"), MATRIX[:32].T),
         (unfolded("", to="l0b"), MATRIX[:32]),
+        (unfolded("p.mExtension = 20;"), np.r_[MATRIX[:20], np.full((12, 32), np.nan)]),
         (unfolded(FILTER), FILTERED),
     ],
-    ids=["matrix", "transposed", "to-l0b", "filter"],
+    ids=["matrix", "transposed", "to-l0b", "part", "filter"],
 )
 def test_a_load_unfolds_a_feature_map(emulator, body, expected):
     np.testing.assert_array_equal(emulator.run(body, IMAGE, EYE, out=1024), expected.ravel())

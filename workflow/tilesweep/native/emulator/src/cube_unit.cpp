@@ -80,7 +80,7 @@ void DataPath::Run(const LoadFractals& load, const Actor& actor) {
   });
 }
 
-// What lies past the matrix is left undefined.
+// What lies past the matrix, or past the part that is asked for, is left undefined.
 void DataPath::Run(const LoadWindows& load, const Actor& actor) {
   const FeatureMap& map = load.map;
   const auto [left, right, top, bottom] = map.padding;
@@ -92,6 +92,7 @@ void DataPath::Run(const LoadWindows& load, const Actor& actor) {
     throw Hazard("misuse at ", actor.site, ": LoadData reaches past the feature map");
   }
   const bool is_matrix = window == 1 && rows == plane && !(left || right || top || bottom);
+  const int64_t end = std::min<int64_t>(rows, load.first_row + load.rows);
   const auto blocks = [&](int64_t first, uint64_t count) {
     return l1_.Access(actor, Mode::kRead, load.grid.src, first * kBlockBytes, count * kBlockBytes);
   };
@@ -101,7 +102,7 @@ void DataPath::Run(const LoadWindows& load, const Actor& actor) {
         const int64_t first = load.first_row + outer * kSide;
         const uint64_t nth = inner * FractalsPerSquare(load.grid) + i;
         const int64_t column = load.first_column + nth;
-        const int64_t count = nth < load.columns ? std::min<int64_t>(kSide, rows - first) : 0;
+        const int64_t count = nth < load.columns ? std::min<int64_t>(kSide, end - first) : 0;
         if (is_matrix && count == kSide) return blocks(column * plane + first, kSide);
         std::memset(gathered[i], l1_.Fill(), kFractalBytes);
         for (int64_t row = 0; row < count; ++row) {

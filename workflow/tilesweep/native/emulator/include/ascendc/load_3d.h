@@ -147,6 +147,7 @@ void LoadData(const LocalTensor<T>& dst, const LocalTensor<T>& src,
       {uint16_t(params.filterW + 256 * params.filterSizeW), params.strideW, params.dilationFilterW},
       params.channelSize / kPerBlock,
       params.mStartPt,
+      params.mExtension,
       params.kStartPt / kPerBlock,
       columns,
       registers.feature_map_pad};

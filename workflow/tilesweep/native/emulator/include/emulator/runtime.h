@@ -163,7 +163,7 @@ struct LoadWindows {
   LoadFractals grid;  // `outer` runs down the rows. It has no source strides.
   FeatureMap map;
   Axis down, across;
-  uint32_t planes, first_row, first_column, columns;
+  uint32_t planes, first_row, rows, first_column, columns;
   uint32_t pad_pattern;  // Four bytes of it.
 };
 
