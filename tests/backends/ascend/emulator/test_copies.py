@@ -151,6 +151,17 @@ def test_findings(emulator, body, words):
     assert words in emulator.report(body, blocks=2, cores=(0, 1))
 
 
+FILLED = """TPipe pipe; TBuf<> taken; pipe.InitBuffer(taken, 196608 - REST);
+Duplicate(taken.Get<float>(), 2.0f, 8); auto from = c[8]; Fill(from, 37, 7.0f);
+SYNC(V_MTE3); DataCopy(c, taken.Get<float>(), 8);"""
+IN_THREE_PIECES, WITH_NO_ROOM = (listed(FILLED.replace("REST", rest)) for rest in ("64", "0"))
+
+
+def test_global_memory_is_filled_through_what_is_left_of_ub(emulator):
+    assert_starts(emulator.run(IN_THREE_PIECES, cores=(0, 1)), [2] * 8 + [7] * 37)
+    assert "left in UB" in emulator.report(WITH_NO_ROOM, cores=(0, 1))
+
+
 TO_L1 = listed("DataCopy(l1, ub, 8);")
 FILL_AND_COPY = listed("Fill(l1, {1, 1, 0, 0.0f}); DataCopy(l1, a, 8);")
 

@@ -161,3 +161,11 @@ MISSES_AGAIN = listed(f"a.GetValue(0); {CLEAN_ALL} a.GetValue(0);")
 def test_a_read_waits_only_for_its_producer_and_for_a_miss(emulator, body, cycles):
     emulator.open(instruction_cycles=0, issue_cycles=0, scalar_miss_cycles=60)
     assert emulator.cycles(body, **VECTOR) == pytest.approx(cycles, abs=2)
+
+
+TIMED = listed("""Add(ub, ub, ub, 6400); c(0) = GetSystemCycle(); ALL; c(1) = GetSystemCycle();""")
+
+
+def test_the_system_counter_sees_only_what_the_kernel_has_waited_for(emulator):
+    emulator.open(instruction_cycles=0, issue_cycles=0, scalar_miss_cycles=0, clock_mhz=200)
+    assert list(emulator.run(TIMED, **VECTOR)[:2]) == [0, 100 * 50 / 200]

@@ -127,6 +127,12 @@ Local Carve(uint32_t number, Buffer buffer, uint32_t bytes, Site site) {
   return {buffer, start, base + used};
 }
 
+Local Rest(uint32_t pool, Buffer buffer) {
+  const BufferQueues& state = CoreQueues();
+  const uint64_t end = state.chip.Capacity(buffer);
+  return {buffer, std::min(state.pools[pool - 1].used[static_cast<int>(buffer)], end), end};
+}
+
 uint32_t CarveQueue(uint32_t pool, const QueueShape& shape, Site site) {
   if (shape.count == 0) Refuse(site, "InitBuffer takes at least one buffer for a queue");
   BufferQueues& state = CoreQueues();

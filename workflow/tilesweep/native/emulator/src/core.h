@@ -80,6 +80,7 @@ class Core {
   void Reach(const GlobalElement& element, Site site);
   void CleanDataCache(const void* address, Site site);
 
+  double Microseconds() { return Scalar().free / uncore_.chip.clock_mhz; }
   bool Has(Pipe pipe) const { return own_pipe_set_ & Only(pipe); }
 
   const CoreId id;

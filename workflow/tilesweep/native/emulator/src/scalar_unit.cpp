@@ -154,6 +154,8 @@ void* ReachLocal(const Local& place, uint64_t bytes, bool write, Site site) {
 
 void ReachGlobal(const GlobalElement& element, Site site) { Core::Current().Reach(element, site); }
 
+double ElapsedMicroseconds() { return Core::Current().Microseconds(); }
+
 void CleanDataCache(const void* address, Site site) {
   Core::Current().CleanDataCache(address, site);
 }

@@ -1,4 +1,4 @@
-// Printing and assertions in kernels.
+// Printing, assertions and timers in kernels.
 #pragma once
 
 #include <assert.h>
@@ -24,6 +24,11 @@ int printf(const char* format, Values... values) {
 template <class... Values>
 void PRINTF(const char* format, Values... values) {
   AscendC::printf(format, values...);
+}
+
+// The counter runs at 50 MHz, or at 1 GHz on the 950. Here it starts at 0 with each launch.
+inline int64_t GetSystemCycle() {
+  return emu::ElapsedMicroseconds() * (__NPU_ARCH__ == 3510 ? 1000 : 50);
 }
 
 inline void Trap(emu::Site site = emu::Site::Here()) { emu::Abort("Trap", site); }

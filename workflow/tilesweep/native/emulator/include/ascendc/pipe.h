@@ -118,6 +118,9 @@ class TPipe : public BufferSource {
     emu::ReleaseEventId(FlagOf(kEvent, id), site);
   }
 
+  // For PopStackBuffer; AscendC has no such member.
+  emu::Local Rest(emu::Buffer buffer) const { return emu::Rest(pool_, buffer); }
+
  private:
   emu::Site site_;
   bool destroyed_ = false;

@@ -5,3 +5,4 @@
 #include "ascendc/flags.h"
 #include "ascendc/pipe.h"
 #include "ascendc/queue.h"
+#include "ascendc/scratch.h"

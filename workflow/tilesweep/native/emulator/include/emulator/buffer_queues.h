@@ -29,6 +29,8 @@ EMU_API uint32_t OpenPipe();
 EMU_API uint32_t OpenPool(const Local& range);
 // Takes the next bytes of a pool, in whole blocks.
 EMU_API Local Carve(uint32_t pool, Buffer buffer, uint32_t bytes, Site site);
+// Returns what a pool of OpenPipe has not given out, and leaves it there.
+EMU_API Local Rest(uint32_t pool, Buffer buffer);
 EMU_API uint32_t CarveQueue(uint32_t pool, const QueueShape& shape, Site site);
 // Waits for the flags that FreeTensor has left set in the pool's queues.
 EMU_API void AwaitPool(uint32_t pool, Site site);

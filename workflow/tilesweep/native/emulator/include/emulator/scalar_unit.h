@@ -21,5 +21,7 @@ EMU_API void* ReachLocal(const Local& place, uint64_t bytes, bool write, Site si
 EMU_API void ReachGlobal(const GlobalElement& element, Site site);
 // Writes back and drops the address's line of the core's data cache, or with null every line.
 EMU_API void CleanDataCache(const void* address, Site site);
+// The time since the launch's cores started, as the kernel sees it.
+EMU_API double ElapsedMicroseconds();
 
 }  // namespace emu
