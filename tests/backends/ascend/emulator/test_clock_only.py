@@ -191,9 +191,11 @@ def test_a_long_trace_is_cut_but_keeps_the_whole_time(lab, ours, tmp_path, monke
 
 @pytest.mark.long
 def test_threads_give_the_time_that_stacks_do(lab, tmp_path, monkeypatch):
-    """Systems without glibc pause a core's kernel in a thread."""
+    """Systems without glibc pause a core's kernel in a thread, and drop it after a fault."""
     with_stacks = lab.run(kernel(), RAGGED)
     monkeypatch.setenv("CXX", shlex.join([*lab.compiler.command, "-DTILESWEEP_THREAD_COROUTINES"]))
     other = Lab(tmp_path, tmp_path / "cache")
+    stopped = source_of(kernel()).replace("AscendC::Mmad(", "AscendC::Trap(); AscendC::Mmad(")
     with other.supervisor:
+        assert "kernel stopped" in other.run(kernel(), RAGGED, stopped).detail
         assert other.run(kernel(), RAGGED).time_us == with_stacks.time_us > 0
