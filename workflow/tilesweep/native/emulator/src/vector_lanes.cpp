@@ -58,6 +58,11 @@ bool MayAccumulateInSecondSource(const Elementwise& operation) {
 // The lanes of a Copy without those of the blocks that it copies onto themselves. They change
 // nothing, so a kernel may spread a row or a block over the tensor that holds it.
 LaneSet LanesThatMove(const Elementwise& copy, uint64_t repeat, LaneSet lanes) {
+  if (copy.dst.block_stride == copy.a.block_stride) {
+    const bool same = copy.dst.place.offset + repeat * copy.dst.repeat_stride ==
+                      copy.a.place.offset + repeat * copy.a.repeat_stride;
+    return same ? 0 : lanes;
+  }
   const uint64_t block_lanes = kBlockBytes / BytesOf(copy.dst_type);
   for (uint64_t block = 0; block < 8; ++block) {
     const auto address = [&](const Strided& operand) {

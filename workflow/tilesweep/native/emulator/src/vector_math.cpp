@@ -219,11 +219,13 @@ void ComputeIntegers(const Elementwise& operation, uint64_t first, uint64_t coun
   const Element from = operation.src_type;
   // Split-K kernels add whole tiles of these, so they have a loop of their own.
   if (operation.kind == Kind::kAdd && from == Element::kInt32) {
-    uint32_t x[kMostLanes], y[kMostLanes];
-    memcpy(x, a, count * sizeof *x);
-    memcpy(y, b, count * sizeof *y);
-    for (uint64_t i = 0; i < count; ++i) x[i] += y[i];
-    memcpy(dst, x, count * sizeof *x);
+    for (uint64_t at = 0; at < count * sizeof(uint32_t); at += sizeof(uint32_t)) {
+      uint32_t x, y;
+      memcpy(&x, a + at, sizeof x);
+      memcpy(&y, b + at, sizeof y);
+      x += y;
+      memcpy(dst + at, &x, sizeof x);
+    }
     return;
   }
   const int64_t scalar = LoadInteger(from, reinterpret_cast<const uint8_t*>(&operation.scalar), 0);
