@@ -39,6 +39,12 @@
 #define __fbuf__
 #define __forceinline__ inline
 #define GM_ADDR uint8_t*
+#ifndef likely
+#define likely(condition) __builtin_expect(!!(condition), 1)
+#define unlikely(condition) __builtin_expect(!!(condition), 0)
+#endif
+
+using float32_t = float;
 
 enum KernelMetaType {
   KERNEL_TYPE_AIV_ONLY,
