@@ -87,33 +87,35 @@ def read_log(scratch: Path) -> LaunchLog:
     path, log = scratch / _LOG, LaunchLog()
     lines = path.read_text(errors="replace").split("\n")[:-1] if path.exists() else []
     users_line = functools.cache(functools.partial(_users_line, scratch / _EXECUTABLE))
-    started: list[str] = []
+    # More than one only if the program has forked.
+    running: list[list[str]] = []
     traced = 0
     for kind, *fields in (line.split("\t") for line in lines):
         if kind == "start":
-            started = fields
+            running.append(fields)
         elif kind == "end":
-            kernel, blocks, cube, vector, _ = started
+            kernel, blocks, cube, vector, _ = running.pop()
             nanoseconds, size = map(int, fields)
             if nanoseconds >= 0:
                 cores, part = _CORES[int(cube), int(vector)], range(traced, size)
                 log.launches.append(Launch(kernel, int(blocks), cores, nanoseconds / 1000, part))
-            started, traced = [], size
+            traced = size
         elif kind == "nans":
             log.nans_read_back += int(fields[0])
         elif len(log.faults) < _MOST_FAULTS:
-            launch = (
-                f"in {started[0]}{_at(', launched', users_line(started[-1]))}" if started else ""
-            )
+            launch = _launch_words(running[-1][0], users_line(running[-1][-1])) if running else ""
             if kind == "crash":
                 fault = _crash(int(fields[0]), users_line(fields[-1]), launch)
             else:
-                fault = _fault(
-                    fields[0], fields[1], launch or _at("called", users_line(fields[-1]))
-                )
+                where = launch or _at("called", users_line(fields[-1]))
+                fault = _fault(fields[0], fields[1], where)
             log.faults += [] if fault in log.faults else [fault]
-    log.unfinished = started[0] if started else None
+    log.unfinished = running[-1][0] if running else None
     return log
+
+
+def _launch_words(kernel: str, line: str | None) -> str:
+    return f"in {kernel}, launched at {line}" if line else f"in {kernel}"
 
 
 def _fault(code: str, message: str, where: str) -> Fault:
