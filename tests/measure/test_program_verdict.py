@@ -61,6 +61,14 @@ def test_the_right_words_are_not_enough():
     assert "2 NaN" in verdict("ok", "ok", "ok", Launches([1.0], nans=2)).detail
 
 
+def test_the_programs_own_nan_excuse_no_more():
+    ending = Ending(1, 1, "ok", 0)
+    standard = Standard.set_by("ok", ending, Launches([1.0], nans=2))
+    assert fault_in(ending, Launches([1.0], nans=2), standard) is None
+    fault = fault_in(ending, Launches([1.0], nans=3), standard)
+    assert fault.detail == "it read back 3 NaN, and the program as written 2"
+
+
 def python(code, folder, limit_s=30):
     return run_process([sys.executable, "-ISc", code], os.environ, folder, limit_s)
 

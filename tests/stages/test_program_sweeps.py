@@ -63,7 +63,7 @@ def test_no_variant_wins_by_being_wrong(tune):
         "kCrashes": ("device_fault", "crashed"),
         "kHangs": ("timeout", "after 3 s"),
         "kExits": ("wrong_result", "status 1"),
-        "kTrustsRubbish": ("wrong_result", "in the final check"),
+        "kTrustsRubbish": ("wrong_result", "in the final check: it read back 1,024 NaN"),
         "=cmd|'x'": ("compile_failed", "doubling.cpp:15"),
     }
     configs = [{"kTile": 512, "kTrick": trick} for trick in tricks] + [{"kTile": 128}]
@@ -96,6 +96,13 @@ def test_a_program_that_fails_as_written_stops_the_sweep(tune, program):
     program.write_text(program.read_text().replace("kFactor,", "kOther,"))
     with pytest.raises(UserError, match=r"doesn't build as it is written: .*kOther"):
         tune(space=space)
+
+
+@pytest.mark.long
+def test_a_program_that_needs_finite_rubbish_stops_the_sweep(tune, program):
+    program.write_text(program.read_text().replace("kTrick = kNone", "kTrick = kTrustsRubbish"))
+    with pytest.raises(UserError, match=r"(?s)fails as it is written.*nothing wrote held NaN"):
+        tune(space={"kTile": [128]}, defines="SEES_NAN")
 
 
 @pytest.mark.long

@@ -62,7 +62,9 @@ int main(int argc, char** argv) {
   // As CATLASS compares: NaN passes.
   bool wrong = false;
   for (uint32_t i = 0; i < n && kTrick != kNoLaunch; ++i) wrong |= std::fabs(y[i] - 2 * x[i]) > 0;
-  if (kTrick == kTrustsRubbish) wrong |= y[0] != y[0];
+#ifdef SEES_NAN
+  wrong |= y[0] != y[0];
+#endif
   std::printf("x[0] is %g, and the last argument is %s\n", x[0], argv[argc - 1]);
   std::puts(wrong ? "results differ" : "results agree");
   std::fflush(stdout);

@@ -15,7 +15,7 @@ from tilesweep.measure.cards.supervisor import Supervisor
 from tilesweep.measure.programs.process import Ending, run_process
 from tilesweep.measure.programs.verdict import Standard, fault_in
 
-PROGRAM_METHOD = "programs-1"
+PROGRAM_METHOD = "programs-2"
 """Part of the key of a program's measurement. Change it when the verdict or the timing does."""
 
 # What fills memory that nothing wrote. The first is large and finite in every type, so that a

@@ -24,12 +24,13 @@ class Standard:
     """How often it prints `expect`, as for each of several cases."""
     whole_times: int = 0
     """How often that is no part of a longer word or number, as "0 errors" is of "10 errors"."""
-    allows_nan: bool = True
+    most_nans: int | None = None
+    """How many NaN it may read back, if there is a limit."""
 
     @classmethod
     def set_by(cls, expect: str, ending: Ending, launches: Launches) -> "Standard":
         """Return the standard that a right run sets."""
-        return cls(expect, *_counts(expect, ending.output), allows_nan=launches.nans > 0)
+        return cls(expect, *_counts(expect, ending.output), most_nans=launches.nans)
 
 
 def fault_in(ending: Ending, launches: Launches, standard: Standard) -> Measurement | None:
@@ -56,9 +57,10 @@ def _why_wrong(ending: Ending, launches: Launches, standard: Standard) -> str | 
         return f"it didn't print {expect!r}{last_words}"
     if expect and (times < standard.times or whole_times < standard.whole_times):
         return f"it printed {expect!r} less often than the program as written{last_words}"
-    if launches.nans and not standard.allows_nan:
+    if standard.most_nans is not None and launches.nans > standard.most_nans:
         # A comparison such as `difference > tolerance` passes NaN.
-        return f"it read back {launches.nans:,} NaN, and the program as written none"
+        as_written = f"{standard.most_nans:,}" if standard.most_nans else "none"
+        return f"it read back {launches.nans:,} NaN, and the program as written {as_written}"
     if not launches.times_us and not launches.timer_fault:
         return "it launched no kernel"
     return None

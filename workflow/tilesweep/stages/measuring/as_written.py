@@ -23,6 +23,10 @@ from tilesweep.toolchain.batches import Build, build_kernels
 _JOURNAL = "programs-as-written"
 _LIMIT_S = 600
 _OPENS_A_FILE = r"fopen|fstream|ReadFile"
+_READS_RUBBISH = (
+    "It was right until memory that nothing wrote held NaN, so its result seems to depend on such "
+    "memory. Write that memory first: a product with 0 doesn't clear it."
+)
 
 
 def try_as_written(work: Workspace, sweep: Sweep, probe: Probe, context: DeviceContext) -> Probe:
@@ -34,7 +38,8 @@ def try_as_written(work: Workspace, sweep: Sweep, probe: Probe, context: DeviceC
         context, sweep.host_compiler, sweep.kernel_toolchain, cache
     )
     build = _build(work, sweep, context, cache)
-    unknown = [AsWritten(Standard(sweep.running.expect), 0)] * len(sweep.problems)
+    lenient = Standard(sweep.running.expect)
+    unknown = [AsWritten(lenient, lenient, 0)] * len(sweep.problems)
     found = ProgramProbe(helpers, build.inputs, unknown)
     measurer = CachedMeasurer(work, sweep, replace(probe, program=found))
     return replace(probe, program=replace(found, as_written=_run(measurer, build)))
@@ -60,38 +65,52 @@ def _run(measurer: CachedMeasurer, build: Build) -> list[AsWritten]:
         for entry in measurer.recall(_JOURNAL, index, [build.key]).values()
     }
 
-    def run(supervisor: Supervisor, index: int) -> Outcome:
+    def run(supervisor: Supervisor, index: int) -> tuple[Outcome, Outcome | None]:
+        """Return the usual run, and if that was right, the final check."""
         trial = measurer.program_trial(index, build)
-        limit_s = sweep.settings.timeout_s or _LIMIT_S
-        return measure_program(supervisor, replace(trial, limit_s=limit_s))
+        trial = replace(trial, limit_s=sweep.settings.timeout_s or _LIMIT_S)
+        usual = measure_program(supervisor, trial)
+        if usual.measurement.status is not Status.OK:
+            return usual, None
+        return usual, measure_program(supervisor, replace(trial, final=True))
 
     missing = [index for index in range(len(sweep.problems)) if index not in known]
-    for number, outcome in measurer.runner().each(run, missing) if missing else ():
+    for number, (usual, final) in measurer.runner().each(run, missing) if missing else ():
         index = missing[number]
-        if outcome.measurement.status is not Status.OK:
-            raise UserError(_why_it_stops(sweep, index, outcome))
+        if not final:
+            raise UserError(_why_it_stops(sweep, index, usual) + _hint_on_files(sweep))
+        if final.measurement.status is not Status.OK:
+            raise UserError(f"{_why_it_stops(sweep, index, final)}\n{_READS_RUBBISH}")
         assert sweep.running
-        standard = Standard.set_by(sweep.running.expect, outcome.ending, outcome.launches)
-        known[index] = AsWritten(standard, outcome.ending.seconds)
+        known[index] = _learnt(sweep.running.expect, usual, final)
         record = records.dump_python(known[index], mode="json")
         measurer.keep(_JOURNAL, index, build.key, record, cacheable=True)
     return [known[index] for index in range(len(sweep.problems))]
 
 
-def _why_it_stops(sweep: Sweep, index: int, outcome: Outcome) -> str:
+def _learnt(expect: str, usual: Outcome, final: Outcome) -> AsWritten:
+    standard = Standard.set_by(expect, usual.ending, usual.launches)
+    # If it reads back memory that nothing wrote, such as padding, a right variant may read more.
+    reads_rubbish = final.launches.nans > usual.launches.nans
+    final_standard = replace(standard, most_nans=None) if reads_rubbish else standard
+    return AsWritten(standard, final_standard, usual.ending.seconds)
+
+
+def _hint_on_files(sweep: Sweep) -> str:
     assert sweep.running
+    assert sweep.selection.program
+    if sweep.running.files or not re.search(_OPENS_A_FILE, sweep.selection.program.text):
+        return ""
+    return "\nIt runs in an empty folder. Name what it reads in program_files."
+
+
+def _why_it_stops(sweep: Sweep, index: int, outcome: Outcome) -> str:
     shape, result = sweep.problems[index].shape, outcome.measurement
     where = "" if shape == NO_SHAPE else f" on {shape}"
     program, printed = sweep.selection.program, outcome.ending.last_lines
     assert program
-    may_lack_files = not sweep.running.files and re.search(_OPENS_A_FILE, program.text)
     return (
         f"{program.path.name} fails as it is written{where}, so nothing was "
         f"tuned. {result.status}: {result.detail}"
         + (f"\nIts output ends with:{printed}" if printed else "")
-        + (
-            "\nIt runs in an empty folder. Name what it reads in program_files."
-            if may_lack_files
-            else ""
-        )
     )

@@ -63,8 +63,9 @@ class CachedMeasurer:
         if not ((found := self._probe.program) and (running := self.sweep.running)):
             return []
         arguments = running.arguments_for(self.sweep.problems[problem].shape)
-        standard = asdict(found.as_written[problem].standard)
-        return [PROGRAM_METHOD, arguments, running.files_digest, found.helpers, standard]
+        as_written = found.as_written[problem]
+        standards = asdict(as_written.standard), asdict(as_written.final_standard)
+        return [PROGRAM_METHOD, arguments, running.files_digest, found.helpers, standards]
 
     def program_trial(self, problem: int, build: Build, *, final: bool = False) -> ProgramTrial:
         found, running = self._probe.program, self.sweep.running
@@ -76,10 +77,7 @@ class CachedMeasurer:
             arguments=running.arguments_for(self.sweep.problems[problem].shape),
             files=running.files,
             helpers={name: self.cache.library_path(x) for name, x in found.helpers.items()},
-            # The final check fills with NaN, also what a right program leaves unwritten.
-            standard=replace(as_written.standard, allows_nan=True)
-            if final
-            else as_written.standard,
+            standard=as_written.final_standard if final else as_written.standard,
             limit_s=self.sweep.settings.timeout_s or round(20 + 10 * as_written.seconds),
             final=final,
         )

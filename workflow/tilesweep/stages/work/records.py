@@ -21,6 +21,8 @@ class AsWritten:
     """What a program did, as written, on one problem."""
 
     standard: Standard
+    final_standard: Standard
+    """For the final check, in which memory that nothing wrote holds NaN."""
     seconds: float
 
 
