@@ -1,5 +1,6 @@
 """Running a program's process, and judging what it did."""
 
+import contextlib
 import os
 import sys
 
@@ -73,13 +74,22 @@ def python(code, folder, limit_s=30):
     return run_process([sys.executable, "-ISc", code], os.environ, folder, limit_s)
 
 
+def assert_ends(child):
+    with contextlib.suppress(psutil.NoSuchProcess):
+        psutil.wait_procs([psutil.Process(child)], 1)
+        assert psutil.Process(child).status() == psutil.STATUS_ZOMBIE
+
+
 def test_a_hang_ends_with_its_children(tmp_path):
     ending = run_process(["sh", "-c", "sleep 99 & echo $!; wait"], os.environ, tmp_path, 1)
     assert ending.stopped.status is Status.TIMEOUT
-    child = int(ending.output)
-    if psutil.pid_exists(child):
-        psutil.wait_procs([psutil.Process(child)], 1)
-    assert not psutil.pid_exists(child) or psutil.Process(child).status() == psutil.STATUS_ZOMBIE
+    assert_ends(int(ending.output))
+
+
+def test_a_child_that_outlives_the_program_is_ended(tmp_path):
+    ending = python("import os, time; print(os.fork() or time.sleep(99))", tmp_path)
+    assert (ending.stopped, ending.exit_code) == (None, 0)
+    assert_ends(int(ending.output))
 
 
 def test_a_flood_of_output_is_stopped(tmp_path, monkeypatch):

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import tempfile
 import time
+import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +20,8 @@ from tilesweep.core.status import Status
 MAX_OUTPUT_BYTES = 64 << 20
 _POLL_S = 0.1
 _LAST_LINES = 8
+# A variable that a run's processes inherit. It finds those whose parent has ended.
+_RUN_VARIABLE = "TILESWEEP_PROGRAM_RUN"
 
 
 @dataclass(frozen=True)
@@ -53,8 +56,8 @@ class Ending:
 def run_process(
     command: Sequence[str], environment: Mapping[str, str], folder: Path, limit_s: float
 ) -> Ending:
-    """Run a command in a folder, with no shell and no input."""
-    began = time.monotonic()
+    """Run a command in a folder, with no shell and no input. What it leaves running is killed."""
+    began, run = time.monotonic(), uuid.uuid4().hex
     # A file, since a child that it leaves behind would keep a pipe open.
     with (
         tempfile.TemporaryFile() as output,
@@ -64,7 +67,7 @@ def run_process(
             stdout=output,
             stderr=output,
             cwd=folder,
-            env=environment,
+            env={**environment, _RUN_VARIABLE: run},
         ) as process,
     ):
         stopped = None
@@ -75,11 +78,20 @@ def run_process(
         finally:
             if process.returncode is None:
                 kill_with_descendants(process.pid)
+            _kill_leftovers(run)
         exit_code = process.wait()
         stopped = stopped or _broken_limit(0, limit_s, output.tell())
         output.seek(0)
         text = output.read(MAX_OUTPUT_BYTES).decode(errors="replace")
     return Ending(process.pid, time.monotonic() - began, text, exit_code, stopped)
+
+
+def _kill_leftovers(run: str) -> None:
+    """Kill what a run has started, which could keep its card or fill the disk."""
+    for process_id in psutil.pids():
+        with contextlib.suppress(psutil.Error, OSError):
+            if psutil.Process(process_id).environ().get(_RUN_VARIABLE) == run:
+                kill_with_descendants(process_id)
 
 
 def _limit(process_id: int, limit_s: float) -> None:
