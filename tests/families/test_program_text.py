@@ -149,6 +149,15 @@ MARKED = "int k0 = 4; // tunable\nint main(int argc, char** argv) {}"
 SPACE = {"space": {"k0": [8]}}
 
 
+def test_files_that_change_under_a_sweep_stop_it(scope_of, tmp_path):
+    (file := tmp_path / "input.bin").write_text("1")
+    running = scope_of(MARKED, **SPACE, program_files=str(file)).running
+    running.check_files()
+    file.write_text("2")
+    with pytest.raises(UserError, match="has changed since the sweep began"):
+        running.check_files()
+
+
 @pytest.mark.parametrize(
     ("text", "config", "message"),
     [
@@ -163,6 +172,7 @@ SPACE = {"space": {"k0": [8]}}
         (MARKED, SPACE | {"program_args": "{m}"}, "add shapes"),
         (MARKED, SPACE | {"program_args": "{M}"}, "The placeholders are"),
         (MARKED, SPACE | {"program_files": "nowhere"}, "there is no"),
+        (MARKED, SPACE | {"program_files": "."}, "holds the sweep's own results"),
         (MARKED, SPACE | {"families": "ascendc_matmul"}, "doesn't go with program"),
         (MARKED, SPACE | {"device": "none"}, "judged by running it"),
         (MARKED, SPACE | {"name": "k.cu"}, "is a CUDA program"),

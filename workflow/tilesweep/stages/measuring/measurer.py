@@ -71,6 +71,7 @@ class CachedMeasurer:
         found, running = self._probe.program, self.sweep.running
         assert found
         assert running
+        running.check_files()
         as_written = found.as_written[problem]
         return ProgramTrial(
             executable=self._work.cached_library(self.cache, str(build.library)),

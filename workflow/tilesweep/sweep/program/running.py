@@ -36,6 +36,14 @@ class Running:
         values = vars(shape) | {"card": 0}
         return [_PLACEHOLDER.sub(lambda x: str(values[x[1]]), word) for word in self.arguments]
 
+    def check_files(self) -> None:
+        """Raise UserError if the files have changed, or a result would go under the wrong key."""
+        if _digest_of(self.files) != self.files_digest:
+            raise UserError(
+                "A file in program_files has changed since the sweep began. "
+                "Run the same command again."
+            )
+
 
 def plan_running(
     path: Path, text: str, settings: Settings
@@ -115,6 +123,11 @@ def _digest_of(files: Sequence[Path]) -> str:
     for top in files:
         if not top.exists():
             raise UserError(f"program_files: there is no {top}.")
+        if Path("results").resolve().is_relative_to(top):
+            raise UserError(
+                f"program_files: {top} holds the sweep's own results. Name the files in it that "
+                "the program reads."
+            )
         if sum(each.name == top.name for each in files) > 1:
             raise UserError(f"program_files: two are named {top.name}, and they go to one folder.")
         for path in (top, *top.rglob("*")):
@@ -123,7 +136,9 @@ def _digest_of(files: Sequence[Path]) -> str:
             is_folder = path.is_dir() and (path == top or not path.is_symlink())
             if not (is_folder or path.is_file()):
                 raise UserError(f"program_files: {path} is neither a file nor a real folder.")
-            found.append(
-                (str(path.relative_to(top.parent)), "" if is_folder else file_digest(path))
-            )
+            try:
+                content = "" if is_folder else file_digest(path)
+            except OSError as error:
+                raise UserError(f"program_files: can't read {path}: {error.strerror}.") from None
+            found.append((str(path.relative_to(top.parent)), content))
     return digest(sorted(found))
