@@ -92,6 +92,20 @@ def test_configs_are_tried_as_listed_and_keep_what_they_leave_out(scope_of):
     assert scope.selection.program.written["config"] == 2
 
 
+@pytest.mark.parametrize("written", ["8192u", "0x2000", "8'192", "8 * 1024", "1UL << 13"])
+def test_the_files_own_number_is_known_however_it_is_spelt(scope_of, written):
+    text = f"int a = {written}; // tunable"
+    scope = scope_of(text, space={"a": [8192]})
+    assert (scope.selection.program.written, scope.notes) == ({"a": 8192}, [])
+    assert variants(scope) == [text.encode()]
+
+
+@pytest.mark.parametrize("written", ["kOther", "010", "1 << 40", "2 * b"])
+def test_a_number_that_only_stands_for_the_files_text_is_explained(scope_of, written):
+    scope = scope_of(f"int a = {written}; // tunable", space={"a": [0, 8]})
+    assert scope.notes == [f"In the name of the program as written, a_1 stands for {written}."]
+
+
 def test_a_name_that_is_a_column_gets_another(scope_of):
     scope = scope_of("int batch = 1; // tunable", space={"batch": [1, 2]})
     assert list(scope.selected[0].tiles.columns) == ["batch_"]

@@ -1,6 +1,7 @@
 """The marked names that a sweep varies, each as an axis of whole numbers."""
 
 import itertools
+import math
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,6 +13,8 @@ from tilesweep.families.program.text import as_source, as_unicode, is_same_code
 
 CONFIG_AXIS = "config"
 """The place in `configs`, from 0 as msKL counts."""
+
+_LITERAL = re.compile(r"\s*(0|[1-9][0-9]{0,9}|0x[0-9a-f]{1,8})[ul]*\s*", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,11 @@ def written_at(mark: Mark, text: str) -> str:
     return as_unicode(text[mark.start : mark.end])
 
 
+def has_made_up_number(knob: Knob, text: str) -> bool:
+    """Say whether the number that stands for the file's own text is not that text's value."""
+    return not knob.is_text and _number_in(written_at(knob.mark, text)) is None
+
+
 def as_written_or_given(
     mark: Mark, configs: Sequence[Mapping[str, MarkedValue]], text: str
 ) -> list[MarkedValue]:
@@ -80,5 +88,11 @@ def _distinct(texts: list[str]) -> list[str]:
 
 
 def _number_in(code: str) -> int | None:
-    found = re.fullmatch(r"(0|[1-9][0-9]{0,9})[uUlL]*", code)
-    return int(found[1]) if found and int(found[1]) <= MAX_MARKED_NUMBER else None
+    """Read a whole number, also where it is written as `0x40`, `8 * 1024` or `1 << 13`."""
+    base, is_shifted, shift = code.replace("'", "").partition("<<")
+    literals = [_LITERAL.fullmatch(x) for x in (*base.split("*"), shift if is_shifted else "0")]
+    if not all(literals):
+        return None
+    *factors, bits = (int(each[1], 0) for each in filter(None, literals))
+    number = math.prod(factors) << min(bits, 32)
+    return number if number <= MAX_MARKED_NUMBER else None

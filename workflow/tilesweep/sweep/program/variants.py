@@ -15,7 +15,14 @@ from tilesweep.families.program.catlass_tiles import (
     find_tiles,
     has_tiles,
 )
-from tilesweep.families.program.knobs import CONFIG_AXIS, Knob, as_written_or_given, make_knob
+from tilesweep.families.program.knobs import (
+    CONFIG_AXIS,
+    Knob,
+    as_written_or_given,
+    has_made_up_number,
+    make_knob,
+    written_at,
+)
 from tilesweep.families.program.marks import Mark, find_marks
 from tilesweep.families.program.program import Program
 from tilesweep.families.program.text import without_comments
@@ -150,6 +157,11 @@ def _notes_on_marks(program: Program, marks: Sequence[Mark]) -> Iterator[str]:
     for knob in varied.values():
         if knob.axis != knob.mark.name:
             yield f"The column of {knob.mark.name} is named {knob.axis}."
+        if has_made_up_number(knob, program.text) and not program.configs:
+            yield (
+                f"In the name of the program as written, {knob.axis}_{knob.written} stands for "
+                f"{written_at(knob.mark, program.text)}."
+            )
         again = [str(x.line) for x in marks if x.name == knob.mark.name and x != knob.mark]
         if again:
             yield (
