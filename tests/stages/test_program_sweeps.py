@@ -10,6 +10,7 @@ import pytest
 
 import tilesweep as api
 from support import FAKES, ROOT, best, contents, manifest, measurements, summary, work_done
+from tilesweep.cli.explain import explain_kernel
 from tilesweep.core.errors import UserError
 from tilesweep.results.merge import merge_parts
 from tilesweep.stages.in_process import run_stages
@@ -44,6 +45,8 @@ def test_the_patch_has_the_fastest_right_variant(tune, program):
     assert winner["baseline_us"] == rows["time_us"][64] > winner["shipped_us"]
     assert rows[["tflops", "predicted_us"]].isna().all(axis=None)
     assert "constexpr uint32_t kTile = 512;  // tunable" in summary(folder)
+    with pytest.raises(UserError, match="tuned without shapes"):
+        api.load(folder).lookup("8x8x8", nearest=True)
 
     apply(folder / "export/tuned.patch", program)
     assert program.read_bytes() == before["doubling.cpp"].replace(b"kTile = 64", b"kTile = 512")
@@ -51,6 +54,11 @@ def test_the_patch_has_the_fastest_right_variant(tune, program):
     assert work_done(again) == (0, 3, 0, 3)
     assert best(again)["baseline_us"][0] == winner["shipped_us"]
     assert (again / "export/tuned.patch").read_bytes() == b""
+
+
+def test_a_familys_kernel_is_not_explained_in_a_programs_place(program):
+    with pytest.raises(UserError, match="and no program"):
+        explain_kernel(["128x256x256", f"program={program}", "shapes=8x8x8"], [], None)
 
 
 @pytest.mark.long

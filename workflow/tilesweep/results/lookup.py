@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from tilesweep.core.errors import UserError
-from tilesweep.core.problem import Kind, Problem, Shape
+from tilesweep.core.problem import NO_SHAPE, Kind, Problem, Shape
 from tilesweep.core.status import Status
 from tilesweep.results.export.choice import is_verified, vendor_won
 from tilesweep.results.export.nearest import can_stand_in, distance
@@ -66,6 +66,8 @@ class Winners:
         if exact := [i for i in same if count in (None, len(self._problems[i].groups))]:
             self._check_one_kind(shape, exact, by_groups=True)
             return self._match(exact[0], exact=True)
+        if self._problems[pool[0]].shape == NO_SHAPE:
+            raise NotTunedError("This program was tuned without shapes. Leave out the shape.")
         pool = [i for i in pool if self._problems[i].groups or not count]
         if not pool:
             raise NotTunedError("This sweep has no such problem with groups. Leave out groups.")

@@ -36,6 +36,11 @@ def find_pairs(
 
     With no `text`, take the baselines. With no `families`, take the one of least `rank`.
     """
+    if settings.program:
+        raise UserError(
+            "explain takes a family's kernel, and no program. "
+            "'tilesweep emulate FILE --trace trace.json' shows what a program's launches do."
+        )
     if not settings.shapes:
         raise UserError("Name the problem, as in shapes=256x512x1024.")
     known = all_families(*map(users_path, settings.family_dir or ()))
