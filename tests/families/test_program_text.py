@@ -100,7 +100,7 @@ def test_the_files_own_number_is_known_however_it_is_spelt(scope_of, written):
     assert variants(scope) == [text.encode()]
 
 
-@pytest.mark.parametrize("written", ["kOther", "010", "1 << 40", "2 * b"])
+@pytest.mark.parametrize("written", ["kOther", "010", "1 << 40", "2 * b", "'8'"])
 def test_a_number_that_only_stands_for_the_files_text_is_explained(scope_of, written):
     scope = scope_of(f"int a = {written}; // tunable", space={"a": [0, 8]})
     assert scope.notes == [f"In the name of the program as written, a_1 stands for {written}."]

@@ -89,7 +89,7 @@ def _distinct(texts: list[str]) -> list[str]:
 
 def _number_in(code: str) -> int | None:
     """Read a whole number, also where it is written as `0x40`, `8 * 1024` or `1 << 13`."""
-    base, is_shifted, shift = code.replace("'", "").partition("<<")
+    base, is_shifted, shift = re.sub(r"\b'\b", "", code).partition("<<")
     literals = [_LITERAL.fullmatch(x) for x in (*base.split("*"), shift if is_shifted else "0")]
     if not all(literals):
         return None
