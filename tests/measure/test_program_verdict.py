@@ -28,6 +28,10 @@ def verdict(expect, as_written, output, launches=ONE_LAUNCH, exit_code=0):
         ("PASS", "PASSED", "all PASSED"),
         ("0 errors", "0 errors\r\n", "took 3 ms: 0 errors."),
         ("", "", "anything"),
+        ("PASS", "\x1b[32mPASS\x1b[0m", "\x1b[32mPASS\x1b[0m"),
+        ("正确", "结果正确", "结果正确"),
+        ("error 0", "error 0.000", "error 0.000"),
+        ("tied", "knot tied", "knot tied"),
         ("(ok)", "(ok)", "a(ok)b (ok)"),
     ],
 )
@@ -42,6 +46,9 @@ def test_a_right_run(expect, as_written, output):
         ("match", "match", "mismatch", "didn't print"),
         ("0 errors", "0 errors", "10 errors", "didn't print"),
         ("error 0", "error 0", "error 0.5", "didn't print"),
+        ("all equal", "all equal", "Not all equal", "text that may deny it"),
+        ("正确", "结果正确", "结果不正确", "didn't print"),
+        ("error 0", "error 0.000", "error 0.025", "didn't print"),
         ("PASS", "PASS PASS", "PASS FAIL", "less often"),
         ("done", "done", "Compare failed. Error count: 3\ndone", "it printed: Compare failed"),
     ],
@@ -50,6 +57,11 @@ def test_a_wrong_run(expect, as_written, output, why):
     fault = verdict(expect, as_written, output)
     assert fault.status is Status.WRONG_RESULT
     assert why in fault.detail
+
+
+@pytest.mark.parametrize(("expect", "output"), [("0 errors", "10 errors"), ("right", "not right")])
+def test_a_wrong_program_sets_no_standard(expect, output):
+    assert "didn't print" in fault_in(Ending(1, 1, output, 0), ONE_LAUNCH, Standard(expect)).detail
 
 
 def test_the_right_words_are_not_enough():

@@ -13,6 +13,8 @@ CATLASS_SUCCESS = "Compare success"
 _CATLASS_FAILURE = re.compile(r"Compare failed")
 _CATLASS_CALL_FAILURE = re.compile(r" (acl|rt)Error:")
 _LONGEST_QUOTE = 200
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+_NOT_DENIED = r"(?<!\b(?i:not) )(?<![不未])"
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,7 @@ class Standard:
     times: int = 1
     """How often it prints `expect`, as for each of several cases."""
     whole_times: int = 0
-    """How often that is no part of a longer word or number, as "0 errors" is of "10 errors"."""
+    """How often that is no part of a longer word, as "PASS" is of "PASSED"."""
     most_nans: int | None = None
     """How many NaN it may read back, if there is a limit."""
 
@@ -54,7 +56,8 @@ def _why_wrong(ending: Ending, launches: Launches, standard: Standard) -> str | 
         return f"it exited with status {ending.exit_code}{last_words}"
     times, whole_times = _counts(expect, output)
     if expect and (not times or (standard.whole_times and not whole_times)):
-        return f"it didn't print {expect!r}{last_words}"
+        within = ", except within other text that may deny it" if expect in output else ""
+        return f"it didn't print {expect!r}{within}{last_words}"
     if expect and (times < standard.times or whole_times < standard.whole_times):
         return f"it printed {expect!r} less often than the program as written{last_words}"
     if standard.most_nans is not None and launches.nans > standard.most_nans:
@@ -67,11 +70,18 @@ def _why_wrong(ending: Ending, launches: Launches, standard: Standard) -> str | 
 
 
 def _counts(expect: str, output: str) -> tuple[int, int]:
+    """Count `expect`, and then only where it is a whole word.
+
+    It never counts where its neighbours change its sense: "incorrect", "not equal", "10 errors".
+    """
+    expect, output = _COLOUR.sub("", expect), _COLOUR.sub("", output)
     if not expect:
         return 0, 0
+    meant = _NOT_DENIED + (r"(?<![A-Za-z0-9])" if re.match(r"[A-Za-z0-9]", expect) else "")
+    meant += re.escape(expect) + (r"(?!\.?0*[1-9])" if re.search(r"[0-9]$", expect) else "")
     before = r"(?<!\w)" if re.match(r"\w", expect) else ""
     after = r"(?!\w|\.\d)" if re.search(r"\w$", expect) else ""
-    return output.count(expect), len(re.findall(before + re.escape(expect) + after, output))
+    return len(re.findall(meant, output)), len(re.findall(before + meant + after, output))
 
 
 def _line_with(pattern: re.Pattern[str], output: str) -> str | None:
