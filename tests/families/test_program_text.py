@@ -196,6 +196,7 @@ def test_files_that_change_under_a_sweep_stop_it(scope_of, tmp_path):
         ("f(4); // tunable", SPACE, r"k\.cpp:1: .* what follows an ="),
         ("int main() {}", {}, "nothing to tune"),
         (CATLASS.replace("GemmShape<128, 256, 512>", "If<a, B, C>"), {}, "line 5 is not three"),
+        (CATLASS, {"shapes": "4x8x8x8"}, "takes no batch"),
         (CATLASS, {"space": {"l1_m": ["big"]}}, "whole numbers"),
         (f"using ArchTag = Arch::Ascend950;{CATLASS}", {}, "Set arch=950"),
         (MARKED, {"program": None}, "expect is for tuning a whole program"),

@@ -55,6 +55,8 @@ def plan_running(
     arguments = settings.program_args
     if arguments is None and usual:
         arguments = usual
+        if "{batch}" not in usual and (batched := [x for x in shapes if x.batch > 1]):
+            raise UserError(f"{path.name} takes no batch, and {batched[0]} has one. Give MxNxK.")
         notes.append(f"It gets the arguments {' '.join(usual)}, as CATLASS's examples do.")
         if not shapes:
             shapes = [_USUAL_SHAPE]
