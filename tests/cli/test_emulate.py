@@ -131,7 +131,7 @@ FAULTS = {
     "race": f"at {at('The load')}: .* at {at('The product')}.*launched at {at('The usual launch')}",
     "deadlock": f"deadlock .* at {at('void Stuck')} .*in Stuck, launched at {at('Stuck<<<')}",
     "host-pointer": f"out of range at {at('The load')}",
-    "crash": f"a kernel crashed: segmentation fault at {at('void Crash')} .in Crash",
+    "crash": f"a kernel crashed: segmentation fault at {at('void Crash')}; .* is null.*in Crash",
     "stale": STALE,
     "wrong-stream": STALE,
     "early-free": "aclrtFree changes memory that Scaled may still read",

@@ -24,6 +24,7 @@ TRACE = f"{_LOG}.trace"
 _HAZARD, _NO_MEMORY = "599001", "207001"
 _CORES = {(1, 0): "cube", (0, 1): "vector", (1, 1): "mixed 1:1", (1, 2): "mixed 1:2"}
 _MOST_FAULTS = 20
+_LARGEST_UB_BYTES = 256 << 10
 
 
 @dataclass(frozen=True)
@@ -105,7 +106,7 @@ def read_log(scratch: Path) -> LaunchLog:
         elif len(log.faults) < _MOST_FAULTS:
             launch = _launch_words(running[-1][0], users_line(running[-1][-1])) if running else ""
             if kind == "crash":
-                fault = _crash(int(fields[0]), users_line(fields[-1]), launch)
+                fault = _crash(int(fields[0]), int(fields[1]), users_line(fields[-1]), launch)
             else:
                 where = launch or _at("called", users_line(fields[-1]))
                 fault = _fault(fields[0], fields[1], where)
@@ -126,10 +127,12 @@ def _fault(code: str, message: str, where: str) -> Fault:
     return Fault(status, f"{message} ({where})" if where else message)
 
 
-def _crash(number: int, line: str | None, launch: str) -> Fault:
+def _crash(number: int, address: int, line: str | None, launch: str) -> Fault:
     what = f"{signal.strsignal(number)}".lower() + (f" at {line}" if line else "")
     if launch:
-        return Fault(Status.HAZARD, f"a kernel crashed: {what} ({launch})")
+        may_be_local = number == signal.SIGSEGV and address < _LARGEST_UB_BYTES
+        hint = "; the pointer is null, or into UB, which is not emulated" if may_be_local else ""
+        return Fault(Status.HAZARD, f"a kernel crashed: {what}{hint} ({launch})")
     return Fault(Status.DEVICE_FAULT, f"the host's code crashed: {what}")
 
 

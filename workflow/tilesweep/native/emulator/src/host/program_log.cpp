@@ -63,9 +63,10 @@ void ProgramLog::AddNans(uint64_t count) {
   Write(("nans\t" + std::to_string(count)).c_str(), false);
 }
 
-void ProgramLog::Crash(int signal) {
-  char fields[32];
-  std::snprintf(fields, sizeof fields, "crash\t%d\t", signal);
+void ProgramLog::Crash(int signal, const void* address) {
+  char fields[64];
+  std::snprintf(fields, sizeof fields, "crash\t%d\t%zu\t", signal,
+                reinterpret_cast<size_t>(address));
   Write(fields, true);
 }
 

@@ -7,7 +7,7 @@
 //   end    nanoseconds, or -1 after a fault  the trace's bytes so far
 //   fault  ACL's code  message  stack
 //   nans   how many the host has read back in one copy
-//   crash  signal  stack
+//   crash  signal  the address at fault  stack
 #pragma once
 
 #include <string>
@@ -26,7 +26,7 @@ class ProgramLog {
   void Add(const Fault& fault);
   void AddNans(uint64_t count);
   // For a signal's handler.
-  void Crash(int signal);
+  void Crash(int signal, const void* address);
 
  private:
   void Write(const char* fields, bool with_stack);

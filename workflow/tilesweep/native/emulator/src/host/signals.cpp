@@ -39,10 +39,10 @@ bool SkipDivision(void* context) {
 bool SkipDivision(void*) { return false; }
 #endif
 
-void OnSignal(int number, siginfo_t*, void* context) {
+void OnSignal(int number, siginfo_t* info, void* context) {
   if (number == SIGFPE && in_kernel && SkipDivision(context)) return;
   signal(number, SIG_DFL);
-  crash_log->Crash(number);
+  crash_log->Crash(number, info->si_addr);
   raise(number);
 }
 
