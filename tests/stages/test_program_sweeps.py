@@ -89,6 +89,23 @@ def test_no_variant_wins_by_being_wrong(tune):
 
 
 @pytest.mark.long
+def test_a_new_header_that_shadows_another_is_seen(tune, program, tmp_path):
+    (tmp_path / "include").mkdir()
+    program.with_name("factor.h").rename(tmp_path / "include/factor.h")
+    keys = {"space": {"kTile": [64]}, "include_dirs": str(tmp_path / "include")}
+    assert best(tune(**keys))["status"][0] == "ok"
+    program.with_name("factor.h").write_text("constexpr float kFactor = 3;")
+    with pytest.raises(UserError, match="results differ"):
+        tune(**keys)
+
+
+def test_counting_variants_needs_no_verdict(program):
+    status, output = command("space", f"program={program}", "space={kTile: [1, 2, 3]}")
+    assert status == 0
+    assert "3  legal kernels" in output
+
+
+@pytest.mark.long
 def test_of_equal_variants_the_patch_changes_least(tune):
     folder = tune(space={"kTile": [128], "kTrick": ["Trick(0)", "kNone"]})
     assert measurements(folder)["time_us"].nunique() == 1

@@ -85,6 +85,8 @@ def space(
 
     settings = load_settings(gather_config(configfile or (), pairs or ()))
     chip = find_processor(settings.arch, settings.soc)
+    if settings.program and settings.expect is None:  # Nothing runs, so it needs no verdict.
+        settings = settings.model_copy(update={"expect": ""})
     scope = find_scope(settings, chip)
     selected = scope.selected
     for note in scope.notes:

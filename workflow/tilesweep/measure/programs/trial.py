@@ -87,6 +87,11 @@ def _copy_files(files: Sequence[Path], folder: Path) -> None:
     folder.mkdir()
     for path in files:
         if path.is_dir():
-            shutil.copytree(path, folder / path.name, copy_function=shutil.copyfile)
+            shutil.copytree(path, folder / path.name, copy_function=_copy)
         else:
-            shutil.copyfile(path, folder / path.name)
+            _copy(path, folder / path.name)
+
+
+def _copy(original: str | Path, copy: str | Path) -> None:
+    """Copy a file so that the program may write to it, and run it if it is a script."""
+    Path(shutil.copy(original, copy)).chmod(Path(original).stat().st_mode | 0o600)

@@ -19,6 +19,7 @@ from tilesweep.backends.ascend.toolchain.program_includes import (
     catlass_folders,
     check_not_cuda,
     more_sources,
+    own_headers_digest,
     users_folders,
 )
 from tilesweep.core.digest import digest, file_digest, tree_digest
@@ -167,6 +168,7 @@ def program_toolchain(
     headers = digest(
         [tree_digest(folder) for folder in library_dirs.values()],
         [file_digest(module) for module in _BUILDER],
+        own_headers_digest(settings, program),
         [program.name, len(users_dirs), *((x.name, file_digest(x)) for x in others)],
     )
     parents = [*program.parents, *[program.parents[-1]] * _PARENT_FOLDERS][: 1 + _PARENT_FOLDERS]

@@ -13,6 +13,7 @@ from tilesweep.backends.ascend.toolchain.program_includes import (
     catlass_checkout,
     catlass_folders,
     more_sources,
+    own_headers_digest,
     users_folders,
 )
 from tilesweep.core.digest import digest, file_digest
@@ -107,7 +108,7 @@ def card_program_toolchain(
         kernels.compiler,
         (*flags, *(f"-D{define}" for define in settings.defines or ())),
         (*folders, *kernels.include_dirs, *(catlass_folders(checkout)[1:] if checkout else ())),
-        digest(kernels.headers_digest, own),
+        digest(kernels.headers_digest, own, own_headers_digest(settings, program)),
         link,
         _COST,
         program=program,

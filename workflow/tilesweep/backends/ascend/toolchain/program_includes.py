@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from tilesweep.backends.checkouts import find_checkout, how_to_name
+from tilesweep.core.digest import digest, file_digest
 from tilesweep.core.errors import UserError
 from tilesweep.core.paths import users_path
 from tilesweep.core.settings import Settings
@@ -66,22 +67,36 @@ def check_not_cuda(settings: Settings, program: Path) -> None:
         )
 
 
-def _included(settings: Settings, program: Path, folders: list[Path]) -> set[str]:
-    """Return what the sources include, under any #if, and through headers in these folders."""
+def own_headers_digest(settings: Settings, program: Path) -> str:
+    """Hash the user's headers that each #include finds now.
+
+    A compiler's list of what it read says nothing of a new header that shadows one of those.
+    """
+    found = _included(settings, program, users_folders(settings))
+    return digest({name: sorted(map(file_digest, own)) for name, own in found.items() if own})
+
+
+def _included(settings: Settings, program: Path, folders: list[Path]) -> dict[str, set[Path]]:
+    """Return what the sources include, under any #if, and through headers in these folders.
+
+    Each name has the files in those folders that it stands for, unless it is CATLASS's.
+    """
     waiting = [program, *more_sources(settings)]
     for file in waiting:
         if not file.is_file():
             raise UserError(f"There is no source file {file}.")
-    names, seen = set(), set(waiting)
+    names: dict[str, set[Path]] = {}
+    seen = set(waiting)
     while waiting:
         file = waiting.pop()
         for name in (
             x.decode(errors="surrogateescape") for x in _INCLUDE.findall(file.read_bytes())
         ):
-            names.add(name)
+            own = names.setdefault(name, set())
             places = (folder / name for folder in (file.parent, *folders))
             header = next((each.resolve() for each in places if each.is_file()), None)
-            if header and header not in seen and not name.startswith(_CATLASS_HEADERS):
+            if header and not name.startswith(_CATLASS_HEADERS):
+                own.add(header)
+                waiting += {header} - seen
                 seen.add(header)
-                waiting.append(header)
     return names

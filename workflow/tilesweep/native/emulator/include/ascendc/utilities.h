@@ -34,11 +34,11 @@ inline void SetSysWorkspace(uint8_t* workspace) { SetSysWorkSpacePtr(workspace);
 // The user's part follows what AscendC reserves for itself.
 inline uint8_t* GetUserWorkspace(uint8_t* workspace) { return workspace + RESERVED_WORKSPACE; }
 
-template <class A, class B>
-using IsSameType = std::is_same<A, B>;
+template <class First, class Second>
+using IsSameType = std::is_same<First, Second>;
 
-template <bool kCondition, class A, class B>
-using Conditional = std::conditional<kCondition, A, B>;
+template <bool kCondition, class First, class Second>
+using Conditional = std::conditional<kCondition, First, Second>;
 
 template <class T, class... Types>
 constexpr bool SupportType() {

@@ -78,7 +78,7 @@ struct Float16 {
 };
 
 // The type of arithmetic on two of a kind, or on one and an integer.
-template <class A, class B, class = void>
+template <class Left, class Right, class = void>
 struct Float16Result {};
 template <class Format>
 struct Float16Result<Float16<Format>, Float16<Format>> {
@@ -93,14 +93,14 @@ struct Float16Result<Integer, Float16<Format>, std::enable_if_t<std::is_integral
   using Type = Float16<Format>;
 };
 
-#define EMU_FLOAT16_OPERATOR(op)                                                 \
-  template <class A, class B, class Result = typename Float16Result<A, B>::Type> \
-  constexpr Result operator op(A a, B b) {                                       \
-    return float(Result(a)) op float(Result(b));                                 \
-  }                                                                              \
-  template <class Format, class B>                                               \
-  constexpr Float16<Format>& operator op## = (Float16<Format> & a, B b) {        \
-    return a = a op b;                                                           \
+#define EMU_FLOAT16_OPERATOR(op)                                                               \
+  template <class Left, class Right, class Result = typename Float16Result<Left, Right>::Type> \
+  constexpr Result operator op(Left a, Right b) {                                              \
+    return float(Result(a)) op float(Result(b));                                               \
+  }                                                                                            \
+  template <class Format, class Right>                                                         \
+  constexpr Float16<Format>& operator op## = (Float16<Format> & a, Right b) {                  \
+    return a = a op b;                                                                         \
   }
 EMU_FLOAT16_OPERATOR(+)
 EMU_FLOAT16_OPERATOR(-)
