@@ -20,7 +20,6 @@ SOURCE = """\
 #include <kernel_operator.h>
 using namespace AscendC;
 using E = ELEMENT;
-using Sum = Accumulator<E>;
 template <class T> GlobalTensor<T> Global(GM_ADDR address) {
   GlobalTensor<T> tensor;
   tensor.SetGlobalBuffer(reinterpret_cast<T*>(address));
@@ -52,6 +51,7 @@ FixpipeParamsV220 Store(int m, int n, QuantMode_t cast = NoQuant, int unit = 0) 
 #define SYNC(event) SetFlag<HardEvent::event>(0); WaitFlag<HardEvent::event>(0)
 __global__ __cube__ void Entry(GM_ADDR a_address, GM_ADDR b_address, GM_ADDR c_address,
                                int64_t which) {
+  using Sum = Accumulator<E>;
   auto a = Global<E>(a_address), b = Global<E>(b_address);
   auto c = Global<Sum>(c_address);
   LocalTensor<E> l1(TPosition::A1, 0, 1 << 18), l0a(TPosition::A2, 0, 1 << 15),

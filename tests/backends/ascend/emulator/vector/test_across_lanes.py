@@ -232,8 +232,55 @@ SORTS = [
 ]
 
 
+def padded_softmax(x):
+    """Return the softmax of x as 5 rows of 70, which are padded to 80 with NaN."""
+    powers = np.exp(x[:400].reshape(5, 80)[:, :70].astype(float))
+    rows = (powers / powers.sum(1, keepdims=True)).astype(x.dtype)
+    return np.pad(rows, ((0, 0), (0, 10)), constant_values=np.nan)
+
+
+MATRIX = X[:400].reshape(5, 80)[:, :77]
+SHAPE = "uint32_t shape[] = {5, 77};"
+AR, RA = "Pattern::Reduce::AR", "Pattern::Reduce::RA"
+MATRICES = [
+    case(
+        "AdjustSoftMaxRes(z, x, 0x41000000, 7, {3, 16, 3, 16});",
+        np.ma.masked_equal(np.float32([0] * 16 + [7] * 16), 0),
+        np.arange(24, dtype=np.float32),
+    ),
+    case("AscendC::Sum(z, x, tmp, {5, 80, 77});", MATRIX.sum(1)),
+    case("Mean<half, float>(z, x, {5, 80, 77});", MATRIX.mean(1).astype(np.float16), H),
+    case(f"{SHAPE} ReduceSum<float, {AR}>(z, x, shape, true);", MATRIX.sum(1)),
+    case(f"{SHAPE} ReduceMax<float, {RA}>(z, x, tmp, shape, true);", MATRIX.max(0)),
+    case(f"{SHAPE} ReduceMin<half, {RA}>(z, x, shape, true);", MATRIX.min(0).astype("f2"), H),
+    case(
+        f"{SHAPE} ReduceSum<float, {AR}, true>(y, x, shape, true); Abs(z, x, 8);",
+        np.full(8, np.nan, np.float32),
+    ),
+    KERNELS.case(
+        "SoftMax(z, x, tmp, SoftMaxTiling{}, {5, 80, 5, 70});", padded_softmax(X), X, Y, 1e-5
+    ),
+    KERNELS.case(
+        "SoftMax(x, y, y[256], x, SoftMaxTiling{}, {5, 80, 5, 70}); Adds(z, x, 0, 400);",
+        padded_softmax(H / 8),
+        H / 8,
+        Y,
+        1e-3,
+    ),
+    KERNELS.case(
+        "SoftMax<half>(y, z, z[32], x, SoftMaxTiling{}, {4, 128, 4, 128});",
+        np.repeat(
+            [np.exp(HALF_ROWS - HALF_ROWS.max(1)[:, None], dtype="f4").sum(1), HALF_ROWS.max(1)], 8
+        ),
+        H,
+        Y,
+        1e-5,
+    ),
+]
+
+
 @pytest.mark.parametrize(
-    ("kernel", "expected", "x", "y", "rtol"), [*REDUCTIONS, *SELECTIONS, *MOVES, *SORTS]
+    ("kernel", "expected", "x", "y", "rtol"), [*REDUCTIONS, *MATRICES, *SELECTIONS, *MOVES, *SORTS]
 )
 def test_results(emulator, kernel, expected, x, y, rtol):
     assert_stores(emulator, kernel, expected, x, y, rtol)

@@ -225,6 +225,18 @@ OVERLAPS = [
         abs(HX[:512]),
     ),
 ]
+SCALARS = [
+    case(
+        "z(0) = min(-1, 3); z(1) = min(1.5f, 2.5f); z(2) = min(1LL << 32, 1LL << 33);"
+        "z(3) = max(-2, -3); z(4) = max(half(0.5f), half(0.25f)); z(5) = min(7u, sizeof(half));",
+        np.float32([-1, 1.5, 2**32, -2, 0.5, 2]),
+    ),
+    case(
+        "set_mask_count(); set_vector_mask(0, 70); Abs<float, false>(z, x, 0, 1, {});"
+        "set_mask_norm();",
+        abs(X[:70]),
+    ),
+]
 ACTIVATIONS = [
     case("Sigmoid(z, x, tmp, 99);", 1 / (1 + np.exp(-X[:99])), rtol=1e-6),
     case("Sigmoid(z, x);", 1 / (1 + np.exp(-X)), rtol=1e-6),
@@ -243,6 +255,18 @@ ACTIVATIONS = [
     case("GeGLU(z, x, y, tmp);", X * gelu(Y), rtol=1e-5),
     case("Tanh(z, x, 99);", np.tanh(X[:99]), rtol=1e-6),
     case("Erf(z, x, 99);", np.float32([math.erf(value) for value in X[:99]]), rtol=1e-6),
+    case("Sin(z, x, tmp, 99);", np.sin(X[:99]), rtol=1e-6),
+    case("Cos(z, x);", np.cos(X), rtol=1e-6),
+    case("Sin<float, true>(y, x, 8); Abs(z, x, 8);", np.full(8, np.nan, np.float32)),
+    case("Floor(z, x, 99);", np.floor(HX[:99]), HX),
+    case("Ceil(z, x, tmp, 99);", np.ceil(X[:99])),
+    case("Round(x, x, 4); Adds(z, x, 0, 4);", np.float32([0, 2, 2, 4]), np.float32(LANE + 0.5)),
+    case("Trunc(z, x, 99);", np.trunc(X[:99])),
+    case("Sign(z, x, 99);", np.sign(np.rint(X[:99])), np.rint(X)),
+    case("Power(z, x, y, tmp, 99);", (abs(X) ** Y)[:99], abs(X), rtol=1e-6),
+    case("Power(z, x, 3, 99);", X[:99] ** 3, rtol=1e-6),
+    case("Power(z, 2, x, 99);", 2 ** X[:99], rtol=1e-6),
+    case("ClampMax(y, x, 1, 99); ClampMin(z, y, tmp, -1, 99);", np.clip(X[:99], -1, 1)),
     case("Log(z, x, 99);", np.log(abs(X[:99])), abs(X), rtol=1e-6),
     case(
         "auto kept = AS(float, tmp[2048]); Abs(kept, x, 8); Tanh(y, x, tmp, 8); Abs(z, kept, 8);",
@@ -253,7 +277,7 @@ ACTIVATIONS = [
 
 @pytest.mark.parametrize(
     ("kernel", "expected", "x", "y", "rtol"),
-    [*MIXED_TYPES, *ESTIMATES, *FILLS, *MASKS, *STRIDES, *OVERLAPS, *ACTIVATIONS],
+    [*MIXED_TYPES, *ESTIMATES, *FILLS, *MASKS, *STRIDES, *OVERLAPS, *SCALARS, *ACTIVATIONS],
 )
 def test_results(emulator, kernel, expected, x, y, rtol):
     assert_stores(emulator, kernel, expected, x, y, rtol)

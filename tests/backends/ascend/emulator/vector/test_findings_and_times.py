@@ -22,6 +22,13 @@ MISUSES = {
     "Mul(x, y, x, 64, 1, {1, 1, 0, 8, 8, 8});": "overlaps the destination in part",
     "Brcb(x, x, 1, {1, 8});": "in place",
     "Silu(x, x, 8);": "must not overlap",
+    "TBuf<> unset; Abs(unset.Get<float>(), x, 8);": "its TBuf has had no InitBuffer",
+    "ClampMax(z, x, AS(uint8_t, z), 1, 8);": "must not overlap",
+    "AscendC::Sum(x, x, {2, 8, 8});": "must not overlap",
+    "Mean(z, x, {2, 9, 9});": "padded to whole blocks",
+    "SoftMax(z, x, tmp[3584], SoftMaxTiling{}, {2, 64, 2, 64});": "too small",
+    "SoftMax<float, false, true>(z, x, SoftMaxTiling{}, {2, 64, 2, 64});": "isBasicBlock",
+    "SoftMax(z, x, SoftMaxTiling{}, {17, 64, 17, 64});": "out of range",
     "Tanh(z, x, AS(uint8_t, x), 8);": "must not overlap",
     "Gelu(z, x, tmp[3584], 8);": "too small",
     "Transpose(z, x, tmp, {1, 7, 2, 4, TransposeType::TRANSPOSE_NCHW2NHWC});": "too small",
@@ -51,6 +58,7 @@ NOT_EMULATED = [
     "SetMaskCount(); Copy(z, x, 8, 1, {1, 1, 8, 8});",
     "uint16_t n[] = {4, 4, 4, 4}; MrgSort(z, {x, y, x, y}, {n, true, 15, 1});",
     "GetAccVal<float>();",
+    "SoftMax(z, x, SoftMaxTiling{});",
 ]
 REFUSALS = [
     *(
@@ -69,6 +77,11 @@ def test_refusals(emulator, kernel, status, words):
     detail = emulator.report(kernel, status, **operands())
     assert words in detail
     assert "at test.cpp:" in detail
+
+
+def test_tanh_needs_no_scratch_space_on_the_950(emulator):
+    emulator.open("950")
+    emulator.run(VectorKernels().add("Tanh(z, x, tmp[4064], 8);"), **operands())
 
 
 def test_an_instruction_takes_only_its_own_types(emulator, caplog):

@@ -23,6 +23,15 @@ int main(int arguments, char**) {
   AscendC::GetErfMaxMinTmpSize(ge::Shape({8}), 4, false, most, least);
   printf("%u %u %u %u %u", saved[0], saved[1], most, AscendC::GetGeluMaxTmpSize(shape, 2),
          AscendC::GetGeluMinTmpSize(shape, 2));
+  optiling::SoftMaxTiling softmax;
+  AscendC::SoftMaxTilingFunc(shape, 4, 4096, softmax);
+  if (softmax.srcM != 4 || softmax.srcK != 100) return 1;
+  if (AscendC::GetSoftMaxMaxTmpSize(shape, 4, false) != 4 * (8 + 100 + 64) * 4) return 2;
+  AscendC::GetMeanMaxMinTmpSize(1000, 2, 4, false, most, least);
+  if (least != 16 * 4 + 1008 * 4) return 3;
+  AscendC::GetReduceSumMaxMinTmpSize(shape, ge::DT_FLOAT, AscendC::ReducePattern::RA, true, false,
+                                     most, least);
+  if (least != 2 * 104 * 4) return 4;
 }
 """
 

@@ -22,6 +22,11 @@ LocalBuffer::LocalBuffer(Buffer name, uint64_t capacity, uint64_t granule_bytes,
 uint8_t* LocalBuffer::Access(const Actor& actor, Mode mode, const Local& place, uint64_t offset,
                              uint64_t bytes) {
   if (place.buffer != name_) {
+    if (place.buffer == Buffer::kOther && place.end == 0) {
+      throw Hazard(
+          "misuse at ", actor.site,
+          ": a tensor has no memory; it was never assigned, or its TBuf has had no InitBuffer");
+    }
     throw Hazard("misuse at ", actor.site, ": a tensor in ", place.buffer, " where one in ", name_,
                  " is needed");
   }

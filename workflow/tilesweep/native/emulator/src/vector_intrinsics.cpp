@@ -60,6 +60,14 @@ void Issue(const TransposeBlocks& blocks, Site site) { IssueIf(blocks.repeats, b
 void Issue(const SortRuns& sort, Site site) { IssueIf(sort.repeats, sort, site); }
 void Issue(const MergeRuns& merge, Site site) { IssueIf(merge.repeats, merge, site); }
 
+void Issue(const MatrixReduction& reduce, Site site) {
+  IssueIf(reduce.src.rows && reduce.src.columns, reduce, site);
+}
+
+void Issue(const RowSoftmax& softmax, Site site) {
+  IssueIf(softmax.src.rows && softmax.src.columns, softmax, site);
+}
+
 void Issue(const Rearrange& rearrange, Site site) {
   IssueIf(rearrange.sizes[0] && rearrange.sizes[1] && rearrange.sizes[2], rearrange, site);
 }

@@ -28,9 +28,12 @@ inline constexpr KindTraits kKindTraits[] = {
     {"Duplicate", 0}, {"CreateVecIndex", 0},
     {"Sigmoid", 1, 3, 2}, {"Silu", 1, 2, 2}, {"Swish", 1, 2, 2}, {"SwiGLU", 2, 3, 2},
     {"Gelu", 1, 10, 3}, {"FasterGelu", 1, 2, 2}, {"GeGLU", 2, 6, 2}, {"Tanh", 1, 5, 2},
-    {"Erf", 1, 24, 1}};
+    {"Erf", 1, 24, 1}, {"Sin", 1, 30}, {"Cos", 1, 30}, {"Floor", 1}, {"Ceil", 1}, {"Round", 1},
+    {"Trunc", 1}, {"Sign", 1, 5}, {"Power", 2, 20, 2}, {"Power", 1, 20, 2},
+    {"Power", 1, 20, 2}};
 // clang-format on
-static_assert(sizeof kKindTraits / sizeof *kKindTraits == int(Elementwise::Kind::kErf) + 1);
+static_assert(sizeof kKindTraits / sizeof *kKindTraits ==
+              int(Elementwise::Kind::kPowerOfScalar) + 1);
 
 constexpr const KindTraits& TraitsOf(Elementwise::Kind kind) {
   return kKindTraits[static_cast<int>(kind)];

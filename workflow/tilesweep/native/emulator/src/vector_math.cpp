@@ -157,6 +157,16 @@ void ComputeFloats(const Elementwise& operation, uint64_t first, uint64_t count,
     case Kind::kGeGLU: EMU_EACH(x[i] * Gelu(y[i])); break;
     case Kind::kTanh: EMU_EACH(tanhf(x[i])); break;
     case Kind::kErf: EMU_EACH(erff(x[i])); break;
+    case Kind::kSin: EMU_EACH(sinf(x[i])); break;
+    case Kind::kCos: EMU_EACH(cosf(x[i])); break;
+    case Kind::kFloor: EMU_EACH(floorf(x[i])); break;
+    case Kind::kCeil: EMU_EACH(ceilf(x[i])); break;
+    case Kind::kRound: EMU_EACH(nearbyintf(x[i])); break;
+    case Kind::kTrunc: EMU_EACH(truncf(x[i])); break;
+    case Kind::kSign: EMU_EACH((x[i] > 0) - (x[i] < 0)); break;
+    case Kind::kPower: EMU_EACH(powf(x[i], y[i])); break;
+    case Kind::kPowerByScalar: EMU_EACH(powf(x[i], scalar)); break;
+    case Kind::kPowerOfScalar: EMU_EACH(powf(scalar, x[i])); break;
     // clang-format on
     case Kind::kAxpy:
     case Kind::kMulAddDst:

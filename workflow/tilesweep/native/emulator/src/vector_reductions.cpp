@@ -1,4 +1,4 @@
-// Sums, maxima and minima across lanes.
+// Sums, maxima and minima across lanes or along a matrix, and the softmax that is made of them.
 #include <math.h>
 #include <string.h>
 
@@ -126,7 +126,70 @@ void ReduceAll(const Reduction& reduction, VectorAccess& ub) {
   StoreResult(reduction, result, ub.Write(reduction.dst, 0, ResultBytes(reduction)));
 }
 
+std::vector<float> ReadMatrix(const UbMatrix& matrix, VectorAccess& ub) {
+  ub.CheckAligned(matrix.place);
+  const uint64_t size = BytesOf(matrix.type), columns = matrix.columns;
+  std::vector<float> values;
+  for (uint64_t row = 0; row < matrix.rows; ++row) {
+    const uint8_t* bytes = ub.Read(matrix.place, row * matrix.stride * size, columns * size);
+    values.resize(values.size() + columns);
+    LoadAs(matrix.type, bytes, columns, &values[row * columns]);
+  }
+  return values;
+}
+
+// Joins `count` values that are `step` apart, in a tree.
+float JoinValues(Reduction::Kind kind, Element type, const float* values, uint64_t count,
+                 uint64_t step = 1) {
+  Reduction reduction{};
+  reduction.kind = kind;
+  reduction.type = type;
+  std::vector<Partial> parts(count);
+  for (uint64_t i = 0; i < count; ++i) parts[i] = {true, values[i * step], 0};
+  return JoinInTree(reduction, parts.data(), count).value;
+}
+
+void FillBlock(const Local& place, uint64_t block, Element type, float value, VectorAccess& ub) {
+  ub.CheckAligned(place);
+  uint8_t* dst = ub.Write(place, block * kBlockBytes, kBlockBytes);
+  for (uint64_t at = 0; at < kBlockBytes; at += BytesOf(type)) StoreAs(type, &value, 1, dst + at);
+}
+
 }  // namespace
+
+void Run(const MatrixReduction& reduction, VectorAccess& ub) {
+  const UbMatrix& src = reduction.src;
+  const std::vector<float> values = ReadMatrix(src, ub);
+  const bool down = reduction.each_column;
+  const uint64_t count = down ? src.columns : src.rows, length = down ? src.rows : src.columns;
+  ub.CheckAligned(reduction.dst);
+  uint8_t* dst = ub.Write(reduction.dst, 0, count * BytesOf(src.type));
+  for (uint64_t i = 0; i < count; ++i) {
+    float result = JoinValues(reduction.kind, reduction.sum_type, &values[down ? i : i * length],
+                              length, down ? count : 1);
+    if (reduction.mean) result /= length;
+    StoreAs(src.type, &result, 1, dst + i * BytesOf(src.type));
+  }
+}
+
+void Run(const RowSoftmax& softmax, VectorAccess& ub) {
+  const UbMatrix& src = softmax.src;
+  const uint64_t size = BytesOf(src.type), columns = src.columns;
+  std::vector<float> values = ReadMatrix(src, ub);
+  ub.CheckAligned(softmax.dst);
+  ub.Spoil(softmax.dst, size * src.rows * src.stride);  // AscendC overwrites the padding too.
+  for (uint64_t row = 0; row < src.rows; ++row) {
+    float* x = &values[row * columns];
+    const float most = JoinValues(Reduction::Kind::kMax, Element::kFloat, x, columns);
+    for (uint64_t i = 0; i < columns; ++i) x[i] = expf(x[i] - most);
+    const float sum = JoinValues(Reduction::Kind::kSum, Element::kFloat, x, columns);
+    for (uint64_t i = 0; i < columns; ++i) x[i] /= sum;
+    StoreAs(src.type, x, columns, ub.Write(softmax.dst, row * src.stride * size, columns * size));
+    if (!softmax.with_statistics) continue;
+    FillBlock(softmax.sums, row, softmax.statistics_type, sum, ub);
+    FillBlock(softmax.maxima, row, softmax.statistics_type, most, ub);
+  }
+}
 
 void Run(const Reduction& reduction, VectorAccess& ub) {
   ub.CheckAligned(reduction.src.place);

@@ -13,6 +13,8 @@ void Run(const Selection& selection, VectorAccess& ub);
 
 // In vector_reductions.cpp.
 void Run(const Reduction& reduction, VectorAccess& ub);
+void Run(const MatrixReduction& reduction, VectorAccess& ub);
+void Run(const RowSoftmax& softmax, VectorAccess& ub);
 
 // In vector_sort.cpp.
 void Run(const SortRuns& sort, VectorAccess& ub);

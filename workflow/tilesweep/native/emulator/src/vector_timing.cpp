@@ -73,6 +73,22 @@ Work WorkOf(const Reduction& reduction) {
   return work;
 }
 
+// An estimate: a pass that joins the repeats, and a ReduceRepeat for each row that has a result.
+Work WorkOf(const MatrixReduction& reduction) {
+  const UbMatrix& src = reduction.src;
+  const uint64_t repeats = DivideUp(src.columns * BytesOf(reduction.sum_type), kRepeatBytes);
+  return {"Reduce", src.rows * (repeats + (reduction.each_column ? 0 : 7)), "elements",
+          uint64_t{src.rows} * src.columns, repeats + 1};
+}
+
+// An estimate, in float: two such reductions, two Brcb, and Sub, Exp and Div.
+Work WorkOf(const RowSoftmax& softmax) {
+  const UbMatrix& src = softmax.src;
+  const uint64_t repeats = DivideUp(src.columns * sizeof(float), kRepeatBytes);
+  return {"SoftMax", src.rows * (2 * (repeats + 7) + 5 * repeats), "elements",
+          uint64_t{src.rows} * src.columns, 4 * repeats + 5};
+}
+
 Work WorkOf(const GatherByOffsets& gather) {
   const uint64_t count = ActiveElements(gather.repeats);
   if (gather.element_bytes == kBlockBytes) {

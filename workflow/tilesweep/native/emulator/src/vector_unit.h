@@ -11,9 +11,9 @@
 namespace emu {
 
 using VectorInstruction =
-    std::variant<Elementwise, Comparison, MoveCompareMask, Selection, Reduction, GatherByOffsets,
-                 GatherByBits, Broadcast, TransposeBlocks, Rearrange, SortRuns, MergeRuns,
-                 SpoilScratch>;
+    std::variant<Elementwise, Comparison, MoveCompareMask, Selection, Reduction, MatrixReduction,
+                 RowSoftmax, GatherByOffsets, GatherByBits, Broadcast, TransposeBlocks, Rearrange,
+                 SortRuns, MergeRuns, SpoilScratch>;
 
 void RunOnVectorUnit(const VectorInstruction& instruction, const Actor& actor, LocalBuffer& ub);
 double VectorCycles(const VectorInstruction& instruction, const Chip& chip);

@@ -35,9 +35,17 @@ void Fill(GlobalTensor<T>& dst, uint64_t count, T value, emu::Site site = emu::S
   PipeBarrier<PIPE_MTE3>(site);
 }
 
+// Its older names.
+
 template <class T>
 void InitGlobalMemory(GlobalTensor<T>& dst, uint64_t count, T value,
                       emu::Site site = emu::Site::Here()) {
+  Fill(dst, count, value, site);
+}
+
+template <class T>
+void InitOutput(GlobalTensor<T> dst, uint32_t count, T value = 0,
+                emu::Site site = emu::Site::Here()) {
   Fill(dst, count, value, site);
 }
 

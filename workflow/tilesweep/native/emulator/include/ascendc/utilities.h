@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "ascendc/language.h"
 #include "emulator/runtime.h"
 
 namespace AscendC {
@@ -15,6 +16,10 @@ constexpr uint32_t ONE_BLOCK_SIZE = 32;
 constexpr uint32_t TOTAL_L0A_SIZE = 64 << 10, TOTAL_L0B_SIZE = 64 << 10;
 constexpr uint32_t TOTAL_L0C_SIZE = (__NPU_ARCH__ == 3510 ? 256 : 128) << 10;
 constexpr uint32_t TOTAL_UB_SIZE = (__NPU_ARCH__ == 3510 ? 248 : 192) << 10;
+constexpr int32_t TOTAL_VEC_LOCAL_SIZE = (__NPU_ARCH__ == 3510 ? 248 : 184) << 10;
+constexpr uint32_t TOTAL_L1_SIZE = (512 << 10) - (__NPU_ARCH__ == 3510 ? 0 : 128);
+constexpr int32_t ONE_BYTE_BIT_SIZE = 8;
+constexpr uint32_t ONE_REPEAT_FLOAT_SIZE = 64, ONE_REPEAT_HALF_SIZE = 128;
 constexpr size_t RESERVED_WORKSPACE = 16 << 20;
 
 constexpr uint32_t DT_FLOAT = 0, DT_FLOAT16 = 1, DT_INT8 = 2, DT_INT32 = 3, DT_BF16 = 27;
@@ -25,6 +30,8 @@ constexpr uint32_t ConstCeil(uint32_t a, uint32_t b) { return DivCeil(a, b); }
 constexpr uint32_t AlignUp(uint32_t a, uint32_t b) { return DivCeil(a, b) * b; }
 constexpr int32_t CeilDivision(int32_t a, int32_t b) { return b ? (a + b - 1) / b : 0; }
 constexpr int16_t GetDataBlockSizeInBytes() { return emu::kBlockBytes; }
+
+inline int64_t GetTaskRatio() { return GetSubBlockNum(); }
 
 inline void SetSysWorkSpacePtr(uint8_t* workspace) {
   emu::CoreRegisters().system_workspace = workspace;
@@ -77,6 +84,24 @@ constexpr T max(T a, T b) {
 
 }  // namespace Std
 }  // namespace AscendC
+
+// The compiler's min and max of two numbers. They take a pack, so that the templates of std and of
+// CATLASS are preferred where a program has made those global.
+template <class... Two, std::enable_if_t<sizeof...(Two) == 2, int> = 0>
+constexpr std::common_type_t<Two...> min(Two... values) {
+  return AscendC::Std::min<std::common_type_t<Two...>>(values...);
+}
+
+template <class... Two, std::enable_if_t<sizeof...(Two) == 2, int> = 0>
+constexpr std::common_type_t<Two...> max(Two... values) {
+  return AscendC::Std::max<std::common_type_t<Two...>>(values...);
+}
+
+// The compiler's names for a core's place in the launch. Vector cores share their block's index.
+inline int64_t get_block_idx() { return block_idx; }
+inline int64_t get_block_num() { return block_num; }
+inline int64_t get_subblockid() { return AscendC::GetSubBlockIdx(); }
+inline int64_t get_subblockdim() { return AscendC::GetSubBlockNum(); }
 
 // Unless the kernel has set it, it is in no buffer, so an access is reported. It is never null.
 inline uint8_t* GetSysWorkSpacePtr() {

@@ -8,6 +8,7 @@
 #include "ascendc/vector/fill.h"
 #include "ascendc/vector/gather.h"
 #include "ascendc/vector/mask.h"
+#include "ascendc/vector/matrix.h"
 #include "ascendc/vector/reduce.h"
 #include "ascendc/vector/scalar.h"
 #include "ascendc/vector/sort.h"

@@ -45,7 +45,8 @@ struct Elementwise {
     kRelu, kAbs, kExp, kLn, kSqrt, kRsqrt, kReciprocal, kNot, kCast, kCopy,
     kDuplicate, kCreateVecIndex,
     // Of the high-level API, where each stands for several instructions.
-    kSigmoid, kSilu, kSwish, kSwiGLU, kGelu, kFasterGelu, kGeGLU, kTanh, kErf
+    kSigmoid, kSilu, kSwish, kSwiGLU, kGelu, kFasterGelu, kGeGLU, kTanh, kErf,
+    kSin, kCos, kFloor, kCeil, kRound, kTrunc, kSign, kPower, kPowerByScalar, kPowerOfScalar
   };
   // clang-format on
 
@@ -58,7 +59,8 @@ struct Elementwise {
 };
 
 // The repeats of scratch space that a function of the high-level API needs for each of its own.
-constexpr uint32_t ScratchFactor(Elementwise::Kind kind, uint64_t element_bytes) {
+constexpr uint32_t ScratchFactor(Elementwise::Kind kind, uint64_t element_bytes,
+                                 bool reuses_source = false) {
   const bool halves = element_bytes == 2;
   switch (kind) {
     case Elementwise::Kind::kSigmoid:
@@ -74,6 +76,23 @@ constexpr uint32_t ScratchFactor(Elementwise::Kind kind, uint64_t element_bytes)
       return halves ? 4 : 1;
     case Elementwise::Kind::kErf:
       return halves ? 8 : 3;
+    case Elementwise::Kind::kSin:
+    case Elementwise::Kind::kCos:
+      return halves ? 8 : reuses_source ? 2 : 3;
+    case Elementwise::Kind::kFloor:
+      return halves ? 2 : 0;
+    case Elementwise::Kind::kCeil:
+    case Elementwise::Kind::kTrunc:
+      return halves ? 2 : 1;
+    case Elementwise::Kind::kRound:
+      return halves ? 1 : 0;
+    case Elementwise::Kind::kSign:
+      return 3;
+    case Elementwise::Kind::kPower:
+      return halves ? 8 : 4;
+    case Elementwise::Kind::kPowerByScalar:
+    case Elementwise::Kind::kPowerOfScalar:
+      return halves ? 8 : 5;
     default:
       return 0;
   }
@@ -130,6 +149,37 @@ struct Reduction {
   Repeats repeats;
   VectorRegisters* registers;
 };
+
+// A matrix in UB, as the high-level API takes it. Its rows start `stride` elements apart.
+struct UbMatrix {
+  Local place;
+  Element type;
+  uint32_t rows, columns, stride;
+};
+
+// Gives one result for each row or each column. It stands for many instructions.
+struct MatrixReduction {
+  Reduction::Kind kind;
+  bool each_column, mean;
+  Element sum_type;
+  Local dst;
+  UbMatrix src;
+};
+
+// Takes the softmax of each row. It stands for many instructions.
+struct RowSoftmax {
+  Local dst;
+  UbMatrix src;
+  // With statistics, each row's sum and maximum fill a block of these two.
+  bool with_statistics;
+  Element statistics_type;
+  Local sums, maxima;
+};
+
+// The bytes of scratch space that SoftMax needs for each row that it works on at once.
+constexpr uint64_t SoftmaxRowScratch(uint64_t columns, uint64_t element_bytes) {
+  return (kBlockBytes / element_bytes + columns + 64) * sizeof(float);
+}
 
 // Fills each lane from the byte offset in `src` that `offsets` has for it.
 struct GatherByOffsets {
@@ -196,6 +246,8 @@ EMU_API void Issue(const Comparison& operation, Site site);
 EMU_API void Issue(const MoveCompareMask& operation, Site site);
 EMU_API void Issue(const Selection& operation, Site site);
 EMU_API void Issue(const Reduction& operation, Site site);
+EMU_API void Issue(const MatrixReduction& operation, Site site);
+EMU_API void Issue(const RowSoftmax& operation, Site site);
 EMU_API void Issue(const GatherByOffsets& operation, Site site);
 EMU_API void Issue(const GatherByBits& operation, Site site);
 EMU_API void Issue(const Broadcast& operation, Site site);

@@ -1,4 +1,4 @@
-// The shape that the host's side of the high-level API takes.
+// The shape and the types that the host's side of the high-level API takes.
 #pragma once
 
 #include <cstddef>
@@ -6,6 +6,8 @@
 #include <vector>
 
 namespace ge {
+
+enum DataType { DT_FLOAT, DT_FLOAT16 };
 
 class Shape {
  public:

@@ -24,6 +24,9 @@
   Type get_##name() const { return name##_; }      \
   Type name##_ {}
 
+#define TILING_DATA_FIELD_DEF_STRUCT(Type, name) \
+  Type name {}
+
 #define END_TILING_DATA_DEF }
 
 // Only CANN's operator framework looks a class up by its operator.

@@ -34,6 +34,13 @@ inline void ResetMask() { SetVectorMask<void>(FULL_MASK, FULL_MASK); }
 
 }  // namespace AscendC
 
+// The compiler's names for those.
+inline void set_mask_count() { AscendC::SetMaskCount(); }
+inline void set_mask_norm() { AscendC::SetMaskNorm(); }
+inline void set_vector_mask(uint64_t high, uint64_t low) {
+  AscendC::SetVectorMask<void>(high, low);
+}
+
 namespace emu {
 
 // An intrinsic's `mask`: a number of leading lanes, or two words with a bit for each lane.

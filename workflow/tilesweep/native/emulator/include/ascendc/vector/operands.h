@@ -129,4 +129,22 @@ inline void CheckApart(Local a, uint64_t a_bytes, Local b, uint64_t b_bytes, Sit
   }
 }
 
+// Leaves nothing usable in a tensor's first `count` elements.
+template <class T>
+void SpoilElements(const AscendC::LocalTensor<T>& tensor, uint64_t count, Site site) {
+  Local space = tensor.Place();
+  space.end = space.offset + count * sizeof(T);
+  Issue(SpoilScratch{space}, site);
+}
+
+// Spoils a sharedTmpBuffer, which must not overlap the first elements of `dst` or `src`.
+template <class T>
+void UseScratch(const AscendC::LocalTensor<uint8_t>& scratch, const AscendC::LocalTensor<T>& dst,
+                uint64_t dst_count, const AscendC::LocalTensor<T>& src, uint64_t src_count,
+                Site site) {
+  CheckApart(scratch.Place(), scratch.GetSize(), dst.Place(), dst_count * sizeof(T), site);
+  CheckApart(scratch.Place(), scratch.GetSize(), src.Place(), src_count * sizeof(T), site);
+  Issue(SpoilScratch{SpaceOf(scratch)}, site);
+}
+
 }  // namespace emu
