@@ -63,9 +63,6 @@ enum KernelMetaType {
 #define EMU_CORES_OF(type) EMU_##type
 #define KERNEL_TASK_TYPE_DEFAULT(type) ::emu::MarkCores<EMU_CORES_OF(type)>();
 
-// Not a template, so that it doesn't compete with the tla::min that CATLASS makes global.
-constexpr uint32_t min(uint32_t a, uint32_t b) { return a < b ? a : b; }
-
 namespace AscendC {
 
 constexpr int32_t MIX = 0;
