@@ -1,7 +1,9 @@
-// The structs that drive the high-level API. tilesweep/tilings/cube.py has TCubeTiling's fields.
+// The struct that drives the Matmul object. tilesweep/tilings/cube.py has the same fields.
 #pragma once
 
 #include <cstdint>
+
+#include "kernel_tiling/softmax_tiling.h"
 
 namespace AscendC::tiling {
 
@@ -20,14 +22,6 @@ struct TCubeTiling {
 
 static_assert(sizeof(TCubeTiling) == 200);
 
-// The emulated SoftMax reads none of this.
-struct SoftMaxTiling {
-  uint32_t srcM{}, srcK{}, srcSize{}, outMaxM{}, outMaxK{}, outMaxSize{};
-  uint32_t splitM{}, splitK{}, splitSize{}, reduceM{}, reduceK{}, reduceSize{};
-  uint32_t rangeM{}, tailM{}, tailSplitSize{}, tailReduceSize{};
-};
-
 }  // namespace AscendC::tiling
 
-using AscendC::tiling::SoftMaxTiling;
 using AscendC::tiling::TCubeTiling;

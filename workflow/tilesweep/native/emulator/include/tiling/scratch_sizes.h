@@ -4,7 +4,7 @@
 
 #include "emulator/vector_instructions.h"
 #include "graph/tensor.h"
-#include "kernel_tiling/kernel_tiling.h"
+#include "kernel_tiling/softmax_tiling.h"
 
 namespace emu {
 

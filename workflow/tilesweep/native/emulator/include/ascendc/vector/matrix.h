@@ -3,7 +3,7 @@
 #pragma once
 
 #include "ascendc/vector/fill.h"
-#include "kernel_tiling/kernel_tiling.h"
+#include "kernel_tiling/softmax_tiling.h"
 
 namespace AscendC {
 
