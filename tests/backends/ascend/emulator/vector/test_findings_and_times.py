@@ -1,5 +1,6 @@
 """What the vector unit refuses, which of its accesses are ordered, and how long it takes."""
 
+import numpy as np
 import pytest
 
 from tilesweep.core.status import Status
@@ -79,9 +80,14 @@ def test_refusals(emulator, kernel, status, words):
     assert "at test.cpp:" in detail
 
 
-def test_tanh_needs_no_scratch_space_on_the_950(emulator):
+def test_the_950_has_subs_and_divs_and_its_tanh_needs_no_scratch_space(emulator):
+    kernel = VectorKernels().add(
+        "Tanh(y, x, tmp[4064], 8);"
+        "Subs(z, x, 1, 1); Subs(z[8], 1, x, 1); Divs(z[16], x, 2, 1); Divs(z[24], 2, x, 1);"
+    )
     emulator.open("950")
-    emulator.run(VectorKernels().add("Tanh(z, x, tmp[4064], 8);"), **operands())
+    z = emulator.run(kernel, **operands(np.float32([8])))
+    assert list(z[:32:8]) == [7, -7, 4, 0.25]
 
 
 def test_an_instruction_takes_only_its_own_types(emulator, caplog):

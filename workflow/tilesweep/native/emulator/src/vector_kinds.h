@@ -23,6 +23,7 @@ inline constexpr KindTraits kKindTraits[] = {
     {"AddReluCast", 2}, {"SubReluCast", 2}, {"MulCast", 2},
     {"Adds", 1}, {"Muls", 1}, {"Maxs", 1}, {"Mins", 1}, {"LeakyRelu", 1}, {"Axpy", 1, 1, 0, true},
     {"ShiftLeft", 1}, {"ShiftRight", 1},
+    {"Subs", 1}, {"Subs", 1}, {"Divs", 1, 0, 1}, {"Divs", 1, 0, 1},
     {"Relu", 1}, {"Abs", 1}, {"Exp", 1, 0, 1}, {"Ln", 1, 0, 1}, {"Sqrt", 1, 0, 1}, {"Rsqrt", 1},
     {"Reciprocal", 1}, {"Not", 1}, {"Cast", 1}, {"Copy", 1},
     {"Duplicate", 0}, {"CreateVecIndex", 0},

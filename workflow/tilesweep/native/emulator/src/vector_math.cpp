@@ -137,6 +137,10 @@ void ComputeFloats(const Elementwise& operation, uint64_t first, uint64_t count,
     case Kind::kSubRelu: case Kind::kSubReluCast: EMU_EACH(Relu(x[i] - y[i])); break;
     case Kind::kAdds: EMU_EACH(x[i] + scalar); break;
     case Kind::kMuls: EMU_EACH(x[i] * scalar); break;
+    case Kind::kSubs: EMU_EACH(x[i] - scalar); break;
+    case Kind::kSubsOfScalar: EMU_EACH(scalar - x[i]); break;
+    case Kind::kDivs: EMU_EACH(x[i] / scalar); break;
+    case Kind::kDivsOfScalar: EMU_EACH(scalar / x[i]); break;
     case Kind::kMaxs: EMU_EACH(Larger(x[i], scalar)); break;
     case Kind::kMins: EMU_EACH(Smaller(x[i], scalar)); break;
     case Kind::kLeakyRelu: EMU_EACH(x[i] < 0 ? x[i] * scalar : x[i]); break;

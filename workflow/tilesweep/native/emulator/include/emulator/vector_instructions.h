@@ -42,6 +42,7 @@ struct Elementwise {
     kAdd, kSub, kMul, kDiv, kMax, kMin, kAnd, kOr, kAddRelu, kSubRelu,
     kMulAddDst, kFusedMulAdd, kMulAddRelu, kAddReluCast, kSubReluCast, kMulCast,
     kAdds, kMuls, kMaxs, kMins, kLeakyRelu, kAxpy, kShiftLeft, kShiftRight,
+    kSubs, kSubsOfScalar, kDivs, kDivsOfScalar,
     kRelu, kAbs, kExp, kLn, kSqrt, kRsqrt, kReciprocal, kNot, kCast, kCopy,
     kDuplicate, kCreateVecIndex,
     // Of the high-level API, where each stands for several instructions.

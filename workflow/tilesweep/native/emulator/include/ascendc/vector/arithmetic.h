@@ -124,6 +124,23 @@ EMU_WITH_SCALAR(LeakyRelu, emu::kIsHalfOrFloat<T>)
 EMU_WITH_SCALAR(ShiftLeft, emu::kIsShiftable<T>)
 EMU_SCALAR_WITH_COUNT(ShiftRight, emu::kIsShiftable<T>)
 
+#if __NPU_ARCH__ == 3510
+// The scalar may be either operand.
+#define EMU_SCALAR_ON_EITHER_SIDE(Name)                                                      \
+  EMU_WITH_SCALAR(Name, emu::kIsHalfOrFloat<T>)                                              \
+  template <class T>                                                                         \
+  void Name(const LocalTensor<T>& dst, emu::ScalarOf<T> scalar, const LocalTensor<T>& src,   \
+            int32_t count, emu::Site site = emu::Site::Here()) {                             \
+    EMU_TAKES(Name, emu::kIsHalfOrFloat<T>);                                                 \
+    emu::IssueDense(emu::Elementwise::Kind::k##Name##OfScalar, dst, src, src,                \
+                    emu::BitsOfScalar(scalar), emu::CountedRepeats(count, emu::kLanesOf<T>), \
+                    site);                                                                   \
+  }
+EMU_SCALAR_ON_EITHER_SIDE(Subs)
+EMU_SCALAR_ON_EITHER_SIDE(Divs)
+#undef EMU_SCALAR_ON_EITHER_SIDE
+#endif
+
 // With `round`, a signed result gains the last bit that was shifted out.
 template <class T, bool kSetMask = true>
 void ShiftRight(const LocalTensor<T>& dst, const LocalTensor<T>& src, emu::ScalarOf<T> scalar,
