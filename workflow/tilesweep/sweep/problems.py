@@ -8,6 +8,7 @@ from tilesweep.core.problem import Kind, Op, Problem, Shape
 from tilesweep.core.settings import Settings
 from tilesweep.families.registry import all_families
 from tilesweep.hardware.processor import Processor
+from tilesweep.sweep.nearest_kinds import describe_nearest
 from tilesweep.sweep.selection import Selection, select
 from tilesweep.workloads.groups import group_sizes
 from tilesweep.workloads.shapes import default_shapes, parse_shape
@@ -58,8 +59,11 @@ def _why_none(problem: Problem, selection: Selection, arch: str) -> str:
     if reasons := _reasons(problem, selection):
         return f"no selected family can run this {kind.op} {kind.storage}: {reasons}"
     able = _able(problem, selection, arch)
-    others = f" ({', '.join(able)} {'have' if len(able) > 1 else 'has'})" if able else ""
-    return f"no selected family of {arch} has {kind.op} {kind.storage}{others}"
+    if able:
+        others = f"{', '.join(able)} {'have' if len(able) > 1 else 'has'}"
+    else:
+        others = f"nearest: {describe_nearest(vars(kind), selection.known.values(), arch)}"
+    return f"no selected family of {arch} has {kind.op} {kind.storage} ({others})"
 
 
 def _problem(kind: Kind, shape: Shape, settings: Settings) -> Problem:

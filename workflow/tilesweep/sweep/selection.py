@@ -16,6 +16,7 @@ from tilesweep.families.program.program import Program
 from tilesweep.families.registry import Families, all_families
 from tilesweep.hardware.processor import Processor
 from tilesweep.ops.users import check_declared, load_ops
+from tilesweep.sweep.nearest_kinds import describe_nearest
 
 _KEYS = ("dtype", "out_dtype", "layout")
 
@@ -104,7 +105,7 @@ def select(settings: Settings, chip: Processor) -> Selection:
     for scope in scopes if settings.op or settings.shapes else [[*itertools.chain(*scopes)]]:
         for request in requests:
             if not any(_meets(kind, request) for _, kind in scope):
-                raise _unsupported(request, [kind for _, kind in scope], families)
+                raise _unsupported(request, scope, all_families(*folders), chip.arch)
 
     variants = [
         Variant(family.name, kind)
@@ -184,16 +185,17 @@ def _offers(families: Sequence[Family], settings: Settings, arch: str) -> list[O
     return [(family, kind) for family in families for kind in family.kinds_on(arch)]
 
 
-def _unsupported(request: Request, offered: Sequence[Kind], families: list[Family]) -> UserError:
-    ops = {kind.op for kind in offered}
+def _unsupported(request: Request, offers: list[Offer], known: Families, arch: str) -> UserError:
+    ops = {kind.op for _, kind in offers}
     asked = ({"op": min(ops)} if len(ops) == 1 else {}) | request
-    outputs = ", ".join(dict.fromkeys(kind.out_dtype for kind in offered))
-    able = (kind.op for family in families for kind in family.more_kinds if _meets(kind, request))
+    inputs = {key: value for key, value in request.items() if key != "out_dtype"}
+    outputs = ", ".join(dict.fromkeys(kind.out_dtype for _, kind in offers if _meets(kind, inputs)))
+    able = (kind.op for family, _ in offers for kind in family.more_kinds if _meets(kind, request))
     others = ", ".join(dict.fromkeys(able))
     return UserError(
         f"No selected family supports {' '.join(f'{k}={v}' for k, v in asked.items())} in this "
-        f"space. They have: {', '.join(dict.fromkeys(kind.storage for kind in offered))}."
-        + (f" Their out_dtype is one of: {outputs}." if "out_dtype" in request else "")
+        f"space. The nearest on {arch}: {describe_nearest(asked, known.values(), arch)}."
+        + (f" Their out_dtype is one of: {outputs}." if outputs else "")
         + (f" These ops have it: {others}." if others else "")
     )
 

@@ -1,0 +1,46 @@
+"""What a refusal offers when no family has the kind that was asked for."""
+
+import re
+
+import pytest
+
+from support import CHIP
+from tilesweep.core.errors import UserError
+from tilesweep.core.settings import parse_settings
+from tilesweep.sweep.scope import find_scope
+from tilesweep.sweep.selection import select
+
+
+def refusal(**config):
+    with pytest.raises(UserError) as caught:
+        find_scope(parse_settings(config), CHIP)
+    return str(caught.value)
+
+
+def test_an_op_gives_way_to_the_one_with_its_operands():
+    offer = "op=dequant_token layout=rz (pp_matmul) or op=quant layout=rr (12_quant_matmul)."
+    assert refusal(op="quant", layout="rz").endswith(offer)
+    row = {"m": 8, "n": 8, "k": 8, "op": "quant", "layout": "rz"}
+    assert "nearest: op=dequant_token dtype=int8" in refusal(workload=[row])
+
+
+def test_it_lists_only_the_outputs_of_these_inputs():
+    message = refusal(op="grouped_m", dtype="int8", out_dtype="bf16")
+    assert message.endswith("Their out_dtype is one of: int32.")
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        {"op": "grouped_m", "dtype": "int8", "out_dtype": "bf16"},
+        {"op": "grouped_k", "layout": "cs"},
+        {"op": "gelu", "dtype": "bf16"},
+        {"families": "ascendc_matmul", "dtype": "fp32"},
+    ],
+)
+def test_all_that_it_offers_can_be_selected(config):
+    offers = re.findall(r"((?:\w+=\w+ )+)\((\w+)\)", refusal(**config))
+    assert offers
+    for keys, family in offers:
+        settings = parse_settings(dict(x.split("=") for x in keys.split()) | {"families": family})
+        assert list(select(settings, CHIP).families) == [family]
