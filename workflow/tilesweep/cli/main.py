@@ -106,8 +106,7 @@ def space(
         if out.suffix.lower() in (".csv", ".tsv", ".json", ".xlsx") or out.is_dir():
             raise UserError(f"Bad --out {out}: name a Parquet file, such as candidates.parquet.")
         check_not_in_sweep(out)
-        program = scope.selection.program
-        write_candidates(out, selected, program.column_texts if program else None)
+        write_candidates(out, selected, scope.selection.column_texts)
         print(f"Wrote {out}")
 
 

@@ -1,5 +1,6 @@
 """A measurement's result and errors, as the worker sends them and the cache keeps them."""
 
+import signal
 from dataclasses import asdict, dataclass, fields, replace
 from enum import StrEnum
 from typing import Any
@@ -58,6 +59,16 @@ class Measurement:
         """Read a record, ignoring unknown fields, which a later release may have written."""
         known = {field.name: record[field.name] for field in fields(cls) if field.name in record}
         return replace(cls(**known), status=Status(record["status"]))
+
+
+def death_by_signal(subject: str, exit_code: int) -> Measurement | None:
+    """Return the failure of a process that a signal ended, or None if it exited by itself."""
+    if exit_code == -signal.SIGKILL:
+        return Measurement(Status.OUT_OF_MEMORY, f"{subject} was killed, as when memory runs out")
+    if exit_code < 0:
+        cause = signal.strsignal(-exit_code)
+        return Measurement(Status.DEVICE_FAULT, f"{subject} crashed: {cause}")
+    return None
 
 
 class CardError(UserError):

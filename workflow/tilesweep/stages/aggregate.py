@@ -93,7 +93,7 @@ def write_tables(work: Workspace, row_files: Sequence[Path], *, stopped: bool) -
         record.program = ProgramRecord(program.path.name, program.has_bom, written, sweep.notes)
         sources.add(work.source(written, sweep))
 
-    axes, texts = axes_of(kernels.columns), program.column_texts if program else {}
+    axes, texts = axes_of(kernels.columns), sweep.selection.column_texts
     measurements = tables.to_table(rows, tables.schema_of(Table.MEASUREMENTS, axes))
     measurements = tables.with_texts(measurements, texts)
     winners = tables.with_texts(tables.to_table(best, tables.schema_of(Table.BEST, axes)), texts)

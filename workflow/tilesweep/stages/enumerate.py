@@ -16,16 +16,16 @@ from tilesweep.sweep.spaces import KernelSet, axes_in_order, enumerate_selection
 
 def enumerate_kernels(work: Workspace) -> None:
     sweep = work.sweep()
-    texts = program.column_texts if (program := sweep.selection.program) else {}
-    write_candidates(work.candidates, enumerate_selection(sweep.selection, sweep.chip), texts)
+    sets = enumerate_selection(sweep.selection, sweep.chip)
+    write_candidates(work.candidates, sets, sweep.selection.column_texts)
 
 
 def write_candidates(
-    path: Path, sets: Sequence[KernelSet], texts: Mapping[str, Mapping[int, str]] | None = None
+    path: Path, sets: Sequence[KernelSet], texts: Mapping[str, Mapping[int, str]]
 ) -> None:
     """Write one set at a time, since a million names take hundreds of megabytes."""
     schema = schema_of(Table.CANDIDATES, axes_in_order([each.family for each in sets]))
-    stored = with_texts(schema.empty_table(), texts or {}).schema
+    stored = with_texts(schema.empty_table(), texts).schema
     # A name is stored as how it differs from the one before, which is a few characters.
     encodings = {
         "use_dictionary": schema.names[1:],
@@ -39,4 +39,4 @@ def write_candidates(
             table = candidate_table(each.family, each.variant.kind, each.tiles.columns)
             own = dict(zip(table.column_names, table.columns, strict=True))
             columns = [own.get(x.name, pa.nulls(len(table), x.type)) for x in schema]
-            writer.write_table(with_texts(pa.table(columns, schema=schema), texts or {}))
+            writer.write_table(with_texts(pa.table(columns, schema=schema), texts))

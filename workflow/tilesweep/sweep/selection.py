@@ -55,6 +55,12 @@ class Selection:
         known = self.known
         return {variant.family: known[variant.family] for variant in self.variants}
 
+    @property
+    def column_texts(self) -> dict[str, dict[int, str]]:
+        """For each axis whose column is text, what its values stand for. Only a program has any."""
+        knobs = self.program.knobs if self.program else []
+        return {knob.axis: knob.texts for knob in knobs if knob.is_text}
+
     def space_of(self, family: Family) -> Space:
         if self.space == "mstuner":
             assert family.mstuner

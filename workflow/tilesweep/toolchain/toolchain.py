@@ -3,7 +3,7 @@
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -147,6 +147,21 @@ class Toolchain:
         alias = Path(tempfile.mkdtemp(dir=scratch), "folder")
         alias.symlink_to(folder.absolute())
         return alias
+
+
+def build_executable(source: Path, cache: Cache, make: Callable[[Path], str]) -> Batch:
+    """Have `make` write an executable into a scratch folder, and cache it with what was read.
+
+    `make` returns what the compiler printed, and leaves its lists of files beside the executable.
+    """
+    with tempfile.TemporaryDirectory(prefix="tilesweep-") as folder:
+        executable, began = Path(folder, "program"), Path(folder).stat().st_mtime_ns
+        try:
+            report = make(executable)
+        except CompileError as error:
+            error.read = files_read(folder, [source], began)
+            raise
+        return Batch(cache.add_library(executable), report, files_read(folder, [source], began))
 
 
 def files_read(folder: str, sources: Sequence[Path], began_ns: int) -> list[Path] | None:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from tilesweep.core.axis_values import MAX_MARKED_NUMBER, MarkedValue
 from tilesweep.core.errors import UserError
 from tilesweep.families.program.marks import Mark
-from tilesweep.families.program.text import as_source, as_unicode, is_same_code
+from tilesweep.families.program.text import as_source, as_unicode, is_same_code, words_of
 
 CONFIG_AXIS = "config"
 """The place in `configs`, from 0 as msKL counts."""
@@ -83,7 +83,7 @@ def replacement(knob: Knob, value: int, text: str) -> str:
 
 
 def _distinct(texts: list[str]) -> list[str]:
-    spellings = {tuple(re.findall(r"\w+|\S", each)): each for each in reversed(texts)}
+    spellings = {words_of(each): each for each in reversed(texts)}
     return sorted(spellings.values(), key=texts.index)
 
 

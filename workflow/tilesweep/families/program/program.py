@@ -84,11 +84,6 @@ class Program:
     def has_bom(self) -> bool:
         return self.text.startswith(BOM)
 
-    @property
-    def column_texts(self) -> dict[str, dict[int, str]]:
-        """For each axis whose column is text, what its values stand for."""
-        return {knob.axis: knob.texts for knob in self.knobs if knob.is_text}
-
     def changes(self, axes: Mapping[str, int]) -> int:
         """Count the axes in which a variant differs from the file."""
         return sum(value != self.written[axis] for axis, value in axes.items())

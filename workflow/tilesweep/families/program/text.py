@@ -54,6 +54,11 @@ def as_unicode(source: str) -> str:
     return source.encode("latin-1").decode(errors="replace")
 
 
+def words_of(code: str) -> tuple[str, ...]:
+    """Return the words and the signs in a piece of C++."""
+    return tuple(re.findall(r"\w+|\S", code))
+
+
 def is_same_code(one: str, other: str) -> bool:
     """Say whether two pieces of C++ differ at most in the spaces between their words."""
-    return re.findall(r"\w+|\S", one) == re.findall(r"\w+|\S", other)
+    return words_of(one) == words_of(other)

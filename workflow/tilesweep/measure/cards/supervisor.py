@@ -5,7 +5,6 @@ import json
 import logging
 import os
 import selectors
-import signal
 import subprocess
 import sys
 from collections.abc import Callable, Sequence
@@ -15,7 +14,7 @@ from typing import Any, Literal, Self
 
 from tilesweep.core.errors import UserError
 from tilesweep.core.kernel import source_name
-from tilesweep.core.measurement import CardError, Measurement, Rigour
+from tilesweep.core.measurement import CardError, Measurement, Rigour, death_by_signal
 from tilesweep.core.paths import without_folders
 from tilesweep.core.problem import Problem
 from tilesweep.core.slurm import node_name
@@ -242,9 +241,5 @@ class Supervisor:
 
 
 def _cause_of_death(exit_code: int) -> Measurement:
-    if exit_code == -signal.SIGKILL:
-        return Measurement(Status.OUT_OF_MEMORY, "the worker was killed, as when memory runs out")
-    if exit_code < 0:
-        cause = signal.strsignal(-exit_code)
-        return Measurement(Status.DEVICE_FAULT, f"the worker crashed: {cause}")
-    return Measurement(Status.DEVICE_FAULT, f"the worker exited with status {exit_code}")
+    exited = Measurement(Status.DEVICE_FAULT, f"the worker exited with status {exit_code}")
+    return death_by_signal("the worker", exit_code) or exited

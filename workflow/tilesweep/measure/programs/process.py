@@ -2,7 +2,6 @@
 
 import contextlib
 import resource
-import signal
 import subprocess
 import tempfile
 import time
@@ -42,15 +41,6 @@ class Ending:
         """The end of its output, with a line break and an indent before each line."""
         lines = self.output[-100_000:].strip().splitlines()[-_LAST_LINES:]
         return "".join(f"\n  {line[:200]}" for line in lines)
-
-    @property
-    def crash(self) -> Measurement | None:
-        if self.exit_code == -signal.SIGKILL:
-            return Measurement(Status.OUT_OF_MEMORY, "it was killed, as when memory runs out")
-        if self.exit_code < 0:
-            cause = signal.strsignal(-self.exit_code)
-            return Measurement(Status.DEVICE_FAULT, f"it crashed: {cause}")
-        return None
 
 
 def run_process(

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from tilesweep.core.measurement import Measurement
+from tilesweep.core.measurement import Measurement, death_by_signal
 from tilesweep.core.status import Status
 from tilesweep.measure.cards.device import Launches
 from tilesweep.measure.programs.process import Ending
@@ -37,7 +37,7 @@ class Standard:
 
 def fault_in(ending: Ending, launches: Launches, standard: Standard) -> Measurement | None:
     """Return why a run was not right. The device's own finding says most, so it comes first."""
-    if fault := launches.fault or ending.stopped or ending.crash:
+    if fault := launches.fault or ending.stopped or death_by_signal("it", ending.exit_code):
         return fault
     if line := _line_with(_CATLASS_CALL_FAILURE, ending.output):
         return Measurement(Status.DEVICE_FAULT, f"it printed: {line}")

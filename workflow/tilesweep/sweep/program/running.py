@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from tilesweep.backends.ascend.toolchain.program_includes import more_sources
 from tilesweep.core.digest import digest, file_digest
 from tilesweep.core.errors import UserError
 from tilesweep.core.paths import users_path
@@ -117,7 +118,7 @@ def _expect(path: Path, code: str, settings: Settings) -> str:
 def _own_files(path: Path, code: str, settings: Settings) -> Iterator[Path]:
     """Yield the program's other sources, and the headers that it includes from its folder."""
     headers = (path.parent / name for name in re.findall(r'#\s*include\s*"([^"\n]+)"', code))
-    yield from filter(Path.is_file, (*map(users_path, settings.sources or ()), *headers))
+    yield from filter(Path.is_file, (*more_sources(settings), *headers))
 
 
 def _digest_of(files: Sequence[Path]) -> str:

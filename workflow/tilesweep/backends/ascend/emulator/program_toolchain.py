@@ -4,7 +4,6 @@ import functools
 import os
 import re
 import sys
-import tempfile
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -32,7 +31,7 @@ from tilesweep.hardware.chip import Chip
 from tilesweep.store.cache import Cache
 from tilesweep.toolchain import elf
 from tilesweep.toolchain.compiler import CompileError, Compiler, find_clang
-from tilesweep.toolchain.toolchain import Batch, Toolchain, files_read
+from tilesweep.toolchain.toolchain import Batch, Toolchain, build_executable
 
 _COST = BuildCost(kernel_s=4, headers_s=0, batch=1, memory_mb=1536)
 # The code that decides what a source is built into.
@@ -74,20 +73,18 @@ class ProgramToolchain(Toolchain):
     def build(self, sources: Sequence[Path], link: Sequence[Path], cache: Cache) -> Batch:
         """Build one source, with `more_sources`, into a cached executable."""
         (source,) = sources
-        with tempfile.TemporaryDirectory(prefix="tilesweep-") as folder:
-            scratch = Path(folder)
-            executable, began = scratch / "program", scratch.stat().st_mtime_ns
-            try:
-                objects = self._compile_builds([source, *self.more_sources], scratch)
-                (table := scratch / "kernels.cpp").write_text(join_builds(objects))
-                inputs = [table, *(each for own in objects.values() for each in own), *link]
-                linking = [flag for flag in self.flags if flag not in self.compiling_flags]
-                report = self._make(executable, [*inputs, *_LINKING, *linking])
-            except CompileError as error:
-                error.read = files_read(folder, sources, began)
-                raise in_one_line(error) from None
-            read = files_read(folder, sources, began)
-            return Batch(cache.add_library(executable), report, read)
+
+        def make(executable: Path) -> str:
+            objects = self._compile_builds([source, *self.more_sources], executable.parent)
+            (table := executable.with_name("kernels.cpp")).write_text(join_builds(objects))
+            inputs = [table, *(each for own in objects.values() for each in own), *link]
+            linking = [flag for flag in self.flags if flag not in self.compiling_flags]
+            return self._make(executable, [*inputs, *_LINKING, *linking])
+
+        try:
+            return build_executable(source, cache, make)
+        except CompileError as error:
+            raise in_one_line(error) from None
 
     def _compile_builds(self, sources: list[Path], scratch: Path) -> dict[CoreKind, list[Path]]:
         """Return the objects of each build that a kernel needs. The host's build comes first."""

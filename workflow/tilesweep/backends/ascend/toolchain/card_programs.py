@@ -1,5 +1,6 @@
 """Building a user's whole program for a card: as kernels are built, or with the user's script."""
 
+import functools
 import os
 import shutil
 import tempfile
@@ -25,7 +26,7 @@ from tilesweep.families.family import BuildCost
 from tilesweep.hardware.chip import Chip
 from tilesweep.store.cache import Cache
 from tilesweep.toolchain.compiler import CompileError
-from tilesweep.toolchain.toolchain import Batch, Toolchain, files_read
+from tilesweep.toolchain.toolchain import Batch, Toolchain, build_executable
 
 # The seconds are a guess.
 _COST = BuildCost(kernel_s=15, headers_s=0, batch=1, memory_mb=2048)
@@ -43,20 +44,13 @@ class CardProgramToolchain(Toolchain):
 
     def build(self, sources: Sequence[Path], link: Sequence[Path], cache: Cache) -> Batch:
         (source,) = sources
-        with tempfile.TemporaryDirectory(prefix="tilesweep-") as folder:
-            scratch = Path(folder)
-            executable, began = scratch / "program", scratch.stat().st_mtime_ns
-            if self.script:
-                # Nobody knows what it read, so no other sweep takes this build from the cache.
-                report = self._run_script(self.script, source, executable)
-                return Batch(cache.add_library(executable), report, None)
-            try:
-                report = self._compile_and_link([source, *self.more_sources], executable)
-            except CompileError as error:
-                error.read = files_read(folder, sources, began)
-                raise
-            read = files_read(folder, sources, began)
-            return Batch(cache.add_library(executable), report, read)
+        if self.script:
+            # A script leaves no list of what it read, so no other sweep takes this build.
+            make = functools.partial(self._run_script, self.script, source)
+        else:
+            make = functools.partial(self._compile_and_link, [source, *self.more_sources])
+        batch = build_executable(source, cache, make)
+        return replace(batch, read=None) if self.script else batch
 
     def _compile_and_link(self, sources: list[Path], executable: Path) -> str:
         assert self.link

@@ -34,12 +34,6 @@ def catlass_folders(checkout: Path) -> list[Path]:
     return [checkout / "include", checkout / "examples" / "common"]
 
 
-def include_folders(settings: Settings, program: Path) -> list[Path]:
-    """Return the user's folders, then CATLASS's if the program uses it."""
-    checkout = catlass_checkout(settings, program)
-    return [*users_folders(settings), *(catlass_folders(checkout) if checkout else ())]
-
-
 def catlass_checkout(settings: Settings, program: Path) -> Path | None:
     """Return the checkout, or None if the program doesn't use CATLASS.
 
