@@ -107,7 +107,6 @@ def test_launches_are_rewritten_and_strings_and_lines_are_not(case):
     [
         ("host", "Ascend910B3 20 40 196352 3e00 2048 256 1 107001"),
         ("saturation", "-65504 7bff 98304"),
-        ("unset", "0 0 "),
         ("fresh", "1.53652e+16"),
         ("synchronised", "6"),
         ("input-read", ""),
@@ -119,6 +118,13 @@ def test_launches_are_rewritten_and_strings_and_lines_are_not(case):
 def test_a_sound_program_has_no_fault(case, name, expected):
     printed, log = case(name)
     assert (printed, log.faults, log.nans_read_back, log.unfinished) == (expected, [], 0, None)
+
+
+def test_an_unset_variable_holds_the_same_rubbish_at_each_launch(case):
+    printed, log = case("unset")
+    # Bytes of 0xAA with clang, and of 0xFE with gcc.
+    assert printed in ("-1431655766 -1431655766 ", "-16843010 -16843010 ")
+    assert (log.faults, log.nans_read_back, log.unfinished) == ([], 0, None)
 
 
 def test_nan_is_counted_and_can_fill_fresh_memory(case):

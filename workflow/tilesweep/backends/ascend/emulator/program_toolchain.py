@@ -159,7 +159,8 @@ def program_toolchain(
     if checkout := catlass_checkout(settings, program):
         library_dirs |= {folder.name: folder for folder in catlass_folders(checkout)}
         compiler = host if host.is_clang else _clang_for_catlass()
-    flags = [f"-D__NPU_ARCH__={chip.core_version}"]
+    flags = _initialising(compiler, uses_catlass=bool(checkout))
+    flags += [f"-D__NPU_ARCH__={chip.core_version}"]
     flags += [f"-D{CATLASS.arch_macro}={chip.core_version}"] if checkout else []
     flags += [f"-D{define}" for define in settings.defines or ()]
     headers = digest(
@@ -171,7 +172,7 @@ def program_toolchain(
     parents = [*program.parents, *[program.parents[-1]] * _PARENT_FOLDERS][: 1 + _PARENT_FOLDERS]
     return ProgramToolchain(
         compiler,
-        (*_FLAGS, *(_CLANG_FLAGS if compiler.is_clang else ()), *_zeroing(compiler), *flags),
+        (*_FLAGS, *(_CLANG_FLAGS if compiler.is_clang else ()), *flags),
         (*library_dirs.values(), *users_dirs, *(each.parent for each in others), *parents),
         headers,
         cost=_COST,
@@ -183,16 +184,19 @@ def program_toolchain(
     )
 
 
-def _zeroing(compiler: Compiler) -> list[str]:
-    """Return the flags that start every variable at zero, where the compiler has them.
+def _initialising(compiler: Compiler, *, uses_catlass: bool) -> list[str]:
+    """Return the flags that give each unset variable a value, where the compiler has them.
 
-    CATLASS reads an event id that it never set. Unoptimised, that would be whatever the stack held,
-    and a program would pass or fail by luck.
+    Otherwise it would be whatever the stack held, and a program would pass or fail by luck. The
+    value is rubbish, so that using it spoils the result. But CATLASS's own headers read an event
+    id that they never set, so with those it is zero.
     """
     version = re.search(r"(?:version|\)) (\d+)\.", compiler.version)
     major, flag = int(version[1]) if version else 0, "-ftrivial-auto-var-init=zero"
     if major < 12:
         return []
+    if not uses_catlass:
+        return ["-ftrivial-auto-var-init=pattern"]
     if compiler.is_clang and major < 16:
         return [flag, "-enable-trivial-auto-var-init-zero-knowing-it-will-be-removed-from-clang"]
     return [flag]
