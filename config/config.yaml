@@ -19,6 +19,8 @@ op:
 dtype:
 out_dtype:
 layout:
+scales:
+bias:
 groups: 8
 
 families:

@@ -17,7 +17,7 @@ from rich.console import Console
 from tilesweep.backends.ascend.emulator.device import Emulator
 from tilesweep.backends.ascend.toolchain.emulator import build_runtime, kernel_toolchain
 from tilesweep.core.kernel import Kernel
-from tilesweep.core.problem import DType, Kind, Layout, Op, Problem, Shape
+from tilesweep.core.problem import DType, Kind, Layout, Op, Problem, Scales, Shape
 from tilesweep.families.candidate_table import candidate_table
 from tilesweep.families.registry import all_families
 from tilesweep.families.render import render
@@ -60,9 +60,10 @@ def shared_file(name):
     return path
 
 
-def kind(op="gemm", dtype="fp16", layout="rr", out_dtype=None):
+def kind(op="gemm", dtype="fp16", layout="rr", out_dtype=None, scales="none", bias=False):
     usual = Kind.of(Op(op), DType(dtype), Layout(layout))
-    return replace(usual, out_dtype=DType(out_dtype or usual.out_dtype))
+    out_dtype = DType(out_dtype or usual.out_dtype)
+    return replace(usual, out_dtype=out_dtype, scales=Scales(scales), bias=bias)
 
 
 def problem(m, n, k, batch=1, dtype="fp16", layout="rr", op="gemm", groups=(), out_dtype=None):

@@ -87,7 +87,8 @@ def test_for_the_npu_it_launches_its_entry_and_exports_four_functions(name, op, 
     command = [*lab.compiler.command, "-E", "-P", f"-I{tmp_path}", "-x", "c++", "-"]
     code = subprocess.run(command, input=source, capture_output=True, text=True, check=True).stdout
     exported = re.findall(rf'extern "C" .* {source_name(each.name)}_(\w+)\(', code)
-    assert exported == ["refusal", "workspace_bytes", "table", "launch"]
+    marks = ["reads_group_list"] if family.reads_group_list else []
+    assert exported == ["refusal", "workspace_bytes", "table", "launch", *marks]
     entry = "Entry<Kernel>" if family.library else "Entry"
     assert f"{entry}<<<{'used_' * (name == 'matmul_api')}cores, nullptr, stream>>>(" in code
     cores = "__mix__(1, 2)" if family.uses_vector_cores(op) else "__cube__"

@@ -17,13 +17,13 @@ PROBLEM = problem(70, 50, 130)
 
 
 def problem_of(op, layout, k):
-    groups = {Op.GROUPED_M: (20, 0, 12), Op.GROUPED_K: (k // 3, 0, k - k // 3)}.get(op, ())
+    groups = {"m": (20, 0, 12), "k": (k // 3, 0, k - k // 3)}.get(op.grouped_axis, ())
     batch = 1 if groups or op is Op.QUANT else 2
     return problem(32, 9, k, batch, op.usual_dtype, layout, op, groups)
 
 
 @pytest.mark.parametrize("layout", ["rr", "cc", "rs"])
-@pytest.mark.parametrize("op", Op)
+@pytest.mark.parametrize("op", [op for op in Op if op.spec.pointwise])
 def test_the_products_that_are_left_out_do_cancel(op, layout, monkeypatch):
     for k in (32, 96) if op is Op.SPARSE else (1, 2, 3, 4, 5, 64, 301):
         has_nz = op.parts == 1 and op is not Op.GROUPED_K

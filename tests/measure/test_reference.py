@@ -68,13 +68,15 @@ def test_one_wrong_element_is_found_and_located(value):
 
 def test_each_group_of_rows_has_its_own_weights():
     reference = reference_for(problem(5, 3, 4, op="grouped_m", groups=(2, 0, 3)), 0)
-    (a,), b = (stored.astype(float) for stored in reference.inputs.values())
+    (a,), b, ends = (stored.astype(float) for stored in reference.inputs.values())
+    assert list(ends) == [2, 2, 5]
     assert np.allclose(np.vstack([a[:2] @ b[0], a[2:] @ b[2]]).ravel(), reference.expected)
 
 
 def test_each_group_of_k_has_dense_operands_and_its_own_output():
     reference = reference_for(problem(2, 3, 5, op="grouped_k", groups=(1, 0, 4)), 0)
-    a, b = (stored.astype(float) for stored in reference.inputs.values())
+    a, b, ends = (stored.astype(float) for stored in reference.inputs.values())
+    assert list(ends) == [1, 1, 5]
     products = [np.outer(a[:2], b[:3]), np.zeros((2, 3)), a[2:].reshape(2, 4) @ b[3:].reshape(4, 3)]
     assert np.allclose(np.ravel(products), reference.expected)
 

@@ -41,7 +41,8 @@ def digest_of(op):
         tested = problem(32, 21, 64, 1 if groups else 2, op.usual_dtype, layout, op, groups)
         for exact in (False, True):
             operands = make_operands(tested, 7, exact=exact)
-            for array in (*operands.stored.values(), *operands.initial.values()):
+            drawn = [array for name, array in operands.stored.items() if name != "group_list"]
+            for array in (*drawn, *operands.initial.values()):
                 sha.update(array.tobytes())
             for each in (reference_of(tested, operands), sample_of(tested, operands, 7)):
                 # Rounded, since the last bits of a sum depend on the BLAS.
@@ -74,7 +75,7 @@ def test_a_problems_bytes_are_those_of_all_its_operands():
     quant = problem(3, 5, 64, dtype="int8", op="quant", layout="rz")
     assert (quant.input_bytes, quant.output_bytes) == (3 * 64 + 64 * 5 + 2 * 5 + 2 * 3, 2 * 15)
     experts = problem(4, 5, 6, op="grouped_m", groups=(4, 0, 0))
-    assert experts.input_bytes - experts.read_bytes == 2 * (2 * 5 * 6)
+    assert experts.input_bytes - experts.read_bytes == 2 * (2 * 5 * 6 + 8)
 
 
 def test_declaring_the_ops_imports_nothing_slow():

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, fields, replace
 
-from support import CHIP, problem, work_done
+from support import CHIP, kind, problem, work_done
 from tilesweep.backends.ascend.emulator.device import Emulator
 from tilesweep.core.digest import digest
 from tilesweep.core.paths import NATIVE
@@ -54,11 +54,14 @@ def test_every_field_that_matters_today_is_named():
     read = re.findall(r"EMU_READ\((\w+)\);", (NATIVE / "emulator/src/chip.cpp").read_text())
     assert sorted(read) == sorted(EMULATED_FIELDS)
     parts = (*fields(GROUPED.kind), *fields(GROUPED.shape), *fields(GROUPED)[2:])
-    assert [field.name for field in parts] == list(problem_key(GROUPED))
+    scaled = kind("grouped_quant", "int8", scales="out", bias=True)
+    unusual = replace(GROUPED, kind=scaled, other_groups=(GROUPED.groups[::-1],))
+    assert {field.name for field in parts} == set(problem_key(unusual))
+    assert not {"scales", "bias", "other_groups"} & set(problem_key(GROUPED))
 
 
 def rewrite(cache_dir, kinds, changes):
-    for path in [path for kind in kinds for path in cache_dir.glob(f"v1/journals/{kind}-*/*.log")]:
+    for path in [path for each in kinds for path in cache_dir.glob(f"v1/journals/{each}-*/*.log")]:
         lines, journal = path.read_bytes().splitlines(), Journal(path.parent)
         path.unlink()
         for key, record in map(parse_line, lines):

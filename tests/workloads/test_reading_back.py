@@ -5,11 +5,12 @@ import sys
 import pyarrow as pa
 import pytest
 
-from support import ROOT, best
+from support import ROOT
 from tilesweep.core.config_file import parse_yaml
 from tilesweep.core.errors import UserError
 from tilesweep.store import tables
 from tilesweep.store.columns import PROBLEM_COLUMNS
+from tilesweep.store.results import read_table
 from tilesweep.workloads.read import as_rows
 from user import command
 
@@ -44,7 +45,7 @@ def test_out_reads_back(read, tmp_path):
 
 
 def test_a_sweeps_workload_csv_reads_back(read, tmp_path):
-    rows = best(ROOT / "tests/released/format-1")[[*PROBLEM_COLUMNS, "count"]]
+    rows = read_table(ROOT / "tests/released/format-1", "best.parquet")[[*PROBLEM_COLUMNS, "count"]]
     tables.write_csv(path := tmp_path / "workload.csv", pa.Table.from_pandas(rows))
     workload = read(path)
     assert [row | {"groups": 0} for row in as_rows(workload)] == [
@@ -64,7 +65,7 @@ def test_out_never_replaces_the_input(tmp_path):
 
 
 def test_the_command_prints_a_csv_without_loading_large_libraries(tmp_path):
-    (path := tmp_path / "shapes.csv").write_text("m,n,k,dtype\n1,2,3,bf16\n1,2,3,fp8\n")
+    (path := tmp_path / "shapes.csv").write_text("m,n,k,dtype\n1,2,3,bf16\n1,2,3,e5m2\n")
     script = (
         "import sys; from tilesweep.cli.main import app; app(standalone_mode=False); "
         "assert not {'pandas', 'pyarrow', 'openpyxl'} & sys.modules.keys()"
@@ -72,4 +73,4 @@ def test_the_command_prints_a_csv_without_loading_large_libraries(tmp_path):
     arguments = [sys.executable, "-c", script, "workload", path, "layout=rc"]
     done = subprocess.run(arguments, capture_output=True, text=True, check=True)
     assert done.stdout == "op,dtype,layout,batch,m,n,k,count\ngemm,bf16,rc,1,1,2,3,1\n"
-    assert "Skipped 1 row: tilesweep has no fp8." in done.stderr
+    assert "Skipped 1 row: tilesweep has no fp8 but e4m3." in done.stderr

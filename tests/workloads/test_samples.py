@@ -14,7 +14,7 @@ from support import problem, shared_file
         ("profiles/kernel_details_2023-11_fp16.csv", 7, 13, 578),
         ("profiles/kernel_details_2024-09_fractal_nz.csv", 12, 13, 336),
         ("profiles/kernel_details_2025-11_llm_bf16.csv", 11, 44, 329),
-        ("shape_lists/aiter_a8w8_untuned_gemm.csv", 26, 26, 40),
+        ("shape_lists/aiter_a8w8_untuned_gemm.csv", 66, 66, 0),
         ("shape_lists/tunableop_results0.csv", 39, 39, 0),
     ],
 )

@@ -1,6 +1,7 @@
 import pytest
 
 from support import problem
+from tilesweep.core.problem import Op
 from tilesweep.workloads import tally
 from tilesweep.workloads.workload import Usage
 
@@ -77,11 +78,11 @@ def test_other_complex_types_are_skipped(counts, cells):
         ("m,n,k,M\n1,2,3,4", "line 1: 'm' and 'M' both give m"),
         ("shape,batch\n2x1x2x3,4", "batch is 4, but the shape is 2x1x2x3"),
         ("m,n,k,op,groups\n8,2,3,gemm,4", "gemm takes none"),
-        ("m,n,k,groups\n8,2,3,1 2", "line 2: groups add up to 3"),
+        ("m,n,k,groups\n8,2,3,7 2", "line 2: groups add up to 9"),
         ('m,n,k,name\n1,2,3,"a\n4,5,6,b', "line 2: unexpected end of data"),
         ('m,n,k,profile_us\n1,2,3,"1,234"', "may mark thousands or decimals"),
         ("m,n,k\n", "It has no rows"),
-        ("m,n,k,dtype\n1,2,3,fp8", "gives no problem. Skipped 1 row: tilesweep has no fp8"),
+        ("m,n,k,dtype\n1,2,3,e5m2", "gives no problem. Skipped 1 row: tilesweep has no fp8"),
     ],
 )
 def test_a_bad_or_ambiguous_table_is_refused(refusal, table, message):
@@ -90,25 +91,24 @@ def test_a_bad_or_ambiguous_table_is_refused(refusal, table, message):
 
 def test_skipped_rows_are_counted(read):
     workload = read(
-        "m,n,k,dtype,op,count\n1,2,3,bf16\n1,2,3,float8_e4m3fn\n1,2,3,e5m2\n1,2,3,fp16;int8\n"
+        "m,n,k,dtype,op,count\n1,2,3,bf16\n1,2,3,float8_e4m3fnuz\n1,2,3,e5m2\n1,2,3,fp16;int8\n"
         "1,2,3,,conv\n1,2,3,,,0\n# 4,5,6\nTotal,12,18"
     )
     assert list(workload.usages) == [problem(1, 2, 3, dtype="bf16")]
     assert workload.skipped == {
-        "tilesweep has no fp8": 2,
+        "tilesweep has no fp8 but e4m3": 2,
         "tilesweep has no product of fp16 and int8": 1,
-        "the op 'conv' is none of gemm, grouped_m, grouped_k, quant, gelu, einsum, bias, "
-        "accumulate, dequant, dequant_asymm, dequant_token, complex, planar, sparse": 1,
+        f"the op 'conv' is none of {', '.join(Op)}": 1,
         "the count is 0": 1,
         "a remark or a total": 2,
     }
 
 
 def test_settings_fill_in_only_what_the_file_leaves_out(read):
-    workload = read("m,n,k,dtype,bias\n1,2,3,fp32\n4,5,6", dtype="bf16,fp16", layout="rc", tp=2)
+    workload = read("m,n,k,dtype,alpha\n1,2,3,fp32\n4,5,6", dtype="bf16,fp16", layout="rc", tp=2)
     assert list(map(str, workload.usages)) == ["1x2x3 fp32 rc", "4x5x6 bf16 rc", "4x5x6 fp16 rc"]
     notes = "\n".join(workload.notes)
-    for part in ("dtype= is not applied", "doesn't say: op=gemm", "'bias'", "tp is ignored"):
+    for part in ("dtype= is not applied", "doesn't say: op=gemm", "'alpha'", "tp is ignored"):
         assert part in notes
     assert "layout" not in notes
 

@@ -55,6 +55,8 @@ class Results:
         dtype: str | None = None,
         out_dtype: str | None = None,
         layout: str | None = None,
+        scales: str | None = None,
+        bias: bool | None = None,
         groups: int | Sequence[int] | None = None,
         nearest: bool = False,
     ) -> Match:
@@ -63,7 +65,9 @@ class Results:
         Raises NotTunedError if there is none, and UserError if the keys leave several.
         """
         text = shape if isinstance(shape, str) else "x".join(map(str, shape))
-        keys = _checked(op=op, dtype=dtype, out_dtype=out_dtype, layout=layout)
+        keys = _checked(
+            op=op, dtype=dtype, out_dtype=out_dtype, layout=layout, scales=scales, bias=bias
+        )
         return self._winners.find(parse_shape(text), keys, _checked_groups(groups), nearest)
 
     def winners(
@@ -73,10 +77,14 @@ class Results:
         dtype: str | None = None,
         out_dtype: str | None = None,
         layout: str | None = None,
+        scales: str | None = None,
+        bias: bool | None = None,
         groups: int | Sequence[int] | None = None,
     ) -> list[Match]:
         """Return the winner of every problem that has these keys."""
-        keys = _checked(op=op, dtype=dtype, out_dtype=out_dtype, layout=layout)
+        keys = _checked(
+            op=op, dtype=dtype, out_dtype=out_dtype, layout=layout, scales=scales, bias=bias
+        )
         given = _checked_groups(groups)
         return self._winners.all(keys, len(given) if isinstance(given, list) else given)
 
@@ -92,15 +100,15 @@ def load(folder: str | os.PathLike[str]) -> Results:
     return Results(Path(folder))
 
 
-def _checked(**keys: str | None) -> dict[str, str]:
+def _checked(**keys: object) -> dict[str, object]:
     settings = parse_settings(keys)
-    checked: dict[str, str] = {}
+    checked = {}
     for key in keys:
         values = getattr(settings, key) or []
         if len(values) > 1:
             raise UserError(f"Bad {key} {keys[key]!r}: a look-up takes one value.")
         if values:
-            checked[key] = str(values[0])
+            checked[key] = values[0]
     return checked
 
 

@@ -1,8 +1,8 @@
 // A user's program. Each line of its input is a problem, and it answers with a line.
 //
-// In:  untuned op dtype out_dtype layout batch m n k groups size... files file...
+// In:  untuned op dtype out_dtype layout batch m n k groups on_host size... files file...
 // Out: status, the index of the tuned problem, the workspace's size, and a kernel or a reason.
-// If there are files, it runs the kernel on them, and overwrites the last.
+// If there are files, it runs the kernel on them, and overwrites them.
 #include <acl/acl.h>
 
 #include <fstream>
@@ -33,21 +33,24 @@ void* Allocate(size_t bytes) {
 
 void Run(const tilesweep_plan* plan, const std::vector<std::string>& files, aclrtStream stream) {
   std::vector<void*> operands;
-  std::string content;
+  std::vector<std::string> contents;
   for (const std::string& name : files) {
     std::ifstream file(name, std::ios::binary);
-    content.assign(std::istreambuf_iterator<char>(file), {});
-    const size_t bytes = content.size();
+    contents.emplace_back(std::istreambuf_iterator<char>(file), std::istreambuf_iterator<char>());
+    const size_t bytes = contents.back().size();
     operands.push_back(Allocate(bytes));
-    Check(aclrtMemcpy(operands.back(), bytes, content.data(), bytes, ACL_MEMCPY_HOST_TO_DEVICE));
+    Check(aclrtMemcpy(operands.back(), bytes, contents.back().data(), bytes,
+                      ACL_MEMCPY_HOST_TO_DEVICE));
   }
   void* workspace = Allocate(tilesweep_plan_workspace_bytes(plan));
   if (workspace) Check(tilesweep_launch(plan, operands.data(), nullptr, stream) == TILESWEEP_OK);
   Check(tilesweep_launch(plan, operands.data(), workspace, stream));
   Check(aclrtSynchronizeStreamWithTimeout(stream, -1));
-  const size_t bytes = content.size();
-  Check(aclrtMemcpy(content.data(), bytes, operands.back(), bytes, ACL_MEMCPY_DEVICE_TO_HOST));
-  std::ofstream(files.back(), std::ios::binary) << content;
+  for (size_t i = 0; i < files.size(); ++i) {
+    const size_t bytes = contents[i].size();
+    Check(aclrtMemcpy(contents[i].data(), bytes, operands[i], bytes, ACL_MEMCPY_DEVICE_TO_HOST));
+    std::ofstream(files[i], std::ios::binary) << contents[i];
+  }
 }
 
 int main(int argc, char**) {
@@ -70,9 +73,10 @@ int main(int argc, char**) {
                         0,
                         nullptr};
     std::cin >> p.batch >> p.m >> p.n >> p.k >> p.groups;
+    const bool on_host = Read<int>();
     std::vector<int64_t> sizes(p.groups);
     for (int64_t& size : sizes) std::cin >> size;
-    p.group_sizes = sizes.data();
+    p.group_sizes = on_host ? sizes.data() : nullptr;
     std::vector<std::string> files(Read<int>());
     for (std::string& name : files) std::cin >> name;
 

@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 
 import tilesweep
-from support import COMPILER, reference_of
+from support import COMPILER
 from tilesweep.measure.worker.operands import make_operands
-from tilesweep.measure.worker.reference import POISON
+from tilesweep.measure.worker.reference import POISON, make_references
 from tilesweep.results.export import write_export
 
 HERE = Path(__file__).parent
@@ -58,6 +58,10 @@ def build(out, *words):
     assert done.returncode == 0, done.stderr
 
 
+def numbers_of(kind):
+    return kind.op_number, kind.dtype.number, kind.out_dtype.number, kind.layout.number
+
+
 def python_picks(folder, problems):
     """Return the index of each problem's nearest row in `best`, or -1."""
     results = tilesweep.load(folder)
@@ -86,11 +90,11 @@ class Caller:
         printed = subprocess.check_output([self.out / "caller", "labels"])
         return printed.decode().split("\0")[:-1]
 
-    def ask(self, problems, *, nearest, files=()):
+    def ask(self, problems, *, nearest, files=(), host_sizes=True):
         lines = []
         for problem in problems:
-            words = [int(nearest), *(each.number for each in astuple(problem.kind))]
-            words += [*astuple(problem.shape), len(problem.groups), *problem.groups]
+            words = [int(nearest), *numbers_of(problem.kind), *astuple(problem.shape)]
+            words += [len(problem.groups), int(host_sizes), *problem.groups]
             lines.append(" ".join(map(str, [*words, len(files), *files])))
         printed = subprocess.check_output(
             [self.out / "caller"], input="\n".join(lines), text=True, cwd=self.out
@@ -99,15 +103,18 @@ class Caller:
         assert len(answers) == len(problems)
         return [Answer(*map(int, each[:3]), each[3]) for each in answers]
 
-    def run(self, problem, *, nearest=False):
-        """Check the result against numpy's."""
-        operands = make_operands(problem, seed=3)
-        reference = reference_of(problem, operands)
-        arrays = [*operands.stored.values(), np.full(problem.output_bytes, POISON, np.uint8)]
-        files = [f"operand{i}" for i in range(len(arrays))]
-        for name, array in zip(files, arrays, strict=True):
-            (self.out / name).write_bytes(array.tobytes())
-        (answer,) = self.ask([problem], nearest=nearest, files=files)
+    def run(self, problem, **options):
+        """Check the result against numpy's, and that any unused rows are left alone."""
+        operands, files = make_operands(problem, seed=3), []
+        for each in problem.tensors:
+            blank = np.full(each.bytes, POISON, np.uint8)
+            files.append(self.out / each.name)
+            files[-1].write_bytes(operands.stored.get(each.name, blank).tobytes())
+        options = {"nearest": False, "files": [each.name for each in files]} | options
+        (answer,) = self.ask([problem], **options)
         assert answer.status == OK, answer.words
-        assert reference.check(np.fromfile(self.out / files[-1], np.uint8)) <= 1
+        for reference in make_references(problem, operands):
+            written = np.fromfile(self.out / reference.tensor.name, np.uint8)
+            assert reference.check(written[: reference.tensor.bytes]) <= 1
+            assert (written[reference.tensor.bytes :] == POISON).all()
         return answer

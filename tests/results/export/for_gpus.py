@@ -5,6 +5,7 @@ from dataclasses import asdict, astuple, replace
 
 import pandas as pd
 
+from results.export.exports import numbers_of
 from tilesweep.core.kernel import source_name
 from tilesweep.families.candidates import kernel_of
 from tilesweep.families.registry import all_families
@@ -64,7 +65,7 @@ class Library:
 
     def create(self, problem, *, nearest=False, device=0):
         self.c.tilesweep_plan_destroy(self.plan)
-        given = _Problem(tuple(x.number for x in astuple(problem.kind)), astuple(problem.shape))
+        given = _Problem(numbers_of(problem.kind), astuple(problem.shape))
         arguments = ctypes.byref(given), int(nearest), device, ctypes.byref(self.plan)
         return self._said(self.c.tilesweep_plan_create(*arguments))
 

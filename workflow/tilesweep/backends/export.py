@@ -37,6 +37,10 @@ class KernelSource:
     def mixed(self) -> bool:
         return self._has(rb"TILESWEEP_LAUNCH_MIXED\s*\(")
 
+    @property
+    def reads_group_list(self) -> bool:
+        return f"{self.kernel.name}_reads_group_list(".encode() in self.content
+
     def _has(self, pattern: bytes) -> bool:
         return any(re.search(pattern, text) for text in (self.content, *self.headers.values()))
 

@@ -18,7 +18,7 @@ from tilesweep.hardware.gpu import gpu_arch
 if TYPE_CHECKING:
     from tilesweep.api import Match
 
-_FILTERS = ("op", "dtype", "out_dtype", "layout", "groups")
+_FILTERS = ("op", "dtype", "out_dtype", "layout", "scales", "bias", "groups")
 _KEYS = ("shapes", "name", "arch", *_FILTERS)
 _WHAT_A_TIME_IS = {"emulated": "emulated, not a measurement"}
 

@@ -14,7 +14,7 @@ from tilesweep.core.errors import UserError
 from tilesweep.core.paths import users_path
 from tilesweep.core.problem import Problem
 from tilesweep.core.wording import counted
-from tilesweep.workloads.groups import group_sizes
+from tilesweep.workloads.groups import is_drawn, spell_routings
 from tilesweep.workloads.workload import Workload
 
 _COLUMNS = ("op", "dtype", "layout", "batch", "m", "n", "k", "count")
@@ -58,17 +58,21 @@ def workload(
 
 
 def _rows(found: Workload, seed: int) -> list[dict[str, Any]]:
-    """Return a CSV row for each problem, ending with `out_dtype` and `groups` only if needed."""
+    """Return a CSV row for each problem, with the optional columns only if needed."""
     columns: list[str] = list(_COLUMNS)
     kinds = {problem.kind for problem in found.usages}
     if any(kind.out_dtype is not kind.op.outputs(kind.dtype)[0] for kind in kinds):
         columns.append("out_dtype")
     if any(problem.groups for problem in found.usages):
         columns.append("groups")
+    if any(_other_groups(problem, seed) for problem in found.usages):
+        columns.append("other_group_sizes")
+    columns += [key for key in ("scales", "bias") if any(key in kind.keys for kind in kinds)]
     rows = (
-        {key: str(value) for key, value in asdict(problem.kind).items()}
+        problem.kind.row
         | asdict(problem.shape)
         | {"count": usage.count, "groups": _groups(problem, seed)}
+        | {"other_group_sizes": _other_groups(problem, seed)}
         for problem, usage in found.usages.items()
     )
     return [{column: row[column] for column in columns} for row in rows]
@@ -76,11 +80,14 @@ def _rows(found: Workload, seed: int) -> list[dict[str, Any]]:
 
 def _groups(problem: Problem, seed: int) -> str:
     """Return the `groups` cell: their count if the seed draws these sizes, or else the sizes."""
-    count = len(problem.groups)
-    can_be_drawn = count <= problem.shape.k or problem.kind.op.grouped_axis != "k"
-    if can_be_drawn and group_sizes(problem.kind.op, problem.shape, count, seed) == problem.groups:
-        return str(count)
-    return " ".join(map(str, problem.groups))
+    if is_drawn(problem, seed):
+        return str(len(problem.groups))
+    sizes = " ".join(map(str, problem.groups))
+    return sizes if len(problem.groups) > 1 else f"[{sizes}]"
+
+
+def _other_groups(problem: Problem, seed: int) -> str:
+    return "" if is_drawn(problem, seed) else spell_routings(problem.other_groups)
 
 
 def _write(out: Path, rows: list[dict[str, Any]], inputs: list[Path]) -> None:

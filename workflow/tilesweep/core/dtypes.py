@@ -13,6 +13,11 @@ class DType(StrEnum):
     FP32 = "fp32", 2, 32, 2.0**-23, "float", "float32", ("f32", "float", "single")
     INT8 = "int8", 3, 8, 0, "int8_t", "int8", ("i8", "s8")
     INT32 = "int32", 4, 32, 0, "int32_t", "int32", ("i32", "s32")
+    FP8 = "fp8", 5, 8, 2.0**-3, "fp8_e4m3fn_t", "float8_e4m3fn", ("f8", "e4m3", "fp8e4m3", "mxfp8")
+    FP4 = "fp4", 6, 4, 2.0**-1, "fp4x2_e2m1_t", "float4_e2m1fn", ("f4", "e2m1", "fp4e2m1", "mxfp4")
+    INT4 = "int4", 7, 4, 0, "AscendC::int4b_t", "int4", ("i4", "s4")
+    E8M0 = "e8m0", 8, 8, 1.0, "fp8_e8m0_t", "float8_e8m0fnu", ()
+    INT64 = "int64", 9, 64, 0, "int64_t", "int64", ("i64", "s64")
 
     number: int
     """Its value in an export's C headers, which never changes."""

@@ -1,6 +1,7 @@
 """A measurement's result and errors, as the worker sends them and the cache keeps them."""
 
 import signal
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields, replace
 from enum import StrEnum
 from typing import Any
@@ -59,6 +60,25 @@ class Measurement:
         """Read a record, ignoring unknown fields, which a later release may have written."""
         known = {field.name: record[field.name] for field in fields(cls) if field.name in record}
         return replace(cls(**known), status=Status(record["status"]))
+
+
+def mean_of(timings: Sequence[Measurement]) -> Measurement:
+    """Combine a kernel's timings on several routings: the mean time, and the worst of the rest."""
+    if len(timings) == 1:
+        return timings[0]
+
+    def known(field: str) -> list[Any]:
+        return [value for each in timings if (value := getattr(each, field)) is not None]
+
+    return replace(
+        max(timings, key=lambda each: each.provisional),
+        time_us=round(sum(known("time_us")) / len(timings), 3),
+        spread=max(known("spread"), default=None),
+        samples=sum(known("samples")) or None,
+        error=max(known("error"), default=None),
+        clock_mhz=min(known("clock_mhz"), default=None),
+        verified=min(known("verified"), default=None),
+    )
 
 
 def death_by_signal(subject: str, exit_code: int) -> Measurement | None:

@@ -2,9 +2,10 @@
 
 import contextlib
 import functools
+import math
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -68,6 +69,23 @@ class Layout(StrEnum):
 PLAIN_LAYOUTS = (Layout.RR, Layout.RC, Layout.CR, Layout.CC)
 
 
+class Scales(StrEnum):
+    """The type of a scaled op's scales. `out` is that of its output."""
+
+    NONE = "none"
+    OUT = "out"
+    FP32 = "fp32"
+    E8M0 = "e8m0"
+
+    @property
+    def number(self) -> int:
+        """Return what it adds to an op's value in an export's C headers, which never changes."""
+        return {"none": 0, "out": 100, "fp32": 200, "e8m0": 300}[self]
+
+
+_BIAS_NUMBER = 500
+
+
 @dataclass(frozen=True, eq=False)
 class OpSpec:
     """What an op computes. Each file in ops/ has one, and docs/ops.md describes the fields."""
@@ -93,7 +111,7 @@ class OpSpec:
     usual_dtype: DType = DType.FP16
     usual_layout: Layout = Layout.RR
     out_dtypes: tuple[DType, ...] = ()
-    """The usual one first. With none, it is the inputs' type, or int32 for integers."""
+    """The usual one first. With none, it is the inputs' type; int32 for integers, bf16 for fp8."""
     parts: int = 1
     """The numbers in an element: 2 if it is complex."""
     sparsity: int = 1
@@ -102,6 +120,10 @@ class OpSpec:
     """For Ascend's cost model: how often the vector cores go over each sum."""
     keeps_all_sums: bool = False
     """For the same: all sums go through global memory, and not a few tiles that stay in L2."""
+    scales: tuple[Scales, ...] = (Scales.NONE,)
+    """The types that its scales may have, the usual one first. Only a bundled op has any."""
+    optional_bias: bool = False
+    """`bias=true` adds one to its operands."""
     file: Path | None = None
     """Where a user declared it. The loader fills in this and `sha256`."""
     sha256: str | None = None
@@ -187,12 +209,17 @@ class Op(str, metaclass=_BundledOps):
         return self.spec.usual_layout
 
     @property
+    def usual_scales(self) -> Scales:
+        return self.spec.scales[0] if self.is_bundled else Scales.NONE
+
+    @property
     def parts(self) -> int:
         return self.spec.parts
 
     def outputs(self, dtype: DType) -> tuple[DType, ...]:
         """Return the result's possible types for inputs of this type, the usual one first."""
-        return self.spec.out_dtypes or (DType.INT32 if dtype.is_integer else dtype,)
+        wide_enough = dtype if dtype.bits > 8 else DType.BF16
+        return self.spec.out_dtypes or (DType.INT32 if dtype.is_integer else wide_enough,)
 
     @property
     def input_names(self) -> list[str]:
@@ -251,12 +278,43 @@ class Kind:
     dtype: DType
     out_dtype: DType
     layout: Layout
+    scales: Scales = Scales.NONE
+    """For a scaled op, the default stands for its usual ones."""
+    bias: bool = False
+
+    def __post_init__(self) -> None:
+        if self.scales is Scales.NONE:
+            object.__setattr__(self, "scales", self.op.usual_scales)
 
     @classmethod
     def from_row(cls, row: Mapping[Any, Any]) -> "Kind":
-        return cls(
-            Op(row["op"]), DType(row["dtype"]), DType(row["out_dtype"]), Layout(row["layout"])
-        )
+        """Read a row of a table or a manifest. Older ones have neither `scales` nor `bias`."""
+        types = DType(row["dtype"]), DType(row["out_dtype"])
+        scaling = Scales(row.get("scales") or Scales.NONE), bool(row.get("bias"))
+        return cls(Op(row["op"]), *types, Layout(row["layout"]), *scaling)
+
+    @property
+    def row(self) -> dict[str, Any]:
+        """Return its columns, as plain text and a truth value."""
+        return {key: str(value) for key, value in vars(self).items()} | {"bias": self.bias}
+
+    @property
+    def extras(self) -> list[str]:
+        """Name what it has beyond its op's usual operands, such as `fp32_scales` and `bias`."""
+        scales = [] if self.scales is self.op.usual_scales else [f"{self.scales}_scales"]
+        return [*scales, "bias"] if self.bias else scales
+
+    @property
+    def keys(self) -> dict[str, Any]:
+        """Return the config keys that ask for it, less `scales` and `bias` where they are usual."""
+        usual = {"scales": self.op.usual_scales, "bias": False}
+        return {key: value for key, value in self.row.items() if value != usual.get(key)}
+
+    @property
+    def op_number(self) -> int:
+        """Return its op's value in an export's C headers. Other operands make another op there."""
+        scales = 0 if self.scales is self.op.usual_scales else self.scales.number
+        return self.op.number + scales + (_BIAS_NUMBER if self.bias else 0)
 
     @classmethod
     def of(cls, op: Op, dtype: DType, layout: Layout) -> "Kind":
@@ -271,7 +329,8 @@ class Kind:
         """
         usual = (self.op if self.op.is_bundled else Op.GEMM).outputs(self.dtype)[0]
         output = "" if self.out_dtype is usual else f" to {self.out_dtype}"
-        return f"{self.dtype}{output} {self.layout}"
+        extras = "".join(f", {each.replace('_', ' ')}" for each in self.extras)
+        return f"{self.dtype}{output} {self.layout}{extras}"
 
     def describe(self, shape: Shape, groups: int) -> str:
         if self.op == PROGRAM:
@@ -286,10 +345,26 @@ class Problem:
     kind: Kind
     shape: Shape
     groups: tuple[int, ...] = ()
-    """For a grouped op, sizes that add up to the shape's `grouped_axis`."""
+    """For a grouped op, sizes that add up to K, or to at most M. Rows beyond them are unused."""
+    other_groups: tuple[tuple[int, ...], ...] = ()
+    """Other ways to share the same rows. A kernel's time is its mean over all of them."""
 
     def __str__(self) -> str:
         return self.kind.describe(self.shape, len(self.groups))
+
+    @property
+    def routings(self) -> list["Problem"]:
+        """Return the problem with each of its sets of groups alone."""
+        return [self.routed(groups) for groups in (self.groups, *self.other_groups)]
+
+    def routed(self, groups: Sequence[int]) -> "Problem":
+        return replace(self, groups=tuple(groups), other_groups=())
+
+    @property
+    def used_rows(self) -> int:
+        """Count the rows that its groups use. All do if the sizes are unknown, as in an import."""
+        is_known = self.groups and self.groups[0] is not None
+        return sum(self.groups) if is_known and self.kind.op.grouped_axis == "m" else self.shape.m
 
     @property
     def sizes(self) -> dict[str, int]:
@@ -318,7 +393,7 @@ class Problem:
         """Count 2 for a multiply-add, and 8 if complex. Zeros count, as they do in data sheets."""
         spec, shape = self.kind.op.spec, self.shape
         if not spec.flops:
-            return 2 * shape.batch * shape.m * shape.n * shape.k * spec.parts**2
+            return 2 * shape.batch * self.used_rows * shape.n * shape.k * spec.parts**2
         with spec.blamed("flops function"):
             if (flops := int(spec.flops(self))) < 1:
                 raise UserError(f"it returned {flops}, which is not above 0")
@@ -330,11 +405,14 @@ class Problem:
 
     @property
     def read_bytes(self) -> int:
-        """Count the inputs' bytes, less those that belong to empty groups."""
-        if not (empty := self.groups.count(0)):
+        """Count the inputs' bytes, less those of unused rows and, on average, of empty groups."""
+        if not self.groups:
             return self.input_bytes
-        own = sum(each.bytes for each in self.tensors if "g" in each.axes and not each.is_written)
-        return self.input_bytes - own * empty // len(self.groups)
+        routings = (self.groups, *self.other_groups)
+        filled = 1 - sum(each.count(0) for each in routings) / (len(routings) * len(self.groups))
+        shares = {"g": filled, "m": self.used_rows / self.shape.m}
+        inputs = (each for each in self.tensors if not each.is_written)
+        return math.ceil(sum(x.bytes * math.prod(shares.get(a, 1) for a in x.axes) for x in inputs))
 
     @property
     def output_matrices(self) -> int:

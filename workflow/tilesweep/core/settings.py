@@ -26,7 +26,7 @@ from tilesweep.core.axis_values import (
 from tilesweep.core.durations import seconds_in
 from tilesweep.core.errors import UserError, suggest
 from tilesweep.core.part import Part
-from tilesweep.core.problem import MAX_DIMENSION, MAX_GROUPS, DType, Layout, Op
+from tilesweep.core.problem import MAX_DIMENSION, MAX_GROUPS, DType, Layout, Op, Scales
 from tilesweep.core.status import L2Cache
 
 T = TypeVar("T")
@@ -223,6 +223,8 @@ class Settings(BaseModel):
     dtype: Several[DType] | None = None
     out_dtype: Several[DType] | None = None
     layout: Several[Layout] | None = None
+    scales: Several[Scales] | None = None
+    bias: Several[bool] | None = None
     groups: Annotated[int | list[int], BeforeValidator(_as_groups)] = 8
     families: Annotated[Several[Text] | None, Affects.SCOPE] = None
     family_dir: Annotated[Several[Text] | None, Affects.PATHS] = None

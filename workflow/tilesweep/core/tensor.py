@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
@@ -21,6 +21,18 @@ Draw: TypeAlias = Callable[[Generator, tuple[int, ...]], Any]
 Role: TypeAlias = Literal["in", "out", "inout"]
 
 OPERAND_NAME = r"[A-Za-z][A-Za-z0-9_]{0,39}"
+GROUP_LIST = "group_list"
+"""The operand that says where each group ends. The worker fills it, and no reference gets it."""
+WORKSPACE, TABLE = "workspace", "table"
+"""A kernel's own buffers."""
+
+
+def table_place(operands: Sequence[str]) -> int:
+    """Return where a kernel's table goes among the operands: last, or before a last group list.
+
+    So a kernel that takes the groups' sizes on the host finds its table right after the output.
+    """
+    return len(operands) - (operands[-1] == GROUP_LIST)
 
 
 @dataclass(frozen=True)
@@ -82,7 +94,7 @@ class Tensor:
         """Say what is wrong with a user's declaration, if anything is."""
         if not re.fullmatch(OPERAND_NAME, self.name):
             return "a name has up to 40 ASCII letters, digits and _, and starts with a letter"
-        if self.name in ("workspace", "table"):
+        if self.name in (WORKSPACE, TABLE):
             return "that is the name of a kernel's own buffer"
         if not isinstance(self.dtype, DType) or self.role not in ("in", "out", "inout"):
             return "dtype must be a DType, and role `in`, `out` or `inout`"
@@ -92,6 +104,8 @@ class Tensor:
             return "axes must have one character for each size, and none of bgmnkp twice"
         if self.transposed and sum(axis in "mnk" for axis in self.axes) != 2:
             return "only a matrix along two of m, n and k can be transposed"
+        if self.name == GROUP_LIST and (self.dtype, self.axes, self.role) != ("int64", "g", "in"):
+            return "that name is for the groups' ends, so make it with group_list(problem)"
         if self.is_written and (self.transposed or self.pack or self.packed_bytes):
             return "an output lies row-major, so give it the shape that it has in memory"
         return None

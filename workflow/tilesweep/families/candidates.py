@@ -41,8 +41,16 @@ _STRUCT_NAME_PARTS = {
 
 def kernels_of(family: Family, kind: Kind, tiles: Iterable[dict[str, int]]) -> list[Kernel]:
     """Name the kernel of each tile."""
-    form = "".join(f"{text}{{{axis}}}" if axis else text for text, axis in name_form(family, kind))
-    return [Kernel(form.format_map(tile), family.name, kind, tile) for tile in tiles]
+    pieces = name_form(family, kind)
+
+    def name(tile: dict[str, int]) -> str:
+        return "".join(
+            f"{text}{tile[axis]}" if axis else text
+            for text, axis in pieces
+            if not axis or axis not in family.options or tile[axis] != family.options[axis]
+        )
+
+    return [Kernel(name(tile), family.name, kind, tile) for tile in tiles]
 
 
 def kernel_of(family: Family, kind: Kind, tile: dict[str, int]) -> Kernel:
@@ -66,7 +74,8 @@ def parse_kernel(name: str, families: Iterable[Family]) -> Kernel | None:
             if name.startswith(form[0][0]) and (
                 found := re.fullmatch(_pattern(family, form), name)
             ):
-                tile = {axis: int(value) for axis, value in found.groupdict().items()}
+                values = found.groupdict().items()
+                tile = {axis: int(value or family.options[axis]) for axis, value in values}
                 return Kernel(name, family.name, kind, tile)
     return None
 
@@ -82,10 +91,11 @@ def _pattern(family: Family, form: NameForm) -> str:
     """An axis that runs straight into the next, as in 16816, is told from it by its values."""
     pattern = ""
     for (text, axis), (following, _) in itertools.pairwise([*form, ("$", None)]):
-        pattern += re.escape(text)
+        piece = re.escape(text)
         if axis:
             values = "[0-9]{1,5}" if following else "|".join(map(str, family.wide.axes[axis]))
-            pattern += f"(?P<{axis}>{values})"
+            piece += f"(?P<{axis}>{values})"
+        pattern += f"(?:{piece})?" if axis in family.options else piece
     return pattern
 
 
@@ -93,7 +103,7 @@ def _stem(family: Family, kind: Kind) -> str:
     a_layout, b_layout = kind.layout.names
     tensors = f"{kind.dtype}x{a_layout}_{kind.dtype}x{b_layout}_{kind.out_dtype}xRowMajor"
     op = "" if kind.op is family.op else f"_{kind.op}"
-    return f"{family.prefix}{op}_{tensors}"
+    return "_".join([f"{family.prefix}{op}", tensors, *kind.extras])
 
 
 def _separators(family: Family) -> dict[str, str]:

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeAlias
@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeAlias
 from typing_extensions import TypeVar
 
 from tilesweep.core.errors import UserError, and_joined, blaming
-from tilesweep.core.problem import DType, Kind, Layout, Op, Problem
+from tilesweep.core.problem import DType, Kind, Layout, Op, Problem, Scales
 from tilesweep.hardware.chip import Chip
 from tilesweep.hardware.processor import Processor
 
@@ -190,6 +190,17 @@ class Family:
     """Gives a sentence on whose baseline it has for a problem, where there is one to say."""
     modelled: bool = True
     """The cost model can predict its kernels."""
+    scales: tuple[Scales, ...] = ()
+    """The types of scales that it has. With none, it has the op's usual ones."""
+    optional_bias: bool = False
+    """It has each of its kinds with a bias too."""
+    reads_group_list: bool = False
+    """It takes the groups' sizes from the operand `group_list`. Those in `shape` are then 0."""
+    options: Mapping[str, int] = field(default_factory=dict)
+    """Some of its axes, each with its usual value. A name spells only the other values, and a
+    `space` that doesn't list such an axis has only the usual one."""
+    twin: Callable[[Problem], str | None] = lambda _: None
+    """Names a family that has the same kernels on this problem. If that serves, this doesn't."""
 
     @property
     def prefix(self) -> str:
@@ -202,7 +213,9 @@ class Family:
     @property
     def kinds(self) -> list[Kind]:
         return [
-            Kind(self.op, dtype, out_dtype, layout)
+            Kind(self.op, dtype, out_dtype, layout, scales, bias)
+            for bias in ((False, True) if self.optional_bias else (False,))
+            for scales in self.scales or (self.op.usual_scales,)
             for dtype in self.dtypes
             for out_dtype in self.op.outputs(dtype)
             for layout in self.layouts

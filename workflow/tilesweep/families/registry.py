@@ -8,7 +8,8 @@ from pathlib import Path
 
 from tilesweep.core.axis_values import MAX_AXIS_VALUE
 from tilesweep.core.errors import UserError
-from tilesweep.core.problem import DType, Kind, Layout, Op
+from tilesweep.core.problem import DType, Kind, Layout, Op, Scales
+from tilesweep.core.tensor import GROUP_LIST
 from tilesweep.families.family import Constraint, Family, Space
 from tilesweep.hardware.processor import all_architectures
 from tilesweep.ops.users import listed_in, load_ops, python_files
@@ -36,6 +37,8 @@ def all_families(*folders: Path) -> Families:
                 raise UserError(f"{path}: {fault}.")
             if missing := [op for op in family.ops if op not in ops]:
                 raise UserError(f"{path}: no OPS list in family_dir has the op {missing[0]}.")
+            if fault := _fault_in_choices(family):
+                raise UserError(f"{path}: {fault}.")
             families[family.name] = family
     return families
 
@@ -49,6 +52,7 @@ def _wrong_type_in(family: Family) -> str | None:
         ("problem_constraints", Constraint),
         ("runtime_axes", str),
         ("more_kinds", Kind),
+        ("scales", Scales),
     ):
         values = getattr(family, field)
         if not isinstance(values, tuple | list) or not all(isinstance(v, kind) for v in values):
@@ -92,4 +96,18 @@ def _fault_of(family: Family, others: Families) -> str | None:
     for constraint in (*family.constraints, *family.problem_constraints):
         if unknown := set(constraint.axes) - axes.keys():
             return f"the constraint {constraint.name} reads {min(unknown)}, which is not an axis"
+    return None
+
+
+def _fault_in_choices(family: Family) -> str | None:
+    """Say what is wrong with its options, or with the operands that it says it has."""
+    if unknown := family.options.keys() - (family.wide.axes.keys() - set(family.runtime_axes)):
+        return f"options has {min(unknown)}, which is not an axis that the source is compiled for"
+    for kind in family.kinds:
+        if kind.scales not in kind.op.spec.scales:
+            return f"the op {kind.op} has no scales={kind.scales}"
+        if kind.bias and not kind.op.spec.optional_bias:
+            return f"the op {kind.op} takes no optional bias"
+    if family.reads_group_list and any(GROUP_LIST not in op.input_names for op in family.ops):
+        return f"it has reads_group_list, but its op has no operand {GROUP_LIST}"
     return None

@@ -25,9 +25,12 @@ def is_large(problem: Problem) -> bool:
 def host_bytes(problem: Problem) -> int:
     """Return the most memory that a worker needs."""
     usual = _WORKER_BYTES + _HOST_BYTES_PER_DEVICE_BYTE * problem.bytes
+    usual += _HOST_BYTES_PER_DEVICE_BYTE * problem.output_bytes * len(problem.other_groups)
     if problem.kind.op.spec.pointwise:
         return usual
-    return usual + _WHOLE_REFERENCE_BYTES * sum(each.elements for each in problem.tensors)
+    # It gets one group at a time.
+    at_once = (x.elements // (len(problem.groups) if "g" in x.axes else 1) for x in problem.tensors)
+    return usual + _WHOLE_REFERENCE_BYTES * sum(at_once)
 
 
 def setup_seconds(problem: Problem) -> float:
@@ -39,13 +42,17 @@ def usual_seconds(problem: Problem, sampled: bool = False) -> float:
     """Estimate the time to verify one ordinary tile. The cube unit works in multiples of 16."""
     shape = problem.shape
     m, n, k = (-(-size // 16) * 16 for size in (shape.m, shape.n, shape.k))
-    whole = shape.batch * (m * n * k / 2e10 + (m * k + k * n + m * n) / 2e8)
+    weights = sum(map(bool, problem.groups)) if problem.kind.op.grouped_axis == "m" else 1
+    m = max(m, 16 * weights)
+    one = shape.batch * (m * n * k / 2e10 + (m * k + weights * k * n + m * n) / 2e8)
+    whole = one * len(problem.routings)
     return 0.01 + whole / (_SAMPLE_SAVES if sampled else 1)
 
 
 def usual_seconds_on_card(problem: Problem, sampled: bool = False) -> float:
     """Estimate the same on a card, where the host's check takes longer than the launches do."""
-    return 0.05 + problem.bytes / 2e8 / (_SAMPLE_SAVES if sampled else 1)
+    one = 0.05 + problem.bytes / 2e8 / (_SAMPLE_SAVES if sampled else 1)
+    return one * len(problem.routings)
 
 
 def time_limit_s(problem: Problem) -> float:

@@ -71,7 +71,7 @@ def _row(repeats: Sequence[CsvRow]) -> dict[str, Any]:
     row = {
         "kernel": kernel.name,
         "family": kernel.family,
-        **{column: str(value) for column, value in vars(kernel.kind).items()},
+        **kernel.kind.row,
         **kernel.axes,
         **asdict(kept.shape),
         "groups": kept.groups,

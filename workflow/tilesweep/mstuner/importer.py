@@ -18,7 +18,7 @@ from tilesweep.mstuner.imported_rows import doubt_about, file_name, measurements
 from tilesweep.mstuner.reader import CsvRow, read_csv
 from tilesweep.results.report import write_report
 from tilesweep.store import tables
-from tilesweep.store.columns import PROBLEM_COLUMNS, Table
+from tilesweep.store.columns import KIND_COLUMNS, PROBLEM_COLUMNS, Table
 from tilesweep.store.manifest import REPORT, SweepRecord
 from tilesweep.store.results import is_taken, new_folder, write_results
 
@@ -127,7 +127,7 @@ def _write(imported: Imported, config: dict[str, Any], files: Mapping[str, Path]
 def _problem(row: Mapping[Any, Any]) -> dict[str, Any]:
     """Return a row's problem as a manifest has it. msTuner doesn't record the groups' sizes."""
     return {
-        "kind": {key: row[key] for key in ("op", "dtype", "out_dtype", "layout")},
+        "kind": {key: row[key] for key in KIND_COLUMNS},
         "shape": {key: int(row[key]) for key in ("batch", "m", "n", "k")},
         "groups": [None] * int(row["groups"]),
     }

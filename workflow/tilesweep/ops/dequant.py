@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tilesweep.core.problem import DType, OpSpec, Problem
+from tilesweep.core.problem import DType, OpSpec, Problem, Scales
 from tilesweep.core.tensor import Array, Tensor
 from tilesweep.ops.operands import DEQUANTISED, matrix_a, matrix_b, output, scales
 
@@ -16,4 +16,14 @@ def reference(problem: Problem, a: Array, b: Array, channels: Array) -> Any:
     return a @ b * channels
 
 
-OPS = [OpSpec("dequant", tensors, reference, pointwise=True, number=8, **DEQUANTISED)]
+OPS = [
+    OpSpec(
+        "dequant",
+        tensors,
+        reference,
+        pointwise=True,
+        number=8,
+        scales=(Scales.FP32,),
+        **DEQUANTISED,
+    )
+]

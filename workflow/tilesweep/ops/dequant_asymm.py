@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tilesweep.core.problem import DType, OpSpec, Problem
+from tilesweep.core.problem import DType, OpSpec, Problem, Scales
 from tilesweep.core.tensor import Array, Tensor
 from tilesweep.ops.operands import DEQUANTISED, matrix_a, matrix_b, operand, output, scales
 
@@ -17,4 +17,14 @@ def reference(problem: Problem, a: Array, b: Array, bias: Array, channels: Array
     return (a @ b + bias) * channels
 
 
-OPS = [OpSpec("dequant_asymm", tensors, reference, pointwise=True, number=9, **DEQUANTISED)]
+OPS = [
+    OpSpec(
+        "dequant_asymm",
+        tensors,
+        reference,
+        pointwise=True,
+        number=9,
+        scales=(Scales.FP32,),
+        **DEQUANTISED,
+    )
+]

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tilesweep.core.problem import DType, OpSpec, Problem
+from tilesweep.core.problem import DType, OpSpec, Problem, Scales
 from tilesweep.core.tensor import Array, Tensor
 from tilesweep.ops.operands import DEQUANTISED, matrix_a, matrix_b, output, scales
 
@@ -17,4 +17,14 @@ def reference(problem: Problem, a: Array, b: Array, channels: Array, tokens: Arr
     return a @ b * channels * tokens
 
 
-OPS = [OpSpec("dequant_token", tensors, reference, pointwise=True, number=10, **DEQUANTISED)]
+OPS = [
+    OpSpec(
+        "dequant_token",
+        tensors,
+        reference,
+        pointwise=True,
+        number=10,
+        scales=(Scales.FP32,),
+        **DEQUANTISED,
+    )
+]

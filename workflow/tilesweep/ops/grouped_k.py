@@ -2,11 +2,11 @@
 
 from tilesweep.core.problem import Layout, OpSpec, Problem
 from tilesweep.core.tensor import Tensor
-from tilesweep.ops.operands import matrix_a, matrix_b, output, product
+from tilesweep.ops.operands import group_list, matrix_a, matrix_b, output, product
 
 
 def tensors(problem: Problem) -> list[Tensor]:
-    return [matrix_a(problem), matrix_b(problem), output(problem, axes="gmn")]
+    return [matrix_a(problem), matrix_b(problem), output(problem, axes="gmn"), group_list(problem)]
 
 
 OPS = [

@@ -2,11 +2,11 @@
 
 from tilesweep.core.problem import Layout, OpSpec, Problem
 from tilesweep.core.tensor import Tensor
-from tilesweep.ops.operands import matrix_a, matrix_b, output, product
+from tilesweep.ops.operands import group_list, matrix_a, matrix_b, output, product
 
 
 def tensors(problem: Problem) -> list[Tensor]:
-    return [matrix_a(problem), matrix_b(problem, "gkn"), output(problem)]
+    return [matrix_a(problem), matrix_b(problem, "gkn"), output(problem), group_list(problem)]
 
 
 OPS = [

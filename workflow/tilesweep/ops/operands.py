@@ -4,8 +4,8 @@ from dataclasses import replace
 from typing import Any
 
 from tilesweep.core.errors import UserError
-from tilesweep.core.problem import DType, Layout, Problem
-from tilesweep.core.tensor import Array, Tensor
+from tilesweep.core.problem import DType, Layout, Problem, Scales
+from tilesweep.core.tensor import GROUP_LIST, Array, Tensor
 
 DEQUANTISED: dict[str, Any] = {
     "usual_dtype": DType.INT8,
@@ -67,6 +67,17 @@ def scales(problem: Problem, name: str, axes: str, dtype: DType, usual: float) -
         draw=lambda random, shape: (0.5 + random.random(shape)) * usual,
         draw_exact=lambda random, shape: (0.5 + random.random(shape)) / 16,
     )
+
+
+def scale_dtype(problem: Problem) -> DType:
+    """Return the type that the key `scales` stands for."""
+    kind = problem.kind
+    return kind.out_dtype if kind.scales is Scales.OUT else DType(kind.scales)
+
+
+def group_list(problem: Problem) -> Tensor:
+    """Return the operand that has each group's end: the running sum of their sizes, in int64."""
+    return operand(problem, GROUP_LIST, "g", DType.INT64)
 
 
 def product(problem: Problem, a: Array, b: Array) -> Array:

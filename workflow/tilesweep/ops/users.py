@@ -99,6 +99,8 @@ def _fault_of(spec: OpSpec) -> str | None:
         return "out_dtypes must be a tuple; one item needs a comma after it"
     if not all(isinstance(each, DType) for each in (spec.usual_dtype, *spec.out_dtypes)):
         return "usual_dtype and out_dtypes take a DType, such as DType.FP16"
+    if spec.scales != OpSpec.scales or spec.optional_bias:
+        return "scales and optional_bias are for bundled ops. Declare an op for each form"
     if not isinstance(spec.usual_layout, Layout):
         return "usual_layout takes a Layout, such as Layout.RC"
     return None

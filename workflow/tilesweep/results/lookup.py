@@ -1,7 +1,7 @@
 """Finding a shape among a sweep's winners."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
@@ -9,10 +9,13 @@ import pandas as pd
 from tilesweep.core.errors import UserError
 from tilesweep.core.problem import NO_SHAPE, Kind, Problem, Shape
 from tilesweep.core.status import Status
+from tilesweep.core.wording import spelt
 from tilesweep.results.export.choice import is_verified, vendor_won
 from tilesweep.results.export.nearest import can_stand_in, distance
 from tilesweep.results.export.sources import tile_in
+from tilesweep.store.columns import KIND_COLUMNS
 from tilesweep.store.manifest import Manifest
+from tilesweep.workloads.groups import fill
 
 _NOT_FAILED = (Status.OK, Status.NOT_RUN, Status.NOT_BUILT)
 
@@ -51,13 +54,17 @@ class Winners:
         is_served = is_verified(best) & best["declined"].isna()
         self._decides = (is_served | vendor_won(best)).tolist()
 
-    def all(self, keys: Mapping[str, str], groups: int | None = None) -> list[Match]:
+    def all(self, keys: Mapping[str, object], groups: int | None = None) -> list[Match]:
         return [
             self._match(i, exact=True) for i in self._with_groups(self._with_keys(keys), groups)
         ]
 
     def find(
-        self, shape: Shape, keys: Mapping[str, str], groups: int | Sequence[int] | None, near: bool
+        self,
+        shape: Shape,
+        keys: Mapping[str, object],
+        groups: int | Sequence[int] | None,
+        near: bool,
     ) -> Match:
         """Return a shape's winner, or with `near` the nearest shape's. `keys` filter by kind."""
         pool = self._with_keys(keys)
@@ -94,11 +101,11 @@ class Winners:
                 return self._match(i, exact=False)
         raise NotTunedError(f"No winner of this sweep is known to run {wanted}. Tune this shape.")
 
-    def _with_keys(self, keys: Mapping[str, str]) -> list[int]:
+    def _with_keys(self, keys: Mapping[str, object]) -> list[int]:
         pool = [i for i, row in enumerate(self._rows) if all(row[k] == keys[k] for k in keys)]
         if not pool:
-            kinds = dict.fromkeys(_spell(asdict(each.kind)) for each in self._problems)
-            raise NotTunedError(f"This sweep has no {_spell(keys)}. It has: {'; '.join(kinds)}.")
+            kinds = dict.fromkeys(spelt(each.kind.keys) for each in self._problems)
+            raise NotTunedError(f"This sweep has no {spelt(keys)}. It has: {'; '.join(kinds)}.")
         return pool
 
     def _with_groups(self, pool: list[int], groups: int | None) -> list[int]:
@@ -107,14 +114,18 @@ class Winners:
         raise NotTunedError(f"This sweep has no such problem with {groups} groups.")
 
     def _check_one_kind(self, shape: Shape, pool: list[int], *, by_groups: bool) -> None:
-        fields = ["op", "dtype", "out_dtype", "layout", *(["groups"] if by_groups else [])]
+        fields = [*KIND_COLUMNS, *(["groups"] if by_groups else [])]
         undecided = [key for key in fields if len({self._rows[i][key] for i in pool}) > 1]
         if "dtype" in undecided and all(
             self._rows[i]["dtype"] == self._rows[i]["out_dtype"] for i in pool
         ):
             undecided.remove("out_dtype")
+        if "scales" in undecided and all(
+            self._rows[i]["scales"] == self._problems[i].kind.op.usual_scales for i in pool
+        ):
+            undecided.remove("scales")
         if undecided:
-            choices = dict.fromkeys(_spell({k: self._rows[i][k] for k in undecided}) for i in pool)
+            choices = dict.fromkeys(spelt({k: self._rows[i][k] for k in undecided}) for i in pool)
             listed = "; ".join(choices).replace(" groups=0", "")
             raise UserError(f"{shape} is ambiguous in this sweep. Add one of: {listed}.")
 
@@ -146,10 +157,6 @@ class Winners:
         total = getattr(shape, axis)
         if not isinstance(groups, Sequence):
             groups = [(total + group) // groups for group in range(groups)]
-        elif sum(groups) != total:
+        elif not fill(axis, sum(groups), total):
             raise UserError(f"The groups' sizes add up to {sum(groups)}, but {axis} is {total}.")
         return Problem(kind, shape, tuple(groups))
-
-
-def _spell(keys: Mapping[str, object]) -> str:
-    return " ".join(f"{key}={value}" for key, value in keys.items())

@@ -30,7 +30,7 @@ from tilesweep.stages.work.rows import all_row_files, read_rows, rows_of_baselin
 from tilesweep.stages.work.run import Run
 from tilesweep.stages.work.workspace import Workspace
 from tilesweep.store import tables
-from tilesweep.store.columns import Table, axes_of
+from tilesweep.store.columns import KIND_COLUMNS, Table, axes_of
 from tilesweep.store.files import load
 from tilesweep.store.manifest import (
     EXPORT,
@@ -177,10 +177,10 @@ def _kernel_columns(sweep: Sweep, ids: Iterable[int]) -> pd.DataFrame:
     others = [sweep.family(name) for name in dict.fromkeys(each.family for each in kernels)]
     axes = dict.fromkeys(axes_in_order(sweep.selection.families.values()) + axes_in_order(others))
     return pd.DataFrame(
-        [{"family": each.family} | vars(each.kind) | each.axes for each in kernels],
+        [{"family": each.family} | each.kind.row | each.axes for each in kernels],
         index=[each.name for each in kernels],
         columns=tables.schema_of(Table.CANDIDATES, axes).names[1:],
-    ).astype(dict.fromkeys(vars(sweep.problems[0].kind), str))
+    ).astype(dict.fromkeys(KIND_COLUMNS, str) | {"bias": bool})
 
 
 def _problem_columns(sweep: Sweep) -> pd.DataFrame:

@@ -59,6 +59,7 @@ COLUMNS = (
     *_declare(_RESULTS, final_check="bool"),
     *_declare(_WINNERS, shipped_kernel="string", shipped_us="double", declined="string"),
     *_declare(_TRIALS, provisional="bool"),
+    *_declare(_KERNELS, scales="string", bias="bool"),
     # The numbers of the problem and the kernel, and whether the row only gives a baseline.
     *_declare(Table.JOB_ROWS, problem="int64", kernel_id="int64", baseline_only="bool"),
     # The invocation that did the work, "cache", or null if there was none to do.
@@ -68,7 +69,11 @@ COLUMNS = (
 )
 
 LAST_BEFORE_AXES = "layout"
-PROBLEM_COLUMNS = ["op", "dtype", "out_dtype", "layout", "batch", "m", "n", "k", "groups"]
+SCALING_COLUMNS = ["scales", "bias"]
+KIND_COLUMNS = ["op", "dtype", "out_dtype", "layout", *SCALING_COLUMNS]
+FIRST_PROBLEM_COLUMNS = ["op", "dtype", "out_dtype", "layout", "batch", "m", "n", "k", "groups"]
+"""Those that every release's tables have."""
+PROBLEM_COLUMNS = [*FIRST_PROBLEM_COLUMNS, *SCALING_COLUMNS]
 
 _NOT_AXES = frozenset(each.name for each in COLUMNS if each.tables != Table.HISTORY)
 

@@ -26,7 +26,14 @@ EMULATED_FIELDS = (
 def problem_key(problem: Problem) -> dict[str, object]:
     kind, shape = problem.kind, problem.shape
     users_op = {} if kind.op.is_bundled else {"op_sha256": kind.op.spec.sha256}
-    return users_op | {
+    later = {
+        "scales": kind.scales is not kind.op.usual_scales and kind.scales,
+        "bias": kind.bias,
+        "other_groups": problem.other_groups,
+    }
+    return {
+        **users_op,
+        **{key: value for key, value in later.items() if value},
         "op": kind.op,
         "dtype": kind.dtype,
         "out_dtype": kind.out_dtype,

@@ -17,9 +17,10 @@ import pyarrow.parquet as pq
 from tilesweep import __version__
 from tilesweep.core.digest import file_digest
 from tilesweep.core.errors import UserError
+from tilesweep.core.problem import Op, Scales
 from tilesweep.core.status import Status
 from tilesweep.store import tables
-from tilesweep.store.columns import PROBLEM_COLUMNS, Table
+from tilesweep.store.columns import FIRST_PROBLEM_COLUMNS, SCALING_COLUMNS, Table
 from tilesweep.store.files import write_bytes
 from tilesweep.store.manifest import (
     FILES,
@@ -35,7 +36,7 @@ from tilesweep.store.manifest import (
 )
 
 _PACKAGES = ("snakemake", "numpy", "pandas", "pyarrow")
-_IN_EVERY_RELEASE = (*PROBLEM_COLUMNS, "kernel", "family", "status", "source", "time_us")
+_IN_EVERY_RELEASE = (*FIRST_PROBLEM_COLUMNS, "kernel", "family", "status", "source", "time_us")
 
 
 def write_results(
@@ -53,7 +54,8 @@ def write_results(
     tables.write_parquet(folder / "measurements.parquet", measurements)
     tables.write_parquet(folder / "best.parquet", best)
     tables.write_csv(folder / "best.csv", best)
-    tables.write_csv(folder / "workload.csv", best.select([*PROBLEM_COLUMNS, "count"]))
+    workload = best.select([*FIRST_PROBLEM_COLUMNS, "count", *SCALING_COLUMNS])
+    tables.write_csv(folder / "workload.csv", workload)
     tables.write_parquet(folder / HISTORY, _history(best, record, created))
     lines = [f"{file_digest(path)}  {name}\n" for name, path in sorted(sources.items())]
     write_bytes(folder / SOURCE_CHECKSUMS, "".join(lines).encode())
@@ -139,7 +141,24 @@ def read_arrow(folder: Path, name: str) -> pa.Table:
         # Releases without that column checked in full whatever they checked.
         checked = pc.and_(pc.equal(table["status"], Status.OK.value), pc.is_valid(table["error"]))
         table = table.append_column("verified", pc.if_else(checked, 1.0, None))
+    if not has_scaling(table.schema):
+        table = _with_usual_scaling(table)
     for field in tables.schema_of(Table.BEST if name == "best.parquet" else Table.MEASUREMENTS):
         if field.name not in table.column_names:
             table = table.append_column(field, pa.nulls(len(table), field.type))
     return table
+
+
+def has_scaling(schema: pa.Schema) -> bool:
+    """Say whether a table has `scales` and `bias`. In an older one, they may name a user's axes."""
+    return "bias" in schema.names and pa.types.is_boolean(schema.field("bias").type)
+
+
+def _with_usual_scaling(table: pa.Table) -> pa.Table:
+    """Add `scales` and `bias` to an older table. An axis of either name gets the suffix `_axis`."""
+    names = [f"{x}_axis" if x in SCALING_COLUMNS else x for x in table.column_names]
+    usual = pa.array([str(op.usual_scales) for op in Op])
+    at = pc.index_in(table["op"], pa.array(map(str, Op)))
+    scales = usual.take(at).fill_null(Scales.NONE.value)
+    renamed = table.rename_columns(names).append_column("scales", scales)
+    return renamed.append_column("bias", pa.repeat(False, len(table)))

@@ -7,8 +7,9 @@ from dataclasses import replace
 from tilesweep.core.errors import UserError
 from tilesweep.core.kernel import Kernel
 from tilesweep.core.paths import users_path
-from tilesweep.core.problem import Kind, Problem
+from tilesweep.core.problem import Kind
 from tilesweep.core.settings import Settings
+from tilesweep.core.wording import spelt
 from tilesweep.families.candidates import baseline_kernel, kernel_of, parse_kernel
 from tilesweep.families.family import Family
 from tilesweep.families.kernel_on_problem import KernelOnProblem
@@ -16,7 +17,7 @@ from tilesweep.families.registry import all_families
 from tilesweep.families.tiling import WIDE
 from tilesweep.hardware.processor import Processor
 from tilesweep.sweep.selection import select
-from tilesweep.workloads.groups import group_sizes
+from tilesweep.workloads.groups import problem_of
 from tilesweep.workloads.shapes import parse_shape
 
 _SIZE = "([0-9]{1,5})"
@@ -53,9 +54,7 @@ def find_pairs(
     pairs = []
     for shape in map(parse_shape, settings.shapes):
         for kind in dict.fromkeys(kernel.kind for kernel in kernels):
-            problem = Problem(
-                kind, shape, group_sizes(kind.op, shape, settings.groups, settings.seed)
-            )
+            problem = problem_of(kind, shape, settings.groups, settings.seed)
             all_ = [
                 KernelOnProblem(known[each.family], each, problem)
                 for each in kernels
@@ -82,7 +81,9 @@ def _named(name: str, settings: Settings, families: list[Family]) -> Kernel:
         )
     for key, value in vars(kernel.kind).items():
         if (given := getattr(settings, key)) and value not in given:
-            raise UserError(f"This kernel has {key}={value}. Drop {key}, or give only a tile.")
+            raise UserError(
+                f"This kernel has {spelt({key: value})}. Drop {key}, or give only a tile."
+            )
     return kernel
 
 

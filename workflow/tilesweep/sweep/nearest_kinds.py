@@ -1,15 +1,17 @@
 """Finding the kinds that can be tuned which are nearest to one that can't."""
 
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 from tilesweep.core.errors import and_joined
 from tilesweep.core.problem import Kind, Op
+from tilesweep.core.wording import spelt
 from tilesweep.families.family import Family
 
 _MOST = 3
 
-Request = Mapping[str, str]
-"""Values for some of `op`, `dtype`, `out_dtype` and `layout`."""
+Request = Mapping[str, Any]
+"""Values for some of a kind's fields."""
 
 
 def describe_nearest(wanted: Request, families: Iterable[Family], arch: str) -> str:
@@ -23,7 +25,7 @@ def describe_nearest(wanted: Request, families: Iterable[Family], arch: str) -> 
         changed = _changed(wanted, kind)
         if nearest and len(changed) > len(next(iter(nearest))):
             break
-        keys = " ".join(f"{key}={getattr(kind, key)}" for key in wanted)
+        keys = spelt({key: getattr(kind, key) for key in wanted})
         nearest.setdefault(changed, f"{keys} ({family.name})")
     return and_joined(list(nearest.values())[:_MOST], "or")
 

@@ -10,7 +10,7 @@ from tilesweep.families.registry import all_families
 from tilesweep.hardware.processor import Processor
 from tilesweep.sweep.nearest_kinds import describe_nearest
 from tilesweep.sweep.selection import Selection, select
-from tilesweep.workloads.groups import group_sizes
+from tilesweep.workloads.groups import problem_of
 from tilesweep.workloads.shapes import default_shapes, parse_shape
 from tilesweep.workloads.workload import Workload
 
@@ -62,12 +62,12 @@ def _why_none(problem: Problem, selection: Selection, arch: str) -> str:
     if able:
         others = f"{', '.join(able)} {'have' if len(able) > 1 else 'has'}"
     else:
-        others = f"nearest: {describe_nearest(vars(kind), selection.known.values(), arch)}"
+        others = f"nearest: {describe_nearest(kind.keys, selection.known.values(), arch)}"
     return f"no selected family of {arch} has {kind.op} {kind.storage} ({others})"
 
 
 def _problem(kind: Kind, shape: Shape, settings: Settings) -> Problem:
-    return Problem(kind, shape, group_sizes(kind.op, shape, settings.groups, settings.seed))
+    return problem_of(kind, shape, settings.groups, settings.seed)
 
 
 def _default_problems(kind: Kind, settings: Settings, selection: Selection) -> list[Problem]:

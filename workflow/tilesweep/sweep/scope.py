@@ -106,6 +106,10 @@ def _scope_of_families(settings: Settings, chip: Processor) -> Scope:
         counts = Counter({problem: usage.count for problem, usage in workload.usages.items()})
     else:
         counts = count_problems(settings, selection, chip.arch)
+    drawn = {problem: _with_fair_draws(problem, selection) for problem in counts}
+    counts = Counter({drawn[problem]: count for problem, count in counts.items()})
+    if workload:
+        workload = replace(workload, usages={drawn[p]: x for p, x in workload.usages.items()})
     uses = Counter(variant for problem in counts for variant in selection.serving(problem))
     selected = [each for each in selected if uses[each.variant]]
     selection = replace(selection, variants=[each.variant for each in selected])
@@ -116,6 +120,21 @@ def _scope_of_families(settings: Settings, chip: Processor) -> Scope:
     whole = Scope(counts, selection, selected, notes, workload, chip, left_out)
     _check_each_has_a_kernel(whole)
     return whole
+
+
+def _with_fair_draws(problem: Problem, selection: Selection) -> Problem:
+    """Keep those of a problem's other draws of groups on which all of its kernels can be timed.
+
+    A family that takes the sizes on the host may refuse some, or fit its arguments to them.
+    """
+    if not problem.other_groups:
+        return problem
+    families = [selection.families[each.family] for each in selection.serving(problem)]
+    on_host = [each for each in families if not each.reads_group_list]
+    if any(each.struct or each.problem_constraints for each in on_host):
+        return problem.routed(problem.groups)
+    others = (x for x in problem.routings[1:] if not any(each.why_not(x) for each in on_host))
+    return replace(problem, other_groups=tuple(each.groups for each in others))
 
 
 def _check_each_has_a_kernel(scope: Scope) -> None:
@@ -172,8 +191,10 @@ def _notes(
         if name in known and name not in selection.families and not settings.kernels:
             yield f"Skipped {name}: {_why_unused(known[name], problems, chip)}."
     if settings.groups != Settings().groups and not any(problem.groups for problem in problems):
-        yield "groups is ignored, since no problem is grouped. Set op=grouped_m or op=grouped_k."
+        yield "groups is ignored, since no problem is grouped. Set one, as in op=grouped_m."
     for problem in problems:
+        if problem.used_rows < problem.shape.m:
+            yield f"The groups of {problem} use {problem.used_rows:,} of its rows."
         for variant in selection.serving(problem):
             family = known[variant.family]
             if caution := family.caution(problem) or _why_no_baseline(family, problem, chip):

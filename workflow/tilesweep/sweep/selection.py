@@ -3,14 +3,15 @@
 import fnmatch
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
 from tilesweep.core.errors import UserError, suggest
 from tilesweep.core.paths import users_path
-from tilesweep.core.problem import PROGRAM, Kind, Op, Problem
+from tilesweep.core.problem import PROGRAM, Kind, Op, Problem, Scales
 from tilesweep.core.settings import Settings
+from tilesweep.core.wording import spelt
 from tilesweep.families.family import Constraint, Family, Space
 from tilesweep.families.program.program import Program
 from tilesweep.families.registry import Families, all_families
@@ -18,7 +19,8 @@ from tilesweep.hardware.processor import Processor
 from tilesweep.ops.users import check_declared, load_ops
 from tilesweep.sweep.nearest_kinds import describe_nearest
 
-_KEYS = ("dtype", "out_dtype", "layout")
+_SCALING = ("scales", "bias")
+_KEYS = ("dtype", "out_dtype", "layout", *_SCALING)
 
 
 @dataclass(frozen=True)
@@ -62,9 +64,10 @@ class Selection:
         return {knob.axis: knob.texts for knob in knobs if knob.is_text}
 
     def space_of(self, family: Family) -> Space:
+        usual = {axis: [value] for axis, value in family.options.items()}
         if self.space == "mstuner":
             assert family.mstuner
-            return family.mstuner.space
+            return replace(family.mstuner.space, axes={**family.mstuner.space.axes, **usual})
         if self.space == "wide":
             return family.wide
         given, wide = self.space, family.wide
@@ -73,19 +76,23 @@ class Selection:
             """Drop each pruning rule for which the user has listed the values of every axis."""
             return tuple(rule for rule in rules if not given.keys() >= set(rule.axes))
 
-        axes = {axis: given.get(axis, each) for axis, each in wide.axes.items()}
-        return Space(axes, unless_listed(wide.pruning), unless_listed(wide.problem_pruning))
+        axes = {axis: (usual | given).get(axis, each) for axis, each in wide.axes.items()}
+        # Whoever lists an option's values wants them for each of their tiles.
+        pruning = tuple(x for x in wide.pruning if not usual.keys() & given.keys() & set(x.axes))
+        return Space(axes, unless_listed(pruning), unless_listed(wide.problem_pruning))
 
     def serving(self, problem: Problem) -> list[Variant]:
+        """Return the variants that can run a problem, less any whose twin is among them."""
         families = self.families
-        return [
-            variant
+        able = {
+            variant.family: variant
             for variant in self.variants
             if variant.kind == problem.kind and families[variant.family].why_not(problem) is None
-        ]
+        }
+        return [each for name, each in able.items() if families[name].twin(problem) not in able]
 
 
-Request = dict[str, str]
+Request = dict[str, str | bool]
 """Values for some of `_KEYS`."""
 Offer = tuple[Family, Kind]
 
@@ -107,16 +114,24 @@ def select(settings: Settings, chip: Processor) -> Selection:
     )
     offers = _offers(families, settings, chip.arch)
     scopes = [[offer for offer in offers if offer[1].op is op] for op in ops]
+    has_scaled_op = any(op.usual_scales is not Scales.NONE for op in ops)
+
+    def requests_of(scope: list[Offer]) -> list[Request]:
+        """Beside a scaled op that the settings name, the others take no notice of its keys."""
+        is_plain = all(kind.scales is Scales.NONE for _, kind in scope)
+        ignored = _SCALING if settings.op and has_scaled_op and is_plain else ()
+        return [{k: v for k, v in each.items() if k not in ignored} for each in requests]
+
     # With neither shapes nor an op, a dtype or layout picks among the ops.
     for scope in scopes if settings.op or settings.shapes else [[*itertools.chain(*scopes)]]:
-        for request in requests:
+        for request in requests_of(scope):
             if not any(_meets(kind, request) for _, kind in scope):
                 raise _unsupported(request, scope, all_families(*folders), chip.arch)
 
     variants = [
         Variant(family.name, kind)
         for scope in scopes
-        for request in requests
+        for request in requests_of(scope)
         for family, kind in _choose_kinds(scope, request, settings)
     ]
     return Selection(folders, list(dict.fromkeys(variants)), settings.space, settings.kernels)
@@ -172,7 +187,7 @@ def _choose_kinds(offers: list[Offer], request: Request, settings: Settings) -> 
 def _oddness(kind: Kind, request: Request) -> int:
     """Count the keys that the request leaves open, and in which a kind is not its op's usual."""
     op = kind.op
-    usual = op.usual_dtype, op.outputs(kind.dtype)[0], op.usual_layout
+    usual = op.usual_dtype, op.outputs(kind.dtype)[0], op.usual_layout, op.usual_scales, False
     pairs = zip(_KEYS, usual, strict=True)
     return sum(getattr(kind, key) is not value for key, value in pairs if key not in request)
 
@@ -199,8 +214,8 @@ def _unsupported(request: Request, offers: list[Offer], known: Families, arch: s
     able = (kind.op for family, _ in offers for kind in family.more_kinds if _meets(kind, request))
     others = ", ".join(dict.fromkeys(able))
     return UserError(
-        f"No selected family supports {' '.join(f'{k}={v}' for k, v in asked.items())} in this "
-        f"space. The nearest on {arch}: {describe_nearest(asked, known.values(), arch)}."
+        f"No selected family supports {spelt(asked)} in this space. "
+        f"The nearest on {arch}: {describe_nearest(asked, known.values(), arch)}."
         + (f" Their out_dtype is one of: {outputs}." if outputs else "")
         + (f" These ops have it: {others}." if others else "")
     )

@@ -6,6 +6,7 @@ from typing import Any
 
 from tilesweep.core.errors import UserError
 from tilesweep.core.paths import users_path
+from tilesweep.core.problem import Problem
 from tilesweep.core.settings import Settings
 from tilesweep.workloads.files.binary import read_parquet, read_xlsx
 from tilesweep.workloads.files.cells import printable
@@ -13,6 +14,7 @@ from tilesweep.workloads.files.columns import Content
 from tilesweep.workloads.files.delimited import open_text, read_delimited
 from tilesweep.workloads.files.documents import has_table, read_document, records_in
 from tilesweep.workloads.files.grid import Grid
+from tilesweep.workloads.groups import spell_routings
 from tilesweep.workloads.models.model import read_model
 from tilesweep.workloads.models.model_config import is_model_config
 from tilesweep.workloads.profiles.profile import check_profile, read_profile
@@ -59,12 +61,14 @@ def read_workload(settings: Settings) -> Workload:
 def as_rows(workload: Workload) -> list[dict[str, Any]]:
     """Return JSON rows that read back as the same workload, whatever the other settings are."""
     return [
-        {key: str(value) for key, value in asdict(problem.kind).items()}
-        | asdict(problem.shape)
-        | {"group_sizes": list(problem.groups)}
-        | asdict(usage)
+        problem.kind.row | asdict(problem.shape) | _groups_of(problem) | asdict(usage)
         for problem, usage in workload.usages.items()
     ]
+
+
+def _groups_of(problem: Problem) -> dict[str, Any]:
+    others = spell_routings(problem.other_groups)
+    return {"group_sizes": list(problem.groups)} | ({"other_group_sizes": others} if others else {})
 
 
 def files_of(path: Path) -> list[Path]:

@@ -2,17 +2,17 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from tilesweep.core.errors import UserError
 from tilesweep.core.paths import users_path
-from tilesweep.core.problem import DType, Kind, Layout, Op, Problem, Shape
+from tilesweep.core.problem import DType, Kind, Layout, Op, Problem, Scales, Shape
 from tilesweep.core.settings import Settings
 from tilesweep.ops.users import check_declared, load_ops
-from tilesweep.workloads.files.cells import printable
+from tilesweep.workloads.files.cells import YES, has_bias, printable, scales_of
 from tilesweep.workloads.files.grid import listed
-from tilesweep.workloads.groups import group_sizes
+from tilesweep.workloads.groups import problem_of
 from tilesweep.workloads.workload import Usage, Workload
 
 MAX_PROBLEMS = 100_000
@@ -35,6 +35,10 @@ class GemmCall:
     layout: Layout | None = None
     groups: int | tuple[int, ...] | None = None
     """A count, or the sizes."""
+    other_groups: tuple[tuple[int, ...], ...] = ()
+    scales: str | None = None
+    bias: str | None = None
+    """These two are as a table has them, since they are read only for an op that has them."""
 
 
 @dataclass
@@ -95,7 +99,7 @@ class Tally:
         self._notes.update(dict.fromkeys(sentences))
 
     def assume(self, key: str, value: object) -> None:
-        self._assumed.setdefault(key, {})[str(value)] = None
+        self._assumed.setdefault(key, {})[str(value).lower()] = None
 
     def workload(self, kind: str, name: str) -> Workload:
         if self.is_empty:
@@ -126,14 +130,32 @@ class Tally:
         if call.op is None and call.groups not in (None, 1):
             ops, usual_op = [op for op in ops or () if op.grouped_axis], Op.GROUPED_M
         return [
-            Problem(Kind(op, dtype, out_dtype, layout), call.shape, self._groups(op, call))
+            self._problem(Kind(op, dtype, out_dtype, layout, scales, bias), call)
             for op in self._fill("op", call.op, ops, usual_op)
             for dtype in self._fill("dtype", call.dtype, given.dtype, op.usual_dtype)
             for out_dtype in self._fill(
                 "out_dtype", call.out_dtype, given.out_dtype, op.outputs(dtype)[0]
             )
             for layout in self._fill("layout", call.layout, given.layout, op.usual_layout)
+            for scales in self._scales(op, call.scales)
+            for bias in self._bias(op, call.bias)
         ]
+
+    def _scales(self, op: Op, cell: str | None) -> list[Scales]:
+        if op.usual_scales is Scales.NONE:
+            return [Scales.NONE]
+        said = scales_of(cell) if cell else None
+        if len(op.spec.scales) == 1:
+            return [said or op.usual_scales]
+        return self._fill("scales", said, self.settings.scales, op.usual_scales)
+
+    def _bias(self, op: Op, cell: str | None) -> list[bool]:
+        if op.spec.optional_bias:
+            said = has_bias(cell) if cell else None
+            return self._fill("bias", said, self.settings.bias, usual=False)
+        if cell in YES and not op.has_bias:
+            self.note(f"A bias is left out of {op}, which has none.")
+        return [False]
 
     def _fill(self, key: str, said: T | None, setting: Sequence[T] | None, usual: T) -> list[T]:
         if said is not None:
@@ -144,11 +166,11 @@ class Tally:
             self.assume(key, usual)
         return list(dict.fromkeys(setting or [usual]))
 
-    def _groups(self, op: Op, call: GemmCall) -> tuple[int, ...]:
-        if not op.grouped_axis:
+    def _problem(self, kind: Kind, call: GemmCall) -> Problem:
+        if not (op := kind.op).grouped_axis:
             if call.groups not in (None, 1):
                 raise ValueError(f"it has groups, but {op} takes none. Use grouped_m or grouped_k")
-            return ()
+            return Problem(kind, call.shape)
         said = list(call.groups) if isinstance(call.groups, tuple) else call.groups
         setting = self.settings.groups
         is_set = setting != Settings.model_fields["groups"].default
@@ -160,9 +182,12 @@ class Tally:
         if isinstance(groups, int):
             self.note("The workload gives no group sizes, so they are drawn from seed.")
         try:
-            return group_sizes(op, call.shape, groups, self.settings.seed)
+            problem = problem_of(kind, call.shape, groups, self.settings.seed)
         except UserError as error:
             raise ValueError(str(error).rstrip(".")) from None
+        if call.other_groups and op.grouped_axis != "m":
+            raise ValueError(f"it has other_group_sizes, but {op} doesn't divide M")
+        return replace(problem, other_groups=call.other_groups or problem.other_groups)
 
 
 def skipped_lines(skipped: Counter[str]) -> list[str]:

@@ -103,7 +103,7 @@ class Emulator:
         kernel = LoadedKernel(
             str(library), "test", Shape(blocks, which + 1, cube_cores + 1, vector_cores + 1)
         )
-        self.call = kernel.call([*buffers, output], None)
+        self.call = kernel.call(dict(enumerate([*buffers, output])))
         device.run(self.call)
         return device.download(output, 0, output.bytes).view(np.float32)
 

@@ -102,7 +102,7 @@ def test_vector_cores_and_tables_work_without_data(lab, ours, monkeypatch, tmp_p
     )
     buffers = [device.allocate(1024, writable=index == 2) for index in range(4)]
     device.upload(buffers[3], loaded.table())
-    device.run(call := loaded.call(buffers, None))
+    device.run(call := loaded.call(dict(enumerate(buffers))))
     assert traced.time_us == round(device.time(call, 1)[0], 3)
 
 

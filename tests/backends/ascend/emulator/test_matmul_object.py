@@ -110,7 +110,7 @@ class Runner:
         device.fill(output, 0xFF)
         which = Shape(1, BODIES.index(body), 1, 1)
         loaded = LoadedKernel(self._library, "test", which, (), [*fill(tiling), *x])
-        self._call = loaded.call([*buffers, output], None)
+        self._call = loaded.call(dict(enumerate([*buffers, output])))
         device.run(self._call)
         return device.download(output, 0, output.bytes).view(np.float32).reshape(out)
 

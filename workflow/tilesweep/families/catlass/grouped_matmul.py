@@ -39,6 +39,7 @@ FAMILIES = (
     replace(
         _grouped("02_grouped_matmul_slice_m", Op.GROUPED_M, "grouped_matmul_slice_m"),
         caution=_caution_of_m,
+        reads_group_list=True,
     ),
     replace(
         _grouped("08_grouped_matmul", Op.GROUPED_K, "grouped_matmul"),

@@ -2,7 +2,7 @@
 
 import ctypes
 import functools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from ctypes import byref, c_bool, c_char_p, c_double, c_int64, c_uint32, c_uint64, c_void_p
 from dataclasses import astuple, dataclass
 from typing import Any
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from tilesweep.core.measurement import CardError, KernelError, Measurement
 from tilesweep.core.problem import Shape
 from tilesweep.core.status import Status
+from tilesweep.core.tensor import TABLE, WORKSPACE, table_place
 from tilesweep.measure.worker.timing import time_until_stable
 
 # Any other ACL error is a device fault.
@@ -63,6 +64,9 @@ class LoadedKernel:
         self._table = functions[f"{name}_table"]
         self._table.restype = c_uint64
         self._launch = ctypes.cast(functions[f"{name}_launch"], c_void_p)
+        self.reads_group_list = hasattr(functions, f"{name}_reads_group_list")
+        # An export's caller doesn't tell such a kernel the sizes either.
+        groups = [0] * len(groups) if self.reads_group_list else groups
         sizes = (*astuple(shape), len(groups), *groups, *arguments)
         self._shape = (c_int64 * len(sizes))(*sizes)
 
@@ -74,14 +78,19 @@ class LoadedKernel:
         return int(self._workspace_bytes(self._shape, c_uint32(cores)))
 
     def table(self) -> NDArray[np.uint8]:
-        """Return what the kernel wants on the device as its last operand. It may be empty."""
+        """Return what the kernel wants on the device as one more operand. It may be empty."""
         table = np.zeros(self._table(self._shape, None), np.uint8)
         self._table(self._shape, c_void_p(table.ctypes.data))
         return table
 
-    def call(self, operands: Sequence[Buffer], workspace: Buffer | None) -> Call:
-        addresses = (c_void_p * len(operands))(*(operand.address for operand in operands))
-        return Call(self._launch, self._shape, addresses, workspace.address if workspace else None)
+    def call(self, buffers: Mapping[str, Buffer]) -> Call:
+        """Return a launch on the op's operands, and on any workspace and table among them."""
+        names = [name for name in buffers if name not in (WORKSPACE, TABLE)]
+        if TABLE in buffers:
+            names.insert(table_place(names), TABLE)
+        addresses = (c_void_p * len(names))(*(buffers[name].address for name in names))
+        workspace = buffers[WORKSPACE].address if WORKSPACE in buffers else None
+        return Call(self._launch, self._shape, addresses, workspace)
 
 
 def bare_call(library: str, launch: str) -> Call:

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from tilesweep.core.errors import UserError
 from tilesweep.core.measurement import KernelError
 from tilesweep.core.problem import Problem
 from tilesweep.core.status import Status
-from tilesweep.core.tensor import Array, Tensor
+from tilesweep.core.tensor import GROUP_LIST, Array, Tensor
 from tilesweep.measure.worker.exact_values import ExactValues
 from tilesweep.measure.worker.random_values import RandomValues
 
@@ -50,9 +50,24 @@ class Operands:
     """The inputs, as the device gets them."""
     initial: dict[str, Array]
     """What each output with the role `inout` holds before a launch."""
-    groups: list[Group]
+    pieces: list[list[View]]
+    """The reference's inputs: for each group of K, or else one list for all groups."""
+    windows: list[dict[str, slice]]
     exact: bool
     """No sum of their products is rounded in fp32."""
+
+    @property
+    def groups(self) -> list[Group]:
+        return [
+            Group([view.cut(window) for view in inputs], window)
+            for window, inputs in zip(self.windows, itertools.cycle(self.pieces))
+        ]
+
+    def routed(self, problem: Problem) -> "Operands":
+        """Return the same values, with their rows in this problem's groups."""
+        has_list = any(each.name == GROUP_LIST for each in problem.tensors)
+        ends = {GROUP_LIST: np.cumsum(problem.groups, dtype=np.int64)} if has_list else {}
+        return replace(self, stored=self.stored | ends, windows=_windows(problem))
 
 
 def make_operands(problem: Problem, seed: int, *, exact: bool = False) -> Operands:
@@ -62,7 +77,8 @@ def make_operands(problem: Problem, seed: int, *, exact: bool = False) -> Operan
     """
     if reason := problem.refusal:
         raise KernelError(Status.REFUSED, reason)
-    spec, read = problem.kind.op.spec, [each for each in problem.tensors if each.is_read]
+    spec = problem.kind.op.spec
+    read = [each for each in problem.tensors if each.is_read and each.name != GROUP_LIST]
     depths = problem.groups if spec.grouped_axis == "k" else (problem.shape.k,)
     source: RandomValues | ExactValues = RandomValues([seed, 1] if exact else seed)
     if exact := exact and _has_exact_inputs(problem):
@@ -72,22 +88,21 @@ def make_operands(problem: Problem, seed: int, *, exact: bool = False) -> Operan
     stored, views = {}, []
     for tensor in read:
         with spec.blamed(f"drawing or packing of {tensor.name}"):
-            pieces = _draw(tensor, source, depths)
-            stored[tensor.name] = _packed(tensor, pieces)
-        views.append([View(each.transpose(tensor.order), tensor.axes) for each in pieces])
-    groups = []
-    for index, window in enumerate(_windows(problem)):
-        inputs = []
-        for pieces_of_k in views:
-            group = index if len(pieces_of_k) > 1 else 0
-            view = pieces_of_k[group].cut(window)
-            if "k" in view.axes:
-                length = view.values.shape[view.axes.index("k")]
-                view = view.cut({"k": source.uncancelled(group, length)})
-            inputs.append(view)
-        groups.append(Group(inputs, window))
+            drawn = _draw(tensor, source, depths)
+            stored[tensor.name] = _packed(tensor, drawn)
+        views.append([View(each.transpose(tensor.order), tensor.axes) for each in drawn])
+    pieces = [
+        [_uncancelled(own[group % len(own)], source, group) for own in views]
+        for group in range(len(depths))
+    ]
     initial = {each.name: stored.pop(each.name) for each in read if each.is_written}
-    return Operands(stored, initial, groups, exact)
+    return Operands(stored, initial, pieces, [], exact).routed(problem)
+
+
+def _uncancelled(view: View, source: RandomValues | ExactValues, group: int) -> View:
+    if "k" not in view.axes:
+        return view
+    return view.cut({"k": source.uncancelled(group, view.values.shape[view.axes.index("k")])})
 
 
 def _has_exact_inputs(problem: Problem) -> bool:

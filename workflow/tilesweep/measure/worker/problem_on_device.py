@@ -9,17 +9,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tilesweep.core.measurement import KernelError, Measurement, Rigour
+from tilesweep.core.measurement import KernelError, Measurement, Rigour, mean_of
 from tilesweep.core.problem import Problem
 from tilesweep.core.status import Status
+from tilesweep.core.tensor import TABLE, WORKSPACE, Tensor
 from tilesweep.measure.limits import is_large
 from tilesweep.measure.worker.device_library import Buffer, Call, DeviceLibrary, LoadedKernel
-from tilesweep.measure.worker.operands import Operands, make_operands
-from tilesweep.measure.worker.reference import POISON, Reference, make_references
+from tilesweep.measure.worker.operands import Operands, View, make_operands
+from tilesweep.measure.worker.reference import POISON, Reference, is_filled_with, make_references
 from tilesweep.measure.worker.sample import check_sample, make_samples
 
 _COMPARE_BYTES = 1 << 20
-_WORKSPACE, _TABLE = "workspace", "table"
 # Unlike the poison, it is a finite and positive number in every type.
 _RUBBISH = 0x3C
 
@@ -28,11 +28,13 @@ _RUBBISH = 0x3C
 class _Check:
     """One launch whose output is compared."""
 
+    routing: Problem
+    """The problem, with one of its sets of groups."""
     exact: bool
     sampled: bool
     workspace_byte: int | None
     """What fills the workspace first. With None it stays as the last launch left it."""
-    narrow_sums: bool = False
+    is_vendors: bool = False
 
 
 class ProblemOnDevice:
@@ -40,7 +42,7 @@ class ProblemOnDevice:
         self.problem = problem
         self._device, self._seed = device, seed
         self._operands = functools.cache(lambda exact: make_operands(problem, seed, exact=exact))
-        self._references: dict[tuple[bool, bool], list[Reference]] = {}
+        self._references: dict[tuple[Problem, bool, bool], list[Reference]] = {}
         self._loaded: Operands = self._operands(False)
         # With the workspace and the table of the kernel that is running, if it has them.
         self._buffers = {
@@ -56,8 +58,9 @@ class ProblemOnDevice:
 
     def prepare(self, rigour: Rigour, *, sampled: bool) -> None:
         """Work out the answers now, so that they don't count against a kernel's time limit."""
-        for check in self._checks(rigour, sampled):
-            self._references_for(check)
+        for routing in self.problem.routings:
+            for check in self._checks(routing, rigour, sampled):
+                self._references_for(check)
 
     def measure(
         self,
@@ -72,62 +75,75 @@ class ProblemOnDevice:
     ) -> Measurement:
         """Verify and time a kernel. If it fails, raise KernelError: the buffers may be spoilt.
 
-        The vendor's operator gets a tolerance that allows partial sums in the output's type.
+        The vendor's operator gets a tolerance that allows partial sums in the output's type, and
+        may write to unused rows.
         """
-        device, problem = self._device, self.problem
-        device.load(library)
-        kernel = LoadedKernel(library, name, problem.shape, problem.groups, arguments)
-        if (reason := kernel.refusal()) is not None:
-            return Measurement(Status.REFUSED, reason)
-        if size := kernel.workspace_bytes(device.cores):
-            self._buffers[_WORKSPACE] = device.allocate(size, writable=True)
-        if (table := kernel.table()).size:
-            self._buffers[_TABLE] = self._upload(table)
+        self._device.load(library)
+        timings = []
+        for number, routing in enumerate(self.problem.routings, 1):
+            kernel = LoadedKernel(library, name, routing.shape, routing.groups, arguments)
+            if (reason := kernel.refusal()) is None:
+                checks = self._checks(routing, rigour, sampled)
+                checks = [replace(each, is_vendors=is_vendors) for each in checks]
+                with _saying(f"on draw {number} of the groups" if number > 1 else ""):
+                    timings.append(self._measure(kernel, checks, sustained))
+            elif number == 1:
+                return Measurement(Status.REFUSED, reason)
+        return mean_of(timings)
 
-        first, *later = self._checks(rigour, sampled)
-        call = self._call(kernel)
-        error, compared = self._check(call, replace(first, narrow_sums=is_vendors))
+    def _measure(self, kernel: LoadedKernel, checks: list[_Check], sustained: bool) -> Measurement:
+        device, (first, *later) = self._device, checks
+        if size := kernel.workspace_bytes(device.cores):
+            self._buffers[WORKSPACE] = device.allocate(size, writable=True)
+        if (table := kernel.table()).size:
+            self._buffers[TABLE] = self._upload(table)
+
+        call = kernel.call(self._buffers)
+        error, compared = self._check(call, first)
         timed = device.measure_time(call, sustained=sustained)
         if later:
             inputs = "inputs whose sums are exact" if self._operands(True).exact else "other inputs"
             with _saying(f"launched again, on {inputs}"):
                 self._check(call, later[0])
-        if rigour is Rigour.FINAL:
-            self._move_buffers(self._loaded.stored | {_TABLE: table})
+        for last in later[1:]:
+            self._move_buffers(self._loaded.stored | {TABLE: table})
+            call = kernel.call(self._buffers)
             with _saying("launched again, on other buffers"):
-                self._check(self._call(kernel), later[1])
+                self._check(call, last)
+            for when, routing in _extremes(self.problem).items() if kernel.reads_group_list else ():
+                with _saying(f"launched again, with {when}"):
+                    sampled = last.sampled and routing.used_rows > 0
+                    self._check(call, replace(last, routing=routing, sampled=sampled))
 
-        for own in self._buffers.keys() & {_WORKSPACE, _TABLE}:
+        for own in self._buffers.keys() & {WORKSPACE, TABLE}:
             device.free(self._buffers.pop(own))
-        verified = float(f"{compared / problem.output_elements:.3g}")
+        verified = float(f"{compared / self.problem.output_elements:.3g}")
         return replace(timed, error=error, verified=verified)
 
-    def _checks(self, rigour: Rigour, sampled: bool) -> list[_Check]:
-        checks = [_Check(exact=False, sampled=sampled, workspace_byte=POISON)]
+    def _checks(self, routing: Problem, rigour: Rigour, sampled: bool) -> list[_Check]:
+        """Return a routing's checks. Only the first routing is also run on other buffers."""
+        checks = [_Check(routing, exact=False, sampled=sampled, workspace_byte=POISON)]
         if rigour is not Rigour.ONCE:
-            checks.append(_Check(exact=True, sampled=sampled, workspace_byte=None))
-        if rigour is Rigour.FINAL:
-            checks.append(
-                _Check(exact=False, sampled=is_large(self.problem), workspace_byte=_RUBBISH)
-            )
+            checks.append(_Check(routing, exact=True, sampled=sampled, workspace_byte=None))
+        if rigour is Rigour.FINAL and routing.groups == self.problem.groups:
+            large = is_large(self.problem)
+            checks.append(_Check(routing, exact=False, sampled=large, workspace_byte=_RUBBISH))
         return checks
 
     def _references_for(self, check: _Check) -> list[Reference]:
-        if (key := (check.exact, check.sampled)) not in self._references:
-            operands, truncating = self._operands(check.exact), self._device.truncates_sums
+        routing = check.routing
+        if (key := (routing, check.exact, check.sampled)) not in self._references:
+            operands = self._operands(check.exact).routed(routing)
+            truncating = self._device.truncates_sums
             self._references[key] = (
-                make_samples(self.problem, operands, self._seed, truncating=truncating)
+                make_samples(routing, operands, self._seed, truncating=truncating)
                 if check.sampled
-                else make_references(self.problem, operands, truncating=truncating)
+                else make_references(routing, operands, truncating=truncating)
             )
-            if not (self.problem.kind.op.is_bundled or check.exact):
+            if not (routing.kind.op.is_bundled or check.exact) and routing.used_rows:
                 for each in self._references[key]:
                     each.require_narrow_tolerance()
-        return [replace(each, narrow_sums=check.narrow_sums) for each in self._references[key]]
-
-    def _call(self, kernel: LoadedKernel) -> Call:
-        operands = [buffer for name, buffer in self._buffers.items() if name != _WORKSPACE]
-        return kernel.call(operands, self._buffers.get(_WORKSPACE))
+        return [replace(each, narrow_sums=check.is_vendors) for each in self._references[key]]
 
     def _upload(self, array: NDArray[Any]) -> Buffer:
         buffer = self._device.allocate(array.nbytes, writable=False)
@@ -151,11 +167,16 @@ class ProblemOnDevice:
 
     def _check(self, call: Call, check: _Check) -> tuple[float, int]:
         """Return the worst error, and how many elements were compared."""
-        if self._loaded is not self._operands(check.exact):
-            self._loaded = self._operands(check.exact)
-            for name, array in self._loaded.stored.items():
+        wanted = self._operands(check.exact).routed(check.routing)
+        for name, array in wanted.stored.items():
+            if array is not self._loaded.stored[name]:
                 self._device.upload(self._buffers[name], array)
-        return self._check_sample(call, check) if check.sampled else self._check_all(call, check)
+        self._loaded = wanted
+        found = self._check_sample(call, check) if check.sampled else self._check_all(call, check)
+        if check.routing.used_rows < self.problem.shape.m and not check.is_vendors:
+            for tensor in self.problem.outputs:
+                self._check_unused_rows(tensor, check.routing.used_rows)
+        return found
 
     def _check_all(self, call: Call, check: _Check) -> tuple[float, int]:
         self._device.compute_sample(False)
@@ -163,11 +184,32 @@ class ProblemOnDevice:
         for name, array in self._loaded.stored.items():
             if not self._holds(self._buffers[name], array):
                 raise KernelError(Status.HAZARD, f"out of range: wrote to the input {name}")
+        used = {"m": slice(check.routing.used_rows)}
         errors = [
-            each.check(self._device.download(self._buffers[each.tensor.name], 0, each.tensor.bytes))
-            for each in self._references_for(check)
+            each.check(self._download(tensor).cut(used).values.ravel().view(np.uint8))
+            for tensor, each in zip(self.problem.outputs, self._references_for(check), strict=True)
         ]
         return max(errors), self.problem.output_elements
+
+    def _check_unused_rows(self, tensor: Tensor, used_rows: int) -> None:
+        """Raise KernelError unless the rows after the last group are as they were."""
+        if "m" not in tensor.axes:
+            return
+        unused = {"m": slice(used_rows, None)}
+        now = self._download(tensor).cut(unused).values
+        if (initial := self._loaded.initial.get(tensor.name)) is None:
+            is_intact = bool(is_filled_with(POISON, now).all())
+        else:
+            is_intact = np.array_equal(now, View(initial, tensor.axes).cut(unused).values)
+        if not is_intact:
+            raise KernelError(
+                Status.HAZARD,
+                f"out of range: wrote to the {tensor.name} after the groups' {used_rows} rows",
+            )
+
+    def _download(self, tensor: Tensor) -> View:
+        content = self._device.download(self._buffers[tensor.name], 0, tensor.bytes)
+        return View(content.view(tensor.dtype.numpy).reshape(tensor.shape), tensor.axes)
 
     def _check_sample(self, call: Call, check: _Check) -> tuple[float, int]:
         """Check a sample, which the emulator first tries to compute with only some of its cores.
@@ -191,8 +233,8 @@ class ProblemOnDevice:
         device, buffers = self._device, self._buffers
         for output in self.problem.outputs:
             device.fill(buffers[output.name], POISON)
-        if _WORKSPACE in buffers and check.workspace_byte is not None:
-            device.fill(buffers[_WORKSPACE], check.workspace_byte)
+        if WORKSPACE in buffers and check.workspace_byte is not None:
+            device.fill(buffers[WORKSPACE], check.workspace_byte)
         for name, initial in self._loaded.initial.items():
             device.upload(buffers[name], initial)
         device.run(call)
@@ -211,6 +253,18 @@ class ProblemOnDevice:
         return True
 
 
+def _extremes(problem: Problem) -> dict[str, Problem]:
+    """Return routings that a server may meet and a draw hardly does, by their descriptions."""
+    if problem.kind.op.grouped_axis != "m":
+        return {}
+    empty, rows = [0] * (len(problem.groups) - 1), problem.shape.m
+    return {
+        "all rows in the last group": problem.routed([*empty, rows]),
+        "half of the rows in use": problem.routed([size // 2 for size in problem.groups]),
+        "no rows in use": problem.routed([*empty, 0]),
+    }
+
+
 @contextlib.contextmanager
 def _saying(when: str) -> Iterator[None]:
     """Put in a failure's detail which launch it was."""
@@ -218,4 +272,5 @@ def _saying(when: str) -> Iterator[None]:
         yield
     except KernelError as error:
         failure = error.measurement
-        raise KernelError(failure.status, f"{when}: {failure.detail}", failure.error) from None
+        detail = f"{when}: {failure.detail}" if when else failure.detail
+        raise KernelError(failure.status, detail, failure.error) from None

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -112,15 +112,16 @@ def is_filled_with(byte: int, values: Array) -> NDArray[np.bool_]:
 def make_references(
     problem: Problem, operands: Operands, *, truncating: bool = False
 ) -> list[Reference]:
-    """Return the whole of each output.
+    """Return the whole of each output, less any rows that no group uses.
 
     `truncating` is for a device that rounds sums of 16-bit floats toward zero, as tensor cores do.
     """
-    outputs = [View(np.empty(x.shape, working_type(x)), x.axes) for x in problem.outputs]
+    tensors = [_used_part(each, problem) for each in problem.outputs]
+    outputs = [View(np.empty(x.shape, working_type(x)), x.axes) for x in tensors]
     for group in operands.groups:
         compute(problem, group.inputs, [each.cut(group.window) for each in outputs])
     references = []
-    for tensor, output in zip(problem.outputs, outputs, strict=True):
+    for tensor, output in zip(tensors, outputs, strict=True):
         expected, width = output.values.ravel(), row_length(tensor)
         # A user's reference may leave the rounding to the kernel, and a cast would truncate.
         has_fractions = tensor.dtype.is_integer and not problem.kind.op.is_bundled
@@ -128,9 +129,14 @@ def make_references(
             # A worker holds this beside the first reference, so it is kept small.
             expected = expected.astype(tensor.dtype.numpy, copy=False)
         tolerance = tolerance_of(problem, tensor, truncating=truncating, exact=operands.exact)
-        rows = range(tensor.elements // width)
+        rows = range(tensor.elements // max(width, 1))
         references.append(Reference(problem, tensor, rows, range(width), expected, tolerance))
     return references
+
+
+def _used_part(tensor: Tensor, problem: Problem) -> Tensor:
+    sizes = zip(tensor.axes, tensor.shape, strict=True)
+    return replace(tensor, shape=tuple(problem.used_rows if x == "m" else n for x, n in sizes))
 
 
 def row_length(tensor: Tensor) -> int:

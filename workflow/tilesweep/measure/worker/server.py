@@ -90,7 +90,8 @@ def problem_from(record: dict[str, Any]) -> Problem:
     if file := record["op_file"]:
         for spec in ops_in(Path(file), record["op_sha256"]):
             Op.declare(spec)
-    return Problem(kind, Shape(**record["shape"]), tuple(record["groups"]))
+    others = tuple(map(tuple, record["other_groups"]))
+    return Problem(kind, Shape(**record["shape"]), tuple(record["groups"]), others)
 
 
 def _listen(requests: "queue.SimpleQueue[str]") -> None:

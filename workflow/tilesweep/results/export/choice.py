@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from tilesweep.core.problem import Kind
 from tilesweep.core.status import Status
 from tilesweep.results.export.cover import Counts, Cover, find_cover
 from tilesweep.store.columns import PROBLEM_COLUMNS
@@ -130,7 +131,8 @@ def _rows_for(baselines: Sequence[Row], winners: pd.DataFrame) -> pd.DataFrame:
     keys = winners[[*PROBLEM_COLUMNS, "problem"]].assign(time_us=winners["baseline_us"])
     if not baselines:
         return keys.assign(kernel=winners["kernel"]).head(0)
-    rows = pd.DataFrame(baselines).merge(keys, on=[*PROBLEM_COLUMNS, "time_us"])
+    rows = pd.DataFrame(each | Kind.from_row(each).row for each in baselines)
+    rows = rows.merge(keys, on=[*PROBLEM_COLUMNS, "time_us"])
     return rows.drop_duplicates("problem")
 
 

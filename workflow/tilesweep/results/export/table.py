@@ -9,13 +9,14 @@ import pandas as pd
 from tilesweep import __version__
 from tilesweep.backends.export import ExportTarget, KernelSource
 from tilesweep.core.kernel import source_name
-from tilesweep.core.problem import Kind, Problem, Shape
+from tilesweep.core.problem import Kind, Problem, Scales, Shape
 from tilesweep.core.status import Source
+from tilesweep.core.tensor import table_place
 from tilesweep.hardware.processor import Processor
 from tilesweep.results.export.choice import Choice, Row, Tolerances, vendor_won
 from tilesweep.results.export.nearest import limit_of
 from tilesweep.results.export.sources import arguments_in, tile_in
-from tilesweep.store.columns import PROBLEM_COLUMNS
+from tilesweep.store.columns import FIRST_PROBLEM_COLUMNS
 from tilesweep.store.manifest import Manifest
 
 FORMAT_VERSION = 1
@@ -62,9 +63,14 @@ def with_operands(table: Table, manifest: Manifest) -> Table:
     problems = []
     for index, row in enumerate(table["problems"]):
         shape = Shape(row["batch"], row["m"], row["n"], row["k"])
+        kind = Kind.from_row(row)
         # The operands depend on the number of groups, and not on their sizes.
-        facts = manifest.facts(index, Problem(Kind.from_row(row), shape, (1,) * row["groups"]))
-        problems.append(row | {"operands": [asdict(each) for each in facts.operands]})
+        facts = manifest.facts(index, Problem(kind, shape, (1,) * row["groups"]))
+        operands = [asdict(each) for each in facts.operands]
+        place = table_place([each.name for each in facts.operands])
+        problems.append(
+            row | {"operands": operands, "table_place": place, "op_name": op_name(kind)}
+        )
     return table | {"problems": problems, "ops": {op: asdict(x) for op, x in manifest.ops.items()}}
 
 
@@ -80,6 +86,19 @@ def origin_of(rows: pd.DataFrame, chip: Processor) -> Table:
     }
 
 
+def problem_columns(row: Row) -> Row:
+    """Return what names a row's problem. A scaled op also has its op's number in the C header."""
+    kind, columns = Kind.from_row(row), {name: row[name] for name in FIRST_PROBLEM_COLUMNS}
+    if kind.scales is Scales.NONE:
+        return columns
+    return columns | {"scales": kind.scales, "bias": kind.bias, "op_number": kind.op_number}
+
+
+def op_name(kind: Kind) -> str:
+    """Return the op as the C header has it, where other operands make another op: `quant_bias`."""
+    return "_".join([kind.op, *kind.extras])
+
+
 def describe_problem(row: Row) -> str:
     shape = Shape(row["batch"], row["m"], row["n"], row["k"])
     return Kind.from_row(row).describe(shape, row["groups"])
@@ -88,7 +107,7 @@ def describe_problem(row: Row) -> str:
 def _problem(winner: Row, choice: Choice, index: int, vendor: bool) -> Row:
     known = {key: None if pd.isna(value) else value for key, value in winner.items()}
     pick = choice.picks.get(index)
-    return {column: known[column] for column in PROBLEM_COLUMNS} | {
+    return problem_columns(known) | {
         "count": 1 if known["count"] is None else int(known["count"]),
         "label": known["label"] or None,
         "kernel": pick and source_name(pick["kernel"]),
@@ -115,4 +134,4 @@ def _kernel(source: KernelSource, vendor: ExportTarget) -> Row:
         "mixed": source.mixed,
         "limit": limit_of(kernel.family),
         "catlass": vendor.paste_for(source),
-    }
+    } | ({"reads_group_list": True} if source.reads_group_list else {})

@@ -13,9 +13,8 @@ from tilesweep.families.registry import all_families
 from tilesweep.hardware.processor import Processor
 from tilesweep.results.export.choice import Row
 from tilesweep.results.export.sources import arguments_in
-from tilesweep.results.export.table import Table, origin_of
+from tilesweep.results.export.table import Table, origin_of, problem_columns
 from tilesweep.results.export.text import render_template
-from tilesweep.store.columns import PROBLEM_COLUMNS
 
 FORMAT_VERSION = 1
 
@@ -67,7 +66,7 @@ def _table(family: Family, struct: Struct, rows: pd.DataFrame, chip: Processor) 
 
 def _entry(row: Row) -> Row:
     time_us, baseline_us = row["time_us"], row["baseline_us"]
-    return {column: row[column] for column in PROBLEM_COLUMNS} | {
+    return problem_columns(row) | {
         "count": 1 if row["count"] is None else int(row["count"]),
         "label": row["label"] or None,
         "kernel": row["kernel"],
@@ -101,7 +100,7 @@ def _tiling(family: Family, struct: Struct, row: Row, chip: Processor) -> Row:
 def _key(tiling: Row) -> list[int]:
     """Return the numbers that the header sorts by and searches for."""
     kind = Kind.from_row(tiling)
-    numbers = [kind.op.number, kind.dtype.number, kind.out_dtype.number, kind.layout.number]
+    numbers = [kind.op_number, kind.dtype.number, kind.out_dtype.number, kind.layout.number]
     return numbers + [int(tiling[size]) for size in _SIZES]
 
 

@@ -3,18 +3,18 @@
 import functools
 import json
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from tilesweep.backends.export import ExportTarget, KernelSource
 from tilesweep.backends.registry import backend_of
-from tilesweep.core.problem import MAX_GROUPS, DType, Layout, Op
+from tilesweep.core.problem import MAX_GROUPS, DType, Kind, Layout, Op
 from tilesweep.results.export.choice import Tolerances, choose
 from tilesweep.results.export.leaders import tiling_leaders
 from tilesweep.results.export.nearest import Limit
 from tilesweep.results.export.patch import changed_lines, patch_files
 from tilesweep.results.export.sources import check_has_its_headers, gather_sources
-from tilesweep.results.export.table import Table, make_table, with_operands
+from tilesweep.results.export.table import Table, make_table, op_name, with_operands
 from tilesweep.results.export.text import render_template
 from tilesweep.results.export.tilings import tiling_files
 from tilesweep.store.manifest import PATCH, Manifest, read_manifest
@@ -100,7 +100,17 @@ def _all_ops(table: Table) -> dict[str, Table]:
 
     A user's has a prefix of its own, so that no name can clash with the header's others.
     """
-    bundled = {op: asdict(OpRecord.of(op)) | {"constant": f"TILESWEEP_{op.upper()}"} for op in Op}
+    kinds = [
+        replace(Kind.of(op, op.usual_dtype, op.usual_layout), scales=scales, bias=bias)
+        for op in Op
+        for bias in {False, op.spec.optional_bias}
+        for scales in op.spec.scales
+    ]
+    bundled = {
+        op_name(kind): asdict(OpRecord.of(kind.op))
+        | {"number": kind.op_number, "constant": f"TILESWEEP_{op_name(kind).upper()}"}
+        for kind in sorted(kinds, key=lambda kind: kind.op_number)
+    }
     own = {op: x | {"constant": f"TILESWEEP_OP_{op.upper()}"} for op, x in table["ops"].items()}
     return bundled | own
 

@@ -75,7 +75,7 @@ def entries_of(best: pd.DataFrame, manifest: Manifest) -> list[ProblemEntry]:
     """Return the problems by source, and then those that take the most time first."""
     rows = best.astype(object).where(best.notna(), None).to_dict("records")
     entries = [
-        _entry(index, row, tuple(described["groups"]), manifest)
+        _entry(index, row, described, manifest)
         for index, (row, described) in enumerate(zip(rows, manifest.problems, strict=True))
     ]
     place = {str(source): number for number, source in enumerate(Source)}
@@ -84,9 +84,10 @@ def entries_of(best: pd.DataFrame, manifest: Manifest) -> list[ProblemEntry]:
     )
 
 
-def _entry(index: int, row: Row, groups: tuple[int, ...], manifest: Manifest) -> ProblemEntry:
+def _entry(index: int, row: Row, described: Row, manifest: Manifest) -> ProblemEntry:
     shape = Shape(row["batch"], row["m"], row["n"], row["k"])
-    problem = Problem(Kind.from_row(row), shape, groups)
+    others = tuple(map(tuple, described.get("other_groups", ())))
+    problem = Problem(Kind.from_row(row), shape, tuple(described["groups"]), others)
     facts = manifest.facts(index, problem)
     time_us, tflops = row["time_us"], row["tflops"]
     if row["status"] in UNTRIED and row["source"] == Source.PREDICTED and row["predicted_us"]:

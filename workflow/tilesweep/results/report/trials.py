@@ -8,8 +8,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from tilesweep.core.errors import UserError
-from tilesweep.store.columns import PROBLEM_COLUMNS, axes_of
+from tilesweep.store.columns import FIRST_PROBLEM_COLUMNS, PROBLEM_COLUMNS, axes_of
 from tilesweep.store.manifest import not_a_sweep
+from tilesweep.store.results import has_scaling
 
 _NAME = "measurements.parquet"
 _TEXT = ["kernel", "family", "status", "source", "detail"]
@@ -22,11 +23,15 @@ def read_trials(folder: Path, best: pd.DataFrame) -> pd.DataFrame:
     if not path.is_file():
         raise not_a_sweep(folder, _NAME)
     try:
-        names = pq.read_schema(path).names
-        if missing := [name for name in (*PROBLEM_COLUMNS, *_TEXT, *_NUMBERS) if name not in names]:
+        schema = pq.read_schema(path)
+        names, keys = (
+            schema.names,
+            PROBLEM_COLUMNS if has_scaling(schema) else FIRST_PROBLEM_COLUMNS,
+        )
+        if missing := [name for name in (*keys, *_TEXT, *_NUMBERS) if name not in names]:
             raise UserError(f"{path} is not a sweep's table: it has no {missing[0]}.")
-        with pq.ParquetFile(path, read_dictionary=[*_TEXT, *PROBLEM_COLUMNS]) as file:
-            problem = _problems(file.read(PROBLEM_COLUMNS).to_pandas(), best)
+        with pq.ParquetFile(path, read_dictionary=[*_TEXT, *keys]) as file:
+            problem = _problems(file.read(keys).to_pandas(), best[keys])
             wanted = [*_TEXT, *_NUMBERS, *axes_of(names), "verified", "provisional"]
             trials: pd.DataFrame = file.read([name for name in wanted if name in names]).to_pandas()
     except (OSError, pa.ArrowException) as error:
@@ -39,6 +44,6 @@ def read_trials(folder: Path, best: pd.DataFrame) -> pd.DataFrame:
 def _problems(rows: pd.DataFrame, best: pd.DataFrame) -> "pd.Series[int]":
     """Return each row's place in `best`. A problem's rows adjoin, so only one is looked up."""
     starts = (rows != rows.shift()).any(axis="columns")
-    places = {key: place for place, key in enumerate(best[PROBLEM_COLUMNS].itertuples(False, None))}
+    places = {key: place for place, key in enumerate(best.itertuples(False, None))}
     found = np.array([places.get(key, -1) for key in rows[starts].itertuples(False, None)], int)
     return pd.Series(found[starts.cumsum().to_numpy() - 1], rows.index)

@@ -6,12 +6,16 @@ import unicodedata
 from decimal import Decimal
 from functools import lru_cache
 
-from tilesweep.core.problem import MAX_DIMENSION, DType
+from tilesweep.core.problem import MAX_DIMENSION, DType, Scales
 
 _BLANKS = frozenset({"", "-", "\N{EN DASH}", "\N{EM DASH}", "n/a", "na", "nan", "none", "null"})
 # Those that reorder text count as controls, and a lone surrogate can't be written to a file.
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+YES = ("1", "1.0", "true", "t", "yes", "y", "是")
+NO = ("0", "0.0", "false", "f", "no", "n", "否")
 _FP8 = re.compile(r"(mx|hi)?(fp|float|b?f)8\w*|e[45]m[23]\w*")
+# Only an op's other operands have these.
+_NOT_OF_A_PROBLEM = (DType.INT4, DType.E8M0, DType.INT64)
 _OTHER_DTYPE = re.compile(
     r"(mx|nv)?(fp|float|f)(4|6|64)(_\w+)?|(u?int|[ius])(4|8|16|32|64)|[th]f32|double|bool"
     r"|(c10::)?complex[\w<>]*|w\d+a\d+|a\d+w\d+"
@@ -114,14 +118,29 @@ def duration(name: str, text: str, decimal_comma: bool) -> float | None:
 def dtype_of(text: str) -> DType:
     """Return the dtype that a cell names. Raises Skip for a real type that tilesweep lacks."""
     name = re.sub(r"^(\w+\.)+|^(dt|acl)_|_t$", "", text)
-    for dtype in DType:
-        if re.sub(r"[ _-]", "", name) in (dtype, dtype.numpy_name, *dtype.spellings):
+    known = [dtype for dtype in DType if dtype not in _NOT_OF_A_PROBLEM]
+    for dtype in known:
+        spellings = dtype, dtype.numpy_name.replace("_", ""), *dtype.spellings
+        if re.sub(r"[ _-]", "", name) in spellings:
             return dtype
     if _FP8.fullmatch(name):
-        raise Skip("tilesweep has no fp8")
+        raise Skip("tilesweep has no fp8 but e4m3")
     if _OTHER_DTYPE.fullmatch(name):
         raise Skip(f"tilesweep has no {name[:30]}")
-    raise ValueError(f"{quoted(text)} is not a dtype. Write one of {', '.join(DType)}")
+    raise ValueError(f"{quoted(text)} is not a dtype. Write one of {', '.join(known)}")
+
+
+def scales_of(text: str) -> Scales:
+    name = "fp32" if text in (DType.FP32.numpy_name, *DType.FP32.spellings) else text
+    if name not in list(Scales):
+        raise ValueError(f"scales is {quoted(text)}. Write out or fp32")
+    return Scales(name)
+
+
+def has_bias(text: str) -> bool:
+    if text not in YES + NO:
+        raise ValueError(f"bias is {quoted(text)}. Write true or false")
+    return text in YES
 
 
 def common_dtype(texts: list[str]) -> DType:

@@ -57,7 +57,8 @@ def _dtype(config: ModelConfig, tally: Tally) -> DType | None:
     dtype = None
     if not tally.settings.dtype and (text := config.text("dtype") or config.text("torch_dtype")):
         try:
-            dtype = dtype_of(text)
+            if (dtype := dtype_of(text)).bits < 16 and not dtype.is_integer:
+                raise Skip(f"tilesweep has no plain {dtype} product")
         except (Skip, ValueError) as error:
             raise ValueError(f"{error}. Give dtype= to tune its shapes in another type") from None
     if how := config.quantisation:

@@ -6,17 +6,16 @@ from dataclasses import replace
 
 from tilesweep.core.errors import UserError
 from tilesweep.core.problem import MAX_GROUPS, DType, Layout, Op, Shape
-from tilesweep.workloads.files.cells import Skip, common_dtype, dtype_of, quoted, whole
+from tilesweep.workloads.files.cells import NO, YES, Skip, common_dtype, dtype_of, quoted, whole
 from tilesweep.workloads.shapes import parse_shape
 from tilesweep.workloads.tally import GemmCall
 
 Row = Mapping[str, str]
 
+_MOST_ROUTINGS = 16
 _GEMM_NAMES = ("matmul", "mm", "bmm", "addmm", "linear", "batchmatmul", "batch_matmul")
 _COMPLEX64 = re.compile(r"(\w+\.|dt_)?(complex64|cfloat)|c10::complex<float>")
-_TRANSPOSED = dict.fromkeys(("0", "0.0", "false", "f", "no", "n", "否"), "r") | dict.fromkeys(
-    ("1", "1.0", "true", "t", "yes", "y", "是"), "c"
-)
+_TRANSPOSED = dict.fromkeys(NO, "r") | dict.fromkeys(YES, "c")
 _ORDERS = (
     dict.fromkeys(("r", "row", "rowmajor", "n"), "r")
     | dict.fromkeys(("c", "col", "column", "colmajor", "columnmajor", "t"), "c")
@@ -41,7 +40,10 @@ def call_of(row: Row, decimal_comma: bool, ops: Sequence[Op]) -> GemmCall:
         out = DType.FP32
     dtype = common_dtype(types) if types else None
     out_dtype = dtype_of(out) if out else None
-    return GemmCall(shape, op, dtype, out_dtype, layout, groups)
+    others = _other_groups(row.get("other_group_sizes"), groups)
+    return GemmCall(
+        shape, op, dtype, out_dtype, layout, groups, others, row.get("scales"), row.get("bias")
+    )
 
 
 def has_transposes(row: Row) -> bool:
@@ -114,9 +116,24 @@ def _groups(row: Row) -> int | tuple[int, ...] | None:
     number = whole("groups", count, 0, MAX_GROUPS) if count else 0
     if sizes in (None, "[]"):
         return number or None
-    found = tuple(whole("a group's size", item, 0) for item in _items(str(sizes), ",; "))
+    found = _sizes(str(sizes))
     if len(found) > MAX_GROUPS:
         raise ValueError(f"it has over {MAX_GROUPS} groups")
     if number not in (0, len(found)):
         raise ValueError(f"groups is {number}, but there are {len(found)} sizes")
     return found
+
+
+def _sizes(cell: str) -> tuple[int, ...]:
+    return tuple(whole("a group's size", item, 0) for item in _items(cell.strip(), ",; "))
+
+
+def _other_groups(cell: str | None, first: object) -> tuple[tuple[int, ...], ...]:
+    """Return further routings of the same rows, which a `|` separates."""
+    others = tuple(map(_sizes, cell.split("|"))) if cell else ()
+    if len(others) >= _MOST_ROUTINGS:
+        raise ValueError(f"it has over {_MOST_ROUTINGS} sets of group sizes")
+    for each in others:
+        if not isinstance(first, tuple) or (len(each), sum(each)) != (len(first), sum(first)):
+            raise ValueError("other_group_sizes must have as many groups and rows as group_sizes")
+    return others
