@@ -125,6 +125,14 @@ class Schedule(StrEnum):
     """When there are fewer tiles than cores, several cores share each tile's K."""
     STREAM_K = "stream_k"
     """All cores share the K steps of the last, partial wave of tiles."""
+    FULL_SPLIT_K = "full_split_k"
+    """Each tile's K is cut into as many parts as there are cores for it, or in two if there are
+    none to spare. Any epilogue runs after the parts are added up."""
+    A_IN_L1 = "a_in_l1"
+    """Each core takes a run of tiles along a row, and keeps all of that row's A in L1."""
+    SINGLE_CORE_SPLIT_K = "single_core_split_k"
+    """Each core takes a run of tiles, and adds one step of K to all of them before the next. One
+    operand stays in L1 along a band of the swizzle, and an L1 tile may hold several L0 tiles."""
 
 
 @dataclass(frozen=True)
