@@ -2,8 +2,8 @@
 
 import math
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from tilesweep.core.dtypes import DType
@@ -57,6 +57,8 @@ class Tensor:
     """Rearranges an input's values for the device, after any transposing."""
     packed_bytes: int | None = None
     """The size of what `pack` returns, if that differs."""
+    derive: Callable[[Mapping[str, Array]], Array] | None = None
+    """Takes the place of `draw` for an input that follows from those before it, given by name."""
 
     @property
     def is_read(self) -> bool:
@@ -117,3 +119,5 @@ class Tolerance:
 
     relative: float
     absolute: float
+    exact_inputs: bool = field(default=False, compare=False)
+    """It is the usual tolerance for inputs whose sums are exact."""

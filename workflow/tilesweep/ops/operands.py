@@ -23,13 +23,17 @@ def operand(
 ) -> Tensor:
     """Return a tensor with the problem's sizes: `bmn` is batch x m x n, and `b1n` a row of each.
 
-    Its type is the problem's `dtype`, unless another is given.
+    Its type is the problem's `dtype`, unless another is given. An input of 4 bits is in pairs.
     """
     sizes = problem.sizes
     if unknown := set(axes) - sizes.keys():
         raise UserError(f"{name} has an axis {min(unknown)!r}, which is none of {''.join(sizes)}")
     shape = tuple(sizes[axis] for axis in axes)
-    return Tensor(name, dtype or problem.kind.dtype, shape, axes, **fields)
+    tensor = Tensor(name, dtype or problem.kind.dtype, shape, axes, **fields)
+    if tensor.dtype.bits != 4 or tensor.pack:
+        return tensor
+    row = shape[tensor.order[-1]]
+    return replace(tensor, pack=to_pairs, packed_bytes=tensor.elements // row * -(-row // 2))
 
 
 def output(
@@ -53,7 +57,8 @@ def matrix_b(problem: Problem, axes: str = "bkn", dtype: DType | None = None) ->
     *_, rows, columns = (b.shape[at] for at in b.order)
     row_bytes = -(-columns * b.dtype.bits // 8)
     padded = (rows + -rows % _FRACTAL_ROWS) * (row_bytes + -row_bytes % _FRACTAL_BYTES)
-    return replace(b, pack=_to_nz, packed_bytes=b.elements // (rows * columns) * padded)
+    pack = _pairs_to_nz if b.dtype.bits == 4 else _to_nz
+    return replace(b, pack=pack, packed_bytes=b.elements // (rows * columns) * padded)
 
 
 def scales(problem: Problem, name: str, axes: str, dtype: DType, usual: float) -> Tensor:
@@ -83,6 +88,20 @@ def group_list(problem: Problem) -> Tensor:
 def product(problem: Problem, a: Array, b: Array) -> Array:
     """Return A x B: the reference of an op with no epilogue."""
     return a @ b
+
+
+def to_pairs(values: Array) -> Array:
+    """Put two neighbours of 4 bits in a byte, the first in its low half. Each row starts a byte."""
+    import numpy as np
+
+    codes = values.view(np.uint8)
+    pairs = codes[..., 0::2] & 0xF
+    pairs[..., : codes.shape[-1] // 2] |= codes[..., 1::2] << 4
+    return pairs
+
+
+def _pairs_to_nz(values: Array) -> Array:
+    return _to_nz(to_pairs(values))
 
 
 def _to_nz(values: Array) -> Array:

@@ -89,6 +89,8 @@ class ExactValues:
         before, steps = math.prod(size[:axis]), size[axis] // width
         after = width * math.prod(size[axis + 1 :])
         pairing, largest = self._pairing(group), _largest_value(self._depths[group])
+        if tensor.dtype.is_integer:
+            largest = min(largest, 2 ** (tensor.dtype.bits - 1) - 1)
 
         drawn = self._random.integers(0, 2 * largest, (before, -(-steps // 2), after), np.uint8)
         codes = np.ascontiguousarray(drawn[:, pairing.pair])

@@ -85,14 +85,15 @@ def make_operands(problem: Problem, seed: int, *, exact: bool = False) -> Operan
         lengths = (each.shape[each.axes.index("k")] for each in read if "k" in each.axes)
         source = ExactValues(seed, depths, problem.shape.k // min(lengths, default=1))
 
-    stored, views = {}, []
+    stored = {}
+    views: dict[str, list[View]] = {}
     for tensor in read:
         with spec.blamed(f"drawing or packing of {tensor.name}"):
-            drawn = _draw(tensor, source, depths)
+            drawn = [_derived(tensor, views)] if tensor.derive else _draw(tensor, source, depths)
             stored[tensor.name] = _packed(tensor, drawn)
-        views.append([View(each.transpose(tensor.order), tensor.axes) for each in drawn])
+        views[tensor.name] = [View(each.transpose(tensor.order), tensor.axes) for each in drawn]
     pieces = [
-        [_uncancelled(own[group % len(own)], source, group) for own in views]
+        [_uncancelled(own[group % len(own)], source, group) for own in views.values()]
         for group in range(len(depths))
     ]
     initial = {each.name: stored.pop(each.name) for each in read if each.is_written}
@@ -112,7 +113,8 @@ def _has_exact_inputs(problem: Problem) -> bool:
         return spec.pointwise
     factors = [each for each in problem.tensors if "k" in each.axes]
     return sorted("n" in each.axes for each in factors) == [False, True] and all(
-        each.shape[each.axes.index("k")] == problem.shape.k and not (each.draw or each.draw_exact)
+        each.shape[each.axes.index("k")] == problem.shape.k
+        and not (each.draw or each.draw_exact or each.derive)
         for each in factors
     )
 
@@ -131,6 +133,16 @@ def _draw(
         if pieces[-1].shape != shape:
             raise UserError(f"draw returned the shape {pieces[-1].shape} for {shape}")
     return pieces
+
+
+def _derived(tensor: Tensor, views: Mapping[str, list[View]]) -> Array:
+    """Return, in the order of memory, the values of a tensor that follows from earlier inputs."""
+    assert tensor.derive
+    whole = {name: own[0].values for name, own in views.items() if len(own) == 1}
+    values = np.asarray(tensor.derive(whole)).astype(tensor.dtype.numpy)
+    if values.shape != tensor.shape:
+        raise UserError(f"derive returned the shape {values.shape} for {tensor.shape}")
+    return values.transpose(tensor.order)
 
 
 def _packed(tensor: Tensor, pieces: list[Array]) -> Array:

@@ -247,11 +247,11 @@ def _usual_tolerance(problem: Problem, output: DType, truncating: bool, exact: b
     """
     dtype, spec = problem.kind.dtype, problem.kind.op.spec
     if output.is_integer:
-        return Tolerance(0, 0.5)
+        return Tolerance(0, 0.5, exact)
     terms = problem.shape.k // spec.sparsity * spec.parts
     drift = math.sqrt(terms) / 12 if truncating and dtype.bits == 16 else 0
     summing = UNIT / 8 if exact else max(8, drift) * terms * DType.FP32.epsilon
-    return Tolerance(output.epsilon, _SMALLEST_FP16 if dtype.is_integer else summing)
+    return Tolerance(output.epsilon, _SMALLEST_FP16 if dtype.is_integer else summing, exact)
 
 
 def _narrow_sums_error(problem: Problem) -> float:
