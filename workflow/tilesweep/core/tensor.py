@@ -59,6 +59,8 @@ class Tensor:
     """The size of what `pack` returns, if that differs."""
     derive: Callable[[Mapping[str, Array]], Array] | None = None
     """Takes the place of `draw` for an input that follows from those before it, given by name."""
+    scales_of: tuple[str, int] | None = None
+    """It has the block scales of this earlier fp8 or fp4 operand: one for so many places of K."""
 
     @property
     def is_read(self) -> bool:

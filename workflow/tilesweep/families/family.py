@@ -249,8 +249,8 @@ class Family:
     def default_for(self, kind: Kind) -> dict[str, int]:
         """Return the default tile, with K scaled so that it has as many bytes in any dtype."""
         tile = {axis: self.default_tile[axis] for axis in self.wide.axes}
-        depths = {k: tile[k] * self.dtypes[0].bytes for k in ("l1_k", "l0_k") if k in tile}
-        return tile | {k: size // kind.dtype.bytes for k, size in depths.items()}
+        depths = {k: tile[k] * self.dtypes[0].bits for k in ("l1_k", "l0_k") if k in tile}
+        return tile | {k: size // kind.dtype.bits for k, size in depths.items()}
 
     def baseline_for(self, problem: Problem, chip: Processor) -> dict[str, int]:
         if not self.heuristic:

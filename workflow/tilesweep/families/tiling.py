@@ -38,11 +38,11 @@ def tile_space(
 
 def whole_fractals(axis: str) -> Constraint:
     def holds(target: Target, size: Ints) -> Bools:
-        unit = max(16, 32 // target.dtype.bytes)
+        unit = max(16, 256 // target.dtype.bits)
         whole: Bools = size % unit == 0
         return whole & (size > 0)
 
-    rule = f"{axis} must be a positive multiple of 16 (32 for int8)"
+    rule = f"{axis} must be a positive multiple of 16 (32 for 8-bit types, and 64 for 4-bit ones)"
     return Constraint(f"{axis}_aligned", rule, (axis,), holds)
 
 
@@ -57,7 +57,7 @@ def same_in_l0(dimension: str) -> Constraint:
 
 def fits_l1(stages: int) -> Constraint:
     def holds(target: Target, m: Ints, n: Ints, k: Ints) -> Bools:
-        stage_bytes: Ints = (m + n) * k * target.dtype.bytes
+        stage_bytes: Ints = (m + n) * k * target.dtype.bits // 8
         return stages * stage_bytes <= target.chip.l1_bytes
 
     rule = f"{stages} stages of (l1_m + l1_n) x l1_k elements must fit in L1"
@@ -66,7 +66,7 @@ def fits_l1(stages: int) -> Constraint:
 
 def fits_l0a(stages: int) -> Constraint:
     def holds(target: Target, m: Ints, k: Ints) -> Bools:
-        return stages * m * k * target.dtype.bytes <= target.chip.l0a_bytes
+        return stages * m * k * target.dtype.bits <= 8 * target.chip.l0a_bytes
 
     rule = f"{stages} stages of l0_m x l0_k elements must fit in L0A"
     return Constraint("fits_l0a", rule, ("l0_m", "l0_k"), holds)
@@ -74,7 +74,7 @@ def fits_l0a(stages: int) -> Constraint:
 
 def fits_l0b(stages: int) -> Constraint:
     def holds(target: Target, n: Ints, k: Ints) -> Bools:
-        return stages * n * k * target.dtype.bytes <= target.chip.l0b_bytes
+        return stages * n * k * target.dtype.bits <= 8 * target.chip.l0b_bytes
 
     rule = f"{stages} stages of l0_n x l0_k elements must fit in L0B"
     return Constraint("fits_l0b", rule, ("l0_n", "l0_k"), holds)

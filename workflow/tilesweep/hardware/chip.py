@@ -86,12 +86,17 @@ class Chip:
         return self.cube_cores
 
     def macs_per_cycle(self, dtype: DType) -> float:
-        by_width = {
-            1: self.int8_macs_per_cycle,
-            2: self.fp16_macs_per_cycle,
-            4: self.fp32_macs_per_cycle,
+        """Return a core's rate. A fractal of fp8, or of 4-bit elements, takes as long as int8's.
+
+        The source is AscendC's table of the cube instructions' theoretical performance.
+        """
+        by_bits = {
+            4: 2 * self.int8_macs_per_cycle,
+            8: self.int8_macs_per_cycle,
+            16: self.fp16_macs_per_cycle,
+            32: self.fp32_macs_per_cycle,
         }
-        return by_width[dtype.bytes]
+        return by_bits[dtype.bits]
 
 
 def architectures() -> list[str]:

@@ -83,12 +83,14 @@ class ExactValues:
     def _width(self, group: int, length: int) -> int:
         return length * self._step // self._depths[group] if length else 1
 
-    def _factor(self, tensor: Tensor, size: tuple[int, ...], axis: int, group: int) -> Array:
+    def _factor(
+        self, tensor: Tensor, size: tuple[int, ...], axis: int, group: int, most: int = _LARGEST
+    ) -> Array:
         """Draw A or B as codes, where 0, 1, 2, 3... stand for 1, -1, 2, -2..., and look them up."""
         is_b, width = "n" in tensor.axes, self._width(group, size[axis])
         before, steps = math.prod(size[:axis]), size[axis] // width
         after = width * math.prod(size[axis + 1 :])
-        pairing, largest = self._pairing(group), _largest_value(self._depths[group])
+        pairing, largest = self._pairing(group), min(most, _largest_value(self._depths[group]))
         if tensor.dtype.is_integer:
             largest = min(largest, 2 ** (tensor.dtype.bits - 1) - 1)
 

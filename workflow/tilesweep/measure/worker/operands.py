@@ -11,6 +11,7 @@ from tilesweep.core.measurement import KernelError
 from tilesweep.core.problem import Problem
 from tilesweep.core.status import Status
 from tilesweep.core.tensor import GROUP_LIST, Array, Tensor
+from tilesweep.measure.worker.exact_blocks import ExactBlocks
 from tilesweep.measure.worker.exact_values import ExactValues
 from tilesweep.measure.worker.random_values import RandomValues
 
@@ -82,8 +83,7 @@ def make_operands(problem: Problem, seed: int, *, exact: bool = False) -> Operan
     depths = problem.groups if spec.grouped_axis == "k" else (problem.shape.k,)
     source: RandomValues | ExactValues = RandomValues([seed, 1] if exact else seed)
     if exact := exact and _has_exact_inputs(problem):
-        lengths = (each.shape[each.axes.index("k")] for each in read if "k" in each.axes)
-        source = ExactValues(seed, depths, problem.shape.k // min(lengths, default=1))
+        source = _exact_source(problem, read, depths, seed)
 
     stored = {}
     views: dict[str, list[View]] = {}
@@ -93,16 +93,34 @@ def make_operands(problem: Problem, seed: int, *, exact: bool = False) -> Operan
             stored[tensor.name] = _packed(tensor, drawn)
         views[tensor.name] = [View(each.transpose(tensor.order), tensor.axes) for each in drawn]
     pieces = [
-        [_uncancelled(own[group % len(own)], source, group) for own in views.values()]
-        for group in range(len(depths))
+        [
+            _uncancelled(own[group % len(own)], tensor, source, group, depth)
+            for tensor, own in zip(read, views.values(), strict=True)
+        ]
+        for group, depth in enumerate(depths)
     ]
     initial = {each.name: stored.pop(each.name) for each in read if each.is_written}
     return Operands(stored, initial, pieces, [], exact).routed(problem)
 
 
-def _uncancelled(view: View, source: RandomValues | ExactValues, group: int) -> View:
+def _exact_source(
+    problem: Problem, read: list[Tensor], depths: tuple[int, ...], seed: int
+) -> ExactValues:
+    if scales := [each for each in read if each.scales_of]:
+        return ExactBlocks(seed, problem.shape.k, scales)
+    lengths = (each.shape[each.axes.index("k")] for each in read if "k" in each.axes)
+    return ExactValues(seed, depths, problem.shape.k // min(lengths, default=1))
+
+
+def _uncancelled(
+    view: View, tensor: Tensor, source: RandomValues | ExactValues, group: int, depth: int
+) -> View:
+    """Leave out the places of K whose products cancel. Each other one keeps its block's scale."""
     if "k" not in view.axes:
         return view
+    if tensor.scales_of:
+        places = source.uncancelled(group, depth)
+        return view if isinstance(places, slice) else view.cut({"k": places // tensor.scales_of[1]})
     return view.cut({"k": source.uncancelled(group, view.values.shape[view.axes.index("k")])})
 
 

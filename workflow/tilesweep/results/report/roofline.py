@@ -46,5 +46,7 @@ def _sparsity(kind: Kind) -> int:
 def _peak_tflops(chip: dict[str, float], kind: Kind) -> float:
     """Return the chip's peak for a kind. A sparse product counts the zeros that it skips."""
     cores = chip.get("sms") or chip["cube_cores"]
-    macs = cores * chip[_RATE_BY_WIDTH[kind.dtype.bytes]] * _sparsity(kind)
+    # Two 4-bit elements take the time of one of 8 bits.
+    per_byte = 2 if kind.dtype.bits == 4 else 1
+    macs = cores * chip[_RATE_BY_WIDTH[kind.dtype.bytes or 1]] * per_byte * _sparsity(kind)
     return 2 * macs * chip["clock_mhz"] / 1e6
