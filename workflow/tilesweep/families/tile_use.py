@@ -16,7 +16,6 @@ FRACTAL_SIDE = 16
 L1_AXES = ("l1_m", "l1_n", "l1_k")
 # For a user's family that lacks one of these axes.
 _USUAL = tiling.tile(128, 256, 256, l0_k=64)
-_USUAL |= {"l1_stages": 2, "l0_stages": 2, "l0c_stages": 1, "a_reuse": 1, "b_reuse": 1}
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,20 @@ class Tiling:
         shape = problem.shape
         k = used("l1_k", shape.k)
         slice_k = np.minimum(used("l0_k", shape.k), k)
-        return cls(used("l1_m", shape.m), used("l1_n", shape.n), k, slice_k)
+        return cls(used("l1_m", most_rows(problem)), used("l1_n", shape.n), k, slice_k)
+
+
+def heights_of(problem: Problem) -> list[tuple[int, ...]]:
+    """Return, for each routing, the rows of each group that has any. Other ops have one group."""
+    if problem.kind.op.grouped_axis != "m":
+        return [(problem.shape.m,)]
+    # A launch with no rows at all is taken as one with a single row.
+    return [tuple(filter(None, each)) or (1,) for each in (problem.groups, *problem.other_groups)]
+
+
+def most_rows(problem: Problem) -> int:
+    """Return the most rows that a tile can have: M, or those of the largest group."""
+    return max(map(max, heights_of(problem)))
 
 
 def translated(kernels: pd.DataFrame, problem: Problem, family: Family) -> pd.DataFrame:
@@ -57,11 +69,14 @@ def unseen_axes(family: Family) -> str | None:
     return None
 
 
-def axis(kernels: pd.DataFrame, name: str) -> Floats:
+def axis(kernels: pd.DataFrame, name: str, usual: float | None = None) -> Floats:
+    """Return an axis's values, with `usual`, or else a usual tile's, where a kernel lacks it."""
+    usual = _USUAL[name] if usual is None else usual
     if name not in kernels:
-        return np.full(len(kernels), float(_USUAL[name]))
+        return np.full(len(kernels), float(usual))
     values = kernels[name].to_numpy(np.float64)
-    return np.where(np.isnan(values), _USUAL[name], values)
+    lacking = np.isnan(values)
+    return np.where(lacking, usual, values) if lacking.any() else values
 
 
 def padded(size: Floats | float) -> Floats:

@@ -13,7 +13,7 @@ def rectangle_share(
     problem: Problem, tile: Tiling, m: Floats, n: Floats, swizzle: Swizzle, chip: Chip
 ) -> tuple[Share, tuple[Reuse, Reuse]]:
     """Return the share of a core with a whole `m` x `n` rectangle, and the reuse of A and of B."""
-    shape, size = problem.shape, problem.kind.dtype.bytes
+    shape, size = problem.shape, problem.kind.dtype.bits / 8
     m, n = np.minimum(m, shape.m), np.minimum(n, shape.n)
     down, across = np.ceil(m / tile.m), np.ceil(n / tile.n)
     cores_m, cores_n = np.ceil(shape.m / m), np.ceil(shape.n / n)

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tilesweep.backends.ascend.model.schedule import Share, Swizzle, tile_rows
+from tilesweep.backends.ascend.model.schedule import Share, Swizzle
+from tilesweep.backends.ascend.model.widths import widths_of
 from tilesweep.core.problem import Problem
-from tilesweep.families.tile_use import Floats, Tiling
+from tilesweep.families.tile_use import Floats, Tiling, heights_of
 from tilesweep.hardware.chip import Chip
 
 
@@ -25,17 +26,28 @@ class Reuse:
     hbm_bytes: Floats
 
 
+def output_bytes(problem: Problem) -> float:
+    """Count the bytes that a launch writes, which leave out unused rows."""
+    return problem.output_bytes * problem.used_rows / problem.shape.m
+
+
 def reuse_of(
-    problem: Problem, tile: Tiling, swizzle: Swizzle, share: Share, chip: Chip, *, shuffles_k: bool
+    problem: Problem,
+    tile: Tiling,
+    tile_rows: Floats,
+    swizzle: Swizzle,
+    share: Share,
+    chip: Chip,
+    shuffle_k: Floats,
 ) -> tuple[Reuse, Reuse]:
     """Return how L2 reuses A, and how it reuses B."""
-    shape, size = problem.shape, problem.kind.dtype.bytes
+    shape, (a, b), routings = problem.shape, widths_of(problem), heights_of(problem)
     # A group with no rows doesn't read its weights.
-    weights = sum(map(bool, problem.groups)) if problem.kind.op.grouped_axis == "m" else 1
+    weights = sum(map(len, routings)) / len(routings)
     matrices = problem.output_matrices * weights
-    depth_bytes = shape.k * shape.batch / problem.output_matrices * size
-    rows, columns = tile_rows(problem, tile.m) / weights, np.ceil(shape.n / tile.n)
-    a_bytes, b_bytes = shape.m / weights * depth_bytes, shape.n * depth_bytes
+    depth = shape.k * shape.batch / problem.output_matrices
+    rows, columns = tile_rows / weights, np.ceil(shape.n / tile.n)
+    a_bytes, b_bytes = problem.used_rows / weights * depth * a.read, shape.n * depth * b.read
 
     by_rows = swizzle.bands_of_rows
     banded, swept = np.where(by_rows, rows, columns), np.where(by_rows, columns, rows)
@@ -47,7 +59,7 @@ def reuse_of(
 
     # The next wave needs the band's operand again, and the next band the swept one. Bands go back
     # and forth, so the end of the last is still there.
-    band_bytes = (banded_bytes + problem.output_bytes / matrices) * across / banded
+    band_bytes = (banded_bytes + output_bytes(problem) / matrices) * across / banded
     wave_bytes = banded_bytes * across / banded + swept_bytes * along / swept
     banded_lost = np.clip(2 * (wave_bytes / chip.l2_bytes - 0.75), 0, 1)
     swept_lost = np.clip(1 - chip.l2_bytes / (swept_bytes + band_bytes), 0, 1)
@@ -58,13 +70,15 @@ def reuse_of(
         bytes_: Floats, first: Floats, lost: Floats, sharers: Floats, gap: Floats | int
     ) -> Reuse:
         cold = first + (1 - first) * lost
-        # Each core starts one step further along K, and so fetches for those behind it.
-        ahead = np.maximum(1 - gap * (sharers - 1) / steps, 1 / np.minimum(sharers, steps))
-        leads = ahead if shuffles_k else np.ones_like(ahead)
+        leads: Floats | float = 1.0
+        if shuffle_k.any():
+            # Each core starts one step further along K, and so fetches for those behind it.
+            ahead = np.maximum(1 - gap * (sharers - 1) / steps, 1 / np.minimum(sharers, steps))
+            leads = np.maximum(ahead, 1 - shuffle_k)
         # After the first wave the cores have drifted apart, and fewer of them wait together.
         later = np.maximum(cold * share.blocks - 1, 0)
-        leads = (leads + later * np.minimum(leads, 1 / np.sqrt(sharers))) / (1 + later)
-        return Reuse((1 + later) / share.blocks, leads, matrices * bytes_ * cold / first)
+        mean = (leads + later * np.minimum(leads, 1 / np.sqrt(sharers))) / (1 + later)
+        return Reuse((1 + later) / share.blocks, mean, matrices * bytes_ * cold / first)
 
     # Cores that share a tile of an operand lie `gap` apart in the wave.
     width = np.minimum(swizzle.offset, banded)

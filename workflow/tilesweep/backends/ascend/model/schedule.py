@@ -1,6 +1,6 @@
 """Which blocks the busiest core gets. A block is a tile of the output, over all or part of K."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from tilesweep.core.problem import Problem
 from tilesweep.families.family import Schedule
-from tilesweep.families.tile_use import Floats, Tiling, padded
+from tilesweep.families.tile_use import Floats, Tiling, heights_of, padded
 
 Ints = NDArray[np.int64]
 
@@ -39,8 +39,14 @@ class Share:
 
 
 def busiest_share(
-    problem: Problem, tile: Tiling, swizzle: Swizzle, schedule: Schedule, cores: int
+    problem: Problem,
+    tile: Tiling,
+    swizzle: Swizzle,
+    schedule: Schedule,
+    cores: int,
+    split_k: Floats | None = None,
 ) -> Share:
+    """Return the mean over the problem's routings. `split_k` is an axis that cuts K into parts."""
     shape = problem.shape
     # Many kernels differ only along K, and so deal out their tiles alike.
     keys = (tile.m * 2**17 + tile.n) * 2**18 + 2 * swizzle.offset + swizzle.bands_of_rows
@@ -48,17 +54,24 @@ def busiest_share(
     first = np.empty(len(distinct), np.int64)
     first[which] = np.arange(len(keys))
     order = Swizzle(swizzle.offset[first], swizzle.bands_of_rows[first])
-    dealt = _deal_tiles(problem, tile.m[first], tile.n[first], order, cores)
-    tiles, blocks, m, n, area = dealt[:, which]
+    in_turn = schedule not in (Schedule.A_IN_L1, Schedule.SINGLE_CORE_SPLIT_K)
+    dealt = [
+        _deal_tiles(problem, heights, tile.m[first], tile.n[first], order, cores, in_turn=in_turn)
+        for heights in heights_of(problem)
+    ]
+    tiles, blocks, m, n, area = _mean_deal(dealt).take(which, axis=1)
 
     depth = np.full_like(tiles, shape.k * shape.batch / problem.output_matrices)
     steps = np.ceil(depth / tile.k)
-    if schedule is Schedule.SPLIT_K:
-        parts = _splits(shape.k, tiles, steps, cores)
+    if (parts := _parts(schedule, split_k, shape.k, tiles, steps, cores)) is not None:
         part = np.minimum(np.ceil(steps / parts) * tile.k, depth)
         shared = tiles * parts
         blocks = np.where(parts > 1, np.ceil(shared / cores), blocks)
-        return Share(blocks, m, n, area, part, np.minimum(shared, cores), shared, shared)
+        partial = shared * (parts > 1) if schedule is Schedule.TILES else shared
+        return Share(blocks, m, n, area, part, np.minimum(shared, cores), shared, partial)
+    if schedule is Schedule.SINGLE_CORE_SPLIT_K:
+        busy = np.minimum(tiles, cores)
+        return Share(blocks * steps, m, n, area, depth / steps, busy, tiles * steps, tiles)
     if schedule is Schedule.STREAM_K:
         waves, left = np.divmod(tiles, cores)
         sharers = np.minimum(left * steps, cores)
@@ -73,10 +86,11 @@ def busiest_share(
 
 
 def tile_rows(problem: Problem, tile_m: Floats) -> Floats:
-    """Return how many rows of tiles an output matrix has, over all of its groups."""
+    """Return how many rows of tiles an output matrix has, over all of its groups, on average."""
     if problem.kind.op.grouped_axis != "m":
         return np.ceil(problem.shape.m / tile_m)
-    return pieces_of(problem.groups, tile_m)
+    routings = heights_of(problem)
+    return pieces_of(sum(routings, ()), tile_m) / len(routings)
 
 
 def pieces_of(lengths: tuple[int, ...], piece: Floats) -> Floats:
@@ -85,6 +99,19 @@ def pieces_of(lengths: tuple[int, ...], piece: Floats) -> Floats:
     which, sizes = pd.factorize(piece)
     counts: Floats = np.ceil(np.array(lengths) / sizes[:, None]).sum(axis=1)[which]
     return counts
+
+
+def _parts(
+    schedule: Schedule, split_k: Floats | None, k: int, tiles: Floats, steps: Floats, cores: int
+) -> Floats | None:
+    """Return the number of parts of each tile's K, or None if no kernel deals out such parts."""
+    if split_k is not None and (split_k > 1).any():
+        return np.minimum(split_k, steps)
+    if schedule is Schedule.SPLIT_K:
+        return _splits(k, tiles, steps, cores)
+    if schedule is Schedule.FULL_SPLIT_K:
+        return np.minimum(np.where(tiles > cores, 2, cores // tiles), steps)
+    return None
 
 
 def _splits(k: int, tiles: Floats, steps: Floats, cores: int) -> Floats:
@@ -100,19 +127,40 @@ def _splits(k: int, tiles: Floats, steps: Floats, cores: int) -> Floats:
     return np.maximum(np.minimum(parts, steps), least)
 
 
-def _deal_tiles(problem: Problem, m: Floats, n: Floats, swizzle: Swizzle, cores: int) -> Floats:
-    """Deal the tiles out to the cores, and return five rows with a column for each kernel.
+def _mean_deal(deals: list[Floats]) -> Floats:
+    """Return the mean of several deals, in which a tile's sizes count once for each block."""
+    if len(deals) == 1:
+        return deals[0]
+    stacked = np.stack(deals)
+    mean: Floats = stacked.mean(axis=0)
+    mean[2:] = (stacked[:, 2:] * stacked[:, 1:2]).mean(axis=0) / mean[1]
+    return mean
+
+
+def _deal_tiles(
+    problem: Problem,
+    heights: tuple[int, ...],
+    m: Floats,
+    n: Floats,
+    swizzle: Swizzle,
+    cores: int,
+    *,
+    in_turn: bool,
+) -> Floats:
+    """Deal the tiles out, in turn or in runs, and return five rows with a column for each kernel.
 
     The rows are all tiles, the busiest core's tiles, and the mean m, n and area of those.
     """
-    shape = problem.shape
-    rows, columns = tile_rows(problem, m), np.ceil(shape.n / n)
+    shape = replace(problem.shape, m=sum(heights))
+    rows, columns = pieces_of(heights, m), np.ceil(shape.n / n)
     tiles = problem.output_matrices * rows * columns
-    heights = problem.groups if problem.kind.op.grouped_axis == "m" else (shape.m,)
     mean_area = padded(np.array(heights)).sum() / rows * padded(shape.n) / columns
     dealt = np.stack([tiles, np.ceil(tiles / cores), shape.m / rows, shape.n / columns, mean_area])
-    if len(heights) > 1:
-        dealt[2:] = _towards_full_tile(dealt[2:], tiles / cores, np.minimum(m, max(heights)), n)
+    if len(heights) > 1 or not in_turn:
+        # A run lies along one line of tiles, so it is all like its first.
+        samples = tiles / cores if in_turn else np.ones_like(tiles)
+        full = np.minimum(m, max(heights)), np.minimum(n, shape.n)
+        dealt[2:] = _towards_full_tile(dealt[2:], samples, *full)
         return dealt
 
     few = np.flatnonzero(rows + columns <= _MOST_EDGE_TILES)
@@ -139,7 +187,7 @@ def _towards_full_tile(means: Floats, waves: Floats, m: Floats, n: Floats) -> Fl
 
     Some core always has a full tile.
     """
-    full = np.stack([m, n, padded(m) * n])
+    full = np.stack([m, n, padded(m) * padded(n)])
     blended: Floats = means + (full - means) / np.ceil(waves)
     return blended
 

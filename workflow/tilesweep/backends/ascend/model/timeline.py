@@ -10,7 +10,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tilesweep.backends.ascend.model.work import Operand, Work
+from tilesweep.backends.ascend.model.operands import Operand
+from tilesweep.backends.ascend.model.work import Work
 from tilesweep.families.tile_use import FRACTAL_SIDE, Floats
 from tilesweep.hardware.chip import ACCUMULATOR_BYTES, Chip
 
@@ -44,6 +45,8 @@ def estimate(work: Work, chip: Chip) -> CycleEstimate:
 
     launch = (chip.launch_us + work.mixed * chip.mixed_launch_us) * chip.clock_mhz
     launch += work.scalar_bytes / _SCALAR_LINE_BYTES * chip.scalar_miss_cycles
+    # So that an option's usual value comes first, where the model sees no difference.
+    launch = launch + work.design.unusual * chip.issue_cycles
     total = launch + _with_vector_cores(work, cycles, chip, busy)
     return CycleEstimate(total, busy | {"launch": launch})
 
@@ -66,8 +69,9 @@ def _multiply(work: Work, chip: Chip, busy: dict[str, Floats]) -> tuple[Floats, 
     scalar = issued * chip.issue_cycles
     for name, cycles in (("mte1", load), ("cube", cube), ("scalar", scalar)):
         busy[name] = work.share.blocks * cycles
-    period = _most(load, cube + small * waits, scalar, (load + cube + waits) / work.l0_stages)
-    return period, np.maximum(load + cube + waits - period, 0) / work.slices
+    round_trip = load + cube + waits
+    period = _most(load, cube + small * waits, scalar, round_trip / work.design.l0_stages)
+    return period, np.maximum(round_trip - period, 0) / work.slices
 
 
 def _store(
@@ -81,14 +85,14 @@ def _store(
     )
     busy["fixpipe"] = share.blocks * own
     # Under the unit flag, a store overlaps the Mmad before it and the one after.
-    hidden = work.overlaps_store * work.cube_cycles / work.slices
+    hidden = work.design.unit_flag * work.cube_cycles / work.slices
     together = work.written_bytes / share.blocks / chip.l2_write_bytes_per_cycle
     last = np.maximum(np.maximum(own, together) + chip.transfer_latency_cycles - hidden, 0)
-    waits = (1 - work.overlaps_store) * (chip.transfer_latency_cycles + chip.cube_latency_cycles)
+    waits = (1 - work.design.unit_flag) * (chip.transfer_latency_cycles + chip.cube_latency_cycles)
     # MTE1 works ahead meanwhile, so time that the cube unit would have idled is free.
     slack = 2 * (multiply - work.cube_cycles) / np.maximum(work.slices, 2)
     # With a second stage in L0C, a store has all of the next block's time.
-    slack += (work.l0c_stages - 1) * multiply
+    slack += (work.design.l0c_stages - 1) * multiply
     # However well they overlap, stores follow each other.
     return last, np.maximum(_most(own + waits - 2 * hidden - slack, own - multiply), 0)
 
@@ -116,6 +120,8 @@ def _stream(
     """
     blocks, a, b = work.share.blocks, work.a.reuse, work.b.reuse
     (hit_a, miss_a), (hit_b, miss_b) = _load(work.a, work, chip), _load(work.b, work, chip)
+    if work.widened_bytes.any():
+        hit_b = hit_b + work.widened_bytes * (1 / chip.port_bytes_per_cycle)
     l2 = (work.a.l2_bytes + work.b.l2_bytes) / chip.l2_read_bytes_per_cycle / blocks
     hbm_a, hbm_b = (
         each.hbm_bytes / chip.hbm_bytes_per_cycle / np.maximum(blocks * each.cold, 1e-9)
@@ -130,7 +136,7 @@ def _stream(
     ahead = 2 * (multiply - busy["mte1"] / blocks) / work.slices
     held = consume + (chip.transfer_latency_cycles - ahead) * work.steps
     # Two stages take turns, once there are two steps to overlap.
-    turns = np.maximum(1 - 1 / (blocks * work.steps), 0) / work.l1_stages
+    turns = np.maximum(1 - 1 / (blocks * work.steps), 0) / work.design.l1_stages
 
     delay = chip.hbm_latency_cycles * work.steps
 
@@ -171,6 +177,9 @@ def _with_vector_cores(work: Work, cube: Floats, chip: Chip, busy: dict[str, Flo
     Padding comes first, each block has an epilogue, and partial sums are added up last.
     """
     share, lanes = work.share, 2 * chip.cube_cores
+    if not any(x.any() for x in (work.padded_bytes, work.vector_bytes, share.partial_blocks)):
+        busy["vector"] = np.zeros(1)
+        return cube
     per_byte = 1 / chip.port_bytes_per_cycle + chip.request_cycles / chip.burst_bytes
     # A flag to another core, a load and a store.
     handover = 3 * chip.transfer_latency_cycles + 2 * chip.transfer_start_cycles

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from tilesweep.core.problem import Problem
-from tilesweep.families.tile_use import Floats, Tiling
+from tilesweep.families.tile_use import Floats, Tiling, most_rows
 
 _SIZES = ("l1_m", "l1_n", "l1_k", "l0_k")
 _SWIZZLE = ("swizzle_offset", "swizzle_direction")
@@ -24,6 +24,6 @@ def as_used(axes: Mapping[str, Floats], problem: Problem) -> dict[str, Floats]:
         if l0 in axes and l1 in axes:
             used[l0] = np.where(axes[l0] == axes[l1], 0, axes[l0])
     # A swizzle has nothing to reorder in one line of tiles.
-    in_line = (axes.get("l1_m", 0) >= shape.m) | (axes.get("l1_n", 0) >= shape.n)
+    in_line = (axes.get("l1_m", 0) >= most_rows(problem)) | (axes.get("l1_n", 0) >= shape.n)
     used |= {axis: np.where(in_line, 1, axes[axis]) for axis in _SWIZZLE if axis in axes}
     return {axis: values for axis, values in used.items() if axis in axes}
