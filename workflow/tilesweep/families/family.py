@@ -208,7 +208,7 @@ class Family:
     """Some of its axes, each with its usual value. A name spells only the other values, and a
     `space` that doesn't list such an axis has only the usual one."""
     twin: Callable[[Problem], str | None] = lambda _: None
-    """Names a family that has the same kernels on this problem. If that serves, this doesn't."""
+    """Names a family with the same kernels on this problem. A guided search tries only that one."""
 
     @property
     def prefix(self) -> str:

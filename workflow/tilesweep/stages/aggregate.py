@@ -197,8 +197,11 @@ def _left_out(sweep: Sweep, with_rows: set[str], *, stopped: bool) -> dict[str, 
         served = [
             p for p in sweep.problems if name in {x.family for x in sweep.selection.serving(p)}
         ]
+        twins = {family.twin(problem) for problem in served}
         if not served:
             reasons[name] = IN_OTHER_PARTS
+        elif sweep.settings.search == "guided" and twins <= sweep.selection.families.keys():
+            reasons[name] = f"on these problems it is the same kernel as {min(map(str, twins))}"
         elif stopped:
             reasons[name] = "time_limit came first"
         elif sweep.settings.search == "guided" and not family.problem_constraints:

@@ -82,14 +82,12 @@ class Selection:
         return Space(axes, unless_listed(pruning), unless_listed(wide.problem_pruning))
 
     def serving(self, problem: Problem) -> list[Variant]:
-        """Return the variants that can run a problem, less any whose twin is among them."""
         families = self.families
-        able = {
-            variant.family: variant
+        return [
+            variant
             for variant in self.variants
             if variant.kind == problem.kind and families[variant.family].why_not(problem) is None
-        }
-        return [each for name, each in able.items() if families[name].twin(problem) not in able]
+        ]
 
 
 Request = dict[str, str | bool]

@@ -1,10 +1,12 @@
 """What the CATLASS families share."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from tilesweep.core.problem import PLAIN_LAYOUTS, DType, Layout, Op
-from tilesweep.families.family import Constraint, Family, Library, MstunerSpace
+from tilesweep.families.family import Bools, Constraint, Family, Ints, Library, MstunerSpace, Target
+from tilesweep.families.options import with_options
 from tilesweep.families.tiling import WIDE, cube_constraints, span, tile, tile_space
 
 FLOATS = (DType.FP16, DType.BF16, DType.FP32)
@@ -38,6 +40,27 @@ def example(name: str, *, header: str, template: str) -> Family:
         header=f"catlass/gemm/kernel/{header}.hpp",
         unit_flag=True,
     )
+
+
+def with_flags(family: Family) -> Family:
+    """Make an axis of an A2 family's unit flag, and of its shuffling of K if it has that."""
+    flags = {"unit_flag": (1, 0)} | ({"shuffle_k": (1, 0)} if family.shuffles_k else {})
+    family = with_options(family, **flags)
+    wide = replace(family.wide, pruning=(*family.wide.pruning, _ONE_FORM_OF_INT8))
+    return replace(family, wide=wide)
+
+
+def _has_one_form_of_int8(target: Target, unit_flag: Ints) -> Bools:
+    is_kept: Bools = (unit_flag == 1) | (target.dtype is not DType.INT8)
+    return is_kept
+
+
+_ONE_FORM_OF_INT8 = Constraint(
+    "int8_unit_flag",
+    "int8 kernels never use the unit flag, so unit_flag changes nothing",
+    ("unit_flag",),
+    _has_one_form_of_int8,
+)
 
 
 def mstuner_space(

@@ -4,7 +4,7 @@ import itertools
 from dataclasses import replace
 
 from tilesweep.core.problem import DType, Layout, Problem
-from tilesweep.families.catlass.common import FLOATS, example, mstuner_space
+from tilesweep.families.catlass.common import FLOATS, example, mstuner_space, with_flags
 from tilesweep.families.family import Family
 from tilesweep.families.tiling import span
 
@@ -44,4 +44,4 @@ def _family(padded: tuple[bool, bool], variant: str) -> Family:
     )
 
 
-FAMILIES = tuple(_family(*each) for each in _VARIANTS.items())
+FAMILIES = tuple(with_flags(_family(*each)) for each in _VARIANTS.items())

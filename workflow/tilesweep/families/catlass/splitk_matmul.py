@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from tilesweep.families.catlass.common import FLOATS, example
+from tilesweep.families.catlass.common import FLOATS, example, with_flags
 from tilesweep.families.family import Schedule
 
-FAMILIES = (
+_EXAMPLES = (
     replace(
         example("09_splitk_matmul", header="splitk_matmul", template="splitk_matmul"),
         mixed=True,
@@ -19,3 +19,5 @@ FAMILIES = (
         shuffles_k=True,
     ),
 )
+
+FAMILIES = tuple(map(with_flags, _EXAMPLES))

@@ -65,8 +65,12 @@ class _Planner:
         if all(
             self._contenders.of_family(index, name)["baseline_only"].all() for name in buildable
         ):
-            return serving, False
-        return buildable, self._sweep.device.runs_kernels
+            return self._without_twins(index, serving), False
+        return self._without_twins(index, buildable), self._sweep.device.runs_kernels
+
+    def _without_twins(self, index: int, families: list[str]) -> list[str]:
+        problem = self._sweep.problems[index]
+        return [name for name in families if self._sweep.family(name).twin(problem) not in families]
 
     def _opening(self, index: int) -> pd.DataFrame:
         families, runs = self._searched(index)
