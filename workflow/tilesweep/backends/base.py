@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from tilesweep.backends.export import ExportTarget
 from tilesweep.core.problem import Problem
 from tilesweep.core.settings import Settings
+from tilesweep.core.status import L2Cache
 from tilesweep.families.family import Family
 from tilesweep.families.kernel_on_problem import KernelOnProblem
 from tilesweep.hardware.constants import Calibration
@@ -82,14 +83,22 @@ class Backend(Protocol):
         """Build the device's libraries, if it has any. On cards, also time an empty kernel."""
 
     def predict_us(
-        self, kernels: "pd.DataFrame", problem: Problem, chip: Processor, family: Family
+        self,
+        kernels: "pd.DataFrame",
+        problem: Problem,
+        chip: Processor,
+        family: Family,
+        l2_cache: L2Cache,
     ) -> Floats:
-        """Predict the times of one family's kernels, which have a column for each axis."""
+        """Predict the times of one family's kernels, which have a column for each axis.
+
+        Only Ascend's model tells a warm L2 from a cold one.
+        """
 
     def as_used(self, axes: Mapping[str, Floats], problem: Problem) -> dict[str, Floats]:
         """Return the axes cut down to what a problem uses. 0 is an axis that a kernel lacks."""
 
-    def explain(self, chip: Processor, pair: KernelOnProblem) -> Iterator[str]:
+    def explain(self, chip: Processor, pair: KernelOnProblem, l2_cache: L2Cache) -> Iterator[str]:
         """Yield the lines of `tilesweep explain` for a legal kernel."""
 
     def rank_for_explaining(self, chip: Processor, pair: KernelOnProblem) -> float:

@@ -9,8 +9,10 @@ import pandas as pd
 
 from tilesweep.backends.ascend.model.predict import predict_us
 from tilesweep.calibration import nearest
+from tilesweep.calibration.matmul_v3 import as_matmul_v3
 from tilesweep.core.axis_values import MAX_AXIS_VALUE
 from tilesweep.core.problem import MAX_DIMENSION, MAX_GROUPS, Kind, Layout, Op, Problem, Shape
+from tilesweep.core.status import L2Cache
 from tilesweep.families.candidates import parse_kernel
 from tilesweep.families.enumeration import broken_on
 from tilesweep.families.family import Family, Schedule
@@ -26,6 +28,7 @@ _FOREIGN_NAME = re.compile(
     r"(?:catlass_gemm_)?(.+?)(?:_[a-z0-9]+x[A-Za-z]+)*"
     r"_(\d+)x(\d+)x(\d+)_(\d+)x(\d+)x(\d+)_swizzle(\d+)x(\d+)"
 )
+_SAYS_WARM = re.compile(r"(?<!not )(?<!no )\b(l2 (cache )?is warm|warm l2)\b(?!-)")
 _TENSORS = {"a": ("dtype", "layout_a"), "b": ("dtype", "layout_b"), "c": ("out_dtype",)}
 
 Row = Mapping[str, str]
@@ -37,6 +40,7 @@ class Case:
     family: Family
     problem: Problem
     tile: dict[str, int]
+    l2_cache: L2Cache
     knows_chip: bool
     """The row names the chip or its series, or the user did."""
     knows_kernel: bool
@@ -53,6 +57,8 @@ class Context:
     knows_chip: bool
     groups: list[int] | None = None
     seed: int = 0
+    l2_cache: L2Cache | None = None
+    """What the user said, if anything."""
 
 
 def case_of(row: Row, context: Context) -> Case:
@@ -96,6 +102,8 @@ class _Reader:
         families = [known] if known else self._nearest_families(name, chip, shape)
         options = [(each, self._problem(each, shape)) for each in families]
         options = [each for each in options if not each[0].why_not(each[1])] or options
+        if not known and re.search(nearest.MATMUL_V3, name.lower()):
+            options = self._matmul_v3(options, chip)
         family, problem = options[0] if len(options) == 1 else self._fastest(options, chip)
         if not known:
             what = f"There is no family {name!r:.80}" if name else "No family is given"
@@ -111,10 +119,29 @@ class _Reader:
                 if family.as_tile
                 else self._tile(family, problem)
             ),
+            l2_cache=self._l2_cache(),
             knows_chip="soc" in self.row or self.context.knows_chip,
             knows_kernel=not blind_spot and (bool(known) or set(L1_AXES) <= self.row.keys()),
             assumptions=tuple(dict.fromkeys(self.assumptions)),
         )
+
+    def _l2_cache(self) -> L2Cache:
+        if text := self.row.get("l2_cache", "").lower():
+            if text not in list(L2Cache):
+                raise ValueError(f"l2_cache is {text!r:.80}, but must be cold or warm")
+            return L2Cache(text)
+        if not self.context.l2_cache and _SAYS_WARM.search(self.row.get("note", "").lower()):
+            self.assumptions.append("The note says that L2 is warm, so it is taken to be")
+            return L2Cache.WARM
+        return self.context.l2_cache or L2Cache.COLD
+
+    def _matmul_v3(
+        self, options: list[tuple[Family, Problem]], chip: Chip
+    ) -> list[tuple[Family, Problem]]:
+        """Return MatMulV3's strategies. On A2, only its basic kernel is described by a tile."""
+        if chip.core_version == 2201 and set(L1_AXES) <= self.row.keys():
+            options = options[:1]
+        return [(as_matmul_v3(family, problem, chip), problem) for family, problem in options]
 
     def _check_is_for_ascend(self, family: Family | None) -> None:
         """Raise LookupError for a GPU's family or op, which would be taken for a plain GEMM."""

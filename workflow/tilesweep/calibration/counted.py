@@ -19,16 +19,17 @@ class Counted:
     """Counts each case's work once, by chip, so that it can be priced under many calibrations."""
 
     def __init__(self, cases: Sequence[Case]) -> None:
-        alike: dict[tuple[str, str, Problem], list[int]] = defaultdict(list)
+        alike: dict[tuple[str, str, Problem, str], list[int]] = defaultdict(list)
         for index, case in enumerate(cases):
-            alike[case.chip.name, case.family.name, case.problem].append(index)
+            alike[case.chip.name, case.family.name, case.problem, case.l2_cache].append(index)
         rows: dict[tuple[str, str], list[int]] = defaultdict(list)
         parts: dict[tuple[str, str], list[Work]] = defaultdict(list)
         for indices in alike.values():
             case, tiles = cases[indices[0]], pd.DataFrame([cases[i].tile for i in indices])
             chip = case.chip.arch, case.chip.name
             rows[chip] += indices
-            parts[chip].append(count_work(tiles, case.problem, case.chip, case.family))
+            work = count_work(tiles, case.problem, case.chip, case.family, case.l2_cache)
+            parts[chip].append(work)
         self._count = len(cases)
         self._by_chip = {chip: (np.array(rows[chip]), joined(parts[chip])) for chip in rows}
 

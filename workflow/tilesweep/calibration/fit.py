@@ -1,8 +1,8 @@
 """Fitting the constants to measured times.
 
-A series is one group's times for one problem. Its times share a card, a timer and a day, so their
-common level counts as one observation and only their differences count row by row. Each constant
-stays near where it starts unless the times call for more.
+A series is one group's times for one problem and state of L2. Its times share a card, a timer and
+a day, so their common level counts as one observation and only their differences count row by row.
+Each constant stays near where it starts unless the times call for more.
 """
 
 from collections.abc import Sequence
@@ -47,7 +47,9 @@ def _fit_core(
 ) -> Constants:
     counted = Counted([each.case for each in timings])
     observed = np.log([each.time_us for each in timings])
-    keys = pd.Series([(each.group, each.case.chip.name, each.case.problem) for each in timings])
+    keys = pd.Series(
+        [(x.group, x.case.chip.name, x.case.problem, x.case.l2_cache) for x in timings]
+    )
     series, _ = pd.factorize(keys)
     sizes = np.bincount(series)
     knows_chip = np.bincount(series, [each.case.knows_chip for each in timings]) == sizes

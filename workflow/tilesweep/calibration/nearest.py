@@ -28,6 +28,7 @@ _LAYOUTS = {
 
 PLAIN = "plain"
 """Stands for the basic matmul of a chip, or the batched one."""
+MATMUL_V3 = r"mat_?mul_?v3"
 # Where there are two, the kernel picks a strategy for each shape.
 _FAMILIES = {
     r"group.*slice.?k": ("08_grouped_matmul",),
@@ -40,7 +41,7 @@ _FAMILIES = {
     r"stream.?k": ("37_streamk_matmul",),
     r"split.?k": ("09_splitk_matmul",),
     r"batch": (PLAIN,),
-    r"mat_?mul_?v3|aswt": (PLAIN, "37_streamk_matmul"),
+    rf"{MATMUL_V3}|aswt": (PLAIN, "37_streamk_matmul"),
     r"optimized|padding": ("06_optimized_matmul_",),
     r"preload|_zn": ("21_basic_matmul_preload_zN",),
 }

@@ -31,7 +31,7 @@ _USELESS_ERROR = 0.4
 def calibrate(
     paths: Sequence[Path], out: Path, keys: Mapping[str, Any], from_scratch: bool
 ) -> None:
-    context = context_of(only_keys("calibrate", keys, "arch", "soc", "family_dir"))
+    context = context_of(only_keys("calibrate", keys, "arch", "soc", "family_dir", "l2_cache"))
     if not paths:
         raise UserError("Name a sweep's folder or a CSV, as in `tilesweep calibrate results/a2`.")
     if out.suffix.lower() not in (".yaml", ".yml") or out.is_dir():

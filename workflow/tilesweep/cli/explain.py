@@ -11,6 +11,7 @@ from tilesweep.cli.outputs import check_not_in_sweep
 from tilesweep.core.arguments import gather_config
 from tilesweep.core.errors import UserError
 from tilesweep.core.settings import Settings
+from tilesweep.core.status import L2Cache
 from tilesweep.families.kernel_on_problem import KernelOnProblem
 from tilesweep.hardware.constants import calibration_for
 from tilesweep.hardware.processor import Processor, find_processor
@@ -48,20 +49,20 @@ def explain_kernel(
     if trace:
         check_not_in_sweep(trace, "--trace")
 
-    print("\n\n".join("\n".join(_describe(each, chip)) for each in pairs))
+    print("\n\n".join("\n".join(_describe(each, chip, settings.l2_cache)) for each in pairs))
     legal = not any(each.faults(chip) for each in pairs)
     if trace and legal:
         _trace(pairs[0], settings, trace)
     return legal
 
 
-def _describe(pair: KernelOnProblem, chip: Processor) -> Iterator[str]:
+def _describe(pair: KernelOnProblem, chip: Processor, l2_cache: L2Cache) -> Iterator[str]:
     problem = pair.problem
     yield f"{pair.kernel.name}\non {problem}, {chip.name}\n"
     if faults := pair.faults(chip):
         yield from (f"Illegal    {fault}" for fault in faults)
         return
-    yield from backend_of(chip.arch).explain(chip, pair)
+    yield from backend_of(chip.arch).explain(chip, pair, l2_cache)
 
 
 def _trace(pair: KernelOnProblem, settings: Settings, path: Path) -> None:

@@ -22,7 +22,7 @@ from tilesweep.hardware.constants import load_calibration
 
 
 def predict(table: Path, out: Path, keys: Mapping[str, Any]) -> None:
-    settings = only_keys("predict", keys, "arch", "soc", "calibration", "family_dir")
+    settings = only_keys("predict", keys, "arch", "soc", "calibration", "family_dir", "l2_cache")
     calibration, context = load_calibration(settings.calibration), context_of(settings)
     if out.is_dir() or out.suffix.lower() in (".parquet", ".xlsx", ".json"):
         raise UserError(f"Bad --out {out}: name a CSV file, such as predicted.csv.")
@@ -67,7 +67,9 @@ def context_of(settings: Settings) -> Context:
     if settings.soc and not has_arch:
         with contextlib.suppress(LookupError):
             arch = nearest_chip(settings.soc)[0].arch
-    return Context(families, find_chip(arch, settings.soc), has_arch or bool(settings.soc))
+    l2_cache = settings.l2_cache if "l2_cache" in settings.model_fields_set else None
+    chip, knows_chip = find_chip(arch, settings.soc), has_arch or bool(settings.soc)
+    return Context(families, chip, knows_chip, l2_cache=l2_cache)
 
 
 def print_counts(rows_by_note: Counter[str]) -> None:

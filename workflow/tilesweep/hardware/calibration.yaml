@@ -19,6 +19,7 @@ a2:
   fixpipe_elements_per_cycle: 60.7
   scalar_miss_cycles: 192
   issue_cycles: 16.7
+  odd_rows_bytes_per_core_cycle: 16
 
 a3:
   launch_cycles: 9790
@@ -38,6 +39,7 @@ a3:
   fixpipe_elements_per_cycle: 60.7
   scalar_miss_cycles: 192
   issue_cycles: 16.7
+  odd_rows_bytes_per_core_cycle: 16
 
 950:
   launch_cycles: 6870
@@ -57,3 +59,4 @@ a3:
   fixpipe_elements_per_cycle: 62.5
   scalar_miss_cycles: 140
   issue_cycles: 6
+  odd_rows_bytes_per_core_cycle: 28

@@ -37,6 +37,8 @@ class Chip:
     hbm_bytes_per_cycle: float
     l2_read_bytes_per_cycle: float
     l2_write_bytes_per_cycle: float
+    odd_rows_bytes_per_cycle: float
+    """The rate at which the vector cores rewrite rows whose stride is no multiple of 32 bytes."""
 
     # Per core.
     l1_bytes: int
@@ -153,6 +155,7 @@ def find_chip(arch: str, soc: str | None = None, calibration: Calibration | None
         hbm_bytes_per_cycle=1000 * hbm_gb_per_s / clock_mhz,
         l2_read_bytes_per_cycle=cores * fitted.pop("l2_read_bytes_per_core_cycle"),
         l2_write_bytes_per_cycle=cores * fitted.pop("l2_write_bytes_per_core_cycle"),
+        odd_rows_bytes_per_cycle=cores * fitted.pop("odd_rows_bytes_per_core_cycle"),
         **tables["core"][str(core_version(arch))] | fitted,
     )
 

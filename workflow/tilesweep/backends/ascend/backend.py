@@ -21,6 +21,7 @@ from tilesweep.backends.checkouts import find_checkout, how_to_name, lacking_hea
 from tilesweep.core.errors import UserError
 from tilesweep.core.problem import Problem
 from tilesweep.core.settings import Settings
+from tilesweep.core.status import L2Cache
 from tilesweep.families.family import Family, Library
 from tilesweep.families.kernel_on_problem import KernelOnProblem
 from tilesweep.hardware.chip import Chip, find_chip
@@ -76,21 +77,26 @@ class Ascend:
         return DeviceContext(choice.device, emulator.build_runtime(host, cache))
 
     def predict_us(
-        self, kernels: "pd.DataFrame", problem: Problem, chip: Processor, family: Family
+        self,
+        kernels: "pd.DataFrame",
+        problem: Problem,
+        chip: Processor,
+        family: Family,
+        l2_cache: L2Cache,
     ) -> Floats:
         from tilesweep.backends.ascend.model.predict import predict_us
 
-        return predict_us(kernels, problem, _ascend(chip), family)
+        return predict_us(kernels, problem, _ascend(chip), family, l2_cache)
 
     def as_used(self, axes: Mapping[str, Floats], problem: Problem) -> dict[str, Floats]:
         from tilesweep.backends.ascend.model.twins import as_used
 
         return as_used(axes, problem)
 
-    def explain(self, chip: Processor, pair: KernelOnProblem) -> Iterator[str]:
+    def explain(self, chip: Processor, pair: KernelOnProblem, l2_cache: L2Cache) -> Iterator[str]:
         from tilesweep.backends.ascend.explain import describe_on_ascend
 
-        return describe_on_ascend(_ascend(chip), pair)
+        return describe_on_ascend(_ascend(chip), pair, l2_cache)
 
     def rank_for_explaining(self, chip: Processor, pair: KernelOnProblem) -> float:
         """Rank families that need no library first, since they can be traced anywhere."""

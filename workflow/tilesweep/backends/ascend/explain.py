@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from tilesweep.backends.ascend.model.explanation import Explanation, explain_time
 from tilesweep.backends.explain_lines import busy_table, predicted_line, roofline_line
 from tilesweep.core.errors import and_joined
+from tilesweep.core.status import L2Cache
 from tilesweep.families.kernel_on_problem import KernelOnProblem
 from tilesweep.families.tile_use import unseen_axes
 from tilesweep.hardware.chip import Chip
@@ -23,15 +24,17 @@ _RESOURCES = {
 _BINDING = 0.6
 
 
-def describe_on_ascend(chip: Chip, pair: KernelOnProblem) -> Iterator[str]:
+def describe_on_ascend(chip: Chip, pair: KernelOnProblem, l2_cache: L2Cache) -> Iterator[str]:
     problem = pair.problem
     if blind_spot := unseen_axes(pair.family):
         yield f"Caution    {blind_spot}."
-    found = explain_time(pair.kernel.axes, problem, chip, pair.family)
+    found = explain_time(pair.kernel.axes, problem, chip, pair.family, l2_cache)
     limit, least_us = max(found.roofline_us.items(), key=lambda each: each[1])
     yield predicted_line(problem, found.time_us)
     yield f"Bound by   {_binding(found)}"
     yield roofline_line(_RESOURCES[limit], least_us, found.time_us)
+    if l2_cache is L2Cache.WARM:
+        yield f"L2         is warm: it has {found.resident:.0%} of the inputs from the last launch."
     blocks = f"{found.blocks:,} {'blocks' if found.blocks > 1 else 'block'}"
     yield f"Cores      {found.busy_cores} of {chip.cube_cores} at work. The busiest has {blocks}."
     burst = f"{chip.burst_bytes}-byte burst"

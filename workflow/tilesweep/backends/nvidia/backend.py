@@ -18,7 +18,7 @@ from tilesweep.core.measurement import CardError
 from tilesweep.core.paths import without_folders
 from tilesweep.core.problem import Problem
 from tilesweep.core.settings import Settings
-from tilesweep.core.status import Timer
+from tilesweep.core.status import L2Cache, Timer
 from tilesweep.families.family import Family
 from tilesweep.families.kernel_on_problem import KernelOnProblem
 from tilesweep.hardware.gpu import Gpu, find_gpu, gpu_arch, is_named
@@ -102,7 +102,12 @@ class Nvidia:
         return replace(context, clocks=as_first_read(reading, card_set.gpu.name, cache))
 
     def predict_us(
-        self, kernels: "pd.DataFrame", problem: Problem, chip: Processor, family: Family
+        self,
+        kernels: "pd.DataFrame",
+        problem: Problem,
+        chip: Processor,
+        family: Family,
+        l2_cache: L2Cache,
     ) -> Floats:
         from tilesweep.backends.nvidia.model.predict import predict_gpu_us
 
@@ -113,7 +118,7 @@ class Nvidia:
 
         return as_used(axes, problem)
 
-    def explain(self, chip: Processor, pair: KernelOnProblem) -> Iterator[str]:
+    def explain(self, chip: Processor, pair: KernelOnProblem, l2_cache: L2Cache) -> Iterator[str]:
         from tilesweep.backends.nvidia.explain import describe_on_gpu
 
         return describe_on_gpu(_gpu(chip), pair)

@@ -96,5 +96,7 @@ def with_predictions(
     """Add `predicted_us` to kernels of one family."""
     if kernels.empty or not family.modelled:
         return kernels.assign(predicted_us=np.nan)
-    times_us = sweep.backend.predict_us(kernels, problem, sweep.chip, family)
+    times_us = sweep.backend.predict_us(
+        kernels, problem, sweep.chip, family, sweep.settings.l2_cache
+    )
     return kernels.assign(predicted_us=times_us.round(3))

@@ -11,6 +11,7 @@ import numpy as np
 from tilesweep.backends.ascend.model.schedule import Share, Swizzle
 from tilesweep.backends.ascend.model.widths import widths_of
 from tilesweep.core.problem import Problem
+from tilesweep.families.family import Family
 from tilesweep.families.tile_use import Floats, Tiling, heights_of
 from tilesweep.hardware.chip import Chip
 
@@ -24,6 +25,16 @@ class Reuse:
     leads: Floats
     """The share of a cold block's steps that wait for HBM, on the core that waits most."""
     hbm_bytes: Floats
+
+    def missing(self, share: float) -> "Reuse":
+        """Return the reuse if L2 lacks only this share of what a cold one would."""
+        return self if share == 1 else Reuse(self.cold, share * self.leads, share * self.hbm_bytes)
+
+
+def missed_share(problem: Problem, family: Family, chip: Chip) -> float:
+    """Return the share of its inputs that a launch doesn't find in L2 after one like it."""
+    copies = sum(x.bytes for x in problem.tensors if x.name.lower() in family.pads)
+    return max(1 - chip.l2_bytes / (problem.read_bytes + copies + output_bytes(problem)), 0)
 
 
 def output_bytes(problem: Problem) -> float:

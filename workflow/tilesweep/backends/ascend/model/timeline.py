@@ -31,7 +31,10 @@ class CycleEstimate:
 
 
 def estimate(work: Work, chip: Chip) -> CycleEstimate:
-    share, latency = work.share, chip.transfer_latency_cycles + chip.hbm_latency_cycles
+    share, latency = (
+        work.share,
+        chip.transfer_latency_cycles + work.missed * chip.hbm_latency_cycles,
+    )
     busy: dict[str, Floats] = {}
     multiply, lag = _multiply(work, chip, busy)
     store, stall = _store(work, multiply, chip, busy)
@@ -184,11 +187,19 @@ def _with_vector_cores(work: Work, cube: Floats, chip: Chip, busy: dict[str, Flo
     # A flag to another core, a load and a store.
     handover = 3 * chip.transfer_latency_cycles + 2 * chip.transfer_start_cycles
 
-    cold_per_byte = per_byte + 1 / chip.miss_bytes_per_cycle
-    per_padded_byte = max(1 / chip.hbm_bytes_per_cycle, (cold_per_byte + per_byte) / lanes)
+    cold_per_byte = per_byte + work.missed / chip.miss_bytes_per_cycle
+    per_padded_byte = _most(
+        work.missed / chip.hbm_bytes_per_cycle,
+        (cold_per_byte + per_byte) / lanes,
+        np.full(1, 1 / chip.l2_write_bytes_per_cycle),
+    )
     padding = np.where(
         work.padded_bytes > 0,
-        work.padded_bytes * per_padded_byte + chip.hbm_latency_cycles + 2 * handover,
+        np.maximum(
+            work.padded_bytes * per_padded_byte, work.odd_bytes / chip.odd_rows_bytes_per_cycle
+        )
+        + work.missed * chip.hbm_latency_cycles
+        + 2 * handover,
         0,
     )
 
@@ -205,7 +216,7 @@ def _with_vector_cores(work: Work, cube: Floats, chip: Chip, busy: dict[str, Flo
     )
 
     busy["vector"] = padding + share.blocks * epilogue + reduce
-    busy["hbm"] = busy["hbm"] + work.padded_bytes / chip.hbm_bytes_per_cycle
+    busy["hbm"] = busy["hbm"] + work.missed * work.padded_bytes / chip.hbm_bytes_per_cycle
     overlapped = np.maximum(cube + epilogue, cube / share.blocks + share.blocks * epilogue)
     cycles: Floats = padding + overlapped + reduce
     return cycles

@@ -20,7 +20,7 @@ from tilesweep.backends.ascend.model.operands import (
     with_scales,
 )
 from tilesweep.backends.ascend.model.rectangles import rectangle_share
-from tilesweep.backends.ascend.model.reuse import Reuse, output_bytes, reuse_of
+from tilesweep.backends.ascend.model.reuse import Reuse, missed_share, output_bytes, reuse_of
 from tilesweep.backends.ascend.model.schedule import (
     Ints,
     Share,
@@ -32,6 +32,8 @@ from tilesweep.backends.ascend.model.schedule import (
 from tilesweep.backends.ascend.model.traffic import Lines, Traffic, strided, whole_bursts
 from tilesweep.backends.ascend.model.widths import Width, widths_of
 from tilesweep.core.problem import Problem
+from tilesweep.core.status import L2Cache
+from tilesweep.core.tensor import Tensor
 from tilesweep.families.family import Family, Schedule
 from tilesweep.families.tile_use import FRACTAL_SIDE, Floats, Tiling, axis, padded, translated
 from tilesweep.hardware.chip import ACCUMULATOR_BYTES, Chip
@@ -66,6 +68,8 @@ class Work:
     """What the vector cores write of B, if they widen it to A's type."""
 
     # Of the whole launch.
+    missed: Floats
+    """The share of the inputs that L2 lacks at the start: 1 if it is cold."""
     mixed: Floats
     """1 or 0."""
     scalar_bytes: Floats
@@ -76,21 +80,33 @@ class Work:
     """What L2 has no room for, of all that is written."""
     padded_bytes: Floats
     """Of the operands that the vector cores rewrite first."""
+    odd_bytes: Floats
+    """Those of them whose rows are not whole blocks of 32 bytes."""
 
 
-def count_work(kernels: pd.DataFrame, problem: Problem, chip: Chip, family: Family) -> Work:
+def count_work(
+    kernels: pd.DataFrame,
+    problem: Problem,
+    chip: Chip,
+    family: Family,
+    l2_cache: L2Cache = L2Cache.COLD,
+) -> Work:
     kernels = translated(kernels, problem, family)
     if not family.as_tile or "cores" not in kernels or "core_m" in kernels:
-        return _count(kernels, problem, chip, family)
+        return _count(kernels, problem, chip, family, l2_cache)
     cores = np.clip(kernels["cores"].to_numpy(), 1, chip.cube_cores)
     parts = [
-        _count(kernels[cores == count], problem, replace(chip, cube_cores=int(count)), family)
+        _count(
+            kernels[cores == count], problem, replace(chip, cube_cores=int(count)), family, l2_cache
+        )
         for count in np.unique(cores)
     ]
     return joined(parts, np.argsort(np.argsort(cores, kind="stable")))
 
 
-def _count(kernels: pd.DataFrame, problem: Problem, chip: Chip, family: Family) -> Work:
+def _count(
+    kernels: pd.DataFrame, problem: Problem, chip: Chip, family: Family, l2_cache: L2Cache
+) -> Work:
     shape, kind, widths = problem.shape, problem.kind, widths_of(problem)
     tile, design = Tiling.of(kernels, problem), design_of(kernels, problem, chip, family)
     rows, columns = tile_rows(problem, tile.m), np.ceil(shape.n / tile.n)
@@ -105,6 +121,7 @@ def _count(kernels: pd.DataFrame, problem: Problem, chip: Chip, family: Family) 
         cores = chip.cube_cores
         share = busiest_share(problem, tile, swizzle, family.schedule, cores, design.split_k)
         reuses = reuse_of(problem, tile, rows, swizzle, share, chip, design.shuffle_k)
+    missed = missed_share(problem, family, chip) if l2_cache is L2Cache.WARM else 1.0
     steps, slices, last_depth = _steps(problem, tile, share.depth)
     size = widths[0].multiplied
     depth_bytes = np.ceil(share.depth * (size / _FRACTAL_ROW_BYTES)) * _FRACTAL_ROW_BYTES
@@ -117,7 +134,9 @@ def _count(kernels: pd.DataFrame, problem: Problem, chip: Chip, family: Family) 
         else:
             traffic = traffic_of(side, width, problem, tile, share, steps, chip)
         traffic = with_scales(traffic, width, whole, steps)
-        return Operand(traffic, reuse, reads * (shape.batch * shape.k * width.read), l0_bytes)
+        return Operand(
+            traffic, reuse.missing(missed), reads * (shape.batch * shape.k * width.read), l0_bytes
+        )
 
     a = operand("m", widths[0], reuses[0], whole_m, problem.used_rows * columns)
     b = operand("n", widths[1], reuses[1], whole_n, shape.n * rows)
@@ -132,7 +151,7 @@ def _count(kernels: pd.DataFrame, problem: Problem, chip: Chip, family: Family) 
         uses = uses_in_runs(family.schedule, rows, columns, swizzle, chip.cube_cores)
         a, b = kept_in_l1(a, uses[0]), kept_in_l1(b, uses[1])
 
-    l0_loads = _l0_loads(whole_m, depth_bytes, slices, chip)
+    l0_loads = _l0_loads(whole_m, depth_bytes, slices, chip, family)
     if family.schedule is Schedule.SINGLE_CORE_SPLIT_K:
         # Each L0 tile loads its own part of both operands.
         down, across = (
@@ -140,7 +159,7 @@ def _count(kernels: pd.DataFrame, problem: Problem, chip: Chip, family: Family) 
             np.ceil(whole_n / axis(kernels, "l0_n")),
         )
         a, b = replace(a, l0_bytes=a.l0_bytes * across), replace(b, l0_bytes=b.l0_bytes * down)
-        l0_loads = _l0_loads(whole_m / down, depth_bytes, slices, chip) * down * across
+        l0_loads = _l0_loads(whole_m / down, depth_bytes, slices, chip, family) * down * across
         slices = slices * down * across
 
     # The vector cores take sums from global memory, not from L0C.
@@ -151,7 +170,7 @@ def _count(kernels: pd.DataFrame, problem: Problem, chip: Chip, family: Family) 
     written = output_bytes(problem) + outputs * ACCUMULATOR_BYTES * kind.op.spec.keeps_all_sums
     lines = Lines(shape.n * stored, shape.n * stored, chip.burst_bytes)
     stores = share.all_blocks / (problem.output_matrices * rows * columns)
-    padded_sides = problem.used_rows * ("a" in family.pads) + shape.n * ("b" in family.pads)
+    to_pad = [each for each in problem.tensors if each.name.lower() in family.pads]
     return Work(
         share=share,
         design=design,
@@ -167,6 +186,7 @@ def _count(kernels: pd.DataFrame, problem: Problem, chip: Chip, family: Family) 
         vector_bytes=share.area * (ACCUMULATOR_BYTES * passes) if passes else _for_all(0),
         result_bytes=share.area * (output_bytes(problem) / max(outputs, 1)),
         widened_bytes=b.l0_bytes if widths[1].is_widened else _for_all(0),
+        missed=_for_all(missed),
         mixed=_for_all(family.uses_vector_cores(kind.op)),
         scalar_bytes=_for_all(family.stack_bytes + _BYTES_PER_LISTED_GROUP * len(problem.groups)),
         written_bytes=outputs
@@ -175,8 +195,13 @@ def _count(kernels: pd.DataFrame, problem: Problem, chip: Chip, family: Family) 
         spilled_bytes=_for_all(
             written * max(1 - chip.l2_bytes / (problem.read_bytes + written), 0)
         ),
-        padded_bytes=_for_all(shape.batch * padded_sides * shape.k * size),
+        padded_bytes=_for_all(sum(each.bytes for each in to_pad)),
+        odd_bytes=_for_all(sum(each.bytes for each in to_pad if _has_odd_rows(each))),
     )
+
+
+def _has_odd_rows(matrix: Tensor) -> bool:
+    return matrix.shape[matrix.order[-1]] * matrix.dtype.bits % (8 * _FRACTAL_ROW_BYTES) > 0
 
 
 def _for_all(value: float) -> Floats:
@@ -216,8 +241,8 @@ def _in_fractals(mean: Floats, tile: Floats) -> Floats:
     return np.where(padded(mean) >= tile, tile, np.maximum(mean, FRACTAL_SIDE))
 
 
-def _l0_loads(m: Floats, depth_bytes: Floats, slices: Floats, chip: Chip) -> Floats:
+def _l0_loads(m: Floats, depth_bytes: Floats, slices: Floats, chip: Chip, family: Family) -> Floats:
     """Count a block's loads into L0. One loads a run of fractals on A2, and a slice on the 950."""
-    if chip.core_version != 2201:
+    if chip.core_version != 2201 or family.loads_whole_slices:
         return 2 * slices
     return slices * m / FRACTAL_SIDE + depth_bytes / _FRACTAL_ROW_BYTES
