@@ -6,14 +6,16 @@ import re
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
 
-from support import kernel, problem, source_of
+from support import problem, source_of
 from tilesweep.backends.ascend.toolchain.emulator import kernel_toolchain
 from tilesweep.core.problem import Op, Problem, Shape
 from tilesweep.core.status import Status
+from tilesweep.families.candidates import kernel_of
 from tilesweep.families.catlass.common import CATLASS
-from tilesweep.families.enumeration import broken_constraints, enumerate_tiles
+from tilesweep.families.enumeration import broken_constraints, broken_on, enumerate_tiles
 from tilesweep.families.family import Target
 from tilesweep.families.registry import all_families
 from tilesweep.families.tiling import tile
@@ -22,15 +24,26 @@ from tilesweep.toolchain.compiler import find_clang
 from tilesweep.workloads.groups import group_sizes
 
 SAMPLE = int(os.environ.get("TILESWEEP_TEST_SAMPLE", "3"))
-FAMILIES = {name: each for name, each in all_families().items() if each.library is CATLASS}
+# These share one space of tiles, whose limits CATLASS asserts.
+TILED = ["00", "01", "02", "05", "06", "08", "09", "10", "12", "21", "27", "37", "43"]
+SCHEDULED = ["25", "31", "34", "44", "52"]
+FAMILIES = {
+    name: each
+    for name, each in all_families().items()
+    if each.library is CATLASS and name[:2] in TILED + SCHEDULED
+}
 # Tails on every axis. The last three take CATLASS's other way of padding, and split K.
 SHAPES = [(1, 1, 5), (211, 307, 401), (1100, 37, 45), (45, 1100, 37), (17, 19, 4099)]
+# N and K are whole fractals, as groups of NZ weights need.
+WHOLE_FRACTALS = (150, 352, 544)
+# With a small tile, each core has a run of tiles that crosses rows, and K has several steps.
+MANY_TILES = (900, 1300, 700)
 SMALL = tile(32, 64, 64, 32)
 
 
-@pytest.fixture(params=FAMILIES.values(), ids=FAMILIES)
+@pytest.fixture(params=FAMILIES)
 def family(request):
-    return request.param
+    return FAMILIES[request.param]
 
 
 def toolchain_for(family, catlass):
@@ -39,48 +52,78 @@ def toolchain_for(family, catlass):
 
 @pytest.fixture
 def run(lab, catlass):
-    """Run a small tile of a family of A2."""
+    """Run a tile of a family of A2, by default a small one."""
 
-    def run(name, problem):
-        kind = problem.kind
-        tested = kernel(SMALL, name, kind.dtype, kind.layout, kind.out_dtype)
-        return lab.run(tested, problem, toolchain=toolchain_for(FAMILIES[name], catlass))
+    def run(name, problem, axes=SMALL):
+        family = FAMILIES[name]
+        tested = kernel_of(family, problem.kind, {**family.default_tile, **axes})
+        return lab.run(tested, problem, toolchain=toolchain_for(family, catlass))
 
     return run
 
 
-def wide_tiles(family, kind, count, draw):
+def wide_tiles(family, kind, count, draw, *, unusual=False):
+    """Draw legal tiles. Few have an option's other values, so `unusual` draws only from those."""
     target = Target(find_chip(family.archs[0]), kind.dtype, kind.out_dtype)
-    tiles = enumerate_tiles(family, family.wide, target)
-    picks = draw.sample(range(len(tiles)), count)
-    return [{axis: int(column[pick]) for axis, column in tiles.columns.items()} for pick in picks]
+    columns = enumerate_tiles(family, family.wide, target).columns
+    differs = np.zeros(len(columns["l1_m"]), dtype=bool)
+    for axis, usual in family.options.items():
+        differs |= columns[axis] != usual
+    rows = np.flatnonzero(differs == (unusual and differs.any()))
+    picks = rows[draw.sample(range(len(rows)), count)]
+    return [{axis: int(column[pick]) for axis, column in columns.items()} for pick in picks]
+
+
+def problems_for(family, kind):
+    """Yield problems with tails. Groups of M have empty ones, and leave rows unused."""
+    extra = [MANY_TILES] if family.name[:2] in SCHEDULED else []
+    extra += [WHOLE_FRACTALS] if family.op.grouped_axis else []
+    for sizes in SHAPES + extra:
+        shape = Shape(2 if family.batched else 1, *sizes)
+        groups = group_sizes(family.op, shape, 5, seed=0)
+        if family.op.grouped_axis == "m":
+            groups = (0, *groups[:2], 0, max(groups[3:])) if shape.m > 1 else groups
+            if not kind.layout.a_row_major:
+                groups = (shape.m,)
+        elif family.reads_group_list:
+            groups = (0, *groups[:2], 0, 0, *groups[2:], 0)
+        yield Problem(kind, shape, groups)
+        if kind.layout.b_nz and groups:
+            yield Problem(kind, shape, (shape.m,))
+
+
+def declared_refusal(family, axes, problem):
+    """Return what the source must say of a problem, where it has the declaration's rules."""
+    broken = broken_on(family, axes, problem, find_chip(family.archs[0]))
+    is_in_source = family.source_refuses or family.op is Op.GROUPED_M
+    reason = family.why_not(problem) if is_in_source else None
+    return reason or (broken[0].rule if broken else None)
 
 
 def test_a_sample_of_the_wide_space_matches_numpy(lab, catlass, family):
     draw = random.Random(family.name)
     kinds = draw.sample(family.kinds, len(family.kinds)) * SAMPLE
     kernels = [
-        kernel(
-            *wide_tiles(family, kind, 1, draw), family.name, kind.dtype, kind.layout, kind.out_dtype
-        )
-        for kind in kinds[:SAMPLE]
+        kernel_of(family, kind, *wide_tiles(family, kind, 1, draw, unusual=index % 2 == 1))
+        for index, kind in enumerate(kinds[:SAMPLE])
     ]
     sources = {each.name: source_of(each) for each in kernels}
     builds = lab.compile(sources, toolchain_for(family, catlass))
     assert [build.error for build in builds.values() if not build.library] == []
 
-    failures = []
+    failures, right = [], set()
     with lab.supervise(find_chip(family.archs[0])) as supervisor:
         for each in kernels:
-            faulty = family.op is Op.GROUPED_M and not each.kind.layout.a_row_major
-            for sizes in SHAPES:
-                shape = Shape(2 if family.batched else 1, *sizes)
-                groups = group_sizes(family.op, shape, 1 if faulty else 5, seed=0)
-                library = lab.cache.library_path(builds[each.name].library)
-                result = supervisor.measure(Problem(each.kind, shape, groups), library, each.name)
-                if result.status is not Status.OK:
-                    failures.append((each.name, sizes, result.detail))
+            library = lab.cache.library_path(builds[each.name].library)
+            for tested in problems_for(family, each.kind):
+                result = supervisor.measure(tested, library, each.name)
+                reason = declared_refusal(family, each.axes, tested)
+                if result.status is Status.OK and not reason:
+                    right.add(each.name)
+                elif (result.status, result.detail) != (Status.REFUSED, reason):
+                    failures.append((each.name, str(tested), result.detail))
     assert failures == []
+    assert right == sources.keys()
 
 
 def across_each_limit(family, kind):
@@ -102,6 +145,7 @@ def across_each_limit(family, kind):
     return pairs
 
 
+@pytest.mark.parametrize("family", [x for x in FAMILIES if x[:2] in TILED], indirect=True)
 def test_our_limits_are_catlasss_static_asserts(catlass, family, tmp_path):
     kernels = {True: [], False: []}
     for kind in {kind.dtype.bytes: kind for kind in family.kinds}.values():
@@ -109,9 +153,7 @@ def test_our_limits_are_catlasss_static_asserts(catlass, family, tmp_path):
         assert {"fits_l1", "fits_l0a", "fits_l0b", "fits_l0c", "l0_k_within_l1_k"} <= pairs.keys()
         for pair in pairs.values():
             for legal, axes in zip(kernels, pair, strict=True):
-                kernels[legal] += [
-                    kernel(axes, family.name, kind.dtype, kind.layout, kind.out_dtype)
-                ]
+                kernels[legal].append(kernel_of(family, kind, axes))
 
     toolchain = toolchain_for(family, catlass)
     everything = {each.name: each for each in kernels[True] + kernels[False]}
