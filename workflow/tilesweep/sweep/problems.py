@@ -8,10 +8,11 @@ from tilesweep.core.problem import Kind, Op, Problem, Shape
 from tilesweep.core.settings import Settings
 from tilesweep.families.registry import all_families
 from tilesweep.hardware.processor import Processor
+from tilesweep.store.columns import KIND_COLUMNS
 from tilesweep.sweep.nearest_kinds import describe_nearest
-from tilesweep.sweep.selection import Selection, select
+from tilesweep.sweep.selection import Selection, Variant, select, select_for
 from tilesweep.workloads.groups import problem_of
-from tilesweep.workloads.shapes import default_shapes, parse_shape
+from tilesweep.workloads.shapes import default_quantised, default_shapes, parse_shape
 from tilesweep.workloads.workload import Workload
 
 
@@ -19,6 +20,7 @@ def select_for_shapes(settings: Settings, chip: Processor) -> Selection:
     """Select the families of a sweep with no workload.
 
     If it names no shape, op or family, those are the user's own and the ones for plain GEMMs.
+    If it names no type, layout or space either, one quantised kind joins them.
     """
     everything = select(settings, chip)
     if settings.shapes or settings.op or _names_families(settings):
@@ -28,7 +30,18 @@ def select_for_shapes(settings: Settings, chip: Processor) -> Selection:
     except UserError:  # Only other ops have the dtype or the layout.
         return everything
     own = [each for each in everything.variants if _is_users(each.family)]
-    return replace(plain, variants=list(dict.fromkeys(plain.variants + own)))
+    variants = plain.variants + _quantised_variants(settings, chip) + own
+    return replace(plain, variants=list(dict.fromkeys(variants)))
+
+
+def _quantised_variants(settings: Settings, chip: Processor) -> list[Variant]:
+    """Return those of the default sweep's quantised problem, if a bundled kernel can run it."""
+    kind_is_open = not any(getattr(settings, key) for key in KIND_COLUMNS)
+    if not (kind_is_open and settings.space == "wide" and settings.search == "guided"):
+        return []
+    kind = Kind.from_row(default_quantised())
+    selection = select_for([kind], settings, chip)
+    return selection.variants if any(not x.library for x in selection.families.values()) else []
 
 
 def count_problems(settings: Settings, selection: Selection, arch: str) -> Counter[Problem]:

@@ -3,7 +3,7 @@
 import re
 import tomllib
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from tilesweep.core.errors import UserError
 from tilesweep.core.problem import MAX_DIMENSION, Shape
@@ -13,8 +13,16 @@ MSTUNER_SHAPE = Shape(1, 256, 512, 1024)
 
 def default_shapes(which: Literal["usual", "unusual"]) -> list[str]:
     """Return one of the lists in default_shapes.toml."""
-    text = Path(__file__).with_name("default_shapes.toml").read_text()
-    return list(tomllib.loads(text)[which])
+    return list(_defaults()[which])
+
+
+def default_quantised() -> dict[str, str]:
+    """Return the keys of the quantised problem that the default sweep shows."""
+    return dict(_defaults()["quantised"])
+
+
+def _defaults() -> dict[str, Any]:
+    return tomllib.loads(Path(__file__).with_name("default_shapes.toml").read_text())
 
 
 def parse_shape(text: str) -> Shape:
