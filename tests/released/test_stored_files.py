@@ -9,7 +9,7 @@ from support import contents, manifest, problem, work_done
 from tilesweep.core.digest import file_digest
 from tilesweep.core.measurement import METHOD
 from tilesweep.store.journal import Journal, parse_line
-from tilesweep.store.results import damage_in
+from tilesweep.store.results import damage_in, read_table
 
 
 def test_its_results_open_whole(released, tilesweep):
@@ -73,3 +73,12 @@ def test_builds_that_list_no_inputs_as_its_did_are_misses(sweep, cache_dir):
         for key, record in map(parse_line, lines):
             journal.append(key, {"library": record["library"], "error": ""})
     assert work_done(sweep(name="again"))[:2] == (6, 0)
+
+
+def test_their_rows_get_usual_scales_and_keep_an_axis_named_bias(released):
+    path = released / "results/a2/best.parquet"
+    stored = pd.read_parquet(path)
+    stored.assign(op=["quant", *stored["op"][1:]], bias=7).to_parquet(path)
+    rows = read_table(path.parent, path.name)
+    assert list(rows["scales"]) == ["out"] + ["none"] * (len(rows) - 1)
+    assert (set(rows["bias"]), set(rows["bias_axis"])) == ({False}, {7})

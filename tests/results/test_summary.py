@@ -6,7 +6,7 @@ import pytest
 import tilesweep as api
 from support import ROOT, best, manifest, measurements, summary, wrap_compiler
 from tilesweep.core.errors import UserError
-from tilesweep.results.labels import legends_of
+from tilesweep.results.labels import describe_kernel, legends_of
 
 
 @pytest.mark.parametrize("device", ["emulator", "none"])
@@ -63,3 +63,11 @@ def test_at_60_columns_no_shape_or_tile_is_cut_and_times_keep_their_source(sweep
     assert "ascendc_matmul" in lines[at]
     assert "128x256x256/64 sw3x" in lines[at + 1]
     assert "predicted" in lines[at + 1]
+
+
+@pytest.mark.parametrize("extras", ["", "_fp32_scales", "_bias", "_fp32_scales_bias"])
+def test_a_kernels_label_has_only_its_tile(extras):
+    stem = "ascendc_quant_int8xRowMajor_int8xzN_bf16xRowMajor"
+    name = f"{stem}{extras}_32x64x512_32x64x256_swizzle1x0"
+    label = describe_kernel({"kernel": name, "family": "ascendc_quant"})
+    assert label == "ascendc_quant\n32x64x512/256 sw1x0"

@@ -18,10 +18,13 @@ def refusal(**config):
 
 
 def test_an_op_gives_way_to_the_one_with_its_operands():
-    offer = "op=dequant_token layout=rz (pp_matmul) or op=quant layout=rr (12_quant_matmul)."
-    assert refusal(op="quant", layout="rz").endswith(offer)
-    row = {"m": 8, "n": 8, "k": 8, "op": "quant", "layout": "rz"}
+    message = refusal(op="quant", layout="cz")
+    assert "op=dequant_token layout=cz (pp_matmul)" in message
+    assert "op=quant layout=rz (ascendc_quant)" in message
+    row = {"m": 8, "n": 8, "k": 8, "op": "quant", "layout": "cz", "scales": "fp32"}
     assert "nearest: op=dequant_token dtype=int8" in refusal(workload=[row])
+    offer = "op=grouped_quant dtype=int8 out_dtype=bf16 (ascendc_grouped_quant)"
+    assert offer in refusal(op="grouped_m", dtype="int8", out_dtype="bf16")
 
 
 def test_it_lists_only_the_outputs_of_these_inputs():
@@ -35,6 +38,9 @@ def test_it_lists_only_the_outputs_of_these_inputs():
         {"op": "grouped_m", "dtype": "int8", "out_dtype": "bf16"},
         {"op": "grouped_k", "layout": "cs"},
         {"op": "gelu", "dtype": "bf16"},
+        {"op": "gemm", "bias": "true"},
+        {"op": "grouped_swiglu", "scales": "out"},
+        {"op": "grouped_swiglu", "bias": "true"},
         {"families": "ascendc_matmul", "dtype": "fp32"},
     ],
 )
