@@ -20,7 +20,7 @@ def refusal(**config):
 def test_an_op_gives_way_to_the_one_with_its_operands():
     message = refusal(op="quant", layout="cz")
     assert "op=dequant_token layout=cz (pp_matmul)" in message
-    assert "op=quant layout=rz (ascendc_quant)" in message
+    assert "op=quant layout=cr (12_quant_matmul)" in message
     row = {"m": 8, "n": 8, "k": 8, "op": "quant", "layout": "cz", "scales": "fp32"}
     assert "nearest: op=dequant_token dtype=int8" in refusal(workload=[row])
     offer = "op=grouped_quant dtype=int8 out_dtype=bf16 (ascendc_grouped_quant)"

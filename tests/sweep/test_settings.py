@@ -80,7 +80,9 @@ def test_the_resolved_config_gives_the_same_sweep(pairs):
 def test_the_default_problems_are_few_and_all_run_without_catlass(arch):
     sweep = resolved(f"arch={arch}")
     shapes = "256x512x1024", "16x4096x4096", "128x1024x4096"
-    assert [str(problem) for problem in sweep.problems] == [f"{s} fp16 rr" for s in shapes]
+    plain = [f"{shape} fp16 rr" for shape in shapes]
+    quantised = "quant 256x512x1024 int8 to bf16 rz, fp32 scales"
+    assert [str(problem) for problem in sweep.problems] == [*plain, quantised]
     for problem in sweep.problems:
         assert any(each.family in sweep.toolchains for each in sweep.selection.serving(problem))
 
@@ -103,7 +105,7 @@ def test_the_default_problems_reach_every_family_that_is_asked_for(arch, space):
     [
         (["op=gelu,grouped_m"], {"gelu", "grouped_m"}),
         (["dtype=bf16"], {"gemm"}),
-        (["dtype=int8", "out_dtype=bf16"], {"quant"}),
+        (["dtype=int8", "out_dtype=bf16", "layout=cc"], {"quant"}),
     ],
 )
 def test_the_default_problems_are_of_other_ops_only_if_the_keys_ask_for_them(pairs, ops):
@@ -121,7 +123,7 @@ def test_the_default_problems_are_of_other_ops_only_if_the_keys_ask_for_them(pai
         ("shapes=2x8x8x8", ["01_batched_matmul", "ascendc_matmul"]),
         ("shapes=8x8x8 layout=rz", ["21_basic_matmul_preload_zN"]),
         ("shapes=8x8x8 families=21*", ["21_basic_matmul_preload_zN"]),
-        ("out_dtype=bf16 dtype=int8", ["12_quant_matmul"]),
+        ("op=grouped_swiglu", ["ascendc_grouped_swiglu"]),
         ("space=mstuner kernels=gelu_fp16", ["27_matmul_gelu"]),
     ],
 )
@@ -147,7 +149,7 @@ def test_a_count_of_groups_gives_seeded_sizes(op):
         ("shapes=1x2x3,4x5x6", "shapes=[1x2x3, 4x5x6]", "shapes=1x1x2x3, 4 X 5 X 6,"),
         ("soc=910B4", "soc=Ascend910B4", "soc=910b4"),
         ("space={l1_m: [32, 64]}", "space={l1_m: {min: 32, max: 70, step: 32}}"),
-        ("families=ascendc_matmul", "families=asc*"),
+        ("families=ascendc_matmul", "families=asc*mul"),
     ],
 )
 def test_forms_that_mean_the_same_sweep(forms):
@@ -188,8 +190,8 @@ def test_forms_that_mean_the_same_sweep(forms):
         ("op=grouped_m groups=0,0", "the sizes must add up to between 1"),
         ("op=grouped_m groups=65536", "from 1 to 65535 groups"),
         ("op=grouped_m groups=4,-1", "as whole numbers"),
-        ("op=grouped_k groups=257", "at most 256 groups"),
-        ("op=grouped_k groups=0,64", "an empty group's output unwritten"),
+        ("families=08* groups=257", "at most 256 groups"),
+        ("families=08* groups=0,64", "an empty group's output unwritten"),
         ("op=grouped_k shapes=8x8x4", "groups=8 is more than K"),
         ("op=gelu dtype=bf16", "op=gelu dtype=bf16"),
         ("kernels=nothing", "no kernel's name has 'nothing'"),
