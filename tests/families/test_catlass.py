@@ -15,7 +15,12 @@ from tilesweep.core.problem import Op, Problem, Shape
 from tilesweep.core.status import Status
 from tilesweep.families.candidates import kernel_of
 from tilesweep.families.catlass.common import CATLASS
-from tilesweep.families.enumeration import broken_constraints, broken_on, enumerate_tiles
+from tilesweep.families.enumeration import (
+    broken_constraints,
+    broken_on,
+    enumerate_tiles,
+    legal_for_problem,
+)
 from tilesweep.families.family import Target
 from tilesweep.families.registry import all_families
 from tilesweep.families.tiling import tile
@@ -52,11 +57,11 @@ def toolchain_for(family, catlass):
 
 @pytest.fixture
 def run(lab, catlass):
-    """Run a tile of a family of A2, by default a small one."""
+    """Run a small tile of a family of A2."""
 
-    def run(name, problem, axes=SMALL):
+    def run(name, problem):
         family = FAMILIES[name]
-        tested = kernel_of(family, problem.kind, {**family.default_tile, **axes})
+        tested = kernel_of(family, problem.kind, {**family.default_tile, **SMALL})
         return lab.run(tested, problem, toolchain=toolchain_for(family, catlass))
 
     return run
@@ -201,3 +206,67 @@ def test_padding_a_narrow_bf16_matrix(run):
 def test_a_kernel_without_batches_refuses_one(run):
     result = run("00_basic_matmul", problem(16, 16, 16, batch=2))
     assert (result.status, result.detail) == (Status.REFUSED, "it takes no batch")
+
+
+@pytest.mark.parametrize(
+    ("name", "op", "dtype"),
+    [
+        ("02_grouped_matmul_slice_m", "grouped_m", "fp16"),
+        ("10_grouped_matmul_slice_m_per_token_dequant", "grouped_quant", "int8"),
+    ],
+)
+@pytest.mark.parametrize("layout", ["rz", "rs"])
+def test_groups_of_nz_weights_must_be_whole_fractals(run, name, op, dtype, layout):
+    """An int8 fractal is 16 x 32, and its long side is N in rz and K in rs."""
+    refused = {"fp16": [], "int8": [(48, 64) if layout == "rz" else (64, 48)]}[dtype]
+    refused += [(40, 64), (64, 40)]
+    for n, k in [(48, 64), (64, 48), (40, 64), (64, 40)]:
+        grouped = problem(50, n, k, dtype=dtype, layout=layout, op=op, groups=(7, 0, 40))
+        result = run(name, grouped)
+        assert result.status is (Status.REFUSED if (n, k) in refused else Status.OK), (n, k)
+        assert result.detail == (FAMILIES[name].why_not(grouped) or "")
+
+
+@pytest.mark.parametrize(
+    ("name", "op", "dtype", "longest_k"),
+    [
+        ("25_matmul_full_loadA", "gemm", "fp16", 4096),
+        ("31_small_matmul", "gemm", "fp16", 64),
+        ("44_quant_matmul_full_loadA_tla", "quant", "int8", 8192),
+    ],
+)
+def test_the_source_and_the_declaration_take_the_same_longest_k(run, name, op, dtype, longest_k):
+    for k, status in ((longest_k, Status.OK), (longest_k + 1, Status.REFUSED)):
+        tested = problem(40, 1500, k, dtype=dtype, op=op)
+        result = run(name, tested)
+        assert result.status is status, result.detail
+        assert result.detail == (declared_refusal(FAMILIES[name], SMALL, tested) or "")
+
+
+def test_empty_groups_of_k_are_zeroed_in_several_turns(run):
+    grouped = problem(601, 599, 9, layout="cr", op="grouped_k", groups=(0, 9, 0))
+    result = run("05_grouped_matmul_slice_k", grouped)
+    assert result.status is Status.OK, result.detail
+
+
+def worth_trying(name, tested):
+    family, chip = FAMILIES[name], find_chip("a2")
+    target = Target(chip, tested.kind.dtype, tested.kind.out_dtype)
+    tiles = enumerate_tiles(family, family.wide, target).columns
+    return legal_for_problem(family, tiles, tested, chip, family.wide.problem_pruning).sum()
+
+
+@pytest.mark.parametrize(
+    ("name", "suited", "unsuited"),
+    [
+        ("25_matmul_full_loadA", (128, 16384, 1024), (16, 1024, 1024)),
+        ("31_small_matmul", (256, 512, 256), (2048, 2048, 256)),
+        ("34_single_core_splitk_matmul", (2048, 4096, 4000), (256, 512, 4000)),
+        ("44_quant_matmul_full_loadA_tla", (128, 16384, 1024), (128, 16384, 16384)),
+        ("52_quant_multi_core_splitk_matmul_tla", (128, 256, 16384), (1024, 4096, 16384)),
+    ],
+)
+def test_a_schedule_competes_only_where_it_can_win(name, suited, unsuited):
+    kind = FAMILIES[name].kinds[0]
+    assert 0 < worth_trying(name, Problem(kind, Shape(1, *suited))) < 5000
+    assert worth_trying(name, Problem(kind, Shape(1, *unsuited))) == 0
