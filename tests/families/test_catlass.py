@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from support import problem, source_of
+from support import measurements, problem, source_of
 from tilesweep.backends.ascend.toolchain.emulator import kernel_toolchain
 from tilesweep.core.problem import Op, Problem, Shape
 from tilesweep.core.status import Status
@@ -270,3 +270,11 @@ def test_a_schedule_competes_only_where_it_can_win(name, suited, unsuited):
     kind = FAMILIES[name].kinds[0]
     assert 0 < worth_trying(name, Problem(kind, Shape(1, *suited))) < 5000
     assert worth_trying(name, Problem(kind, Shape(1, *unsuited))) == 0
+
+
+def test_a_family_with_no_tile_worth_trying_gets_no_baseline_either(sweep):
+    space = {"l1_m": [256], "l1_n": [128], "l0_k": [128, 64], "swizzle_offset": [20]}
+    shapes = ["256x512x4000", "2048x4096x4000"]
+    folder = sweep(families=["00*", "34*"], shapes=shapes, space=space, device="none")
+    rows = measurements(folder)
+    assert set(rows.loc[rows["family"].str.startswith("34"), "m"]) == {2048}

@@ -61,7 +61,8 @@ class Contenders:
             return kernels
         tiles = {axis: kernels[axis].to_numpy() for axis in family.wide.axes}
         kept = legal_for_problem(family, tiles, problem, sweep.chip, pruning)
-        if pruning and is_default.any():
+        # Pruning spares the baseline, unless no tile of the family is worth trying.
+        if pruning and is_default.any() and kept.any():
             own = {axis: values[is_default] for axis, values in tiles.items()}
             kept[is_default] = legal_for_problem(family, own, problem, sweep.chip)
         return kernels[kept]
