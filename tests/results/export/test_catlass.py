@@ -26,7 +26,7 @@ from tilesweep.families.registry import all_families
 from tilesweep.stages.in_process import run_stages
 from tilesweep.workloads.groups import group_sizes
 
-FAMILIES = [family for family in ascend_families().values() if family.library]
+FAMILIES = [x for x in ascend_families().values() if x.library and x.op not in ("w8a16", "w4a8")]
 # A sweep each, so that every family has a problem to win.
 SWEEPS = [
     {"families": "06*", "shapes": "64x256x256,64x100x100,64x100x256,64x256x100", "dtype": "fp32"},

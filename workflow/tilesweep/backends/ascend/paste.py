@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 
 from tilesweep.core.kernel import Kernel
+from tilesweep.core.problem import Op
 from tilesweep.families.registry import all_families
 from tilesweep.families.render import render
 
@@ -26,6 +27,9 @@ def paste_for(kernel: Kernel, arch: str) -> Paste | None:
     """
     families = all_families()
     if (own := families.get(kernel.family)) is None or own.struct:
+        return None
+    # CATLASS's examples of these take one scale on the host, and so can't run the op.
+    if own.op in (Op.W8A16, Op.W4A8):
         return None
     plainest = "43_ascend950_basic_matmul" if arch == "950" else "00_basic_matmul"
     for family in (own, families[plainest]):
