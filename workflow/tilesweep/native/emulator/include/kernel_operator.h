@@ -12,6 +12,7 @@
 #include "ascendc/language.h"
 #include "ascendc/load.h"
 #include "ascendc/load_3d.h"
+#include "ascendc/load_mx.h"
 #include "ascendc/not_emulated.h"
 #include "ascendc/sync.h"
 #include "ascendc/tensor.h"

@@ -122,6 +122,25 @@ const uint8_t* WidenB(const Mmad& wide, const uint8_t* b) {
   return widened.data();
 }
 
+// Decodes and scales the k elements of row `line` of A, or of that column of B, to every `step`th
+// float. Each is scaled alone, so one that leaves fp32's range is lost even if its partner's scale
+// would have brought the product back.
+void GatherLine(Element type, Minifloats matrix, uint64_t line, uint64_t k_fractal_stride,
+                uint64_t k, float* dst, uint64_t step) {
+  const float* table = MinifloatTable(type);
+  const uint64_t bits = BitsOf(type), per_fractal = 8 * kBlockBytes / bits;
+  for (uint64_t first = 0; first < k; first += kMxBlock) {
+    const uint64_t scales = line / kSide * (k / kMxFractalDepth) + first / kMxFractalDepth;
+    const uint64_t at = scales * kBlockBytes + line % kSide * 2 + first / kMxBlock % 2;
+    const float scale = matrix.scales ? DecodeScale(matrix.scales[at]) : 1;
+    const uint8_t* src = matrix.elements + line * kBlockBytes +
+                         first / per_fractal * k_fractal_stride + first % per_fractal * bits / 8;
+    for (uint64_t i = 0; i < kMxBlock; ++i, dst += step) {
+      *dst = table[bits == 8 ? src[i] : src[i / 2] >> i % 2 * 4 & 15] * scale;
+    }
+  }
+}
+
 }  // namespace
 
 LayoutOfA::LayoutOfA(const Mmad& mmad) {
@@ -166,6 +185,27 @@ void Multiply(const Mmad& mmad, uint8_t* c, const uint8_t* a, const uint8_t* b) 
       }
     }
   });
+}
+
+void MultiplyMinifloats(const Mmad& mmad, uint8_t* c, Minifloats a, Minifloats b) {
+  const uint64_t rows = Fractals(mmad.m) * kSide, columns = Fractals(mmad.n) * kSide;
+  const uint64_t depth = (mmad.k + kMxBlock - 1) / kMxBlock * kMxBlock;
+  static std::vector<float> a_rows, b_panel;
+  a_rows.assign(rows * depth, NAN);
+  b_panel.resize(depth * kSide);
+
+  if (!mmad.accumulate) std::memset(c, 0, rows * columns * sizeof(float));
+  const uint64_t a_stride = LayoutOfA(mmad).k_fractal_stride;
+  for (uint64_t row = 0; row < mmad.m; ++row) {
+    GatherLine(mmad.input, a, row, a_stride, depth, &a_rows[row * depth], 1);
+  }
+  for (uint64_t first = 0; first < columns; first += kSide) {
+    for (uint64_t i = 0; i < kSide; ++i) {
+      GatherLine(mmad.b_input, b, first + i, columns * kBlockBytes, depth, &b_panel[i], kSide);
+    }
+    AddPanelFastest(reinterpret_cast<float*>(c) + first * rows, a_rows.data(), b_panel.data(), rows,
+                    mmad.k, depth);
+  }
 }
 
 }  // namespace emu

@@ -24,4 +24,12 @@ constexpr uint64_t KFractals(const Mmad& mmad) {
 // c += a x b, or c = a x b, with b in the nZ layout and c in zN.
 void Multiply(const Mmad& mmad, uint8_t* c, const uint8_t* a, const uint8_t* b);
 
+// A matrix in L0A or L0B, and its MX scales, which may be null.
+struct Minifloats {
+  const uint8_t *elements, *scales;
+};
+
+// The same for fp8 and fp4.
+void MultiplyMinifloats(const Mmad& mmad, uint8_t* c, Minifloats a, Minifloats b);
+
 }  // namespace emu

@@ -23,6 +23,8 @@ struct Chip {
 
   // From AscendC's page on the copy into it.
   uint64_t BiasTableBytes() const { return core_version == 3510 ? 4096 : 1024; }
+  // From AscendC's table of the cube instructions' theoretical performance.
+  static constexpr double kMxScaleBytesPerCycle = 32;
   // CATLASS's figures for Fixpipe's buffer of scales.
   uint64_t ScalesBytes() const { return core_version == 3510 ? 16384 : 7168; }
 

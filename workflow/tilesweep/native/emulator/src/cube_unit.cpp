@@ -138,8 +138,9 @@ void DataPath::Run(const LoadBias& load, const Actor& actor) {
 }
 
 void DataPath::Run(const Mmad& mmad, const Actor& actor) {
-  CheckAligned(actor, mmad.a, kFractalBytes);
-  CheckAligned(actor, mmad.b, kFractalBytes);
+  const uint64_t alignment = (mmad.scaled && BitsOf(mmad.input) == 8 ? 2 : 1) * kFractalBytes;
+  CheckAligned(actor, mmad.a, alignment);
+  CheckAligned(actor, mmad.b, alignment);
   CheckAligned(actor, mmad.c, kAccumulatorFractalBytes);
   const uint64_t m = Fractals(mmad.m), n = Fractals(mmad.n), k = KFractals(mmad);
   const uint8_t* a = l0a_.Access(actor, Mode::kRead, mmad.a, 0, LayoutOfA(mmad).bytes);
@@ -154,7 +155,13 @@ void DataPath::Run(const Mmad& mmad, const Actor& actor) {
                   kAccumulatorRowBytes);
     }
   }
-  Multiply(mmad, c, a, b);
+  if (!IsMinifloat(mmad.input)) return Multiply(mmad, c, a, b);
+  const auto scales = [&](LocalBuffer& buffer, const Local& matrix, uint64_t fractals) {
+    const uint64_t bytes = fractals * kSide * mmad.k / kMxBlock;
+    return mmad.scaled ? buffer.Access(actor, Mode::kRead, ScalesOf(matrix), 0, bytes) : nullptr;
+  };
+  MultiplyMinifloats(mmad, c, {a, scales(l0a_scales_, mmad.a, m)},
+                     {b, scales(l0b_scales_, mmad.b, n)});
 }
 
 }  // namespace emu

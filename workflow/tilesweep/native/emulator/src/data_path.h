@@ -24,6 +24,8 @@ class DataPath {
         l0a_(Buffer::kL0A, chip.l0a_bytes, kFractalBytes, fill),
         l0b_(Buffer::kL0B, chip.l0b_bytes, kFractalBytes, fill),
         l0c_(Buffer::kL0C, chip.l0c_bytes, kAccumulatorFractalBytes, fill),
+        l0a_scales_(Buffer::kL0AScales, chip.l0a_bytes / kMxBufferRatio, kBlockBytes, fill),
+        l0b_scales_(Buffer::kL0BScales, chip.l0b_bytes / kMxBufferRatio, kBlockBytes, fill),
         bias_table_(Buffer::kBiasTable, chip.BiasTableBytes(), kAccumulatorRowBytes, fill),
         scales_(Buffer::kScales, chip.ScalesBytes(), kBlockBytes, fill),
         ubs_{{Buffer::kUb, chip.ub_bytes, kBlockBytes, fill},
@@ -53,6 +55,7 @@ class DataPath {
   }
 
  private:
+  void CopyTransposed(const CopyNd2Nz& copy, const Actor& actor);
   // Fills a grid in L0A or L0B. `source` returns a fractal, from its square and its place in that.
   template <class Source>
   void LoadGrid(const LoadFractals& load, const Actor& actor, Source source);
@@ -60,16 +63,18 @@ class DataPath {
   uint8_t* Target(const Fixpipe& fixpipe, const Actor& actor, uint64_t row, uint64_t column,
                   uint64_t count);
 
-  // L0A or L0B if `dst` is there, and else the core's main buffer.
+  // L0A, L0B or their scales if `dst` is there, and else the core's main buffer.
   LocalBuffer& Destination(const Local& dst, CoreId core) {
     if (core.lane == 0 && dst.buffer == Buffer::kL0A) return l0a_;
     if (core.lane == 0 && dst.buffer == Buffer::kL0B) return l0b_;
+    if (dst.buffer == Buffer::kL0AScales) return l0a_scales_;
+    if (dst.buffer == Buffer::kL0BScales) return l0b_scales_;
     return MainBuffer(core);
   }
 
   GlobalMemory& memory_;
   bool shifts_sums_;  // Whether a scale of Fixpipe's can ask for that.
-  LocalBuffer l1_, l0a_, l0b_, l0c_, bias_table_, scales_, ubs_[2];
+  LocalBuffer l1_, l0a_, l0b_, l0c_, l0a_scales_, l0b_scales_, bias_table_, scales_, ubs_[2];
 };
 
 }  // namespace emu

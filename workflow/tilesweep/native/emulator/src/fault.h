@@ -29,7 +29,8 @@ inline std::ostream& operator<<(std::ostream& out, Pipe pipe) {
 
 inline std::ostream& operator<<(std::ostream& out, Buffer buffer) {
   static const char* const kNames[] = {
-      "L1", "L0A", "L0B", "L0C", "UB", "the bias table", "Fixpipe's buffer", "another buffer"};
+      "L1",     "L0A",   "L0B", "L0C", "UB", "the bias table", "Fixpipe's buffer", "another buffer",
+      "L0A_MX", "L0B_MX"};
   return out << kNames[static_cast<int>(buffer)];
 }
 

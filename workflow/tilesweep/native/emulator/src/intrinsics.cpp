@@ -101,8 +101,10 @@ void Issue(const CopyOut& copy, Site site) {
 void Issue(const CopyLocal& copy, Site site) {
   const Pipe pipe = copy.dst.buffer == Buffer::kUb   ? Pipe::kV
                     : copy.dst.buffer == Buffer::kL1 ? Pipe::kMte3
+                    : HoldsMxScales(copy.dst.buffer) ? Pipe::kMte1
                                                      : Pipe::kFix;
-  if (CheckRows(copy.rows, copy.row_bytes, site)) IssueFor(pipe == Pipe::kFix, pipe, copy, site);
+  const bool on_cube_core = pipe == Pipe::kFix || pipe == Pipe::kMte1;
+  if (CheckRows(copy.rows, copy.row_bytes, site)) IssueFor(on_cube_core, pipe, copy, site);
 }
 
 void Issue(const FillLocal& fill, Site site) {
@@ -124,7 +126,13 @@ void Issue(const LoadBias& load, Site site) {
 
 void Issue(const Mmad& mmad, Site site) {
   CheckUnitFlag(mmad.unit_flag, site);
-  if (mmad.m && mmad.n && mmad.k) IssueFor(true, Pipe::kM, mmad, site);
+  if (!mmad.m || !mmad.n || !mmad.k) return;
+  if (mmad.scaled && mmad.k % kMxFractalDepth)
+    Misuse("with scales, Mmad takes a k that is a multiple of 64", site);
+  if (mmad.scaled && mmad.a_order == Mmad::Order::kVector) {
+    Unsupported("an Mmad with scales and one row, without disableGemv", site);
+  }
+  IssueFor(true, Pipe::kM, mmad, site);
 }
 
 void Issue(const Fixpipe& fixpipe, Site site) {

@@ -1,5 +1,6 @@
 #include "number_formats.h"
 
+#include <cmath>
 #include <cstring>
 #include <vector>
 
@@ -18,6 +19,19 @@ const float* TableOf() {
   return table.data();
 }
 
+// fp4 has only finite values, and e4m3 no infinity.
+float DecodeMinifloat(Element type, int bits) {
+  const int fraction_bits = type == Element::kE4m3 ? 3 : type == Element::kE2m1 ? 1 : 2;
+  const int bias = type == Element::kE4m3 ? 7 : type == Element::kE5m2 ? 15 : 1;
+  const int sign = 1 << (BitsOf(type) - 1), rest = bits & (sign - 1), one = 1 << fraction_bits;
+  const int exponent = rest / one, fraction = rest % one;
+  float value = exponent ? std::ldexp(float(one + fraction), exponent - bias - fraction_bits)
+                         : std::ldexp(float(fraction), 1 - bias - fraction_bits);
+  if (type == Element::kE4m3 && rest == 127) value = NAN;
+  if (type == Element::kE5m2 && exponent == 31) value = fraction ? NAN : INFINITY;
+  return bits & sign ? -value : value;
+}
+
 template <class T>
 T Load(const uint8_t* src, uint64_t index) {
   T value;
@@ -34,6 +48,24 @@ void Store(T value, uint8_t* dst, uint64_t index) {
 
 const float* DecodingTable(Element type) {
   return type == Element::kHalf ? TableOf<HalfFormat>() : TableOf<Bfloat16Format>();
+}
+
+const float* MinifloatTable(Element type) {
+  constexpr int kFirst = static_cast<int>(Element::kE4m3), kTypes = 4, kPatterns = 256;
+  static const std::vector<float> tables = [] {
+    std::vector<float> values(kTypes * kPatterns);
+    for (int i = 0; i < kTypes * kPatterns; ++i) {
+      values[i] = DecodeMinifloat(static_cast<Element>(kFirst + i / kPatterns), i % kPatterns);
+    }
+    return values;
+  }();
+  return tables.data() + (static_cast<int>(type) - kFirst) * kPatterns;
+}
+
+// It is the exponent of a bf16, but that 0 stands for 2^-127, and 255 for NaN.
+float DecodeScale(uint8_t bits) {
+  if (bits == 0 || bits == 255) return bits ? NAN : 0x1p-127f;
+  return Bfloat16Format::Decode(bits << 7);
 }
 
 void StoreAs(Element type, const float* values, uint64_t count, uint8_t* dst) {

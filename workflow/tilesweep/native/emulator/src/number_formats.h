@@ -10,11 +10,16 @@ namespace emu {
 // Rounds `count` floats to nearest, ties to even, and stores them at `dst`, aligned or not. For the
 // 32-bit types it copies their bits. It takes no other integer type.
 void StoreAs(Element type, const float* values, uint64_t count, uint8_t* dst);
-// Takes every type. Elements of kInt4 start in the low half of `src[0]`.
+// Takes every type but fp8 and fp4. Elements of kInt4 start in the low half of `src[0]`.
 void LoadAs(Element type, const uint8_t* src, uint64_t count, float* values);
 
 // The value of each of the 65,536 bit patterns of kHalf or kBfloat16.
 const float* DecodingTable(Element type);
+
+// The value of each bit pattern of an fp8 or fp4 type.
+const float* MinifloatTable(Element type);
+// The value of an e8m0.
+float DecodeScale(uint8_t bits);
 
 // Calls `use` with a value of the type in which elements are stored, and their conversion to float.
 // It takes the floating-point types, kInt8 and kInt32.

@@ -12,6 +12,10 @@ constexpr uint64_t kAccumulatorFractalBytes = 1024, kAccumulatorRowBytes = 64;
 constexpr uint64_t kScalesAlignment = 128;
 constexpr uint64_t kBlocksPerRepeat = 8, kRepeatBytes = kBlocksPerRepeat * kBlockBytes;
 
+constexpr bool HoldsMxScales(Buffer buffer) {
+  return buffer == Buffer::kL0AScales || buffer == Buffer::kL0BScales;
+}
+
 inline Rows GlobalRows(const CopyNd2Nz& copy, uint64_t matrix) {
   return {static_cast<const uint8_t*>(copy.src) + matrix * copy.src_matrix_stride, copy.rows,
           copy.row_bytes, copy.src_row_stride};

@@ -39,11 +39,13 @@ Timing InstructionClock::Time(const Fixpipe& fixpipe, Site site, double start) {
   return memory_clock_.Write(extent, start, cycles, fixpipe.atomic != Atomic::kNone);
 }
 
-// Within UB it is a vector instruction. Other rates are not published, and are taken to be that
-// into L0B.
+// Within UB it is a vector instruction. But for MX's scales, other rates are not published, and are
+// taken to be that into L0B.
 Timing InstructionClock::Time(const CopyLocal& copy, Site, double start) const {
   const bool in_ub = copy.dst.buffer == Buffer::kUb;
-  const double rate = in_ub ? chip_.vector_bytes_per_cycle : chip_.l0b_bytes_per_cycle;
+  const double rate = in_ub                            ? chip_.vector_bytes_per_cycle
+                      : HoldsMxScales(copy.dst.buffer) ? Chip::kMxScaleBytesPerCycle
+                                                       : chip_.l0b_bytes_per_cycle;
   const double end =
       start + chip_.instruction_cycles + copy.rows * std::ceil(copy.row_bytes / rate);
   return {end, end};
@@ -70,7 +72,7 @@ Timing InstructionClock::Time(const LoadBias& load, Site, double start) const {
 }
 
 Timing InstructionClock::Time(const Mmad& mmad, Site, double start) const {
-  // A fractal of int4 takes as long as one of int8.
+  // A fractal of int4, fp4 or fp8 takes as long as one of int8.
   const uint64_t bytes = std::max<uint64_t>(BytesOf(mmad.input), 1);
   const double rate = bytes == 1   ? chip_.int8_macs_per_cycle
                       : bytes == 2 ? chip_.fp16_macs_per_cycle

@@ -9,7 +9,8 @@ void Trace::Flush() {
 }
 
 void Trace::Describe(const CopyNd2Nz& copy, Site site) {
-  DescribeRows("DataCopy ND to NZ", site, copy.matrices * copy.rows, copy.row_bytes);
+  DescribeRows(copy.transposed_bytes ? "DataCopy DN to NZ" : "DataCopy ND to NZ", site,
+               copy.matrices * copy.rows, copy.row_bytes);
 }
 
 void Trace::Describe(const CopyIn& copy, Site site) {
@@ -21,7 +22,7 @@ void Trace::Describe(const CopyOut& copy, Site site) {
 }
 
 void Trace::Describe(const CopyLocal& copy, Site site) {
-  out_ << "DataCopy to " << copy.dst.buffer;
+  out_ << (HoldsMxScales(copy.dst.buffer) ? "LoadData to " : "DataCopy to ") << copy.dst.buffer;
   DescribeRows("", site, copy.rows, copy.row_bytes);
 }
 

@@ -52,6 +52,7 @@ void StoreElements(Atomic atomic, Element type, const uint8_t* src, uint64_t byt
 // Cuts each row into 32-byte blocks, pads the last with zeros, and stacks them in columns.
 void DataPath::Run(const CopyNd2Nz& copy, const Actor& actor) {
   CheckAligned(actor, copy.dst, kBlockBytes);
+  if (copy.transposed_bytes) return CopyTransposed(copy, actor);
   LocalBuffer& buffer = MainBuffer(actor.core);
   // Adjacent rows of a column are checked in one go.
   const uint64_t run_rows = copy.dst_row_stride == kBlockBytes ? copy.rows : 1;
@@ -73,6 +74,27 @@ void DataPath::Run(const CopyNd2Nz& copy, const Actor& actor) {
           } else {
             std::memcpy(std::memset(dst, 0, kBlockBytes), block, valid);
           }
+        }
+      }
+    }
+  }
+}
+
+// Does the same with the source's columns in place of its rows.
+void DataPath::CopyTransposed(const CopyNd2Nz& copy, const Actor& actor) {
+  const uint64_t size = copy.transposed_bytes, per_block = kBlockBytes / size;
+  for (uint64_t matrix = 0; matrix < copy.matrices; ++matrix) {
+    const Rows rows = GlobalRows(copy, matrix);
+    memory_.Access(actor, Mode::kRead, rows);
+    for (uint64_t first = 0; first < copy.rows; first += per_block) {
+      const auto* src = static_cast<const uint8_t*>(rows.first) + first * copy.src_row_stride;
+      const uint64_t valid = std::min(per_block, copy.rows - first);
+      uint64_t to = matrix * copy.dst_matrix_stride + first / per_block * copy.dst_column_stride;
+      for (uint64_t byte = 0; byte < copy.row_bytes; byte += size, to += copy.dst_row_stride) {
+        uint8_t* dst = l1_.Access(actor, Mode::kWrite, copy.dst, to, kBlockBytes);
+        std::memset(dst, 0, kBlockBytes);
+        for (uint64_t i = 0; i < valid; ++i) {
+          std::memcpy(dst + i * size, src + i * copy.src_row_stride + byte, size);
         }
       }
     }
@@ -123,7 +145,9 @@ void DataPath::Run(const CopyLocal& copy, const Actor& actor) {
   CheckAligned(actor, copy.src, kBlockBytes);
   CheckAligned(actor, copy.dst, to_scales ? kScalesAlignment : kBlockBytes);
   LocalBuffer& from = MainBuffer(actor.core);
-  LocalBuffer& to = to_scales ? scales_ : copy.dst.buffer == Buffer::kL1 ? l1_ : from;
+  LocalBuffer& to = to_scales                        ? scales_
+                    : copy.dst.buffer == Buffer::kL1 ? l1_
+                                                     : Destination(copy.dst, actor.core);
   for (uint64_t row = 0; row < copy.rows; ++row) {
     const uint8_t* src =
         from.Access(actor, Mode::kRead, copy.src, row * copy.src_stride, copy.row_bytes);

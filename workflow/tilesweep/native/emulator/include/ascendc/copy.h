@@ -31,6 +31,39 @@ void DataCopy(const LocalTensor<T>& dst, const GlobalTensor<T>& src, const Nd2Nz
   emu::Issue(copy, site);
 }
 
+#if __NPU_ARCH__ == 3510
+
+template <class T>
+void DataCopy(const LocalTensor<T>& dst, const GlobalTensor<T>& src, const Dn2NzParams& params,
+              emu::Site site = emu::Site::Here()) {
+  if (emu::BitsOf<T>() == 4) emu::Unsupported("DataCopy from DN to NZ of 4-bit elements", site);
+  if (dst.Place().buffer != emu::Buffer::kL1)
+    emu::Misuse("DataCopy from DN to NZ goes to L1", site);
+  if (params.dnNum > 4095 || params.nValue > 16384 || params.dValue >> 21 ||
+      params.dstNzC0Stride > 16384 || params.dstNzNStride > 16384 ||
+      params.dstNzMatrixStride > 16384) {
+    emu::Misuse(
+        "DataCopy takes dnNum up to 4095, dValue under 2^21, and nValue and dstNz strides up to "
+        "16384",
+        site);
+  }
+  emu::CopyNd2Nz copy{};
+  copy.dst = dst.Place();
+  copy.src = src.GetPhyAddr();
+  copy.matrices = params.dnNum;
+  copy.rows = params.dValue;
+  copy.row_bytes = params.nValue * sizeof(T);
+  copy.src_matrix_stride = params.srcDnMatrixStride * sizeof(T);
+  copy.src_row_stride = params.srcDValue * sizeof(T);
+  copy.dst_matrix_stride = params.dstNzMatrixStride * sizeof(T);
+  copy.dst_row_stride = params.dstNzNStride * emu::kBlockBytes;
+  copy.dst_column_stride = params.dstNzC0Stride * emu::kBlockBytes;
+  copy.transposed_bytes = sizeof(T);
+  emu::Issue(copy, site);
+}
+
+#endif
+
 template <class T>
 void DataCopy(const LocalTensor<T>& dst, const GlobalTensor<T>& src, const DataCopyParams& params,
               emu::Site site = emu::Site::Here()) {

@@ -33,6 +33,35 @@ struct Nd2NzParams {
   Field<uint16_t, uint32_t> dstNzMatrixStride = 0;
 };
 
+#if __NPU_ARCH__ == 3510
+
+// As Nd2NzParams, from the transposed matrix: the source has dValue rows of nValue elements.
+struct Dn2NzParams {
+  Dn2NzParams() {}
+  Dn2NzParams(uint16_t matrices, uint16_t src_columns, uint32_t src_rows,
+              uint64_t src_matrix_stride, uint64_t src_row_stride, uint16_t dst_column_stride,
+              uint16_t dst_row_stride, uint32_t dst_matrix_stride)
+      : dnNum(matrices),
+        nValue(src_columns),
+        dValue(src_rows),
+        srcDnMatrixStride(src_matrix_stride),
+        srcDValue(src_row_stride),
+        dstNzC0Stride(dst_column_stride),
+        dstNzNStride(dst_row_stride),
+        dstNzMatrixStride(dst_matrix_stride) {}
+
+  uint16_t dnNum = 0;
+  uint16_t nValue = 0;
+  uint32_t dValue = 0;
+  uint64_t srcDnMatrixStride = 0;
+  uint64_t srcDValue = 0;
+  uint16_t dstNzC0Stride = 0;
+  uint16_t dstNzNStride = 0;
+  uint32_t dstNzMatrixStride = 0;
+};
+
+#endif
+
 // Lengths and gaps count blocks, except in DataCopyPad.
 struct DataCopyParams {
   DataCopyParams() {}

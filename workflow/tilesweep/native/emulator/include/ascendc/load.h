@@ -189,15 +189,19 @@ void LoadData(const LocalTensor<T>& dst, const LocalTensor<T>& src,
       dst.Place(), src.Place(), params.mStep, params.kStep, {1, to, 0}, {1, from, 0}, 0};
   if (params.ifTranspose) {
     // A square is this many fractals high, and wide.
-    constexpr uint64_t kHigh = sizeof(T) == 1 ? 2 : 1, kWide = sizeof(T) == 4 ? 2 : 1;
+    constexpr uint64_t kBits = emu::BitsOf<T>();
+    constexpr uint64_t kHigh = kBits < 16 ? 16 / kBits : 1, kWide = kBits == 32 ? 2 : 1;
     if (params.mStep % kHigh || params.kStep % kWide) {
-      emu::Misuse("LoadData transposes whole squares: mStep or kStep must be even", site);
+      emu::Misuse(
+          "LoadData transposes whole squares: mStep or kStep must be even, and for 4-bit elements "
+          "mStep a multiple of 4",
+          site);
     }
     load.outer /= kHigh;
     load.inner /= kWide;
     load.src_strides = {kHigh, kWide * from, kWide == 2 ? from : 1};
     load.dst_strides = {kWide * to, kHigh, kWide == 2 ? to : 1};
-    load.transposed_bits = 8 * sizeof(T);
+    load.transposed_bits = kBits;
   }
   IssueLoad(load, params.kStartPosition * from + params.mStartPosition, site);
 }

@@ -12,7 +12,12 @@
 namespace emu {
 
 enum class Pipe : uint8_t { kMte2, kMte1, kM, kFix, kV, kMte3, kS };
-enum class Buffer : uint8_t { kL1, kL0A, kL0B, kL0C, kUb, kBiasTable, kScales, kOther };
+// clang-format off
+enum class Buffer : uint8_t {
+  kL1, kL0A, kL0B, kL0C, kUb, kBiasTable, kScales, kOther,
+  kL0AScales, kL0BScales  // The 950's, for MX. No tensor lies in these.
+};
+// clang-format on
 
 constexpr uint64_t kBlockBytes = 32;
 // A fractal has this many rows of one block each.
@@ -37,6 +42,17 @@ struct Local {
   uint32_t slot = 0;            // The buffer of a queue that it lies in, from 1.
   const Site* freed = nullptr;  // Set if FreeTensor had given that back.
 };
+
+// So many elements along K share a scale. A fractal of scales has two for each of its 16 rows.
+constexpr uint64_t kMxBlock = 32, kMxFractalDepth = 2 * kMxBlock;
+// L0A and L0B are so many times as large as their buffers of scales.
+constexpr uint64_t kMxBufferRatio = 16;
+
+// Where the scales of a matrix in L0A or L0B are.
+constexpr Local ScalesOf(const Local& matrix) {
+  return {matrix.buffer == Buffer::kL0A ? Buffer::kL0AScales : Buffer::kL0BScales,
+          matrix.offset / kMxBufferRatio, UINT32_MAX};
+}
 
 struct Flag {
   Pipe from;
@@ -93,6 +109,8 @@ struct CopyNd2Nz {
   uint64_t matrices, rows, row_bytes;
   uint64_t src_matrix_stride, src_row_stride;
   uint64_t dst_matrix_stride, dst_row_stride, dst_column_stride;
+  // The elements' size if the source is transposed, as for DN to NZ. `rows` are then still its own.
+  uint8_t transposed_bytes;
 };
 
 // What surrounds each row of a CopyIn, up to a whole block.
@@ -120,7 +138,8 @@ struct CopyOut {
   Atomic atomic = Atomic::kNone;  // The runtime sets it, from `Registers`.
 };
 
-// From UB to UB, from L1 to Fixpipe's scales, or on the 950 from UB to L1.
+// From UB to UB, from L1 to Fixpipe's scales, or on the 950 from UB to L1 or from L1 to MX's
+// scales.
 struct CopyLocal {
   Local dst, src;
   uint64_t rows, row_bytes, dst_stride, src_stride;
@@ -185,6 +204,8 @@ struct Mmad {
   uint8_t unit_flag;
   bool biased = false;  // What it accumulates onto is `bias` in every row.
   Local bias{};
+  Element b_input = input;  // It can differ between two kinds of fp8, or of fp4.
+  bool scaled = false;      // A and B have MX's scales.
 };
 
 // From L0C to global memory, L1 or UB.
