@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from tilesweep.core.problem import DType, Layout, OpSpec, Problem, Scales
-from tilesweep.core.tensor import Array, Generator, Tensor
+from tilesweep.core.tensor import Array, Tensor
 from tilesweep.ops.operands import matrix_a, matrix_b, operand, output
 
 BLOCK = 32
@@ -85,7 +85,7 @@ def _in_pairs(scales: Array, k_axis: int) -> Array:
     return padded.reshape(len(padded), -1, 2, padded.shape[2]).swapaxes(2, 3)
 
 
-def _elements(dtype: DType, random: Generator, shape: tuple[int, ...]) -> Any:
+def _elements(dtype: DType, random: Any, shape: tuple[int, ...]) -> Any:
     """Draw evenly from the type's whole range, which is what quantising a block makes use of."""
     import numpy as np
 
@@ -93,7 +93,7 @@ def _elements(dtype: DType, random: Generator, shape: tuple[int, ...]) -> Any:
     return values[random.integers(0, len(values), shape, np.uint8)]
 
 
-def _powers_of_two(dtype: DType, random: Generator, shape: tuple[int, ...]) -> Any:
+def _powers_of_two(dtype: DType, random: Any, shape: tuple[int, ...]) -> Any:
     """Draw scales with which the largest element is near a half, 1 or 2."""
     return 2.0 ** (random.integers(-1, 2, shape) - _LARGEST[dtype].bit_length())
 

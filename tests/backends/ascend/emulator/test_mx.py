@@ -53,7 +53,8 @@ def product(left, right, *, k_major=False, multiply="MmadMx(l0c, x, y, sizes);")
     DataCopy(pairs[512], Global<half>(b_address + 8192), Rows(2, {N}));
     DataCopy(l1[16384], b[4096], {N}); ALL;
     LocalTensor<float> bias(TPosition::C2, 0, {N}); DataCopy(bias, l1[16384], {N});
-    auto x = AS({left}, l0a[256]); auto y = AS({right}, l0b[512]); auto sizes = Sizes({M}, {N}, {K});
+    auto x = AS({left}, l0a[256]); auto y = AS({right}, l0b[512]);
+    auto sizes = Sizes({M}, {N}, {K});
     LoadData(x, AS({left}, bytes), AS(fp8_e8m0_t, pairs),
              {{0, 0, 2, {row // 32}, 2, 2, false}}, {{0, 0, 2, 2, 2, 2}});
     LoadData(y, AS({right}, bytes[8192]), AS(fp8_e8m0_t, pairs[512]),
@@ -136,10 +137,12 @@ def test_each_scale_has_its_value(emulator):
         np.testing.assert_array_equal(c[0], SCALES[codes])
 
 
-# The example of two matrices in AscendC's page on this copy.
+# The example of two matrices in AscendC's page on this copy, times the identity.
 DN_TO_NZ = listed("""auto halves = AS(half, l1); Fill(halves, {1, 128, 0, half(-1)}); ALL;
 DataCopy(halves, Global<half>(a_address), Dn2NzParams(2, 8, 23, 400, 16, 37, 2, 320)); ALL;
-for (int i = 0; i < 1280; ++i) c.SetValue(i, float(halves.GetValue(i)));""")
+LoadData(AS(half, l0a), halves, {0, 0, 5, 1, 5, 5, false}); DataCopy(l1[1024], b, 128); ALL;
+LoadData(l0b, l1[1024], {0, 0, 1, 1, 1, 1, false}); ALL;
+Mmad(l0c, AS(half, l0a), AS(half, l0b), Sizes(80, 16, 16)); ALL; Fixpipe(c, l0c, Store(80, 16));""")
 
 
 def test_a_copy_from_dn_to_nz_transposes_and_pads_with_zeros(emulator):
@@ -149,7 +152,8 @@ def test_a_copy_from_dn_to_nz_transposes_and_pads_with_zeros(emulator):
         padded = np.pad(matrix[:23, :8].T, [(0, 0), (0, 9)])
         expected[first : first + 16 : 2] = padded[:, :16]
         expected[first + 37 : first + 53 : 2] = padded[:, 16:]
-    assert (emulator.run(DN_TO_NZ, source, out=1280) == expected.ravel()).all()
+    c = emulator.run(DN_TO_NZ, source, np.eye(16, dtype=np.float16), out=1280)
+    assert (c == expected.ravel()).all()
 
 
 def load_of_scales(to, params):
@@ -162,8 +166,8 @@ def mmad(sizes, offset=0):
 
 FINDINGS = {
     load_of_scales("l0b", "0, 0, 1, 1, 1, 1") + mmad("16, 16, 64"): "M read of L0B_MX byte 0",
-    mmad("16, 16, 64") + load_of_scales("l0a", "0, 0, 1, 1, 1, 1"): "MTE1 write of L0A_MX",
-    "DataCopy(l1, a, 8);" + load_of_scales("l0a", "0, 0, 1, 1, 1, 1"): "MTE1 read of L1 byte 0",
+    mmad("16, 16, 64") + load_of_scales("l0a", "0, 0, 1, 1, 1, 1"): "M read of L0A_MX byte 0",
+    "DataCopy(l1, a, 8);" + load_of_scales("l0a", "0, 0, 1, 1, 1, 1"): "can overlap the MTE1 read",
     load_of_scales("l0a", "0, 0, 1, 129, 1, 1"): "the buffer ends at 4096",
     mmad("16, 16, 96"): "a multiple of 64",
     mmad("16, 16, 64", offset=512): "512 is not a multiple of 1024",
