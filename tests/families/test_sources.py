@@ -5,9 +5,9 @@ import subprocess
 
 import pytest
 
-from support import ascend_families, kernel, source_of
+from support import ascend_families, source_of
 from tilesweep.core.kernel import source_name
-from tilesweep.families.candidates import default_kernel
+from tilesweep.families.candidates import default_kernel, kernel_of
 from tilesweep.families.registry import all_families
 from tilesweep.families.tiling import tile
 
@@ -19,6 +19,7 @@ CHANGES += [{"swizzle_offset": 1}, {"swizzle_direction": 1}]
 PRELOAD = "MmadAtlasA2Preload<kUnitFlag,true>"
 ASYNC = "MmadAtlasA2PreloadAsync<1,2,4,2,1,kUnitFlag,true>"
 PINGPONG = "MmadAtlasA2Pingpong<kUnitFlag>"
+SIZES = "kTileM=32,kTileN=96,kTileK=128,kSliceK=64"
 PARTS = {
     "00_basic_matmul": [PINGPONG, "BasicMatmul<Block,void,Swizzle>"],
     "01_batched_matmul": [PINGPONG, "BatchedMatmul<Block,void,Swizzle>"],
@@ -37,7 +38,11 @@ PARTS = {
     "36_w4a8_matmul_msd": ["Gemm::GemmType<Int4,layout::RowMajor>", "classSplitter"],
     "37_streamk_matmul": ["StreamkGemmIdentityBlockSwizzle<3,0>", "StreamkMatmul<"],
     "43_ascend950_basic_matmul": ["MmadPingpong<Arch::Ascend950,kUnitFlag,false,1,false,2,2,2,2>"],
-    "ascendc_matmul": ["kTileM=32,kTileN=96,kTileK=128,kSliceK=64"],
+    "ascendc_grouped": [SIZES, "ToOutput<half,QuantMode_t::F322F16>"],
+    "ascendc_grouped_quant": [SIZES, "Dequantiser<float,float,NoBias,bfloat16_t>"],
+    "ascendc_grouped_swiglu": [SIZES, "Dequantiser<float,float,NoBias,float>", "SwigluQuantiser(n"],
+    "ascendc_matmul": [SIZES],
+    "ascendc_quant": [SIZES, "Dequantiser<half,half,NoBias,half>"],
 }
 
 
@@ -51,7 +56,7 @@ def family(request):
 
 
 def of_kind(family, kind, axes=BASE):
-    return kernel(axes, family.name, kind.dtype, kind.layout, kind.out_dtype)
+    return kernel_of(family, kind, {**family.options, **axes})
 
 
 def code_of(each):
