@@ -24,20 +24,27 @@ PARTS = {
     "00_basic_matmul": [PINGPONG, "BasicMatmul<Block,void,Swizzle>"],
     "01_batched_matmul": [PINGPONG, "BatchedMatmul<Block,void,Swizzle>"],
     "02_grouped_matmul_slice_m": [ASYNC, "GroupedMatmulSliceM<Block,void,Swizzle,int64_t>"],
+    "05_grouped_matmul_slice_k": [ASYNC, "GroupedMatmulSliceK<Block,void,Swizzle,int64_t>"],
     "06_optimized_matmul_padding_ab": [PRELOAD, "PadA=BuilderA::Padding", "PadB=BuilderB::Padding"],
     "06_optimized_matmul_padding_a_only": [PRELOAD, "PadA=BuilderA::Padding", "PadB=void"],
     "06_optimized_matmul_padding_b_only": [PRELOAD, "PadA=void", "PadB=BuilderB::Padding"],
     "06_optimized_matmul_without_padding": [PRELOAD, "PadA=void", "PadB=void"],
     "08_grouped_matmul": [ASYNC, "GroupedMatmul<Block,void,Swizzle>"],
     "09_splitk_matmul": [PINGPONG, "SplitkGemmIdentityBlockSwizzle<3,0>", "SplitkMatmul<"],
+    "10_grouped_matmul_slice_m_per_token_dequant": ["WithCallback<1,2,2,2,1,", "GemmType<float,"],
     "12_quant_matmul": ["WithCallback<1,2,2,2,1,kUnitFlag,true>", "kUnitFlag=false"],
     "21_basic_matmul_preload_zN": [PRELOAD, "BType=Gemm::GemmType<half,layout::zN>"],
+    "25_matmul_full_loadA": ["MmadAtlasA2FullLoadA<kUnitFlag>", "MatmulFullLoadA<Block,void,Runs>"],
     "27_matmul_gelu": [PINGPONG, "MatmulActivation<Block,Gelu,Swizzle>"],
     "30_w8a16_matmul": ["PingPongWithPrologue<kUnitFlag>", "kWeightBits=8", "classWidener"],
+    "31_small_matmul": ["MmadAtlasA2Small<2,kUnitFlag>", "SmallMatmul<Block,void,Swizzle>"],
     "32_w4a8_matmul": ["PingPongWithPrologue<kUnitFlag>", "kWeightBits=4", "classWidener"],
+    "34_single_core_splitk_matmul": ["SingleCoreSplitk<2,1,2>", "PadB=BuilderB::Padding"],
     "36_w4a8_matmul_msd": ["Gemm::GemmType<Int4,layout::RowMajor>", "classSplitter"],
     "37_streamk_matmul": ["StreamkGemmIdentityBlockSwizzle<3,0>", "StreamkMatmul<"],
     "43_ascend950_basic_matmul": ["MmadPingpong<Arch::Ascend950,kUnitFlag,false,1,false,2,2,2,2>"],
+    "44_quant_matmul_full_loadA_tla": ["MmadFullLoadA<Arch::AtlasA2,kUnitFlag,true,false,1>"],
+    "52_quant_multi_core_splitk_matmul_tla": ["MmadPingpong<", "QuantMultiCoreSplitkMatmulTla<"],
     "ascendc_grouped": [SIZES, "ToOutput<half,QuantMode_t::F322F16>"],
     "ascendc_grouped_quant": [SIZES, "Dequantiser<float,float,NoBias,bfloat16_t>"],
     "ascendc_grouped_swiglu": [SIZES, "Dequantiser<float,float,NoBias,float>", "SwigluQuantiser(n"],
@@ -98,7 +105,8 @@ def test_for_the_npu_it_launches_its_entry_and_exports_four_functions(name, op, 
     marks = ["reads_group_list"] if family.reads_group_list else []
     assert exported == ["refusal", "workspace_bytes", "table", "launch", *marks]
     entry = "Entry<Kernel>" if family.library else "Entry"
-    assert f"{entry}<<<{'used_' * (name == 'matmul_api')}cores, nullptr, stream>>>(" in code
+    blocks = {"matmul_api": "used_cores", "31_small_matmul": "tiles"}.get(name, "cores")
+    assert f"{entry}<<<{blocks}, nullptr, stream>>>(" in code
     cores = "__mix__(1, 2)" if family.uses_vector_cores(op) else "__cube__"
     assert f"__global__ {cores} void Entry" in code
     if family.library:
