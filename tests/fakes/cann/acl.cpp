@@ -52,6 +52,8 @@ void CatchUp() {
 
 void NoteLaunch() { launched = true; }
 
+void SetMessage(const char* text) { message = text; }
+
 void FailLaunch(const char* why) {
   message = why;
   last_error = ACL_ERROR_RT_PARAM_INVALID;

@@ -22,5 +22,7 @@ void CatchUp();
 void TraceKernel(uint64_t start_ns, uint64_t end_ns);
 // Records that a kernel is on the stream.
 void NoteLaunch();
+// Leaves a message for aclGetRecentErrMsg.
+void SetMessage(const char* text);
 // Leaves an error for aclrtGetLastError, as a launch does that the runtime refuses.
 void FailLaunch(const char* why);

@@ -126,7 +126,14 @@ def _describe(shape: str, match: "Match") -> Iterator[str]:
         yield f"  ships   {kernel}, at {row['shipped_us']:,.2f} us ({what}){whose}"
     elif row["declined"] is not None:
         yield f"  ships   nothing: {row['declined']}"
+    yield from _against_the_vendor(match, str(what))
+
+
+def _against_the_vendor(match: "Match", what: str) -> Iterator[str]:
+    row = match.row
+    vendor_gemm = vendor_gemm_of([row["device"]])
     if row["vendor_us"] is not None:
-        vendor_gemm = vendor_gemm_of([row["device"]])
         verdict = f"keep {vendor_gemm}" if match.vendor_won else "the kernel beats it"
         yield f"  {vendor_gemm!s:7} {row['vendor_us']:,.2f} us ({what}): {verdict}"
+    elif row["vendor_detail"] is not None:
+        yield f"  {vendor_gemm!s:7} no time: {row['vendor_detail']}"

@@ -63,11 +63,18 @@ def _fail(rows: pd.DataFrame, failures: dict[int, Measurement], when: str) -> No
 
 
 def add_verdicts(
-    best: pd.DataFrame, looks: Retimings, vendor_gemm: Callable[[int], str | None]
+    best: pd.DataFrame,
+    looks: Retimings,
+    vendor_gemm: Callable[[int], str | None],
+    why_none: Callable[[int], str | None] = lambda _: None,
 ) -> pd.DataFrame:
-    """Add each winner's ties, and its speed against the GEMM that `vendor_gemm` names."""
+    """Add each winner's ties, and its speed against the GEMM that `vendor_gemm` names.
+
+    `why_none` says why the vendor has no operator for a problem.
+    """
     verdicts = [
-        _verdict(looks.get(index, {}), kernel, vendor_gemm(index))
+        ({"vendor_detail": why} if (why := why_none(index)) else {})
+        | _verdict(looks.get(index, {}), kernel, vendor_gemm(index))
         for index, kernel in zip(best["problem"], best["kernel"], strict=True)
     ]
     return best.join(pd.DataFrame(verdicts, index=best.index))

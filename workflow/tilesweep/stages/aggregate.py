@@ -81,7 +81,8 @@ def write_tables(work: Workspace, row_files: Sequence[Path], *, stopped: bool) -
     kernels = _kernel_columns(sweep, rows["kernel_id"].unique())
     rows = rows.join(kernels, on="kernel").join(_problem_columns(sweep), on="problem")
     best = pick_winners(eligible(rows, finals.checks), baselines_us)
-    best = _with_usages(add_verdicts(best, finals.looks, sweep.vendor_kernel), sweep)
+    best = add_verdicts(best, finals.looks, sweep.vendor_kernel, sweep.why_no_vendor_kernel)
+    best = _with_usages(best, sweep)
 
     record.baselines = _faster_baselines(of_baselines, best, baselines, sweep)
     record.left_out = _left_out(sweep, set(kernels["family"]), stopped=stopped)

@@ -120,6 +120,9 @@ class Sweep:
         """Return the name of the vendor's GEMM for a problem, if the device has one."""
         return self.device.vendor_kernel(self.problems[problem])
 
+    def why_no_vendor_kernel(self, problem: int) -> str | None:
+        return self.device.why_no_vendor_kernel(self.problems[problem])
+
     def baselines(self) -> dict[tuple[int, str], Kernel]:
         """Return the default tile, or the heuristic's choice, by problem and family."""
         found: dict[tuple[int, str], Kernel] = {}

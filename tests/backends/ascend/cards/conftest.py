@@ -66,10 +66,9 @@ def install(home, emulator):
             "-ldl",
         ]
     )
-    for name, needed in (("math", []), ("nn", [libraries / "libascendcl.so"])):
-        flags = ["-std=c++17", "-O1", "-shared", "-fPIC", f"-Wl,-soname,libopapi_{name}.so"]
-        flags += [f"-I{home}/include", f"-I{home}/include/mspti", SOURCES / f"operators/{name}.cpp"]
-        compiler.run([*flags, *needed, "-o", libraries / f"libopapi_{name}.so"])
+    for source in SOURCES.glob("operators/*.cpp"):
+        flags = ["-std=c++17", "-shared", "-fPIC", "-Wl,-z,lazy"]
+        compiler.run([*flags, source, "-o", libraries / f"libopapi_{source.stem}.so"])
     for names, target in ((OVER_THE_EMULATOR, "ascendcl"), (THE_EMULATOR, "tilesweep_acl")):
         for name in names:
             (libraries / f"lib{name}.so").symlink_to(f"lib{target}.so")

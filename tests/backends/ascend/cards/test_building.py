@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from support import CHIP, problem
+from support import CHIP
 from tilesweep.backends.ascend.cards.setup import choose_device
 from tilesweep.backends.ascend.toolchain import npu
 from tilesweep.backends.ascend.toolchain.cann import find_cann
@@ -59,18 +59,6 @@ def test_only_the_hosts_symbols_are_hidden_since_a_hidden_entry_is_no_kernel(mac
     hidden = build_empty_kernel(machine, lambda flags: [*flags, "-fvisibility=hidden"])
     with pytest.raises(NodeError, match="the binary has no such kernel"):
         runner.try_empty_kernel(hidden)
-
-
-def test_aclnn_is_linked_with_both_halves_of_the_operators_library(machine):
-    """A missing half shows only when the library is loaded."""
-    _, cards = choose_device(parse_settings({"device": "npu", "cards": "0"}))
-    runtime, cache, small = build_runtime(machine), Cache(machine.cache_dir), problem(16, 16, 16)
-    aclnn = cache.library_path(runtime.vendor_gemm.library), cards.vendor_kernel(small)
-    runner = Runner(DeviceContext(cards, runtime, Timer.EVENTS), cache, CHIP)
-    (result,) = runner.map(lambda supervisor, _: supervisor.measure(small, *aclnn), [None])
-    assert (result.status, result.detail) == ("ok", "")
-    (machine.home / "lib64/libopapi_nn.so").unlink()
-    assert npu.operator_libraries(find_cann()) == ("opapi",)
 
 
 def test_a_sweep_names_bisheng_when_it_is_bisheng_that_fails(machine):

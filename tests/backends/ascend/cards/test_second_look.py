@@ -5,8 +5,6 @@ import random
 import pandas as pd
 import pytest
 
-from support import problem
-from tilesweep.backends.ascend.cards.npus import aclnn_kernel
 from tilesweep.core.measurement import Measurement
 from tilesweep.core.status import Status
 from tilesweep.measure.cards.second_look import Retiming, interleave, near_ties
@@ -20,7 +18,7 @@ def decide(first_us, looks):
     rows = rows.assign(problem=0, status="ok", source="measured", detail="")
     rows = apply_second_looks(rows, {0: looks})
     best = pick_winners(rows, pd.Series(dtype=float))
-    return rows, add_verdicts(best, {0: looks}, lambda _: aclnn_kernel(problem(8, 8, 8))).iloc[0]
+    return rows, add_verdicts(best, {0: looks}, lambda _: "aclnnMatmul").iloc[0]
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -69,10 +67,5 @@ def test_a_kernel_that_is_wrong_the_second_time_has_failed():
     [([110] * 5, True), ([100.5] * 5, False), ([99, 110, 110, 110, 110], False), ([90] * 5, False)],
 )
 def test_the_vendor_is_beaten_only_beyond_the_noise(vendor_us, beats):
-    _, winner = decide({"a": 100}, {"a": Retiming([100] * 5), "aclnn_fp16_rr": Retiming(vendor_us)})
+    _, winner = decide({"a": 100}, {"a": Retiming([100] * 5), "aclnnMatmul": Retiming(vendor_us)})
     assert winner["beats_vendor"] == beats
-
-
-@pytest.mark.parametrize("kind", [{"layout": "rz"}, {"op": "gelu"}, {"dtype": "int8"}])
-def test_only_plain_floating_point_gemm_has_a_vendor_time(kind):
-    assert aclnn_kernel(problem(8, 8, 8, **kind)) is None

@@ -114,7 +114,7 @@ def test_a_sweep_does_without_mspti_and_aclnn_and_says_so(machine):
     assert only(measurements(folder), "status", "timer") == ("ok", "events")
     assert best(folder)["vendor_us"].isna().all()
     assert "MSPTI doesn't work here" in summary(folder)
-    assert "No time for aclnn: not_built: install CANN's operators" in summary(folder)
+    assert "No time for aclnn: refused: this CANN has no aclnnMatmul; install" in summary(folder)
 
 
 @pytest.mark.long

@@ -6,11 +6,23 @@ import re
 import shlex
 import shutil
 import subprocess
+from ctypes import c_bool, c_int8, c_int32, c_int64
 from pathlib import Path
 
 import pytest
 
+from aclnn_cases import A2, AFTER_CANN_9_0, ON_950, ON_A2, ONLY_ON_950
 from support import ascend_families, measurements
+from tilesweep.backends.ascend.cards.aclnn.arguments import (
+    AclFormat,
+    AclType,
+    IntArray,
+    Scalar,
+    TensorList,
+    View,
+)
+from tilesweep.backends.ascend.cards.aclnn.library import OPERATOR_LIBRARIES, SHARED_LIBRARIES
+from tilesweep.backends.ascend.cards.aclnn.operators import operator_call
 from tilesweep.backends.ascend.toolchain import npu
 from tilesweep.backends.ascend.toolchain.cann import find_cann
 from tilesweep.backends.ascend.toolchain.releases import release_of
@@ -57,29 +69,133 @@ def checkout_at(variable, branch):
 
 @pytest.mark.parametrize(
     ("source", "cann"),
-    [("device.cpp", 802), ("device.cpp", 805), ("mspti.cpp", 805), ("aclnn.cpp", 805)],
+    [("device.cpp", 802), ("device.cpp", 805), ("mspti.cpp", 805)],
 )
-def test_the_device_libraries_compile_against_the_real_headers(tmp_path, branch, source, cann):
+def test_the_device_libraries_compile_against_the_real_headers(branch, source, cann):
     runtime = checkout_at("CANN_RUNTIME_SOURCE", branch)
-    folders = [runtime / "include/external", tmp_path]
+    folders = [runtime / "include/external"]
     if source == "mspti.cpp":
         folders.append(checkout_at("MSPTI_SOURCE", branch) / "csrc/include")
-    if source == "aclnn.cpp":
-        folders.append(checkout_at("CANN_OPBASE_SOURCE", branch) / "include/nnopbase")
-        operators = checkout_at("CANN_OPS_NN_SOURCE", branch)
-        (tmp_path / "aclnnop").symlink_to(operators / "matmul/mat_mul_v3/op_host/op_api")
-        # The header wants only this macro of a file that includes much of CANN's internals.
-        (tmp_path / "aclnn_util.h").write_text("#define ACLNN_API")
-    flags = ["-std=c++17", "-fsyntax-only", "-Wall", "-Werror", f"-DTILESWEEP_CANN={cann}"]
-    command = [*host_compiler().command, *flags, *(f"-isystem{folder}" for folder in folders)]
-    done = subprocess.run([*command, npu.SOURCES / source], capture_output=True, text=True)
+    type_check(npu.SOURCES / source, folders, f"-DTILESWEEP_CANN={cann}")
+
+
+def type_check(source, folders, *flags):
+    command = [*host_compiler().command, "-std=c++17", "-fsyntax-only", "-Wall", "-Werror", *flags]
+    command += [f"-isystem{folder}" for folder in folders]
+    done = subprocess.run([*command, source], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
 
 
-def test_aclnn_is_linked_as_the_operators_own_examples_are(machine, branch):
-    script = (checkout_at("CANN_OPS_NN_SOURCE", branch) / "build.sh").read_text()
-    command = re.search(r"g\+\+ .* -lopapi_nn .*", script)[0]
-    assert tuple(re.findall(r"-l(opapi\w*)", command)) == npu.operator_libraries(find_cann())
+OPERATORS_SOURCES = {"CANN_OPS_NN_SOURCE": "matmul", "CANN_OPS_TRANSFORMER_SOURCE": "gmm"}
+MISSING_OPERATORS = {
+    "8.5.0": {"aclnnWeightQuantBatchMatmulNz", "aclnnTransposeBatchMatMulWeightNz"},
+    "9.0.0": {"aclnnTransposeBatchMatMulWeightNz"},
+    "master": set(),
+}
+
+# ctypes converts nothing, so a number has to be of its parameter's very type.
+WHAT_THE_WORKER_CALLS = """
+#include <acl/acl.h>
+#include <aclnn/acl_meta.h>
+#include <type_traits>
+
+template <typename T>
+struct Exactly {
+  template <typename U, typename = std::enable_if_t<std::is_same_v<U, T>>>
+  operator U() const;
+};
+using Sizes = const int64_t*;
+using SecondPhase = int32_t(void*, uint64_t, aclOpExecutor*, void*);
+
+aclTensor* (*tensor)(Sizes, uint64_t, aclDataType, Sizes, int64_t, aclFormat, Sizes, uint64_t,
+                     void*) = aclCreateTensor;
+aclTensorList* (*list)(const aclTensor* const*, uint64_t) = aclCreateTensorList;
+aclIntArray* (*array)(Sizes, uint64_t) = aclCreateIntArray;
+aclScalar* (*scalar)(void*, aclDataType) = aclCreateScalar;
+int32_t (*destroy_tensor)(const aclTensor*) = aclDestroyTensor;
+int32_t (*destroy_list)(const aclTensorList*) = aclDestroyTensorList;
+int32_t (*destroy_array)(const aclIntArray*) = aclDestroyIntArray;
+int32_t (*destroy_scalar)(const aclScalar*) = aclDestroyScalar;
+int32_t (*make_repeatable)(aclOpExecutor*) = aclSetAclOpExecutorRepeatable;
+int32_t (*destroy_executor)(aclOpExecutor*) = aclDestroyAclOpExecutor;
+"""
+C_TYPES = {
+    View: "aclTensor*",
+    TensorList: "aclTensorList*",
+    IntArray: "aclIntArray*",
+    Scalar: "aclScalar*",
+    bytes: "const char*",
+    type(None): "std::nullptr_t",
+    c_bool: "Exactly<bool>",
+    c_int8: "Exactly<int8_t>",
+    c_int32: "Exactly<int32_t>",
+    c_int64: "Exactly<int64_t>",
+}
+# Types can't tell one tensor from another. These are the parameters that each operand may go to.
+PARAMETERS = {
+    "A": "self mat1 batch1 x x1",
+    "B": "mat2 batch2 weight x2",
+    "output": "out output y selfRef",
+    "bias": "self bias biasOptional",
+    "channel_scales": "x2Scale scaleOptional weightScale antiquantScale",
+    "token_scales": "x1Scale perTokenScaleOptional xScale",
+    "channel_offsets": "antiquantOffsetOptional",
+    "group_list": "groupList groupListOptional",
+    "output_scales": "outputScale",
+    "y_offset": "yOffset",
+    "a_scales": "x1Scale",
+    "b_scales": "x2Scale",
+    "one": "x2Scale",
+}
+
+
+def declared_operators(branch):
+    """Return each operator's header, and the names of its first phase's parameters."""
+    found = {}
+    for variable, folder in OPERATORS_SOURCES.items():
+        for header in (checkout_at(variable, branch) / folder).glob("*/**/op_api/aclnn_*.h"):
+            code = re.sub(r"/\*.*?\*/", "", header.read_text(errors="replace"), flags=re.S)
+            for name, listed in re.findall(r"(aclnn\w+)GetWorkspaceSize\((.*?)\);", code, re.S):
+                found[name] = header, re.findall(r"(\w+)\s*,", listed)
+    return found
+
+
+def test_the_calls_of_operators_fit_the_real_headers(tmp_path, branch):
+    declared, lines = declared_operators(branch), [WHAT_THE_WORKER_CALLS]
+    calls = [
+        operator_call(problem, soc)
+        for soc, cases in ((A2, ON_A2 | AFTER_CANN_9_0), (ON_950, ONLY_ON_950))
+        for problems in cases.values()
+        for problem in problems
+    ]
+    assert {each.name for each in calls} - declared.keys() == MISSING_OPERATORS[branch]
+    for number, call in enumerate(each for each in calls if each.name in declared):
+        header, parameters = declared[call.name]
+        types = [*(C_TYPES[type(each)] for each in call.arguments), "uint64_t*", "aclOpExecutor**"]
+        arguments = ", ".join(f"std::declval<{each}>()" for each in types)
+        lines += [
+            f'#include "{header}"',
+            f"decltype({call.name}GetWorkspaceSize({arguments})) first_{number} = int32_t{{}};",
+            f"SecondPhase* second_{number} = {call.name};",
+        ]
+        for argument, parameter in zip(call.arguments, parameters, strict=False):
+            if isinstance(view := getattr(argument, "only", argument), View):
+                assert parameter in PARAMETERS[view.operand].split(), call.name
+    lines += [f"static_assert(ACL_{each.name} == {each.value});" for each in AclType]
+    lines += [f"static_assert(ACL_FORMAT_{each.name} == {each.value});" for each in AclFormat]
+    (tmp_path / "calls.cpp").write_text("\n".join(lines))
+    # The headers want only this macro of a file that includes much of CANN's internals.
+    (tmp_path / "aclnn_util.h").write_text("#define ACLNN_API")
+    folders = [tmp_path, checkout_at("CANN_RUNTIME_SOURCE", branch) / "include/external"]
+    folders.append(checkout_at("CANN_OPBASE_SOURCE", branch) / "include/nnopbase")
+    type_check(tmp_path / "calls.cpp", folders)
+
+
+@pytest.mark.parametrize("variable", OPERATORS_SOURCES)
+def test_the_worker_loads_the_libraries_that_the_operators_own_examples_link(branch, variable):
+    script = (checkout_at(variable, branch) / "build.sh").read_text()
+    linked = set(re.findall(r"-l(opapi_\w+|nnopbase|ascendcl)", script))
+    assert set(SHARED_LIBRARIES) < linked <= {*SHARED_LIBRARIES, *OPERATOR_LIBRARIES}
 
 
 def first_reading(devkit, catlass, source):

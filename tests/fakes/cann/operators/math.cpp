@@ -1,2 +1,2 @@
-// libopapi_math. libopapi_nn calls it, and leaves linking it to its users.
+// libopapi_math. The other libraries call it, and leave loading it to their users.
 void MakeContiguous() {}

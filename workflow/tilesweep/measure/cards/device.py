@@ -111,6 +111,10 @@ class Device:
         """Return the name of the vendor's GEMM in its library, if it has one for the problem."""
         return None
 
+    def why_no_vendor_kernel(self, problem: Problem) -> str | None:
+        """Say why the vendor has none for the problem, where a user might expect one."""
+        return None
+
     def why_no_vendor_gemm(self, build: Build) -> str:
         return build.error
 

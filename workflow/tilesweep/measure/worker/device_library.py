@@ -5,13 +5,13 @@ import functools
 from collections.abc import Mapping, Sequence
 from ctypes import byref, c_bool, c_char_p, c_double, c_int64, c_uint32, c_uint64, c_void_p
 from dataclasses import astuple, dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tilesweep.core.measurement import CardError, KernelError, Measurement
-from tilesweep.core.problem import Shape
+from tilesweep.core.problem import Problem, Shape
 from tilesweep.core.status import Status
 from tilesweep.core.tensor import TABLE, WORKSPACE, table_place
 from tilesweep.measure.worker.timing import time_until_stable
@@ -43,6 +43,17 @@ class Call(ctypes.Structure):
         ("operands", ctypes.POINTER(c_void_p)),
         ("workspace", c_void_p),
     )
+
+
+class RunnableKernel(Protocol):
+    """What the worker needs of a kernel, for one problem. It asks in this order."""
+
+    reads_group_list: bool
+
+    def refusal(self) -> str | None: ...
+    def workspace_bytes(self, cores: int) -> int: ...
+    def table(self) -> NDArray[np.uint8]: ...
+    def call(self, buffers: Mapping[str, Buffer]) -> Call: ...
 
 
 class LoadedKernel:
@@ -116,6 +127,12 @@ class DeviceLibrary:
 
     def load(self, library: str) -> None:
         """Load what a library of kernels needs first."""
+
+    def vendor_kernel(
+        self, library: str, name: str, problem: Problem, inputs: Mapping[str, NDArray[Any]]
+    ) -> RunnableKernel:
+        """Return the vendor's operator for a problem with these inputs."""
+        return LoadedKernel(library, name, problem.shape, problem.groups)
 
     def allocate(self, size: int, *, writable: bool) -> Buffer:
         address = c_void_p()

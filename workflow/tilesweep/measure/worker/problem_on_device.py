@@ -14,7 +14,13 @@ from tilesweep.core.problem import Problem
 from tilesweep.core.status import Status
 from tilesweep.core.tensor import TABLE, WORKSPACE, Tensor
 from tilesweep.measure.limits import is_large
-from tilesweep.measure.worker.device_library import Buffer, Call, DeviceLibrary, LoadedKernel
+from tilesweep.measure.worker.device_library import (
+    Buffer,
+    Call,
+    DeviceLibrary,
+    LoadedKernel,
+    RunnableKernel,
+)
 from tilesweep.measure.worker.operands import Operands, View, make_operands
 from tilesweep.measure.worker.reference import POISON, Reference, is_filled_with, make_references
 from tilesweep.measure.worker.sample import check_sample, make_samples
@@ -81,7 +87,11 @@ class ProblemOnDevice:
         self._device.load(library)
         timings = []
         for number, routing in enumerate(self.problem.routings, 1):
-            kernel = LoadedKernel(library, name, routing.shape, routing.groups, arguments)
+            kernel = (
+                self._device.vendor_kernel(library, name, routing, self._operands(False).stored)
+                if is_vendors
+                else LoadedKernel(library, name, routing.shape, routing.groups, arguments)
+            )
             if (reason := kernel.refusal()) is None:
                 checks = self._checks(routing, rigour, sampled)
                 checks = [replace(each, is_vendors=is_vendors) for each in checks]
@@ -91,7 +101,9 @@ class ProblemOnDevice:
                 return Measurement(Status.REFUSED, reason)
         return mean_of(timings)
 
-    def _measure(self, kernel: LoadedKernel, checks: list[_Check], sustained: bool) -> Measurement:
+    def _measure(
+        self, kernel: RunnableKernel, checks: list[_Check], sustained: bool
+    ) -> Measurement:
         device, (first, *later) = self._device, checks
         if size := kernel.workspace_bytes(device.cores):
             self._buffers[WORKSPACE] = device.allocate(size, writable=True)

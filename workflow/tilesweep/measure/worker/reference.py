@@ -259,7 +259,9 @@ def _narrow_sums_error(problem: Problem) -> float:
 
     Each part rounds a partial sum of about sqrt(K) / 3. With 128 parts added in place, the worst
     of two million simulated elements was off by 6.3 sqrt(K) epsilon. In bf16 the result is a fifth
-    of a usual element, so a wrong layout still shows.
+    of a usual element, so a wrong layout still shows. That also covers scales that were rounded to
+    the output's precision, and 16-bit products that are rounded before they join an fp32 output.
     """
-    dtype, depth = problem.kind.out_dtype, problem.shape.k // problem.kind.op.spec.sparsity
+    kind, depth = problem.kind, problem.shape.k // problem.kind.op.spec.sparsity
+    dtype = kind.out_dtype if kind.out_dtype.bits == 16 else kind.dtype
     return 8 * math.sqrt(depth) * dtype.epsilon if dtype.bits == 16 else 0.0

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from ctypes import c_double, c_uint32, c_void_p
 
+from tilesweep.backends.ascend.cards.aclnn.kernel import ready_for
 from tilesweep.core.measurement import KernelError
 from tilesweep.core.status import Status
 from tilesweep.measure.worker.device_library import Call
@@ -51,7 +52,8 @@ class MsptiTimer:
         numbered_call = Call(numbered_launch, call.shape, call.operands, call.workspace)
         for limit_s in _WAIT_LIMITS_S:
             self._library.ts_trace_begin(c_void_p(call.launch))
-            events_us = self._time_with_events(numbered_call, count)
+            with ready_for(call, count):
+                events_us = self._time_with_events(numbered_call, count)
             launches = self._wait_for_records(count, limit_s)
             if (fault := _find_fault(launches, events_us)) is None:
                 break

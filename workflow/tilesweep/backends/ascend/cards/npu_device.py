@@ -1,11 +1,18 @@
-"""An NPU, in the worker: its clock, the flush of L2, and MSPTI as its timer."""
+"""An NPU, in the worker: its clock, the flush of L2, MSPTI as its timer, and CANN's operators."""
 
 import contextlib
 import ctypes
 import time
+from collections.abc import Mapping
 from ctypes import byref, c_int32, c_int64, c_uint32, c_uint64, c_void_p
+from pathlib import Path
 
+from tilesweep.backends.ascend.cards.aclnn.kernel import OperatorKernel, ready_for
+from tilesweep.backends.ascend.cards.aclnn.library import OperatorLibraries
+from tilesweep.backends.ascend.cards.aclnn.operators import operator_call
 from tilesweep.backends.ascend.cards.mspti import MsptiTimer
+from tilesweep.core.problem import Problem
+from tilesweep.core.tensor import Array
 from tilesweep.measure.worker.device_library import Call, DeviceLibrary, bare_call
 from tilesweep.measure.worker.server import Worker, serve
 
@@ -65,7 +72,18 @@ class NpuDevice(DeviceLibrary):
             self._check(self._library.ts_flush_before_timing(c_uint64(flush_bytes), reader))
         self._clock = Clock(logical_id)
         self._held_back = False
+        self._operators = OperatorLibraries(Path(acl_library).parent)
         self._mspti = MsptiTimer(mspti_library, super().time) if mspti_library else None
+
+    def vendor_kernel(
+        self, library: str, name: str, problem: Problem, inputs: Mapping[str, Array]
+    ) -> OperatorKernel:
+        call = operator_call(problem, self.chip_name)
+        return OperatorKernel(self._operators, library, call, inputs)
+
+    def run(self, call: Call, count: int = 1) -> None:
+        with ready_for(call, count):
+            super().run(call, count)
 
     def clock(self) -> tuple[int | None, str]:
         mhz, rated = self._clock.current_mhz(), self._clock.rated_mhz
@@ -94,7 +112,10 @@ class NpuDevice(DeviceLibrary):
             self.run(call, _WARM_UP_LAUNCHES)
 
     def time(self, call: Call, count: int) -> list[float]:
-        return self._mspti.time(call, count) if self._mspti else super().time(call, count)
+        if self._mspti:
+            return self._mspti.time(call, count)
+        with ready_for(call, count):
+            return super().time(call, count)
 
     def check_timer(self, call: Call) -> None:
         """Time `call`, which is one kernel, and raise KernelError if the timer doesn't work."""

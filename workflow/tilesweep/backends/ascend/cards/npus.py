@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any, ClassVar, Literal, Self, cast
 
 from tilesweep.backends.ascend.cards import programs
+from tilesweep.backends.ascend.cards.aclnn.operators import NoOperatorError, operator_call
 from tilesweep.backends.ascend.cards.inventory import take_inventory
 from tilesweep.backends.ascend.cards.smi import read_smi
 from tilesweep.backends.ascend.toolchain.cann import Cann, find_cann
 from tilesweep.core.errors import UserError
-from tilesweep.core.problem import PLAIN_LAYOUTS, DType, Op, Problem
+from tilesweep.core.problem import Op, Problem
 from tilesweep.core.settings import Settings
 from tilesweep.core.status import Source, Timer
 from tilesweep.hardware.chip import Chip
@@ -21,7 +22,6 @@ from tilesweep.measure.cards.card import WITHOUT_IT, Card, CardStatus, DriverRep
 from tilesweep.measure.cards.card_set import CardSet
 from tilesweep.measure.cards.device import DeviceContext, Launches, ProgramStart, WorkerStart
 from tilesweep.store.cache import Cache
-from tilesweep.toolchain.batches import Build
 from tilesweep.toolchain.compiler import Compiler
 from tilesweep.toolchain.toolchain import Toolchain
 
@@ -52,10 +52,18 @@ class Npus(CardSet):
         return _device_of(card, read_smi())
 
     def vendor_kernel(self, problem: Problem) -> str | None:
-        return aclnn_kernel(problem)
+        try:
+            return operator_call(problem, self.soc).name
+        except NoOperatorError:
+            return None
 
-    def why_no_vendor_gemm(self, build: Build) -> str:
-        return f"install CANN's operators for this chip ({build.error})"
+    def why_no_vendor_kernel(self, problem: Problem) -> str | None:
+        try:
+            if problem.kind.op in Op:
+                operator_call(problem, self.soc)
+        except NoOperatorError as error:
+            return str(error)
+        return None
 
     def worker_environment(self, timer: Timer, chip: Processor) -> dict[str, str]:
         environment = super().worker_environment(timer, chip) | self.cann.environment()
@@ -90,14 +98,6 @@ class Npus(CardSet):
             "cores": start.chip.cube_cores,
             "needs_sync_address": start.chip.core_version == 2201,
         }
-
-
-def aclnn_kernel(problem: Problem) -> str | None:
-    """Return the name of the problem's GEMM in native/device/aclnn.cpp, if there is one."""
-    kind = problem.kind
-    floating = kind.dtype in (DType.FP16, DType.BF16, DType.FP32)
-    has_one = kind.op is Op.GEMM and floating and kind.layout in PLAIN_LAYOUTS
-    return f"aclnn_{kind.dtype}_{kind.layout}" if has_one else None
 
 
 def has_driver() -> bool:

@@ -142,7 +142,7 @@ def build_runtime(host: Compiler, cann: Cann, kernels: Toolchain, cache: Cache) 
             "Check that the toolkit is whole, or name another C++17 compiler in $CXX."
         )
     mspti = build("mspti.cpp", "mspti")
-    aclnn = build("aclnn.cpp", "ascendcl", "nnopbase", *operator_libraries(cann))
+    aclnn = build("aclnn.cpp")
     reader = build_kernels([L2_READER], kernels, [], cache, keep_failures=False)[L2_READER]
     # The version covers the reader's source. Its key would add which family's flags built it.
     runtime = WorkerLibraries(device.library, device.key, aclnn, mspti, reader)
@@ -164,9 +164,3 @@ def build_for_host(
     link = Link(("-shared", "-pthread", "-Wl,--no-undefined"), cann.libraries, libraries)
     toolchain = Toolchain(host, flags_for_cann, includes, headers, link)
     return build_kernels([source], toolchain, [], cache, keep_failures=False)[source]
-
-
-def operator_libraries(cann: Cann) -> tuple[str, ...]:
-    """Return the libraries that aclnnMatmul needs. CANN 8.5 split them up."""
-    is_split = (cann.libraries / "libopapi_nn.so").exists()
-    return ("opapi_nn", "opapi_math") if is_split else ("opapi",)

@@ -1,0 +1,1 @@
+"""CANN's own operators, which winners on an NPU are timed against."""
