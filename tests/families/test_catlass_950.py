@@ -5,6 +5,7 @@ import os
 import random
 import re
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -29,6 +30,7 @@ SAMPLE = int(os.environ.get("TILESWEEP_TEST_SAMPLE", "4"))
 CHIP = find_chip("950")
 NUMBERS = ("53", "54", "58", "60", "66", "67")
 FAMILIES = {name[:2]: each for name, each in all_families().items() if name[:2] in NUMBERS}
+SMALL = tile(64, 64, 64, 64)
 # Tails on every axis. Some sizes are even, as fp4 needs, and some N take a bias.
 SHAPES = [(1, 1, 5), (1, 8, 4), (211, 307, 401), (210, 328, 402), (1100, 1304, 66), (18, 24, 4130)]
 
@@ -87,6 +89,42 @@ def test_a_sample_of_the_wide_space_matches_numpy(lab, toolchain, family):
     assert failures == []
 
 
+@pytest.fixture
+def run(lab, toolchain):
+    """Run a tile on a problem, with any change to its source."""
+    with lab.supervise(CHIP) as supervisor:
+
+        def run(name, problem, sizes, change=str):
+            family = all_families()[name]
+            kernel = kernel_of(family, problem.kind, {**family.default_tile, **sizes})
+            text = change(source_of(kernel))
+            return lab.run(kernel, problem, text, supervisor=supervisor, toolchain=toolchain)
+
+        yield run
+
+
+@pytest.mark.parametrize(("number", "op", "dtype"), [("58", "mx", "fp4"), ("67", "gemm", "bf16")])
+def test_a_batch_of_one_takes_as_long_as_the_twin(run, number, op, dtype):
+    family, problem = FAMILIES[number], Problem(kind(op, dtype, "rc"), Shape(1, 300, 500, 200))
+    own, twin = (run(name, problem, SMALL) for name in (family.name, family.twin(problem)))
+    assert (own.status, own) == (Status.OK, twin)
+
+
+def test_catlass_reads_past_a_bias_that_ends_inside_a_block(run):
+    problem = Problem(kind("mx", "fp8", "rc", bias=True), Shape(1, 16, 20, 64))
+    result = run(FAMILIES["53"].name, problem, SMALL, lambda text: text.replace("% 8", "% 1"))
+    assert (result.status, result.detail[:12]) == (Status.HAZARD, "out of range")
+
+
+def test_stream_k_adds_up_rows_only_as_long_as_our_limit(run):
+    family, problem = FAMILIES["66"], Problem(kind(), Shape(1, 16, 1008, 1024))
+    for n, is_legal in ((992, True), (1008, False)):
+        sizes = tile(16, n, 16, 16)
+        broken = broken_constraints(family, family.default_tile | sizes, target_of(problem.kind))
+        result = run(family.name, replace(problem, shape=replace(problem.shape, n=n)), sizes)
+        assert (not broken, result.status is Status.OK) == (is_legal, is_legal), result.detail
+
+
 def test_each_default_tile_is_legal(family):
     for each in family.kinds:
         assert not broken_constraints(family, family.default_for(each), target_of(each))
@@ -99,11 +137,7 @@ LIMITS = {
         ("l0_k_scaled", tile(64, 64, 128, 64), tile(64, 64, 128, 32)),
         ("scales_fit_l1", tile(256, 256, 320, 64), tile(256, 256, 384, 64)),
         ("fits_l0a", tile(256, 64, 256, 128), tile(288, 64, 256, 128)),
-        (
-            "l1_stages",
-            tile(64, 64, 64, 64) | {"l1_stages": 3},
-            tile(64, 64, 64, 64) | {"l1_stages": 4},
-        ),
+        ("l1_stages", SMALL | {"l1_stages": 3}, SMALL | {"l1_stages": 4}),
     ],
     "54": [
         ("scales_fit_l1", tile(256, 256, 512, 64), tile(256, 256, 576, 64)),
