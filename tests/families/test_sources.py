@@ -20,6 +20,7 @@ PRELOAD = "MmadAtlasA2Preload<kUnitFlag,true>"
 ASYNC = "MmadAtlasA2PreloadAsync<1,2,4,2,1,kUnitFlag,true>"
 PINGPONG = "MmadAtlasA2Pingpong<kUnitFlag>"
 SIZES = "kTileM=32,kTileN=96,kTileK=128,kSliceK=64"
+MX = "MmadMx<Arch::Ascend950,kUnitFlag,16,1,false,2,2,2,2>"
 PARTS = {
     "00_basic_matmul": [PINGPONG, "BasicMatmul<Block,void,Swizzle>"],
     "01_batched_matmul": [PINGPONG, "BatchedMatmul<Block,void,Swizzle>"],
@@ -45,6 +46,12 @@ PARTS = {
     "43_ascend950_basic_matmul": ["MmadPingpong<Arch::Ascend950,kUnitFlag,false,1,false,2,2,2,2>"],
     "44_quant_matmul_full_loadA_tla": ["MmadFullLoadA<Arch::AtlasA2,kUnitFlag,true,false,1>"],
     "52_quant_multi_core_splitk_matmul_tla": ["MmadPingpong<", "QuantMultiCoreSplitkMatmulTla<"],
+    "53_ascend950_fp8_mx_matmul": [MX, "<fp8_e4m3fn_t,", "::MxMatmulTla<"],
+    "54_ascend950_fp4_mx_matmul": [MX, "<fp4x2_e2m1_t,", "::MxMatmulTla<"],
+    "58_ascend950_fp8_mx_batch_matmul": [MX, "::MxBatchedMatmulTla<"],
+    "60_ascend950_grouped_matmul_slice_m": ["GroupedMatmulSliceMTla<Block,void,Swizzle,int64_t>"],
+    "66_ascend950_streamk_matmul": ["StreamkGemmIdentityBlockSwizzle<3,0>", "StreamkMatmulTla<"],
+    "67_ascend950_batched_matmul": ["::BatchedMatmulTla<Block,void,Swizzle>"],
     "ascendc_grouped": [SIZES, "ToOutput<half,QuantMode_t::F322F16>"],
     "ascendc_grouped_quant": [SIZES, "Dequantiser<float,float,NoBias,bfloat16_t>"],
     "ascendc_grouped_swiglu": [SIZES, "Dequantiser<float,float,NoBias,float>", "SwigluQuantiser(n"],
