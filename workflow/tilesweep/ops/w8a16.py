@@ -46,9 +46,9 @@ def tolerance(problem: Problem, tensor: Tensor, usual: Tolerance) -> Tolerance:
     """Also allow each weight to be rounded to A's type twice: with its offset, and with its scale.
 
     Weights are below 1.5 x 160 / 128, so below 2, and the two roundings move one by at most 1.25
-    epsilon. In the worst channel their deviation is 0.35 epsilon. A's values have a deviation of
-    0.58 and random signs, so the errors of K products add up to 0.2 sqrt(K) epsilon. Ten times that
-    is allowed. It is 1/20 of a usual result in bf16 and 1/170 in fp16, whatever K is.
+    epsilon. In the worst channel their RMS is 0.43 epsilon. A's values have an RMS of 0.58 and
+    random signs, so the errors of K products add up to 0.25 sqrt(K) epsilon. Eight times that is
+    allowed. It is about 1/20 of a usual result in bf16 and 1/170 in fp16, whatever K is.
     """
     if usual.exact_inputs:
         return usual
@@ -65,6 +65,7 @@ OPS = [
         pointwise=True,
         number=16,
         usual_layout=Layout.RZ,
+        vector_passes=2,
         scales=(Scales.OUT,),
         optional_bias=True,
     )
