@@ -30,12 +30,18 @@ from tilesweep.workloads.groups import group_sizes
 
 SAMPLE = int(os.environ.get("TILESWEEP_TEST_SAMPLE", "3"))
 # These share one space of tiles, whose limits CATLASS asserts.
-TILED = ["00", "01", "02", "05", "06", "08", "09", "10", "12", "21", "27", "37", "43"]
+TILED = ["00", "01", "02", "05", "06", "08", "09", "10", "12", "21", "27", "37", "43", "102"]
 SCHEDULED = ["25", "31", "34", "44", "52"]
+
+
+def number(name):
+    return name.partition("_")[0]
+
+
 FAMILIES = {
     name: each
     for name, each in all_families().items()
-    if each.library is CATLASS and name[:2] in TILED + SCHEDULED
+    if each.library is CATLASS and number(name) in TILED + SCHEDULED
 }
 # Tails on every axis. The last three take CATLASS's other way of padding, and split K.
 SHAPES = [(1, 1, 5), (211, 307, 401), (1100, 37, 45), (45, 1100, 37), (17, 19, 4099)]
@@ -81,7 +87,7 @@ def wide_tiles(family, kind, count, draw, *, unusual=False):
 
 def problems_for(family, kind):
     """Yield problems with tails. Groups of M have empty ones, and leave rows unused."""
-    extra = [MANY_TILES] if family.name[:2] in SCHEDULED else []
+    extra = [MANY_TILES] if number(family.name) in SCHEDULED else []
     extra += [WHOLE_FRACTALS] if family.op.grouped_axis else []
     for sizes in SHAPES + extra:
         shape = Shape(2 if family.batched else 1, *sizes)
@@ -150,7 +156,7 @@ def across_each_limit(family, kind):
     return pairs
 
 
-@pytest.mark.parametrize("family", [x for x in FAMILIES if x[:2] in TILED], indirect=True)
+@pytest.mark.parametrize("family", [x for x in FAMILIES if number(x) in TILED], indirect=True)
 def test_our_limits_are_catlasss_static_asserts(catlass, family, tmp_path):
     kernels = {True: [], False: []}
     for kind in {kind.dtype.bytes: kind for kind in family.kinds}.values():

@@ -32,6 +32,7 @@ PARTS = {
     "06_optimized_matmul_without_padding": [PRELOAD, "PadA=void", "PadB=void"],
     "08_grouped_matmul": [ASYNC, "GroupedMatmul<Block,void,Swizzle>"],
     "09_splitk_matmul": [PINGPONG, "SplitkGemmIdentityBlockSwizzle<3,0>", "SplitkMatmul<"],
+    "102_common_matmul": [PRELOAD, "BasicMatmulPreload<Block,void,Swizzle>"],
     "10_grouped_matmul_slice_m_per_token_dequant": ["WithCallback<1,2,2,2,1,", "GemmType<float,"],
     "12_quant_matmul": ["WithCallback<1,2,2,2,1,kUnitFlag,true>", "kUnitFlag=false"],
     "21_basic_matmul_preload_zN": [PRELOAD, "BType=Gemm::GemmType<half,layout::zN>"],

@@ -40,6 +40,8 @@ def _family(padded: tuple[bool, bool], variant: str) -> Family:
         shuffles_k=True,
         pads=tuple(itertools.compress("ab", padded)),
         refusal=refusal,
+        # With nothing to pad, the vector cores only make the launch slower.
+        twin=lambda _: None if any(padded) else "102_common_matmul",
         mstuner=mstuner_space(DType.FP16, Layout.RR, m=span(32, 256)),
     )
 
