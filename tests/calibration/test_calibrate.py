@@ -10,6 +10,7 @@ import pytest
 from support import CHIP, kernel, manifest, measurements, problem, shared_file
 from tilesweep.backends.ascend.model.predict import predict_us
 from tilesweep.core.errors import UserError
+from tilesweep.core.status import L2Cache
 from tilesweep.families.registry import all_families
 from tilesweep.families.tiling import tile
 from tilesweep.hardware.chip import constants_of, find_chip
@@ -21,12 +22,12 @@ SHAPES = (256, 512, 1024), (2048, 2000, 2048), (16, 4096, 4096), (64, 64, 64)
 TILES = [tile(*each, 64) for each in itertools.product((32, 128), (64, 96, 256), (64, 256))]
 
 
-def timed_on_another_card(shapes=SHAPES, noise=0.02, truth=TRUTH):
+def timed_on_another_card(shapes=SHAPES, noise=0.02, truth=TRUTH, l2_cache=L2Cache.COLD):
     family, chip = all_families()["00_basic_matmul"], find_chip("a2", None, truth)
     tables, random = [], np.random.default_rng(0)
     for m, n, k in shapes:
         tiles = pd.DataFrame(TILES)
-        times_us = predict_us(tiles, problem(m, n, k), chip, family)
+        times_us = predict_us(tiles, problem(m, n, k), chip, family, l2_cache)
         times_us *= random.lognormal(0, noise, len(tiles))
         tables.append(tiles.assign(m=m, n=n, k=k, duration_us=times_us.round(3)))
     return pd.concat(tables).assign(family=family.name, soc=chip.name)
@@ -62,6 +63,29 @@ def test_a_fit_finds_a_slower_hbm(tilesweep):
     assert tilesweep("calibrate", "times.csv")[0] == 0
     fitted = load_calibration("calibration.yaml")["a2"]
     assert fitted["hbm_efficiency"] == pytest.approx(0.6, rel=0.05)
+
+
+def test_warm_times_are_not_put_down_to_a_faster_hbm(tilesweep):
+    timed_on_another_card([(16, 4096, 4096)], truth={}, l2_cache=L2Cache.WARM).to_csv("times.csv")
+
+    def efficiency(*keys):
+        assert tilesweep("calibrate", "times.csv", *keys)[0] == 0
+        return load_calibration("calibration.yaml")["a2"]["hbm_efficiency"]
+
+    assert efficiency("l2_cache=warm") == constants_of("a2")["hbm_efficiency"] < efficiency() / 1.1
+
+
+def test_held_out_families_are_scored_and_not_fitted(tilesweep):
+    table = timed_on_another_card(SHAPES[3:], truth={})
+    slow = table.assign(family="ascendc_matmul", group="slow", duration_us=2 * table["duration_us"])
+    table.to_csv("alone.csv")
+    pd.concat([table, slow]).to_csv("both.csv")
+    assert tilesweep("calibrate", "alone.csv", "--out", "alone.yaml")[0] == 0
+    status, said = tilesweep("calibrate", "both.csv", "--hold-out", "ascendc_*")
+    assert (status, load_calibration("calibration.yaml")) == (0, load_calibration("alone.yaml"))
+    assert "slow" in said.partition("held out:")[2]
+    assert "leaves no time to fit" in tilesweep("calibrate", "both.csv", "--hold-out", "*")[1]
+    assert "matches none of: 00_basic" in tilesweep("calibrate", "both.csv", "--hold-out", "x")[1]
 
 
 def test_other_archs_are_kept_and_other_files_are_not_replaced(tilesweep):
@@ -160,7 +184,8 @@ def test_bad_input_is_refused(tilesweep, content, arguments, words):
 @pytest.mark.long
 def test_the_shipped_constants_are_what_the_documented_command_gives(tilesweep):
     files = (shared_file(f"data/timings/{each}_timings.csv") for each in ("tile", "shape"))
-    assert tilesweep("calibrate", "--from-scratch", *map(str, files))[0] == 0
+    held_out = (f"--hold-out={example}_*" for example in (34, 44, 52))
+    assert tilesweep("calibrate", "--from-scratch", *held_out, *map(str, files))[0] == 0
     fitted = load_calibration("calibration.yaml")
     for arch, constants in shipped().items():
         assert fitted[arch] == pytest.approx(constants, rel=0.02)

@@ -95,6 +95,7 @@ def test_a_calibration_and_a_chip_can_be_given(predict):
         ("m,n,k\n1,024,2,3\n", "the header has 3 fields, and this row 4"),
         ('m,n,k,note\n1,2,3,"a\n4,5,6,b\n', "line 2"),
         ("m,n,k,M\n1,2,3,4\n", "column 'm' twice"),
+        ("m,n,k,l2_cache\n1,2,3,hot\n", "must be cold or warm"),
         ("m,n,k,l1_m\n1,2,3,0\n", "l1_m is '0'"),
         ("m,n,k,swizzle_direction\n1,2,3,2\n", "must be 0 or 1"),
     ],
@@ -155,21 +156,81 @@ def test_each_chip_is_found_by_its_name():
 @pytest.mark.parametrize(
     ("given", "cells", "taken"),
     [
-        ("52_quant_multi_core_splitk_matmul_tla", {}, "12_quant_matmul with split-K"),
-        ("44_quant_matmul_full_loadA_tla", {}, "12_quant_matmul"),
-        ("34_single_core_splitk_matmul", {}, "06_optimized_matmul_without_padding"),
+        ("quant split-k", {}, "52_quant_multi_core_splitk_matmul_tla"),
+        ("gelu split-k", {}, "27_matmul_gelu with split-K"),
+        ("QuantMatmul, full load", {}, "44_quant_matmul_full_loadA_tla"),
+        ("SingleCoreSplitK", {}, "34_single_core_splitk_matmul"),
+        ("WeightQuantBatchMatmulV2", {}, "30_w8a16_matmul"),
+        ("GroupedMatmulSwigluQuant", {}, "ascendc_grouped_swiglu"),
         ("GroupedMatmul slice k", {}, "08_grouped_matmul"),
         ("06_optimized_matmul", {"k": "1000"}, "06_optimized_matmul_padding_a_only"),
         ("someone's gemm", {"soc": "950"}, "43_ascend950_basic_matmul"),
         ("someone's gemm", {"batch": "4"}, "01_batched_matmul"),
-        ("MatMulV3", {"m": "16", "k": "65536"}, "37_streamk_matmul"),
-        ("MatMulV3", {"k": "128"}, "00_basic_matmul"),
+        ("MatMulV3", {"m": "16", "k": "32768"}, "37_streamk_matmul with the Matmul API's loads"),
+        ("MatMulV3", {"k": "128"}, "00_basic_matmul with the Matmul API's loads"),
+        ("MatMulV3", {"soc": "950", "k": "127"}, "43_ascend950_basic_matmul"),
     ],
 )
 def test_an_unknown_family_is_taken_as_the_nearest(given, cells, taken):
     case = case_of(SHAPE | {"family": given} | cells, CONTEXT)
     assert case.family.name == taken
     assert f"There is no family {given!r}, so it is taken as {taken}" in case.assumptions
+
+
+@pytest.mark.parametrize(
+    ("cells", "converted"),
+    [
+        ({}, ""),
+        ({"k": "1152", "n": "640"}, ""),
+        ({"k": "1000"}, "a"),
+        ({"k": "1000", "layout": "rc"}, "ab"),
+        ({"k": "1000", "layout": "cr"}, ""),
+        ({"n": "17"}, "b"),
+        ({"n": "17", "layout": "rz"}, ""),
+        ({"n": "48"}, ""),
+        ({"k": "65536"}, "a"),
+        ({"k": "1001", "dtype": "fp32"}, ""),
+        ({"m": "8193", "k": "47", "dtype": "fp32"}, "a"),
+        ({"m": "8193", "k": "49", "dtype": "fp32"}, ""),
+        ({"m": "4096", "n": "16384", "k": "8192", "soc": "910B3"}, ""),
+        ({"m": "4096", "n": "16384", "k": "8192", "soc": "910B2"}, "b"),
+        ({"m": "4096", "n": "7168", "k": "16384", "layout": "rc", "soc": "910B2"}, "b"),
+    ],
+)
+def test_matmul_v3_converts_the_operands_that_its_source_does(cells, converted):
+    row = SHAPE | {"family": "MatMulV3", "l1_m": "128", "l1_n": "256", "l1_k": "256"} | cells
+    family = case_of(row, CONTEXT).family
+    assert ("".join(family.pads), family.mixed) == (converted, bool(converted))
+    assert family.name.startswith("00_basic_matmul")
+
+
+def test_l2_is_as_a_column_says_or_else_the_key_or_else_a_note(predict):
+    def predicted(*keys):
+        cells = "warm,", "cold,L2 is warm", ",so L2 is warm", ",", ",warm-up, not warm L2"
+        rows = "".join(f"16,4096,4096,{x.replace(', ', ' ')}\n" for x in cells)
+        assert predict(f"m,n,k,l2_cache,note\n{rows}", *keys)[0] == 0
+        return list(pd.read_csv("out.csv")["predicted_us"])
+
+    warm, cold, *others = predicted()
+    assert (warm < 0.8 * cold, others) == (True, [warm, cold, cold])
+    assert predicted("l2_cache=warm") == [warm, cold, warm, warm, warm]
+    assert predicted("l2_cache=cold") == [warm, cold, cold, cold, cold]
+
+
+def test_a_row_keeps_its_options_scales_and_narrow_type():
+    row = SHAPE | {"family": "12_quant_matmul", "scales": "fp32", "l1_stages": "3"}
+    case = case_of(row | {"shuffle_k": "0"}, CONTEXT)
+    assert (case.tile["l1_stages"], case.tile["shuffle_k"], case.tile["l0c_stages"]) == (3, 0, 1)
+    assert case.problem.kind.scales == "fp32"
+    row = SHAPE | {"family": "54_ascend950_fp4_mx_matmul", "dtype": "fp4", "bias": "True"}
+    kind = case_of(row, CONTEXT).problem.kind
+    assert (kind.dtype, kind.bias) == ("fp4", True)
+
+
+def test_a_sweeps_count_of_groups_stands_for_all_of_its_draws():
+    row = SHAPE | {"family": "ascendc_grouped"}
+    assert len(case_of(row | {"groups": "8"}, CONTEXT).problem.routings) == 3
+    assert len(case_of(row | {"group_count": "8"}, CONTEXT).problem.routings) == 1
 
 
 def test_a_familys_other_op_has_its_own_usual_types_and_layout():
@@ -209,3 +270,9 @@ def test_every_published_row_is_predicted(predict):
     assert rows["predicted_us"].notna().all()
     rows = rows.dropna(subset=["soc", "dtype", "l1_m"])
     assert (rows["predicted_us"] / rows["duration_us"] - 1).abs().median() < 0.15
+
+
+def test_matmul_v3_on_a_910b3_is_predicted_within_15_percent(predict):
+    assert predict(shared_file("data/timings/mmv3_910b3_timings.csv").read_bytes())[0] == 0
+    rows = pd.read_csv("out.csv")
+    assert (rows["predicted_us"] / rows["duration_us"] - 1).abs().median(skipna=False) < 0.15

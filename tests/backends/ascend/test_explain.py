@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from support import best, kernel
+from tilesweep.core.status import L2Cache
 from tilesweep.families.tiling import tile
 
 
@@ -35,6 +36,13 @@ def test_the_roofline_is_the_cubes_peak(tilesweep):
     time_us = float(re.search(r"Predicted +([\d.]+)", said)[1])
     assert f"Roofline   {least_us:.1f} us" in said
     assert f"reaches {least_us / time_us:.1%}" in said
+
+
+def test_a_warm_l2_takes_hbm_out_of_the_roofline(tilesweep):
+    cold, warm = (tilesweep("explain", "shapes=16x4096x4096", f"l2_cache={x}")[1] for x in L2Cache)
+    assert ("set by HBM" in cold, "is warm" in cold) == (True, False)
+    assert "set by the cube unit" in warm
+    assert "L2         is warm: it has 100% of the inputs" in warm
 
 
 def test_it_points_at_rows_that_straddle(tilesweep):

@@ -11,7 +11,17 @@ from tilesweep.backends.ascend.model.predict import predict_us
 from tilesweep.calibration import nearest
 from tilesweep.calibration.matmul_v3 import as_matmul_v3
 from tilesweep.core.axis_values import MAX_AXIS_VALUE
-from tilesweep.core.problem import MAX_DIMENSION, MAX_GROUPS, Kind, Layout, Op, Problem, Shape
+from tilesweep.core.problem import (
+    MAX_DIMENSION,
+    MAX_GROUPS,
+    DType,
+    Kind,
+    Layout,
+    Op,
+    Problem,
+    Scales,
+    Shape,
+)
 from tilesweep.core.status import L2Cache
 from tilesweep.families.candidates import parse_kernel
 from tilesweep.families.enumeration import broken_on
@@ -21,7 +31,7 @@ from tilesweep.families.tile_use import L1_AXES, unseen_axes
 from tilesweep.families.tiling import WIDE
 from tilesweep.hardware.chip import Chip, find_chip, starting_values
 from tilesweep.hardware.gpu import gpu_arch
-from tilesweep.workloads.groups import group_sizes
+from tilesweep.workloads.groups import problem_of
 
 _EMPTY = ("", "nan", "n/a", "na", "none", "null", "<na>", "-")
 _FOREIGN_NAME = re.compile(
@@ -184,7 +194,12 @@ class _Reader:
         words = f"{name} {self.row.get('op', '').replace('grouped_m', 'gmm')}"
         starts = [plain if x == nearest.PLAIN else x for x in nearest.nearest_families(words)]
         found = [f for x in starts for f in self.context.families.values() if f.name.startswith(x)]
-        if found[0].op is not Op.GEMM and re.search(r"(split|stream).?k", name.lower()):
+        is_whole = found[0].schedule is Schedule.TILES
+        if (
+            is_whole
+            and found[0].op is not Op.GEMM
+            and re.search(r"(split|stream).?k", name.lower())
+        ):
             named = f"{found[0].name} with split-K"
             return [replace(found[0], name=named, schedule=Schedule.SPLIT_K)]
         return found
@@ -213,11 +228,9 @@ class _Reader:
         if not sizes and count > 1:
             axis = kind.op.grouped_axis.upper()
             self.assumptions.append(f"Groups divide {axis} between them, in sizes drawn at random")
-        return Problem(
-            kind,
-            shape,
-            _draw_group_sizes(kind.op, shape, tuple(sizes or ()), count, self.context.seed),
-        )
+        drawn = _drawn(kind, shape, tuple(sizes or ()), count, self.context.seed)
+        # Only a sweep's rows, which have `groups`, are means over several draws.
+        return drawn if column == "groups" else drawn.routed(drawn.groups)
 
     def _kind(self, family: Family) -> Kind:
         named = self.row.get("op", family.op).lower()
@@ -232,16 +245,19 @@ class _Reader:
         types = {"dtype": dtypes[0]}
         for column in ("dtype", "out_dtype"):
             if text := self.row.get(column):
-                types[column], exact = nearest.nearest_dtype(text)
+                is_own = text.lower() in dtypes
+                own = (DType(text.lower()), True) if is_own else nearest.nearest_dtype(text)
+                types[column], exact = own
                 if not exact:
                     self.assumptions.append(f"The type {text!r:.80} is taken as {types[column]}")
         if types["dtype"] not in dtypes:
             self.assumptions.append(f"{family.name} has no {types['dtype']}, and is taken to")
         if "dtype" not in self.row:
             self.assumptions.append(f"No dtype is given, so it is taken as {types['dtype']}")
-        return Kind(
-            op, types["dtype"], types.get("out_dtype", op.outputs(types["dtype"])[0]), layout
-        )
+        out_dtype = types.get("out_dtype", op.outputs(types["dtype"])[0])
+        scales = next((x for x in op.spec.scales if x == self.row.get("scales")), Scales.NONE)
+        has_bias = op.spec.optional_bias and self.row.get("bias", "").lower() in ("true", "1")
+        return Kind(op, types["dtype"], out_dtype, layout, scales, has_bias)
 
     def _layout(self, family: Family, op: Op) -> Layout:
         usual = op.usual_layout if len(family.layouts) > 1 else family.layouts[0]
@@ -277,10 +293,11 @@ class _Reader:
             for axis in WIDE.axes
             if axis in self.row
         }
+        given |= {x: self._whole(x, 0, MAX_AXIS_VALUE) for x in family.options if x in self.row}
         tile = family.default_for(problem.kind)
         if given.get("swizzle_direction", 0) > 1:
             raise ValueError("swizzle_direction must be 0 or 1")
-        if "swizzle_direction" not in given:
+        if "swizzle_direction" not in given and family.schedule is not Schedule.A_IN_L1:
             # As CATLASS's examples choose it.
             tile["swizzle_direction"] = int(problem.shape.m <= problem.shape.n)
         tile |= {f"l1_{x}": given[f"l0_{x}"] for x in "mn" if f"l0_{x}" in given} | given
@@ -290,7 +307,5 @@ class _Reader:
 
 
 @functools.cache
-def _draw_group_sizes(
-    op: Op, shape: Shape, sizes: tuple[int, ...], count: int, seed: int
-) -> tuple[int, ...]:
-    return group_sizes(op, shape, list(sizes) or count, seed)
+def _drawn(kind: Kind, shape: Shape, sizes: tuple[int, ...], count: int, seed: int) -> Problem:
+    return problem_of(kind, shape, list(sizes) or count, seed)

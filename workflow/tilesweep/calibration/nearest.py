@@ -32,12 +32,18 @@ MATMUL_V3 = r"mat_?mul_?v3"
 # Where there are two, the kernel picks a strategy for each shape.
 _FAMILIES = {
     r"group.*slice.?k": ("08_grouped_matmul",),
+    r"(group|gmm).*swiglu": ("ascendc_grouped_swiglu",),
+    r"(group|gmm).*(quant|w8a8)": ("10_grouped_matmul_slice_m_per_token_dequant",),
     r"grouped.*slice.?m|gmm|moe|groupedmatmul": ("02_grouped_matmul_slice_m",),
     r"group": ("08_grouped_matmul",),
+    r"w8a16|weight.?quant": ("30_w8a16_matmul",),
+    r"w4a8": ("32_w4a8_matmul",),
+    r"(quant|w8a8).*(split|stream).?k": ("52_quant_multi_core_splitk",),
+    r"(quant|w8a8).*full.?load": ("44_quant_matmul_full_loadA",),
     r"quant|w8a8": ("12_quant_matmul",),
     r"gelu|silu|swish|activation": ("27_matmul_gelu",),
-    # It keeps all of a tile's K on one core, and pads its operands.
-    r"single.?core": ("06_optimized_matmul_",),
+    r"single.?core": ("34_single_core_splitk_matmul",),
+    r"full.?load": ("25_matmul_full_loadA",),
     r"stream.?k": ("37_streamk_matmul",),
     r"split.?k": ("09_splitk_matmul",),
     r"batch": (PLAIN,),

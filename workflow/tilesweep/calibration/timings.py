@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from tilesweep.calibration.cases import Case, Context, Row, case_of
@@ -30,6 +31,15 @@ class Timings:
     used: list[TimedCase] = field(default_factory=list)
     skipped: Counter[str] = field(default_factory=Counter)
     """Rows, by the reason."""
+
+
+def split_off(
+    timings: Sequence[TimedCase], patterns: Sequence[str]
+) -> tuple[list[TimedCase], list[TimedCase]]:
+    """Return the timings whose family matches none of these globs, and then the others."""
+    is_held = [any(fnmatchcase(x.case.family.name, glob) for glob in patterns) for x in timings]
+    pairs = list(zip(timings, is_held, strict=True))
+    return [x for x, held in pairs if not held], [x for x, held in pairs if held]
 
 
 def read_timings(paths: Iterable[Path], context: Context) -> Timings:

@@ -14,7 +14,7 @@ from rich.table import Table
 from tilesweep.calibration.counted import Counted
 from tilesweep.calibration.fit import fit
 from tilesweep.calibration.scores import Score, score
-from tilesweep.calibration.timings import TimedCase, read_timings
+from tilesweep.calibration.timings import TimedCase, read_timings, split_off
 from tilesweep.cli.outputs import check_not_in_sweep
 from tilesweep.cli.predict import context_of, only_keys, print_counts
 from tilesweep.core.errors import UserError
@@ -29,7 +29,11 @@ _USELESS_ERROR = 0.4
 
 
 def calibrate(
-    paths: Sequence[Path], out: Path, keys: Mapping[str, Any], from_scratch: bool
+    paths: Sequence[Path],
+    out: Path,
+    keys: Mapping[str, Any],
+    from_scratch: bool,
+    hold_out: Sequence[str],
 ) -> None:
     context = context_of(only_keys("calibrate", keys, "arch", "soc", "family_dir", "l2_cache"))
     if not paths:
@@ -44,24 +48,31 @@ def calibrate(
     if not timings.used:
         raise UserError("No row has a measured time of a known kernel, so there is nothing to fit.")
 
-    fitted = fit(timings.used, from_scratch=from_scratch)
+    if unmatched := [glob for glob in hold_out if not split_off(timings.used, [glob])[1]]:
+        families = ", ".join(sorted({each.case.family.name for each in timings.used}))
+        raise UserError(f"--hold-out {unmatched[0]!r:.80} matches none of: {families}.")
+    used, held_out = split_off(timings.used, hold_out)
+    if not used:
+        raise UserError("--hold-out leaves no time to fit.")
+
+    fitted = fit(used, from_scratch=from_scratch)
     before = {arch: (starting_values if from_scratch else constants_of)(arch) for arch in fitted}
     names = ", ".join(ascii(path.resolve().name)[1:-1] for path in paths)
     comments = [
         f"From `tilesweep calibrate{' --from-scratch' if from_scratch else ''}`, "
-        f"fitted to {len(timings.used):,} measured times in: {names}",
+        f"fitted to {len(used):,} measured times in: {names}",
         "tilesweep's docs/model.md says what each constant means.",
     ]
+    if hold_out:
+        comments.insert(1, f"Held out: {', '.join(ascii(glob)[1:-1] for glob in hold_out)}")
     if kept := [arch for arch in earlier if arch not in fitted]:
         comments.insert(1, f"Kept from an earlier fit: {', '.join(kept)}")
 
-    counted = Counted([each.case for each in timings.used])
-    measured = np.array([each.time_us for each in timings.used])
-    predictions = counted.predict_us(before), counted.predict_us(fitted)
-    timed = [arch for arch in fitted if any(x.case.chip.arch == arch for x in timings.used)]
+    predictions, measured = _before_and_after(used, before, fitted)
+    timed = [arch for arch in fitted if any(x.case.chip.arch == arch for x in used)]
     console = make_console()
     console.print(_constants_table(timed, before, fitted), "")
-    console.print(_scores_table(timings.used, predictions, measured))
+    console.print(_scores_table(used, predictions, measured))
     if (error := score(predictions[1], measured).median_error) > _USELESS_ERROR:
         raise UserError(
             f"The best fit is still {error:.0%} off, so nothing was written. "
@@ -69,8 +80,20 @@ def calibrate(
         )
     write_bytes(out, as_yaml(earlier | fitted, comments).encode())
     console.print("These are the rows that were fitted, so expect larger errors on others.")
+    if held_out:
+        console.print("", "These were held out:", sep="\n")
+        console.print(_scores_table(held_out, *_before_and_after(held_out, before, fitted)), "")
     use = f"calibration={shlex.quote(str(out))}"
     console.print(f"Wrote {out}, for {', '.join(earlier | fitted)}. Add {use}", soft_wrap=True)
+
+
+def _before_and_after(
+    timings: Sequence[TimedCase], before: Calibration, after: Calibration
+) -> tuple[list[Floats], Floats]:
+    """Return the predictions under each calibration, and the measured times."""
+    counted = Counted([each.case for each in timings])
+    measured = np.array([each.time_us for each in timings])
+    return [counted.predict_us(before), counted.predict_us(after)], measured
 
 
 def _earlier_calibration(out: Path) -> Calibration:

@@ -167,7 +167,8 @@ def predict(
     pairs: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[KEY=VALUE]...", help="The keys are arch, soc, calibration and family_dir."
+            metavar="[KEY=VALUE]...",
+            help="The keys are arch, soc, l2_cache, calibration and family_dir.",
         ),
     ] = None,
 ) -> None:
@@ -183,19 +184,23 @@ def calibrate(
         list[str],
         typer.Argument(
             metavar="PATH... [KEY=VALUE]...",
-            help="Sweeps' folders and CSVs. The keys are arch, soc and family_dir.",
+            help="Sweeps' folders and CSVs. The keys are arch, soc, l2_cache and family_dir.",
         ),
     ],
     out: Annotated[Path, typer.Option(metavar="FILE.yaml")] = Path("calibration.yaml"),
     from_scratch: Annotated[
         bool, typer.Option("--from-scratch", help="Start from the priors, not the shipped fit.")
     ] = False,
+    hold_out: Annotated[
+        list[str] | None,
+        typer.Option(metavar="GLOB", help="Score these families' times, but don't fit them."),
+    ] = None,
 ) -> None:
     """Fit the cost model's constants to measured times."""
     from tilesweep.cli.calibrate import calibrate
 
     paths, keys = files_and_keys(arguments)
-    calibrate(paths, out, keys, from_scratch)
+    calibrate(paths, out, keys, from_scratch, hold_out or [])
 
 
 @app.command("explain")

@@ -79,6 +79,11 @@ def axis(kernels: pd.DataFrame, name: str, usual: float | None = None) -> Floats
     return np.where(lacking, usual, values) if lacking.any() else values
 
 
+def for_all(value: float) -> Floats:
+    """Return one value, which stands for all kernels in arithmetic with their arrays."""
+    return np.full(1, float(value))
+
+
 def padded(size: Floats | float) -> Floats:
     """Round up to whole fractals."""
     whole: Floats = np.ceil(size / FRACTAL_SIDE) * FRACTAL_SIDE

@@ -1,4 +1,5 @@
 # From `tilesweep calibrate --from-scratch`, fitted to 133 measured times in: tile_timings.csv, shape_timings.csv
+# Held out: 34_*, 44_*, 52_*
 # tilesweep's docs/model.md says what each constant means.
 
 a2:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from tilesweep.core.problem import DType, Problem
 from tilesweep.families.family import Family, Schedule
-from tilesweep.families.tile_use import Floats, axis
+from tilesweep.families.tile_use import Floats, axis, for_all
 from tilesweep.hardware.chip import Chip
 
 
@@ -23,8 +23,10 @@ class Design:
     """1 or 0."""
     shuffle_k: Floats
     """1 or 0."""
-    split_k: Floats
-    """The parts into which an axis cuts K."""
+    padding: Floats
+    """1 or 0: whether it pads the operands that its family may pad."""
+    scale_steps: Floats
+    """The steps of K whose block scales it loads at once."""
     unusual: Floats
     """How many of its options have other than their usual value."""
 
@@ -36,10 +38,10 @@ def design_of(kernels: pd.DataFrame, problem: Problem, chip: Chip, family: Famil
     def option(name: str, usual: float) -> Floats:
         usual = family.options.get(name, usual)
         has_it = name in own and name in kernels
-        return axis(kernels, name, usual) if has_it else np.full(1, float(usual))
+        return axis(kernels, name, usual) if has_it else for_all(usual)
 
-    # With int8 on A2, the unit flag would stay set.
-    flag_works = (problem.kind.dtype, chip.core_version) != (DType.INT8, 2201)
+    # With CATLASS's int8 on A2, the unit flag would stay set.
+    flag_works = not family.library or (problem.kind.dtype, chip.core_version) != (DType.INT8, 2201)
     l0c_stages = 2 if family.schedule is Schedule.SINGLE_CORE_SPLIT_K else 1
     # A translation may give one number for both.
     l0_stages = option("l0_stages", np.inf if {"l0a_stages", "l0b_stages"} <= set(own) else 2)
@@ -52,6 +54,7 @@ def design_of(kernels: pd.DataFrame, problem: Problem, chip: Chip, family: Famil
         l0c_stages=np.maximum(option("l0c_stages", l0c_stages), 1),
         unit_flag=np.minimum(option("unit_flag", family.unit_flag), flag_works),
         shuffle_k=np.minimum(option("shuffle_k", family.shuffles_k), 1),
-        split_k=np.maximum(option("split_k", 1), 1),
+        padding=np.minimum(option("padding", 1), 1),
+        scale_steps=np.maximum(option("scale_steps", 1), 1),
         unusual=sum(differs, np.zeros(1)),
     )

@@ -4,7 +4,7 @@ Cores work in waves. A core waits for HBM whenever no earlier wave has read its 
 even if another core of the same wave asks for it at the same time.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -102,3 +102,17 @@ def reuse_of(
         Reuse(*(np.where(by_rows, band, sweep) for band, sweep in pairs)),
         Reuse(*(np.where(by_rows, sweep, band) for band, sweep in pairs)),
     )
+
+
+def reuse_in_runs(
+    a: Reuse, b: Reuse, rows: Floats, columns: Floats, cores: int
+) -> tuple[Reuse, Reuse]:
+    """Correct the reuse for cores that each take a run of tiles in row order.
+
+    A core finds B in L2 only once it reaches the column at which another core began.
+    """
+    tiles, core = (rows * columns)[:, None], np.arange(cores)
+    starts = np.sort((core * (tiles // cores) + np.minimum(core, tiles % cores)) % columns[:, None])
+    gaps = np.diff(starts, append=starts[:, :1] + columns[:, None])
+    cold = np.minimum(gaps.max(axis=1) / np.ceil(rows * columns / cores), 1)
+    return replace(a, cold=np.ones_like(cold)), replace(b, cold=np.maximum(cold, b.cold))

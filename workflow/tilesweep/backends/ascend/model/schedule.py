@@ -39,14 +39,9 @@ class Share:
 
 
 def busiest_share(
-    problem: Problem,
-    tile: Tiling,
-    swizzle: Swizzle,
-    schedule: Schedule,
-    cores: int,
-    split_k: Floats | None = None,
+    problem: Problem, tile: Tiling, swizzle: Swizzle, schedule: Schedule, cores: int
 ) -> Share:
-    """Return the mean over the problem's routings. `split_k` is an axis that cuts K into parts."""
+    """Return the mean over the problem's routings."""
     shape = problem.shape
     # Many kernels differ only along K, and so deal out their tiles alike.
     keys = (tile.m * 2**17 + tile.n) * 2**18 + 2 * swizzle.offset + swizzle.bands_of_rows
@@ -63,12 +58,15 @@ def busiest_share(
 
     depth = np.full_like(tiles, shape.k * shape.batch / problem.output_matrices)
     steps = np.ceil(depth / tile.k)
-    if (parts := _parts(schedule, split_k, shape.k, tiles, steps, cores)) is not None:
+    if schedule in (Schedule.SPLIT_K, Schedule.FULL_SPLIT_K):
+        if schedule is Schedule.SPLIT_K:
+            parts = _splits(shape.k, tiles, steps, cores)
+        else:
+            parts = np.minimum(np.where(tiles > cores, 2, cores // tiles), steps)
         part = np.minimum(np.ceil(steps / parts) * tile.k, depth)
         shared = tiles * parts
         blocks = np.where(parts > 1, np.ceil(shared / cores), blocks)
-        partial = shared * (parts > 1) if schedule is Schedule.TILES else shared
-        return Share(blocks, m, n, area, part, np.minimum(shared, cores), shared, partial)
+        return Share(blocks, m, n, area, part, np.minimum(shared, cores), shared, shared)
     if schedule is Schedule.SINGLE_CORE_SPLIT_K:
         busy = np.minimum(tiles, cores)
         return Share(blocks * steps, m, n, area, depth / steps, busy, tiles * steps, tiles)
@@ -99,19 +97,6 @@ def pieces_of(lengths: tuple[int, ...], piece: Floats) -> Floats:
     which, sizes = pd.factorize(piece)
     counts: Floats = np.ceil(np.array(lengths) / sizes[:, None]).sum(axis=1)[which]
     return counts
-
-
-def _parts(
-    schedule: Schedule, split_k: Floats | None, k: int, tiles: Floats, steps: Floats, cores: int
-) -> Floats | None:
-    """Return the number of parts of each tile's K, or None if no kernel deals out such parts."""
-    if split_k is not None and (split_k > 1).any():
-        return np.minimum(split_k, steps)
-    if schedule is Schedule.SPLIT_K:
-        return _splits(k, tiles, steps, cores)
-    if schedule is Schedule.FULL_SPLIT_K:
-        return np.minimum(np.where(tiles > cores, 2, cores // tiles), steps)
-    return None
 
 
 def _splits(k: int, tiles: Floats, steps: Floats, cores: int) -> Floats:

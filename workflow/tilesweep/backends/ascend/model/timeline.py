@@ -6,14 +6,23 @@ With two stages in L1 and L0, a step takes as long as the busier side, or half o
 """
 
 import functools
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from tilesweep.backends.ascend.model.operands import Operand
+from tilesweep.backends.ascend.model.traffic import Traffic
+from tilesweep.backends.ascend.model.vector_cores import (
+    epilogue_cycles,
+    handover_cycles,
+    padding_cycles,
+    row_cycles,
+    summing_cycles,
+)
 from tilesweep.backends.ascend.model.work import Work
 from tilesweep.families.tile_use import FRACTAL_SIDE, Floats
-from tilesweep.hardware.chip import ACCUMULATOR_BYTES, Chip
+from tilesweep.hardware.chip import Chip
 
 # Besides its loads, a slice issues an Mmad and about this many flags, and a step two copies too.
 _SLICE_INSTRUCTIONS, _STEP_INSTRUCTIONS = 7, 10
@@ -31,10 +40,8 @@ class CycleEstimate:
 
 
 def estimate(work: Work, chip: Chip) -> CycleEstimate:
-    share, latency = (
-        work.share,
-        chip.transfer_latency_cycles + work.missed * chip.hbm_latency_cycles,
-    )
+    share = work.share
+    latency = chip.transfer_latency_cycles + work.missed * chip.hbm_latency_cycles
     busy: dict[str, Floats] = {}
     multiply, lag = _multiply(work, chip, busy)
     store, stall = _store(work, multiply, chip, busy)
@@ -100,18 +107,56 @@ def _store(
     return last, np.maximum(_most(own + waits - 2 * hidden - slack, own - multiply), 0)
 
 
-def _load(operand: Operand, work: Work, chip: Chip) -> tuple[Floats, Floats]:
-    """Return a block's cycles in MTE2 when it finds the operand in L2, and what a miss adds."""
-    traffic = operand.traffic
-    hit = (
+@dataclass(frozen=True)
+class _Load:
+    """The cycles that a block spends on one operand."""
+
+    own: Floats
+    """In the pipe that loads it."""
+    late: Floats | float
+    """Waiting for HBM's answers."""
+    hbm: Floats | float
+    """In HBM, with the blocks of the other cores."""
+
+
+def _loads(operand: Operand, work: Work, chip: Chip) -> tuple[_Load, _Load]:
+    """Return a block's load when it finds the operand in L2, and when it doesn't."""
+    traffic, reuse = operand.traffic, operand.reuse
+    hit = _moving(traffic, chip.read_straddle_cycles, work, chip)
+    miss = traffic.bytes / chip.miss_bytes_per_cycle + traffic.requests * chip.miss_cycles
+    cold_blocks = np.maximum(work.share.blocks * reuse.cold, 1e-9)
+    return _Load(hit, 0, 0), _Load(
+        own=hit + reuse.leads * miss,
+        late=reuse.leads * chip.hbm_latency_cycles * work.steps,
+        hbm=reuse.hbm_bytes / chip.hbm_bytes_per_cycle / cold_blocks,
+    )
+
+
+def _moving(traffic: Traffic, straddle_cycles: float, work: Work, chip: Chip) -> Floats:
+    return (
         work.steps * chip.transfer_start_cycles
         + traffic.requests * chip.request_cycles
-        + traffic.straddles * chip.read_straddle_cycles
+        + traffic.straddles * straddle_cycles
         + traffic.bytes / chip.port_bytes_per_cycle
     )
-    return hit, operand.reuse.leads * (
-        traffic.bytes / chip.miss_bytes_per_cycle + traffic.requests * chip.miss_cycles
-    )
+
+
+def _widened(raw: _Load, work: Work, chip: Chip) -> tuple[_Load, Floats]:
+    """Return the cube core's load of a B that the vector cores widen, and their cycles for a block.
+
+    Each of the two loads, converts and stores half of a step. There are two slots for steps.
+    """
+    vector = work.vector
+    widens = vector.widening_bytes > 0
+    converting = vector.widening_bytes / chip.vector_bytes_per_cycle
+    storing = _moving(vector.widened, 0, work, chip)
+    loading = _moving(vector.widened, chip.read_straddle_cycles, work, chip)
+    own = _most(raw.own, converting, storing) / 2
+    # A flag also tells the vector cores that a slot is free again.
+    waiting = raw.late + (handover_cycles(chip) + chip.transfer_latency_cycles) * work.steps
+    round_trip = own + loading + waiting
+    load = _Load(np.where(widens, loading, raw.own), np.where(widens, 0, raw.late), raw.hbm)
+    return load, np.where(widens, np.maximum(own, round_trip / 2), 0)
 
 
 def _stream(
@@ -121,102 +166,92 @@ def _stream(
 
     Blocks that miss L2 can't borrow time from those that hit it, so they are timed apart.
     """
-    blocks, a, b = work.share.blocks, work.a.reuse, work.b.reuse
-    (hit_a, miss_a), (hit_b, miss_b) = _load(work.a, work, chip), _load(work.b, work, chip)
-    if work.widened_bytes.any():
-        hit_b = hit_b + work.widened_bytes * (1 / chip.port_bytes_per_cycle)
-    l2 = (work.a.l2_bytes + work.b.l2_bytes) / chip.l2_read_bytes_per_cycle / blocks
-    hbm_a, hbm_b = (
-        each.hbm_bytes / chip.hbm_bytes_per_cycle / np.maximum(blocks * each.cold, 1e-9)
-        for each in (a, b)
-    )
+    blocks, cold_a, cold_b = work.share.blocks, work.a.reuse.cold, work.b.reuse.cold
+    loads_a, loads_b = _loads(work.a, work, chip), _loads(work.b, work, chip)
+    feeds = None
+    if work.vector.widening_bytes.any():
+        loads_b, feeds = zip(*(_widened(each, work, chip) for each in loads_b), strict=True)
+        busy["vector"] = blocks * (feeds[0] + cold_b * (feeds[1] - feeds[0]))
+    l2_bytes = work.a.l2_bytes + work.b.l2_bytes + work.vector.widened.bytes * work.share.all_blocks
+    l2 = l2_bytes / chip.l2_read_bytes_per_cycle / blocks
     spill = work.spilled_bytes / chip.hbm_bytes_per_cycle / blocks
     written = work.written_bytes / chip.l2_write_bytes_per_cycle / blocks
     # The last block's store is timed on its own.
-    others = 1 - 1 / blocks
+    last = 1 / blocks
+    others = 1 - last
     consume = np.maximum(multiply + others * stall, others * written)
     # A stage of L1 is taken from the start of its load until its last slice has left.
-    ahead = 2 * (multiply - busy["mte1"] / blocks) / work.slices
-    held = consume + (chip.transfer_latency_cycles - ahead) * work.steps
-    # Two stages take turns, once there are two steps to overlap.
-    turns = np.maximum(1 - 1 / (blocks * work.steps), 0) / work.design.l1_stages
-
-    delay = chip.hbm_latency_cycles * work.steps
+    gap = chip.transfer_latency_cycles - 2 * (multiply - busy["mte1"] / blocks) / work.slices
+    held = consume + gap * work.steps
+    # The stages take turns, once there are two steps to overlap.
+    turns = np.maximum(1 - last / work.steps, 0) / work.design.l1_stages
+    has_waits = work.a.waits.any() or work.b.waits.any()
+    # If K has a long step and a short one, the same stage always gets the long one.
+    is_uneven = (work.steps == work.design.l1_stages) & (work.last_step < work.first_step)
+    long_turns = is_uneven * turns * work.steps * work.first_step
+    in_l0 = np.maximum(busy["mte1"], busy["cube"]) * last
+    held_long = in_l0 + chip.transfer_latency_cycles / work.first_step
 
     # A full wave takes more than the mean share of L2 and HBM, and the last wave what is left.
     crowd = np.minimum(work.share.busy_cores * blocks / work.share.all_blocks, blocks)
     last_crowd = np.maximum(blocks - (blocks - 1) * crowd, 0)
 
-    def phase(cold_a: int, cold_b: int) -> tuple[Floats, Floats]:
+    def phase(misses_a: bool, misses_b: bool) -> tuple[Floats, Floats]:
         """Return a block's cycles and those of its loads, given which operands miss L2."""
-        own_b = hit_b + cold_b * miss_b
-        own = hit_a + cold_a * miss_a + own_b
-        shared = np.maximum(l2, cold_a * hbm_a + cold_b * hbm_b + spill)
+        a, b = loads_a[misses_a], loads_b[misses_b]
+        own = a.own + b.own
+        shared = np.maximum(l2, a.hbm + b.hbm + spill)
         # A is on its way while B loads.
-        late = np.maximum(cold_a * a.leads * delay - own_b, cold_b * b.leads * delay)
-        alone = _most(own, consume, (own + late + held) * turns)
-        crowded = np.maximum(alone, shared * crowd)
-        mean = others * crowded + (1 - others) * np.maximum(alone, shared * last_crowd)
-        return mean, np.maximum(own, shared * crowd)
+        late = np.maximum(a.late - b.own, b.late) if misses_a else b.late
+        arrived = own + late
+        alone = _most(own, consume, (arrived + held) * turns, (arrived + held_long) * long_turns)
+        if has_waits:
+            alone = np.maximum(alone, consume + others * _waiting(a, b, gap, work))
+        if feeds:
+            alone = np.maximum(alone, feeds[misses_b])
+        crowded = shared * crowd
+        mean = others * np.maximum(alone, crowded) + last * np.maximum(alone, shared * last_crowd)
+        return mean, np.maximum(own, crowded)
 
     # The first wave finds nothing in L2.
-    both = np.minimum(np.maximum(a.cold * b.cold, 1 / blocks), np.minimum(a.cold, b.cold))
-    first_wave, coldest = phase(1, 1)
-    steady = (
-        both * first_wave
-        + (a.cold - both) * phase(1, 0)[0]
-        + (b.cold - both) * phase(0, 1)[0]
-        + (1 - a.cold - b.cold + both) * phase(0, 0)[0]
-    )
-    busy["mte2"] = blocks * (hit_a + hit_b + a.cold * miss_a + b.cold * miss_b)
+    both = np.minimum(np.maximum(cold_a * cold_b, last), np.minimum(cold_a, cold_b))
+    first_wave, coldest = phase(True, True)
+    steady = both * first_wave
+    shares = cold_a - both, cold_b - both, 1 - cold_a - cold_b + both
+    for share, misses in zip(shares, ((True, False), (False, True), (False, False)), strict=True):
+        if share.any():
+            steady += share * phase(*misses)[0]
+    busy["mte2"] = blocks * (_mean(loads_a, cold_a) + _mean(loads_b, cold_b))
     busy["l2"] = blocks * np.maximum(l2, written)
-    busy["hbm"] = (a.hbm_bytes + b.hbm_bytes + work.spilled_bytes) / chip.hbm_bytes_per_cycle
+    hbm_bytes = work.a.reuse.hbm_bytes + work.b.reuse.hbm_bytes + work.spilled_bytes
+    busy["hbm"] = hbm_bytes / chip.hbm_bytes_per_cycle
     return blocks * steady, coldest * work.first_step, coldest * work.last_step
 
 
+def _mean(loads: Sequence[_Load], cold: Floats) -> Floats:
+    hit, miss = loads
+    return hit.own + cold * (miss.own - hit.own)
+
+
+def _waiting(a: _Load, b: _Load, gap: Floats, work: Work) -> Floats:
+    """Return the cycles for which a block waits for an operand that has one place in L1."""
+    loading = np.where(work.a.waits > 0, a.own, 0) + np.where(work.b.waits > 0, b.own, 0)
+    waiting: Floats = loading + (work.a.waits + work.b.waits) * gap
+    return waiting
+
+
 def _with_vector_cores(work: Work, cube: Floats, chip: Chip, busy: dict[str, Floats]) -> Floats:
-    """Return the cycles with the vector cores' work: padding, epilogues and partial sums.
-
-    Padding comes first, each block has an epilogue, and partial sums are added up last.
-    """
-    share, lanes = work.share, 2 * chip.cube_cores
-    if not any(x.any() for x in (work.padded_bytes, work.vector_bytes, share.partial_blocks)):
-        busy["vector"] = np.zeros(1)
-        return cube
-    per_byte = 1 / chip.port_bytes_per_cycle + chip.request_cycles / chip.burst_bytes
-    # A flag to another core, a load and a store.
-    handover = 3 * chip.transfer_latency_cycles + 2 * chip.transfer_start_cycles
-
-    cold_per_byte = per_byte + work.missed / chip.miss_bytes_per_cycle
-    per_padded_byte = _most(
-        work.missed / chip.hbm_bytes_per_cycle,
-        (cold_per_byte + per_byte) / lanes,
-        np.full(1, 1 / chip.l2_write_bytes_per_cycle),
-    )
-    padding = np.where(
-        work.padded_bytes > 0,
-        np.maximum(
-            work.padded_bytes * per_padded_byte, work.odd_bytes / chip.odd_rows_bytes_per_cycle
-        )
-        + work.missed * chip.hbm_latency_cycles
-        + 2 * handover,
-        0,
-    )
-
-    sums_bytes = share.area * ACCUMULATOR_BYTES
-    passes = work.vector_bytes / chip.vector_bytes_per_cycle
-    each = ((sums_bytes + work.result_bytes) * per_byte + passes) / 2 + handover
-    epilogue = np.where(work.vector_bytes > 0, each, 0)
-
-    per_summed_byte = max(1 / chip.l2_read_bytes_per_cycle, per_byte / lanes)
-    summed = share.partial_blocks * sums_bytes * per_summed_byte
-    parts = np.minimum(share.partial_blocks, 4)
-    reduce = np.where(
-        share.partial_blocks > 0, summed + handover + parts * chip.transfer_latency_cycles, 0
-    )
-
-    busy["vector"] = padding + share.blocks * epilogue + reduce
-    busy["hbm"] = busy["hbm"] + work.missed * work.padded_bytes / chip.hbm_bytes_per_cycle
-    overlapped = np.maximum(cube + epilogue, cube / share.blocks + share.blocks * epilogue)
-    cycles: Floats = padding + overlapped + reduce
+    """Return the cycles with what the vector cores do before, after and between the blocks."""
+    share, vector = work.share, work.vector
+    before = padding_cycles(vector, work.missed, chip)
+    widening = busy.get("vector", 0)
+    # The cube core starts once the first step of B is widened.
+    first_widened = widening / share.blocks * work.first_step
+    after = summing_cycles(share.partial_blocks, share.area, chip) + row_cycles(vector, chip)
+    epilogue = epilogue_cycles(vector, share.area, chip)
+    epilogues = share.blocks * epilogue
+    busy["vector"] = before + epilogues + after + widening
+    busy["hbm"] = busy["hbm"] + work.missed * vector.padded_bytes / chip.hbm_bytes_per_cycle
+    overlapped = _most(cube + epilogue, cube / share.blocks + epilogues, widening + epilogues)
+    cycles: Floats = before + first_widened + overlapped + after
     return cycles

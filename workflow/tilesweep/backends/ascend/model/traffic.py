@@ -33,6 +33,13 @@ def whole_bursts(bytes_: Floats, burst: int) -> Traffic:
     return Traffic(bytes_, bytes_ / burst, np.zeros_like(bytes_))
 
 
+def packed(bytes_: Floats, row_bytes: Floats, burst: int) -> Traffic:
+    """Return the traffic of moving rows one by one that lie end to end."""
+    rows, grain = bytes_ / row_bytes, np.gcd(np.ceil(row_bytes).astype(np.int64), burst)
+    further = (row_bytes - grain) / burst
+    return Traffic(bytes_, rows * (1 + further), rows * np.minimum(further, 1 - grain / burst))
+
+
 def strided(
     lines: Lines, rows: Floats, piece: Floats, mean: Floats, worst: Floats | float
 ) -> Traffic:
