@@ -31,7 +31,6 @@ from tilesweep.families.candidate_table import candidate_table
 from tilesweep.families.candidates import default_kernel
 from tilesweep.hardware.chip import Chip
 from tilesweep.store.cache import Cache
-from tilesweep.store.columns import axes_of
 from tilesweep.store.journal import Record
 from tilesweep.sweep.resolve import load_settings, resolve
 from tilesweep.sweep.spaces import enumerate_selection
@@ -69,9 +68,13 @@ class _Case:
 
     @property
     def kernels(self) -> list[Kernel]:
-        kind, axes = self.sweep.problems[0].kind, axes_of(self.candidates.columns)
+        kind = self.sweep.problems[0].kind
+
+        def tile(row: dict[Any, Any]) -> dict[str, int]:
+            return {axis: int(row[axis]) for axis in self.sweep.family(row["family"]).wide.axes}
+
         return [
-            Kernel(row["kernel"], row["family"], kind, {axis: int(row[axis]) for axis in axes})
+            Kernel(row["kernel"], row["family"], kind, tile(row))
             for row in self.candidates.to_dict("records")
         ]
 

@@ -85,7 +85,7 @@ def stored_bytes(tested):
 
 
 def kernel(axes=None, family="ascendc_matmul", dtype="fp16", layout="rr", out_dtype=None):
-    axes = axes or tile(32, 32, 64, l0_k=32)
+    axes = {**all_families()[family].options, **(axes or tile(32, 32, 64, l0_k=32))}
     columns = {axis: np.array([value]) for axis, value in axes.items()}
     its_kind = kind(all_families()[family].op, dtype, layout, out_dtype)
     table = candidate_table(all_families()[family], its_kind, columns)

@@ -53,6 +53,14 @@ def test_a_sweeps_own_table_is_predicted_as_the_sweep_did(predict, sweep):
     assert list(again["predicted_us"]) == list(table["predicted_us"])
 
 
+def test_a_sweep_predicts_for_its_l2_cache(sweep):
+    def fastest(l2_cache):
+        folder = sweep(name=l2_cache, device="none", l2_cache=l2_cache, shapes="16x4096x4096")
+        return measurements(folder)["predicted_us"].min()
+
+    assert fastest("warm") < fastest("cold")
+
+
 def test_a_row_beyond_the_model_is_left_empty(predict):
     status, said = predict("soc,m,n,k\n310P3,64,64,64\n910B1,64,64,64\n")
     assert "Not predicted, since the chip '310P3' is not an A2, A3 or 950 (1 row)" in said
@@ -138,7 +146,7 @@ def test_mstuners_row_of_a_family_that_we_lack_keeps_its_types_and_tile():
     row = {"description": f"{name}_64x96x128_64x96x32_swizzle2x1", "a": "int8:row"}
     case = case_of(SHAPE | row | {"b": "int8:column", "c": "int32:row"}, CONTEXT)
     assert case.problem == problem(256, 512, 1024, dtype="int8", layout="rc")
-    assert case.tile == tile(64, 96, 128, 32, 1) | {"swizzle_offset": 2}
+    assert case.tile == tile(64, 96, 128, 32, 1) | {"swizzle_offset": 2, "unit_flag": 1}
 
 
 def test_it_says_where_a_calibration_or_the_model_does_not_apply(predict):

@@ -44,8 +44,7 @@ def test_a_warm_l2_helps_as_far_as_the_operands_fit():
         cold, warm = (explained(BASIC.name, (16, n, 4096), l2_cache=x).time_us for x in L2Cache)
         return cold / warm
 
-    assert gain(10240) > 1.3 > gain(102400) > gain(1024000) > 1
-    assert gain(1024000) < 1.03
+    assert gain(10240) > gain(102400) > 1.03 > gain(1024000) > 1
 
 
 def test_several_routings_take_their_mean_time():
@@ -143,7 +142,7 @@ def test_an_unusual_option_comes_second_where_it_changes_nothing():
         ((4096, 4096, 4096), {}, {"l0a_stages": 1}, False),
         ((4096, 4096, 4096), {}, {"l0b_stages": 1}, False),
         ((4096, 4096, 256), {}, {"unit_flag": 0}, False),
-        ((4096, 4096, 256), tile(128, 256, 256, 32), {"l0c_stages": 2}, True),
+        ((4096, 4096, 256), {"unit_flag": 0}, {"l0c_stages": 2}, True),
         ((512, 1280, 8192), tile(128, 256, 128, 64), {"shuffle_k": 1}, True),
     ],
 )
