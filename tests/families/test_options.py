@@ -51,7 +51,7 @@ def test_a_space_has_an_options_other_values_only_if_it_lists_them():
         kernels(space=ONE_TILE | {"unit_flag": [2]})
 
 
-@pytest.mark.parametrize(("stages", "broken"), [(2, []), (4, []), (5, ["l1_stages_fit"])])
+@pytest.mark.parametrize(("stages", "broken"), [(2, []), (4, []), (1, ["l1_stages"])])
 def test_a_buffer_holds_as_many_stages_as_its_axis_says(stages, broken):
     family = with_options(all_families()["ascendc_matmul"], l1_stages=(2, 3, 4))
     target = Target(CHIP, kind().dtype, kind().out_dtype)
@@ -61,7 +61,7 @@ def test_a_buffer_holds_as_many_stages_as_its_axis_says(stages, broken):
         return [each.name for each in broken_constraints(family, axes, target)]
 
     assert names(128) == broken
-    assert names(384) == ([] if stages == 2 else ["l1_stages_fit"])
+    assert names(384) == (["l1_stages_fit"] if stages == 4 else broken)
 
 
 def test_a_twin_spends_no_budget_unless_there_is_a_batch(sweep):

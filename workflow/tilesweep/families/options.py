@@ -21,15 +21,15 @@ def with_options(family: Family, **values: Sequence[int]) -> Family:
 
     Kernels with the usual values keep their names. An axis such as `l1_stages` takes the place of
     the fixed number in its buffer's constraint. Only round tiles get the other values, or each
-    axis would multiply a space of tens of thousands.
+    axis would multiply a space of tens of thousands. No value but those listed is legal, since a
+    pipeline with fewer stages than it was written for may hang.
     """
     usual = {axis: own[0] for axis, own in values.items()}
     # With the fewest stages, the rule prunes before the axis has joined.
     loosest = [_fits_with(axis, min(own)) for axis, own in values.items() if axis in _FITS]
     by_name = {rule.name: rule for rule in (*family.constraints, *loosest)}
-    rules = [
-        _fits(axis) if axis in _FITS else _listed(axis, tuple(values[axis])) for axis in values
-    ]
+    rules = [_listed(axis, tuple(own)) for axis, own in values.items()]
+    rules += [_fits(axis) for axis in values if axis in _FITS]
     pruning = (*family.wide.pruning, *(_only_if_round(*each) for each in usual.items()))
     return replace(
         family,
@@ -52,9 +52,9 @@ def _fits(axis: str) -> Constraint:
 
     def holds(target: Target, stages: Ints, *sizes: Ints) -> Bools:
         # Each rule is linear in its last size.
-        return one.holds(target, *sizes[:-1], sizes[-1] * stages) & (stages >= 1) & (stages <= 4)
+        return one.holds(target, *sizes[:-1], sizes[-1] * stages)
 
-    rule = f"{axis} must be from 1 to 4, and so many tiles must fit in {axis[:-7].upper()}"
+    rule = f"{axis} tiles must fit in {axis.removesuffix('_stages').upper()}"
     return Constraint(f"{axis}_fit", rule, (axis, *one.axes), holds)
 
 
