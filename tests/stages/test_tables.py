@@ -23,6 +23,8 @@ for columns in (MEASUREMENT, BEST):
     columns += ["registers", "spill_bytes", "shared_bytes", "final_check"]
 BEST += ["shipped_kernel", "shipped_us", "declined", "provisional"]
 MEASUREMENT += ["provisional"]
+for columns in (CANDIDATE, MEASUREMENT, BEST):
+    columns += ["scales", "bias"]
 
 
 def test_columns_are_those_of_the_contract_and_the_docs(sweep):

@@ -50,3 +50,17 @@ class DType(StrEnum):
         numpy = importlib.import_module("numpy")
         home = numpy if hasattr(numpy, self.numpy_name) else importlib.import_module("ml_dtypes")
         return numpy.dtype(getattr(home, self.numpy_name))
+
+
+class Scales(StrEnum):
+    """The type of a scaled op's scales. `out` is that of its output."""
+
+    NONE = "none"
+    OUT = "out"
+    FP32 = "fp32"
+    E8M0 = "e8m0"
+
+    @property
+    def number(self) -> int:
+        """Return what it adds to an op's value in an export's C headers, which never changes."""
+        return {"none": 0, "out": 100, "fp32": 200, "e8m0": 300}[self]

@@ -6,84 +6,22 @@ import math
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from enum import StrEnum
 from pathlib import Path
 from typing import Any, Literal, Self
 
 from tilesweep.core.dtypes import DType as DType
+from tilesweep.core.dtypes import Scales as Scales
 from tilesweep.core.errors import UserError, blaming
-from tilesweep.core.tensor import Tensor, Tolerance
+from tilesweep.core.tensor import PLAIN_LAYOUTS as PLAIN_LAYOUTS
+from tilesweep.core.tensor import Layout as Layout
+from tilesweep.core.tensor import Tensor, Tolerance, fault_in
 
 MAX_DIMENSION = 2**31 - 1
 MAX_GROUPS = 65535
+_BIAS_NUMBER = 500
 OP_NAME = r"[a-z][a-z0-9_]{0,39}"
 PROGRAM = "program"
 """The op, and the family, of a user's whole program. No kernel or export has it."""
-
-
-class Layout(StrEnum):
-    """The storage of A, then of B. The output is row-major.
-
-    `r` is row-major, `c` column-major, `z` the NZ format, and its mirror image `s` the NZ format of
-    the transposed matrix.
-    """
-
-    RR = "rr"
-    RC = "rc"
-    CR = "cr"
-    CC = "cc"
-    RZ = "rz"
-    RS = "rs"
-    CZ = "cz"
-    CS = "cs"
-
-    @property
-    def number(self) -> int:
-        """Return its value in an export's C headers, which never changes."""
-        return {"rr": 0, "rc": 1, "cr": 2, "cc": 3, "rz": 4, "rs": 5, "cz": 6, "cs": 7}[self]
-
-    @property
-    def a_row_major(self) -> bool:
-        return self[0] == "r"
-
-    @property
-    def b_row_major(self) -> bool:
-        return self[1] == "r"
-
-    @property
-    def b_transposed(self) -> bool:
-        """Whether B is stored as n x k, in either format."""
-        return self[1] in "cs"
-
-    @property
-    def b_nz(self) -> bool:
-        return self[1] in "zs"
-
-    @property
-    def names(self) -> tuple[str, str]:
-        """CATLASS's names for the layouts of A and B."""
-        names = {"r": "RowMajor", "c": "ColumnMajor", "z": "zN", "s": "nZ"}
-        return names[self[0]], names[self[1]]
-
-
-PLAIN_LAYOUTS = (Layout.RR, Layout.RC, Layout.CR, Layout.CC)
-
-
-class Scales(StrEnum):
-    """The type of a scaled op's scales. `out` is that of its output."""
-
-    NONE = "none"
-    OUT = "out"
-    FP32 = "fp32"
-    E8M0 = "e8m0"
-
-    @property
-    def number(self) -> int:
-        """Return what it adds to an op's value in an export's C headers, which never changes."""
-        return {"none": 0, "out": 100, "fp32": 200, "e8m0": 300}[self]
-
-
-_BIAS_NUMBER = 500
 
 
 @dataclass(frozen=True, eq=False)
@@ -436,36 +374,7 @@ class Problem:
 def _tensors(spec: OpSpec, problem: Problem) -> tuple[Tensor, ...]:
     with spec.blamed("tensors function"):
         tensors = tuple(spec.tensors(problem))
-        if spec.file and (fault := _fault_in(tensors, spec, problem)):
+        axis, pointwise = spec.grouped_axis, spec.pointwise
+        if spec.file and (fault := fault_in(tensors, problem.sizes, axis, pointwise=pointwise)):
             raise UserError(f"for {problem}, {fault}")
     return tensors
-
-
-def _fault_in(tensors: Sequence[Tensor], spec: OpSpec, problem: Problem) -> str | None:
-    """Say what is wrong with the operands of a user's op, if anything is."""
-    if not all(isinstance(each, Tensor) for each in tensors):
-        return "it must return a list of Tensor"
-    for each in tensors:
-        if fault := each.fault() or _misfit(each, spec, problem.sizes):
-            return f"the operand {each.name!r} is wrong: {fault}"
-    if len({each.name for each in tensors}) < len(tensors):
-        return "two operands have the same name"
-    if len({each.is_written for each in tensors}) < 2:
-        return "there must be an input, and an operand with role='out'"
-    return None
-
-
-def _misfit(tensor: Tensor, spec: OpSpec, sizes: Mapping[str, int]) -> str | None:
-    """Say why the worker couldn't cut an operand into groups or blocks, if it couldn't."""
-    for axis, size in zip(tensor.axes, tensor.shape, strict=True):
-        # A sparse A and block scales have less of K.
-        if axis == "k" and spec.grouped_axis != "k" and sizes["k"] % size == 0:
-            continue
-        if axis in "bgmnk" and size != sizes[axis]:
-            return f"its axis {axis} has {size} elements, and not {sizes[axis]}; mark it with -"
-    if tensor.is_written and spec.pointwise and not re.search("m.*n", tensor.axes):
-        return "the output of a pointwise op has an axis m, and after it n"
-    own_axis = "m" if spec.grouped_axis == "m" and "g" not in tensor.axes else "g"
-    if tensor.is_written and spec.grouped_axis and own_axis not in tensor.axes:
-        return "each group needs its own part of an output, along m or g"
-    return None

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import StrEnum
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from tilesweep.core.dtypes import DType
@@ -33,6 +34,54 @@ def table_place(operands: Sequence[str]) -> int:
     So a kernel that takes the groups' sizes on the host finds its table right after the output.
     """
     return len(operands) - (operands[-1] == GROUP_LIST)
+
+
+class Layout(StrEnum):
+    """The storage of A, then of B. The output is row-major.
+
+    `r` is row-major, `c` column-major, `z` the NZ format, and its mirror image `s` the NZ format of
+    the transposed matrix.
+    """
+
+    RR = "rr"
+    RC = "rc"
+    CR = "cr"
+    CC = "cc"
+    RZ = "rz"
+    RS = "rs"
+    CZ = "cz"
+    CS = "cs"
+
+    @property
+    def number(self) -> int:
+        """Return its value in an export's C headers, which never changes."""
+        return {"rr": 0, "rc": 1, "cr": 2, "cc": 3, "rz": 4, "rs": 5, "cz": 6, "cs": 7}[self]
+
+    @property
+    def a_row_major(self) -> bool:
+        return self[0] == "r"
+
+    @property
+    def b_row_major(self) -> bool:
+        return self[1] == "r"
+
+    @property
+    def b_transposed(self) -> bool:
+        """Whether B is stored as n x k, in either format."""
+        return self[1] in "cs"
+
+    @property
+    def b_nz(self) -> bool:
+        return self[1] in "zs"
+
+    @property
+    def names(self) -> tuple[str, str]:
+        """CATLASS's names for the layouts of A and B."""
+        names = {"r": "RowMajor", "c": "ColumnMajor", "z": "zN", "s": "nZ"}
+        return names[self[0]], names[self[1]]
+
+
+PLAIN_LAYOUTS = (Layout.RR, Layout.RC, Layout.CR, Layout.CC)
 
 
 @dataclass(frozen=True)
@@ -123,3 +172,41 @@ class Tolerance:
     absolute: float
     exact_inputs: bool = field(default=False, compare=False)
     """It is the usual tolerance for inputs whose sums are exact."""
+
+
+def fault_in(
+    tensors: Sequence[Tensor],
+    sizes: Mapping[str, int],
+    grouped_axis: str | None,
+    *,
+    pointwise: bool,
+) -> str | None:
+    """Say what is wrong with the operands of a user's op, if anything is."""
+    if not all(isinstance(each, Tensor) for each in tensors):
+        return "it must return a list of Tensor"
+    for each in tensors:
+        if fault := each.fault() or _misfit(each, sizes, grouped_axis, pointwise):
+            return f"the operand {each.name!r} is wrong: {fault}"
+    if len({each.name for each in tensors}) < len(tensors):
+        return "two operands have the same name"
+    if len({each.is_written for each in tensors}) < 2:
+        return "there must be an input, and an operand with role='out'"
+    return None
+
+
+def _misfit(
+    tensor: Tensor, sizes: Mapping[str, int], grouped_axis: str | None, pointwise: bool
+) -> str | None:
+    """Say why the worker couldn't cut an operand into groups or blocks, if it couldn't."""
+    for axis, size in zip(tensor.axes, tensor.shape, strict=True):
+        # A sparse A and block scales have less of K.
+        if axis == "k" and grouped_axis != "k" and sizes["k"] % size == 0:
+            continue
+        if axis in "bgmnk" and size != sizes[axis]:
+            return f"its axis {axis} has {size} elements, and not {sizes[axis]}; mark it with -"
+    if tensor.is_written and pointwise and not re.search("m.*n", tensor.axes):
+        return "the output of a pointwise op has an axis m, and after it n"
+    own_axis = "m" if grouped_axis == "m" and "g" not in tensor.axes else "g"
+    if tensor.is_written and grouped_axis and own_axis not in tensor.axes:
+        return "each group needs its own part of an output, along m or g"
+    return None

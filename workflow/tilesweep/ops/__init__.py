@@ -4,14 +4,14 @@ Every process does so, and most never compute. So a function imports numpy only 
 """
 
 import importlib
-from pathlib import Path
+import pkgutil
 
 from tilesweep.core.problem import Op, OpSpec
 
 
 def _bundled() -> list[OpSpec]:
-    paths = Path(__file__).parent.glob("[!_.]*.py")
-    modules = [importlib.import_module(f"{__name__}.{path.stem}") for path in paths]
+    found = pkgutil.walk_packages(__path__, f"{__name__}.")
+    modules = [importlib.import_module(each.name) for each in found]
     specs = [spec for module in modules for spec in getattr(module, "OPS", ())]
     return sorted(specs, key=lambda spec: spec.number)
 

@@ -12,7 +12,7 @@ from tilesweep.families.catlass.common import example
 from tilesweep.families.family import Bools, Constraint, Family, Ints, Target
 from tilesweep.families.options import with_options
 from tilesweep.families.tiling import tile
-from tilesweep.ops.mx import BLOCK
+from tilesweep.ops.quantised.mx import BLOCK
 
 _NAMES = {DType.FP8: "53_ascend950_fp8_mx_matmul", DType.FP4: "54_ascend950_fp4_mx_matmul"}
 

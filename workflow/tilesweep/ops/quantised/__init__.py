@@ -1,0 +1,1 @@
+"""The ops whose inputs are integers or narrow floats, with scales."""
