@@ -137,20 +137,21 @@ def test_a_sample_of_the_wide_space_matches_numpy(lab, catlass, family):
     assert right == sources.keys()
 
 
-def across_each_limit(family, kind):
+def across_each_limit(family, kind, *, unusual=False):
     """For each rule, find a tile that breaks it alone, and a legal one a step away."""
     target = Target(find_chip(family.archs[0]), kind.dtype, kind.out_dtype)
     unit, pairs = max(16, 32 // kind.dtype.bytes), {}
     moves = [("l1_m", "l0_m"), ("l1_n", "l0_n"), ("l1_k",), ("l0_k",), ("l0_m",), ("l0_n",)]
     # CATLASS lets fp32 tiles, and the 950's, end inside a fractal. We don't.
     steps = (unit,) if kind.dtype.bytes == 4 or "950" in family.archs else (unit, unit // 2)
-    for inside in wide_tiles(family, kind, 400, random.Random(0)):
+    for inside in wide_tiles(family, kind, 400, random.Random(0), unusual=unusual):
         for axes, step in ((axes, step) for axes in moves for step in steps):
             outside = inside | {axis: inside[axis] + step for axis in axes}
+            names = (each.name for each in broken_constraints(family, outside, target))
+            # A buffer whose stages are an axis has two rules.
+            broken = {re.sub(r"(\w+)_stages_fit", r"fits_\1", name) for name in names}
             # On these chips, a tile that is too large for UB is too large for L0C as well.
-            broken = {each.name for each in broken_constraints(family, outside, target)} - {
-                "fits_ub"
-            }
+            broken -= {"fits_ub"}
             if len(broken) == 1:
                 pairs.setdefault(*broken, (inside, outside))
     return pairs
@@ -162,6 +163,9 @@ def test_our_limits_are_catlasss_static_asserts(catlass, family, tmp_path):
     for kind in {kind.dtype.bytes: kind for kind in family.kinds}.values():
         pairs = across_each_limit(family, kind)
         assert {"fits_l1", "fits_l0a", "fits_l0b", "fits_l0c", "l0_k_within_l1_k"} <= pairs.keys()
+        if "l1_stages" in family.options:
+            others = across_each_limit(family, kind, unusual=True)
+            pairs |= {f"unusual {name}": pair for name, pair in others.items() if "fits" in name}
         for pair in pairs.values():
             for legal, axes in zip(kernels, pair, strict=True):
                 kernels[legal].append(kernel_of(family, kind, axes))
@@ -242,11 +246,14 @@ def test_groups_of_nz_weights_must_be_whole_fractals(run, name, op, dtype, layou
     ],
 )
 def test_the_source_and_the_declaration_take_the_same_longest_k(run, name, op, dtype, longest_k):
+    family = FAMILIES[name]
     for k, status in ((longest_k, Status.OK), (longest_k + 1, Status.REFUSED)):
         tested = problem(40, 1500, k, dtype=dtype, op=op)
         result = run(name, tested)
         assert result.status is status, result.detail
-        assert result.detail == (declared_refusal(FAMILIES[name], SMALL, tested) or "")
+        assert result.detail == (
+            declared_refusal(family, {**family.options, **SMALL}, tested) or ""
+        )
 
 
 def test_empty_groups_of_k_are_zeroed_in_several_turns(run):

@@ -21,12 +21,13 @@ from results.export.exports import (
     table,
 )
 from support import ascend_families, kernel, manifest, problem
-from tilesweep.backends.ascend.paste import paste_for
+from tilesweep.backends.ascend.paste import CHOOSING_EXAMPLES, paste_for
 from tilesweep.families.registry import all_families
 from tilesweep.stages.in_process import run_stages
 from tilesweep.workloads.groups import group_sizes
 
 FAMILIES = [x for x in ascend_families().values() if x.library and x.op not in ("w8a16", "w4a8")]
+FAMILIES = [x for x in FAMILIES if not x.name.startswith(CHOOSING_EXAMPLES)]
 # A sweep each, so that every family has a problem to win.
 SWEEPS = [
     {"families": "06*", "shapes": "64x256x256,64x100x100,64x100x256,64x256x100", "dtype": "fp32"},
@@ -37,6 +38,9 @@ SWEEPS = [
     {"families": "08*", "shapes": "48x64x96", "groups": 3},
     {"families": "12*", "shapes": "48x64x128"},
     {"families": "27*", "shapes": "48x64x128"},
+    {"families": "25*", "shapes": "48x64x256", "layout": "rc"},
+    {"families": "31*", "shapes": "48x64x64", "layout": "cc"},
+    {"families": "10_*", "shapes": "96x64x64", "groups": 4},
 ]
 
 
@@ -49,7 +53,8 @@ def test_the_lines_to_paste_have_the_examples_own_names_and_types(catlass, famil
 
     def forms(text):
         pattern = r"using (L[01]TileShape|BlockScheduler\d*) =[^;]*?(\w*Shape<(?:Int)?|\w+Swizzle<)"
-        return set(re.findall(pattern, text.replace("tla::", "")))
+        plain = text.replace("tla::", "").replace("Shape<_", "Shape<Int")
+        return set(re.findall(pattern, plain))
 
     assert paste.timed
     assert forms("\n".join(paste.lines)) == forms(source.read_text())
@@ -88,7 +93,7 @@ def test_families_build_together_and_match_numpy(mixture):
     _, caller = mixture
     exported = table(caller.out)
     families = {each["family"][:2] for each in exported["kernels"]}
-    assert families == {"as", "02", "06", "08", "09", "12", "27"}
+    assert families == {"as", "02", "06", "08", "09", "10", "12", "25", "27", "31"}
     answers = [caller.run(like(row)) for row in exported["problems"]]
     assert [answer.words for answer in answers] == [row["kernel"] for row in exported["problems"]]
     assert sum(answer.workspace_bytes > 0 for answer in answers) >= 3

@@ -9,6 +9,8 @@ from tilesweep.families.registry import all_families
 from tilesweep.families.render import render
 
 _PADDING_EXAMPLE = "06_optimized_matmul"
+# These examples choose their tile, stages or swizzle by the shape, so no lines give them a kernel.
+CHOOSING_EXAMPLES = ("25_", "34_", "44_", "102_")
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,8 @@ def paste_for(kernel: Kernel, arch: str) -> Paste | None:
         return None
     # CATLASS's examples of these take one scale on the host, and so can't run the op.
     if own.op in (Op.W8A16, Op.W4A8):
+        return None
+    if own.name.startswith(CHOOSING_EXAMPLES):
         return None
     plainest = "43_ascend950_basic_matmul" if arch == "950" else "00_basic_matmul"
     for family in (own, families[plainest]):
