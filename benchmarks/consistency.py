@@ -126,7 +126,7 @@ def sample_of(sweep: Sweep, problem: Problem) -> tuple[Floats, Floats]:
     times_us, rows = np.unique(model_us.round(3), return_index=True)
     rows = rows[times_us <= 2 * times_us[0]]
     rows = rows[np.unique(np.geomspace(1, len(rows), SAMPLE).round().astype(int)) - 1]
-    chosen = {axis: tiles[axis].to_numpy()[rows] for axis in tiles}
+    chosen = {axis: tiles[axis].to_numpy()[rows] for axis in axes}
     names = candidate_table(family, kind, chosen)["kernel"].to_pylist()
     kernels = [kernel for name in names if (kernel := parse_kernel(name, [family]))]
     return model_us[rows], time_builds(sweep, kernels, compile_kernels(sweep, kernels), problem)[0]
