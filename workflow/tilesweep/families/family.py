@@ -169,8 +169,6 @@ class Family:
     """Large tables that each core's scalar unit fills in before the first tile."""
     pads: tuple[str, ...] = ()
     """Which of "a" and "b" the vector cores first rewrite in the NZ format."""
-    loads_whole_slices: bool = False
-    """On A2, one instruction loads a slice into L0, and not one for each row of fractals."""
     more_kinds: tuple[Kind, ...] = ()
     """The kinds that it has beside those of `op`, `dtypes` and `layouts`."""
     runtime_axes: tuple[str, ...] = ()
@@ -211,6 +209,8 @@ class Family:
     `space` that doesn't list such an axis has only the usual one."""
     twin: Callable[[Problem], str | None] = lambda _: None
     """Names a family with the same kernels on this problem. A guided search tries only that one."""
+    loads_whole_slices: bool = False
+    """On A2, one instruction loads a slice into L0, and not one for each row of fractals."""
 
     @property
     def prefix(self) -> str:
