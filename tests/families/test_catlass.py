@@ -247,13 +247,12 @@ def test_groups_of_nz_weights_must_be_whole_fractals(run, name, op, dtype, layou
 )
 def test_the_source_and_the_declaration_take_the_same_longest_k(run, name, op, dtype, longest_k):
     family = FAMILIES[name]
+    axes = {**family.options, **SMALL}
     for k, status in ((longest_k, Status.OK), (longest_k + 1, Status.REFUSED)):
         tested = problem(40, 1500, k, dtype=dtype, op=op)
         result = run(name, tested)
         assert result.status is status, result.detail
-        assert result.detail == (
-            declared_refusal(family, {**family.options, **SMALL}, tested) or ""
-        )
+        assert result.detail == (declared_refusal(family, axes, tested) or "")
 
 
 def test_empty_groups_of_k_are_zeroed_in_several_turns(run):
