@@ -234,7 +234,7 @@ class _Reader:
 
     def _kind(self, family: Family) -> Kind:
         named = self.row.get("op", family.op).lower()
-        if family.more_kinds and named not in family.ops:
+        if family.ops[1:] and named not in family.ops:
             raise LookupError(f"{family.name} has no op {named!r:.80}")
         op = next((each for each in family.ops if each == named), family.op)
         layout = self._layout(family, op)

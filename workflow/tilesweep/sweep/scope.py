@@ -219,8 +219,8 @@ def _why_unused(
     if not reasons:
         dtypes, layouts = (
             ",".join(x for x in family.dtypes if (chip.arch, x) not in family.lacks),
-            ",".join(family.layouts),
+            ",".join(dict.fromkeys(kind.layout for kind in kinds if kind.op is family.op)),
         )
-        others = f", and the ops {', '.join(family.ops[1:])}" if family.more_kinds else ""
+        others = f", and the ops {', '.join(family.ops[1:])}" if family.ops[1:] else ""
         return f"it has only op={family.op} dtype={dtypes} layout={layouts}{others}"
     return str(reasons[0]) if all(reasons) else otherwise
