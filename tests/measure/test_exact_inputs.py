@@ -18,14 +18,14 @@ PROBLEM = problem(70, 50, 130)
 
 def problem_of(op, layout, k):
     groups = {"m": (20, 0, 12), "k": (k // 3, 0, k - k // 3)}.get(op.grouped_axis, ())
-    batch = 1 if groups or op is Op.QUANT else 2
-    return problem(32, 9, k, batch, op.usual_dtype, layout, op, groups)
+    batch = 1 if groups or op in (Op.QUANT, Op.W4A8) else 2
+    return problem(32, 8 if op is Op.W4A8 else 9, k, batch, op.usual_dtype, layout, op, groups)
 
 
 @pytest.mark.parametrize("layout", ["rr", "cc", "rs"])
 @pytest.mark.parametrize("op", [op for op in Op if op.spec.pointwise])
 def test_the_products_that_are_left_out_do_cancel(op, layout, monkeypatch):
-    for k in (32, 96) if op is Op.SPARSE else (1, 2, 3, 4, 5, 64, 301):
+    for k in (32, 96) if op in (Op.SPARSE, Op.W4A8) else (1, 2, 3, 4, 5, 64, 301):
         has_nz = op.parts == 1 and op is not Op.GROUPED_K
         tested = problem_of(op, layout if has_nz else layout.replace("s", "c"), k)
         few = make_operands(tested, 5, exact=True)

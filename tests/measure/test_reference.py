@@ -198,8 +198,8 @@ def test_the_inputs_sizes_are_known_without_making_them(op):
     for layout in Layout:
         if layout.b_nz and op.parts > 1:
             continue
-        m, k = (64, 96) if op == "sparse" else (5, 19)
-        tested = problem(m, 37, k, 1 if op == "quant" else 2, op.usual_dtype, layout, op)
+        m, n, k = {"sparse": (64, 37, 96), "w4a8": (5, 40, 24)}.get(op, (5, 37, 19))
+        tested = problem(m, n, k, 1 if op in ("quant", "w4a8") else 2, op.usual_dtype, layout, op)
         sizes = [stored.nbytes for stored in make_operands(tested, 0).stored.values()]
         assert (stored_bytes(tested), len(sizes)) == (sizes, op.inputs)
 

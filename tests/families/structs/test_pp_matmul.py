@@ -158,7 +158,7 @@ def test_a_bad_table_is_named_and_nothing_is_written(tilesweep, table, cause):
 
 def test_the_command_gives_the_baseline_of_the_family_for_each_of_its_kinds(tilesweep):
     family, chip = all_families()["pp_matmul"], find_chip("a3")
-    kinds = [",".join(vars(kind).values()) for kind in family.kinds]
+    kinds = [",".join(kind.keys.values()) for kind in family.kinds]
     table = "".join(f"{kind},3,40,700,900\n" for kind in kinds)
     rows, _ = extended(tilesweep, f"op,dtype,out_dtype,layout,batch,m,n,k\n{table}", "arch=a3")
     for kind, row in zip(family.kinds, rows, strict=True):

@@ -32,7 +32,7 @@ FAMILIES = [x for x in FAMILIES if not x.name.startswith(CHOOSING_EXAMPLES)]
 SWEEPS = [
     {"families": "06*", "shapes": "64x256x256,64x100x100,64x100x256,64x256x100", "dtype": "fp32"},
     {"families": "09*", "shapes": "32x64x2048"},
-    {"families": "ascendc*", "shapes": "2x40x64x64"},
+    {"families": "ascendc_matmul", "shapes": "2x40x64x64"},
     {"families": "02*", "shapes": "96x64x64", "groups": 4},
     {"families": "02*", "shapes": "96x64x64", "groups": 1, "layout": "cr"},
     {"families": "08*", "shapes": "48x64x96", "groups": 3},
@@ -49,7 +49,9 @@ def test_the_lines_to_paste_have_the_examples_own_names_and_types(catlass, famil
     kind = family.kinds[0]
     tested = kernel(family.default_for(kind), family.name, kind.dtype, kind.layout)
     paste = paste_for(tested, family.archs[0])
-    (source,) = Path(catlass, "examples", paste.example).glob("*.cpp")
+    # 53 and 54 have a second program, with another scheduler.
+    programs = Path(catlass, "examples", paste.example).glob("*.cpp")
+    (source,) = (path for path in programs if not path.stem.endswith("_aswt"))
 
     def forms(text):
         pattern = r"using (L[01]TileShape|BlockScheduler\d*) =[^;]*?(\w*Shape<(?:Int)?|\w+Swizzle<)"
@@ -59,6 +61,14 @@ def test_the_lines_to_paste_have_the_examples_own_names_and_types(catlass, famil
     assert paste.timed
     assert forms("\n".join(paste.lines)) == forms(source.read_text())
     assert len(forms(source.read_text())) == len(paste.lines)
+
+
+def test_the_lines_to_paste_name_unusual_stages_and_flags():
+    family = all_families()["37_streamk_matmul"]
+    tested = kernel(family.default_for(family.kinds[0]) | {"shuffle_k": 0}, family.name)
+    *_, scheduler, last = paste_for(tested, "a2").lines
+    assert scheduler.startswith("using BlockScheduler")
+    assert last == "// In the dispatch policy, set shuffle_k to 0."
 
 
 @pytest.fixture(scope="module")

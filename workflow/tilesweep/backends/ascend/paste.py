@@ -45,4 +45,9 @@ def paste_for(kernel: Kernel, arch: str) -> Paste | None:
         example, schedulers = _PADDING_EXAMPLE, ["BlockScheduler30", "BlockScheduler31"]
     lines = [f"using {name} = {aliases[name]};" for name in ("L1TileShape", "L0TileShape")]
     lines += [f"using {name} = typename {aliases['Swizzle']};" for name in schedulers]
+    lines += [
+        f"// In the dispatch policy, set {axis} to {value}."
+        for axis, usual in family.options.items()
+        if (value := kernel.axes.get(axis, usual)) != usual
+    ]
     return Paste(example, lines, timed=family is own)
