@@ -22,6 +22,7 @@ layout:
 scales:
 bias:
 groups: 8
+used_rows:
 
 families:
 family_dir:

@@ -7,6 +7,7 @@ import pytest
 
 from support import CHIP, ROOT, kernel, measurements, problem, shared_file
 from tilesweep.backends.ascend.model.predict import predict_us
+from tilesweep.calibration import timings
 from tilesweep.calibration.cases import Context, case_of
 from tilesweep.calibration.nearest import nearest_chip
 from tilesweep.families.registry import all_families
@@ -284,3 +285,10 @@ def test_matmul_v3_on_a_910b3_is_predicted_within_15_percent(predict):
     assert predict(shared_file("data/timings/mmv3_910b3_timings.csv").read_bytes())[0] == 0
     rows = pd.read_csv("out.csv")
     assert (rows["predicted_us"] / rows["duration_us"] - 1).abs().median(skipna=False) < 0.15
+
+
+def test_a_sweeps_rows_have_the_groups_that_it_timed(sweep):
+    row = {"op": "grouped_m", "m": 32, "n": 16, "k": 16, "group_sizes": [3, 0, 8, 1]}
+    keys = {"families": "ascendc_grouped", "shapes": None, "workload": [row], "device": "none"}
+    _, record, context = next(timings._of_folder(sweep(**keys), CONTEXT))
+    assert [each.groups for each in case_of(record, context).problem.routings] == [(3, 0, 8, 1)]

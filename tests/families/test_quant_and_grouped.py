@@ -147,6 +147,7 @@ def launch(lab, batches, monkeypatch):
 def test_swiglu_gives_a_row_of_zeros_the_scale_0_and_zeros(launch):
     problem = problem_for(SWIGLU.kinds[0], groups=[50, 40], n=37, k=20)
     inputs = make_operands(problem, seed=0).stored
+    inputs["token_scales"] = inputs["token_scales"].clip(1 / 256)
     usual = launch(SWIGLU, problem, inputs)
     a, tokens = inputs["A"].reshape(90, 20).copy(), inputs["token_scales"].reshape(90).copy()
     a[[1, 89]], tokens[50] = 0, 0

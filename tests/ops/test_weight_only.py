@@ -94,6 +94,15 @@ def test_at_a_long_k_one_lost_product_and_one_wrong_scale_show(op, dtype, rest):
             check(tested, random, **{name: np.roll(random.stored[name], 1)})
 
 
+def test_at_a_long_k_a_weight_that_lacks_its_offset_shows():
+    tested = problem("w8a16", "bf16", "rr", 8, 8, 4097)
+    exact = make_operands(tested, 5, exact=True)
+    weights = exact.stored["B"].astype(np.int16)
+    weights[0, -1] -= exact.stored["channel_offsets"].astype(np.int16)
+    with pytest.raises(KernelError, match="64 of 64 elements are wrong"):
+        check(tested, exact, B=weights.astype(np.int8))
+
+
 def test_the_operands_are_the_vendors_in_their_order():
     def operands(tested):
         return [(each.name, each.dtype, each.stored_bytes) for each in tested.tensors]

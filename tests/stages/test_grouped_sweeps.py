@@ -30,7 +30,7 @@ def routed(*groups):
 @pytest.fixture(scope="module")
 def measure(lab):
     families = all_families(FOLDER)
-    tiles = [("experts", bug) for bug in range(7)] + [("host_experts", 0), ("host_experts", 1)]
+    tiles = [("experts", bug) for bug in range(7)] + [("host_experts", x) for x in (0, 1, 7)]
     kernels = {each: kernel_of(families[each[0]], KIND, {"bug": each[1]}) for each in tiles}
     builds = lab.compile({x.name: render(families[x.family], x) for x in kernels.values()})
 
@@ -82,6 +82,12 @@ def test_rows_after_the_last_group_stay_untouched(measure, bug, sampled):
     assert (result.status, result.detail) == ((Status.HAZARD, wrote) if bug else (Status.OK, ""))
 
 
+def test_a_time_says_which_draw_its_source_refused(measure):
+    result = measure("host_experts", 7, DRAWN)
+    assert result.status is Status.OK
+    assert result.detail == "timed without draw 3 of the groups, which it refuses: an empty group"
+
+
 def test_a_kernel_that_reads_the_list_is_not_told_the_sizes(measure):
     assert measure("experts", 4, routed(20, 20)).status is Status.WRONG_RESULT
 
@@ -116,6 +122,12 @@ def test_an_export_takes_the_list_on_the_device_and_asks_for_sizes_only_if_it_mu
     assert ("need `group_sizes`" in (folder / "export/README.md").read_text()) == on_host
     if not on_host:
         caller.run(routed(5, 0, 0, 6), host_sizes=False)
+
+
+def test_a_family_that_takes_the_sizes_on_the_host_gets_no_spare_rows(sweep):
+    folder = sweep(**KEYS, families="experts,host_experts", used_rows=12)
+    assert list(measurements(folder)["family"]) == ["experts"]
+    assert "must add up to M" in manifest(folder)["left_out"]["host_experts"]
 
 
 def test_a_sweep_says_why_a_twin_has_no_row(sweep):

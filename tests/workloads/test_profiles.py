@@ -60,7 +60,7 @@ LINEAR = task("8,24;40,24>8,40")
                 "INT8;INT8;FLOAT>DT_BF16",
                 f"ND;{NZ};ND>ND",
             ),
-            "quant 8x64x48 int8 to bf16 rz",
+            "quant 8x64x48 int8 to bf16 rz, fp32 scales",
             "scaled by channel",
         ),
         (task("8,24;4,24,40>8,40", "GroupedMatmul"), "grouped_m 8x40x24 fp16 rr, 4 groups", "seed"),

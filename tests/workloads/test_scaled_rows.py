@@ -37,10 +37,12 @@ def test_an_op_with_neither_is_read_as_before_whatever_the_columns_hold(read):
     [
         ("op,m,n,k,bias\nquant,1,2,3,maybe", "line 2: bias is 'maybe'"),
         ("op,m,n,k,scales\nquant,1,2,3,bf16", "line 2: scales is 'bf16'. Write out or fp32"),
-        ("m,n,k,groups,other_group_sizes\n8,2,3,4 4,1 2 5", "as many groups and rows"),
-        ("m,n,k,groups,other_group_sizes\n8,2,3,4 4,1 2", "as many groups and rows"),
-        ("m,n,k,groups,other_group_sizes\n8,2,3,2,4 4", "as many groups and rows"),
-        ("op,m,n,k,groups,other_group_sizes\ngrouped_k,1,2,8,4 4,1 7", "doesn't divide M"),
+        ("m,n,k,groups,other_group_sizes\n8,2,3,4 4,1 2 5", "as many groups as"),
+        ("m,n,k,groups,other_group_sizes\n8,2,3,4 4,7 2", "add up to 9, but M is 8"),
+        ("m,n,k,groups,other_group_sizes\n8,2,3,2,4 4", "as many groups as"),
+        ("m,n,k,groups,used_rows\n8,2,3,2,9", "used_rows is '9'"),
+        ("m,n,k,groups,used_rows\n8,2,3,1 2,4", "used_rows is 4, but the groups add up to 3"),
+        ("op,m,n,k,groups,other_group_sizes\ngrouped_k,8,2,8,4 4,1 7", "doesn't divide M"),
     ],
 )
 def test_a_bad_cell_is_named(refusal, table, message):
@@ -48,11 +50,18 @@ def test_a_bad_cell_is_named(refusal, table, message):
 
 
 def test_recorded_routings_of_a_buffer_are_kept_and_read_back(read):
-    workload = read("m,n,k,group_sizes,other_group_sizes\n768,2,3,90 0 6,0 0 96 | [32;32;32]")
+    workload = read("m,n,k,group_sizes,other_group_sizes\n768,2,3,90 0 6,0 0 90 | [32;32;38]")
     (only,) = workload.usages
-    assert [each.groups for each in only.routings] == [(90, 0, 6), (0, 0, 96), (32, 32, 32)]
+    assert [each.groups for each in only.routings] == [(90, 0, 6), (0, 0, 90), (32, 32, 38)]
     assert only.flops == 2 * 96 * 2 * 3
     assert list(read(as_rows(workload), seed=5).usages) == [only]
+
+
+def test_a_count_of_groups_shares_only_the_used_rows(read):
+    (row,) = read("m,n,k,groups,used_rows\n768,2,3,8,96").usages
+    keys = {"op": "grouped_m", "shapes": "768x2x3", "used_rows": 96}
+    assert list(find_scope(parse_settings(keys), find_chip("a2")).counts) == [row]
+    assert [sum(each.groups) for each in row.routings] == [96] * 3
 
 
 def test_beside_a_scaled_op_the_others_take_no_notice_of_its_keys():

@@ -131,7 +131,11 @@ def test_problems_never_differ_only_in_group_sizes(read):
         ((0, 8), 2),
         ((1, 1, 6), 1),
     ]
-    assert any("the first one's" in note for note in workload.notes)
+    assert next(iter(workload.usages)).other_groups == ((4, 4),)
+    assert any("are tuned as one" in note for note in workload.notes)
+    of_k = read('m,n,k,groups\n2,3,8,"0,8"\n2,3,8,4 4', op="grouped_k")
+    assert [each.routings for each in of_k.usages] == [[*of_k.usages]]
+    assert any("the first one's" in note for note in of_k.notes)
 
 
 @pytest.mark.parametrize("label", ["=1+1", "[red]x[/]", "N/A", "$(id) <b>", "\uff21 层", "#1"])

@@ -65,8 +65,8 @@ class Context:
     families: Families
     chip: Chip
     knows_chip: bool
-    groups: list[int] | None = None
-    seed: int = 0
+    recorded: Mapping[tuple[Kind, Shape, int], Problem] = field(default_factory=dict)
+    """A sweep's grouped problems, by their kind, shape and number of groups."""
     l2_cache: L2Cache | None = None
     """What the user said, if anything."""
 
@@ -224,11 +224,12 @@ class _Reader:
         shape = Shape(1, shape.m, shape.n, shape.k)
         if kind.op.grouped_axis == "k" and count > shape.k:
             raise ValueError(f"{column} is {count}, but {family.name} divides K, which is less")
-        sizes = self.context.groups
-        if not sizes and count > 1:
+        if known := self.context.recorded.get((kind, shape, count)):
+            return known
+        if count > 1:
             axis = kind.op.grouped_axis.upper()
             self.assumptions.append(f"Groups divide {axis} between them, in sizes drawn at random")
-        drawn = _drawn(kind, shape, tuple(sizes or ()), count, self.context.seed)
+        drawn = _drawn(kind, shape, count)
         # Only a sweep's rows, which have `groups`, are means over several draws.
         return drawn if column == "groups" else drawn.routed(drawn.groups)
 
@@ -307,5 +308,5 @@ class _Reader:
 
 
 @functools.cache
-def _drawn(kind: Kind, shape: Shape, sizes: tuple[int, ...], count: int, seed: int) -> Problem:
-    return problem_of(kind, shape, list(sizes) or count, seed)
+def _drawn(kind: Kind, shape: Shape, count: int) -> Problem:
+    return problem_of(kind, shape, count, seed=0)

@@ -10,6 +10,7 @@ from pathlib import Path
 from tilesweep.calibration.cases import Case, Context, Row, case_of
 from tilesweep.calibration.sheet import read_sheet
 from tilesweep.core.errors import UserError
+from tilesweep.core.problem import Problem
 from tilesweep.core.status import Source, Status
 from tilesweep.mstuner.columns import DURATION, EMULATOR_ID
 from tilesweep.store.manifest import read_manifest
@@ -96,11 +97,10 @@ def _of_sheet(path: Path, context: Context) -> Iterator[tuple[str, Row, Context]
 
 
 def _of_folder(folder: Path, context: Context) -> Iterator[tuple[str, Row, Context]]:
-    config = read_manifest(folder).config
-    table = read_table(folder, "measurements.parquet")
-    # msTuner doesn't record the groups' sizes, and a sweep's settings give them.
-    sizes = config.get("groups") if isinstance(config.get("groups"), list) else None
-    context = replace(context, groups=sizes, seed=config.get("seed", 0))
-    table["soc"] = table["soc"].fillna(config.get("arch") or "")
+    manifest, table = read_manifest(folder), read_table(folder, "measurements.parquet")
+    # An import's sizes are null, since msTuner doesn't record them.
+    grouped = (Problem.from_record(x) for x in manifest.problems if any(x["groups"]))
+    context = replace(context, recorded={(x.kind, x.shape, len(x.groups)): x for x in grouped})
+    table["soc"] = table["soc"].fillna(manifest.config.get("arch") or "")
     for row in table.astype(object).where(table.notna(), "").astype(str).to_dict("records"):
         yield f"{folder}, {row['kernel']}", {str(k): v for k, v in row.items()}, context

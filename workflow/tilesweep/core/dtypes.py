@@ -59,8 +59,9 @@ class Scales(StrEnum):
     OUT = "out"
     FP32 = "fp32"
     E8M0 = "e8m0"
+    BLOCK128 = "block128"
 
     @property
     def number(self) -> int:
         """Return what it adds to an op's value in an export's C headers, which never changes."""
-        return {"none": 0, "out": 100, "fp32": 200, "e8m0": 300}[self]
+        return {"none": 0, "out": 100, "fp32": 200, "e8m0": 300, "block128": 400}[self]

@@ -62,6 +62,8 @@ class OpSpec:
     """The types that its scales may have, the usual one first. Only a bundled op has any."""
     optional_bias: bool = False
     """`bias=true` adds one to its operands."""
+    offsets_b: bool = False
+    """It adds an offset to B before the product, so exact inputs must cancel by A's signs."""
     file: Path | None = None
     """Where a user declared it. The loader fills in this and `sha256`."""
     sha256: str | None = None
@@ -285,7 +287,14 @@ class Problem:
     groups: tuple[int, ...] = ()
     """For a grouped op, sizes that add up to K, or to at most M. Rows beyond them are unused."""
     other_groups: tuple[tuple[int, ...], ...] = ()
-    """Other ways to share the same rows. A kernel's time is its mean over all of them."""
+    """Other routings of the same rows. A kernel's time is its mean over all of them."""
+
+    @classmethod
+    def from_record(cls, record: Mapping[str, Any]) -> "Problem":
+        """Read what `asdict` made of one, as a manifest has it."""
+        kind, shape = Kind.from_row(record["kind"]), Shape(**record["shape"])
+        others = tuple(map(tuple, record.get("other_groups", ())))
+        return cls(kind, shape, tuple(record["groups"]), others)
 
     def __str__(self) -> str:
         return self.kind.describe(self.shape, len(self.groups))
@@ -300,9 +309,13 @@ class Problem:
 
     @property
     def used_rows(self) -> int:
-        """Count the rows that its groups use. All do if the sizes are unknown, as in an import."""
-        is_known = self.groups and self.groups[0] is not None
-        return sum(self.groups) if is_known and self.kind.op.grouped_axis == "m" else self.shape.m
+        """Count the rows that its groups use, on average over its routings.
+
+        All are used if the sizes are unknown, as in an import.
+        """
+        if self.kind.op.grouped_axis != "m" or not self.groups or self.groups[0] is None:
+            return self.shape.m
+        return -(-sum(map(sum, (self.groups, *self.other_groups))) // (1 + len(self.other_groups)))
 
     @property
     def sizes(self) -> dict[str, int]:

@@ -226,6 +226,7 @@ class Settings(BaseModel):
     scales: Several[Scales] | None = None
     bias: Several[bool] | None = None
     groups: Annotated[int | list[int], BeforeValidator(_as_groups)] = 8
+    used_rows: Annotated[Whole, Field(ge=1, le=MAX_DIMENSION)] | None = None
     families: Annotated[Several[Text] | None, Affects.SCOPE] = None
     family_dir: Annotated[Several[Text] | None, Affects.PATHS] = None
     kernels: Text | None = None

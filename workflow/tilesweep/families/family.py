@@ -272,8 +272,14 @@ class Family:
         """Say why no kernel of this family can run a problem of one of its kinds."""
         if problem.shape.batch > 1 and not self.batched:
             return "it takes no batch"
+        if problem.groups and not self.reads_group_list and _has_spare_rows(problem):
+            return "it takes the groups' sizes on the host, so they must add up to M"
         with self.blamed("refusal function"):
             reason = self.refusal(problem)
         if not isinstance(reason, str | None):
             raise UserError(f"The refusal function of {self.name} must return a reason, or None.")
         return problem.refusal if reason is None else reason
+
+
+def _has_spare_rows(problem: Problem) -> bool:
+    return problem.kind.op.grouped_axis == "m" and sum(problem.groups) < problem.shape.m

@@ -18,6 +18,24 @@ Rows = Ints | Bools | slice
 _OCTAVES = 3
 
 
+def _logarithm(sizes: Floats) -> Floats:
+    """Return a logarithm that also takes 0, in units of `_OCTAVES` doublings."""
+    logs: Floats = np.arcsinh(2 * sizes) / (_OCTAVES * np.log(2))
+    return logs
+
+
+_LOGARITHMS = _logarithm(np.arange(1 << 14, dtype=np.float64))
+
+
+def _scaled(sizes: Floats) -> Floats:
+    """Return the same, several times as fast for a tile's small whole numbers."""
+    if len(sizes) and 0 <= sizes.min() <= sizes.max() < len(_LOGARITHMS):
+        whole = sizes.astype(np.intp)
+        if (whole == sizes).all():
+            return _LOGARITHMS[whole]
+    return _logarithm(sizes)
+
+
 @dataclass(frozen=True)
 class Points:
     """Points of the search space, one a row. Their axes are `sizes`, then `categories`."""
@@ -28,17 +46,15 @@ class Points:
     @classmethod
     def of(cls, table: pd.DataFrame) -> "Points":
         """Make points from a table: numeric columns are sizes (0 if missing), others categories."""
-        sizes, categories = [np.empty((len(table), 0))], [np.empty((len(table), 0), np.uint64)]
+        sizes, categories = [np.empty((0, len(table)))], [np.empty((len(table), 0), np.uint64)]
         for _, column in table.items():
             if pd.api.types.is_numeric_dtype(column):
-                sizes.append(column.to_numpy(np.float64, na_value=0))
+                sizes.append(_scaled(column.to_numpy(np.float64, na_value=0)))
             else:
                 codes, names = pd.factorize(column.array, use_na_sentinel=False)
                 hashes = [zlib.crc32(str(name).encode()) for name in names]
                 categories.append(np.array(hashes, np.uint64)[codes])
-        # This is a logarithm that also takes 0.
-        logs = np.arcsinh(2 * np.column_stack(sizes))
-        return cls(logs / (_OCTAVES * np.log(2)), np.column_stack(categories))
+        return cls(np.vstack(sizes).T, np.column_stack(categories))
 
     @classmethod
     def stacked(cls, parts: Sequence["Points"]) -> "Points":

@@ -54,7 +54,7 @@ def find_pairs(
     pairs = []
     for shape in map(parse_shape, settings.shapes):
         for kind in dict.fromkeys(kernel.kind for kernel in kernels):
-            problem = problem_of(kind, shape, settings.groups, settings.seed)
+            problem = problem_of(kind, shape, settings.groups, settings.seed, settings.used_rows)
             all_ = [
                 KernelOnProblem(known[each.family], each, problem)
                 for each in kernels

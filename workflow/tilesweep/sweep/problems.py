@@ -80,7 +80,7 @@ def _why_none(problem: Problem, selection: Selection, arch: str) -> str:
 
 
 def _problem(kind: Kind, shape: Shape, settings: Settings) -> Problem:
-    return problem_of(kind, shape, settings.groups, settings.seed)
+    return problem_of(kind, shape, settings.groups, settings.seed, settings.used_rows)
 
 
 def _default_problems(kind: Kind, settings: Settings, selection: Selection) -> list[Problem]:

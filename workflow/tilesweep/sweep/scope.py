@@ -192,8 +192,10 @@ def _notes(
             yield f"Skipped {name}: {_why_unused(known[name], problems, chip)}."
     if settings.groups != Settings().groups and not any(problem.groups for problem in problems):
         yield "groups is ignored, since no problem is grouped. Set one, as in op=grouped_m."
+    if settings.used_rows and not any(x.used_rows == settings.used_rows for x in problems):
+        yield "used_rows is ignored, since no problem has a count of groups of M."
     for problem in problems:
-        if problem.used_rows < problem.shape.m:
+        if problem.used_rows < problem.shape.m and not (settings.used_rows or settings.workload):
             yield f"The groups of {problem} use {problem.used_rows:,} of its rows."
         for variant in selection.serving(problem):
             family = known[variant.family]

@@ -2,27 +2,34 @@
 
 import random
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 
 from tilesweep.core.errors import UserError
 from tilesweep.core.problem import Kind, Op, Problem, Shape
 
+MOST_ROUTINGS = 16
 
-def problem_of(kind: Kind, shape: Shape, groups: int | list[int], seed: int) -> Problem:
+
+def problem_of(
+    kind: Kind, shape: Shape, groups: int | list[int], seed: int, used_rows: int | None = None
+) -> Problem:
     """Return a problem with the sizes in `groups`, or with that many groups drawn from the seed.
 
-    Rows are routed anew at every step, so a count of groups of M gets three draws. In the last, a
-    quarter of the groups get no rows.
+    Rows are routed anew at every step, so a count of groups of M gets three draws, which share
+    `used_rows` or else all of M. In the last, a quarter of the groups get no rows.
     """
-    sizes = group_sizes(kind.op, shape, groups, seed)
     if isinstance(groups, list) or kind.op.grouped_axis != "m":
-        return Problem(kind, shape, sizes)
+        return Problem(kind, shape, group_sizes(kind.op, shape, groups, seed))
+    if (rows := used_rows or shape.m) > shape.m:
+        raise UserError(f"used_rows is {rows}, but {shape} has only {shape.m} rows.")
+    first = group_sizes(kind.op, replace(shape, m=rows), groups, seed)
     draw = random.Random(f"routings {seed}").random
-    second = _cut(shape.m, groups, draw)
-    third = list(_cut(shape.m, max(groups * 3 // 4, 1), draw))
+    second = _cut(rows, groups, draw)
+    third = list(_cut(rows, max(groups * 3 // 4, 1), draw))
     while len(third) < groups:
         third.insert(int(draw() * (len(third) + 1)), 0)
-    _, *others = dict.fromkeys([sizes, second, tuple(third)])
-    return Problem(kind, shape, sizes, tuple(others))
+    _, *others = dict.fromkeys([first, second, tuple(third)])
+    return Problem(kind, shape, first, tuple(others))
 
 
 def group_sizes(op: Op, shape: Shape, setting: int | list[int], seed: int) -> tuple[int, ...]:

@@ -12,7 +12,7 @@ from tilesweep.core.settings import Settings
 from tilesweep.ops.users import check_declared, load_ops
 from tilesweep.workloads.files.cells import YES, has_bias, printable, scales_of
 from tilesweep.workloads.files.grid import listed
-from tilesweep.workloads.groups import problem_of
+from tilesweep.workloads.groups import MOST_ROUTINGS, problem_of
 from tilesweep.workloads.workload import Usage, Workload
 
 MAX_PROBLEMS = 100_000
@@ -36,6 +36,7 @@ class GemmCall:
     groups: int | tuple[int, ...] | None = None
     """A count, or the sizes."""
     other_groups: tuple[tuple[int, ...], ...] = ()
+    used_rows: int | None = None
     scales: str | None = None
     bias: str | None = None
     """These two are as a table has them, since they are read only for an op that has them."""
@@ -118,7 +119,14 @@ class Tally:
     def _sum(self, problem: Problem) -> _Sum:
         key = problem.kind, problem.shape, len(problem.groups)
         found = self._sums.setdefault(key, _Sum(problem))
-        if found.problem != problem:
+        if found.problem != problem and problem.kind.op.grouped_axis == "m":
+            both = dict.fromkeys(x.groups for x in found.problem.routings + problem.routings)
+            found.problem = replace(found.problem, other_groups=tuple(both)[1:MOST_ROUTINGS])
+            self.note(
+                "Problems that differ only in their groups' sizes are tuned as one, on the first "
+                f"{MOST_ROUTINGS} sets of sizes, which count equally."
+            )
+        elif found.problem != problem:
             self.note("Problems that differ only in their groups' sizes all take the first one's.")
         if len(self._sums) > MAX_PROBLEMS:
             raise ValueError(f"there are over {MAX_PROBLEMS:,} different problems. Split the file")
@@ -182,7 +190,8 @@ class Tally:
         if isinstance(groups, int):
             self.note("The workload gives no group sizes, so they are drawn from seed.")
         try:
-            problem = problem_of(kind, call.shape, groups, self.settings.seed)
+            used_rows = call.used_rows or self.settings.used_rows
+            problem = problem_of(kind, call.shape, groups, self.settings.seed, used_rows)
         except UserError as error:
             raise ValueError(str(error).rstrip(".")) from None
         if call.other_groups and op.grouped_axis != "m":

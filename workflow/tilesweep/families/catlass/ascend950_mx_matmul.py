@@ -22,11 +22,6 @@ def _has_whole_pairs_of_blocks(_: Target, k: Ints) -> Bools:
     return is_whole
 
 
-def _has_two_or_three(_: Target, stages: Ints) -> Bools:
-    """With four stages, no event id is left for a bias."""
-    return (stages >= 2) & (stages <= 3)
-
-
 def _fits_with_scales(
     target: Target, m: Ints, n: Ints, k: Ints, stages: Ints, steps: Ints
 ) -> Bools:
@@ -39,7 +34,6 @@ _RULES = (
         Constraint(f"{k}_scaled", f"{k} must be a multiple of 64", (k,), _has_whole_pairs_of_blocks)
         for k in ("l1_k", "l0_k")
     ),
-    Constraint("l1_stages", "l1_stages must be 2 or 3", ("l1_stages",), _has_two_or_three),
     Constraint(
         "scales_fit_l1",
         "l1_stages stages, each with the scales of scale_steps steps, must fit in L1",
@@ -66,7 +60,8 @@ def _example(name: str, header: str, *dtypes: DType) -> Family:
         refusal=_refusal,
         source_refuses=True,
     )
-    family = with_options(with_950_options(family), scale_steps=(16, 4))
+    # With four stages, no event id is left for a bias.
+    family = with_options(with_950_options(family, l1_stages=(2, 3)), scale_steps=(16, 4))
     return replace(family, constraints=(*family.constraints, *_RULES))
 
 

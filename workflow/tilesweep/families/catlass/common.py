@@ -63,6 +63,20 @@ _ONE_FORM_OF_INT8 = Constraint(
 )
 
 
+def _has_one_stage_or_no_flag(target: Target, l0c_stages: Ints, unit_flag: Ints) -> Bools:
+    never_has_flag = target.dtype is DType.INT8 and target.chip.arch != "950"
+    is_legal: Bools = (l0c_stages == 1) | (unit_flag == 0) | never_has_flag
+    return is_legal
+
+
+UNIT_FLAG_HAS_ONE_STAGE = Constraint(
+    "unit_flag_has_one_stage",
+    "with more than one stage in L0C, unit_flag must be 0",
+    ("l0c_stages", "unit_flag"),
+    _has_one_stage_or_no_flag,
+)
+
+
 def mstuner_space(
     dtype: DType,
     layout: Layout,

@@ -3,28 +3,20 @@
 from dataclasses import replace
 
 from tilesweep.core.problem import DType, Layout, Op, Problem, Scales
-from tilesweep.families.catlass.common import example, mstuner_space, with_flags
+from tilesweep.families.catlass.common import (
+    UNIT_FLAG_HAS_ONE_STAGE,
+    example,
+    mstuner_space,
+    with_flags,
+)
 from tilesweep.families.catlass.quant_matmul import NZ_LAYOUTS, quant_example, with_dequant_options
-from tilesweep.families.family import Bools, Constraint, Family, Ints, Target
+from tilesweep.families.family import Family
 from tilesweep.families.options import with_options
 from tilesweep.families.tiling import cube_constraints, tile
 
 _MAX_GROUPS_OF_K = 256
 # Example 08 constructs a shape and three layouts for every group that it could have.
 _BYTES_PER_GROUP = 12 + 3 * 24
-
-
-def _has_one_stage_or_no_flag(target: Target, l0c_stages: Ints, unit_flag: Ints) -> Bools:
-    is_legal: Bools = (l0c_stages == 1) | (unit_flag == 0) | (target.dtype is DType.INT8)
-    return is_legal
-
-
-_UNIT_FLAG_HAS_ONE_STAGE = Constraint(
-    "unit_flag_has_one_stage",
-    "with more than one stage in L0C, a float kernel's unit_flag must be 0",
-    ("l0c_stages", "unit_flag"),
-    _has_one_stage_or_no_flag,
-)
 
 
 def _grouped(name: str, op: Op, header: str) -> Family:
@@ -38,7 +30,7 @@ def _grouped(name: str, op: Op, header: str) -> Family:
     )
     family = with_options(family, l1_stages=(2, 3, 4), l0a_stages=(4, 2), l0c_stages=(1, 2))
     family = with_flags(family)
-    return replace(family, constraints=(*family.constraints, _UNIT_FLAG_HAS_ONE_STAGE))
+    return replace(family, constraints=(*family.constraints, UNIT_FLAG_HAS_ONE_STAGE))
 
 
 def _refusal_of_k(problem: Problem) -> str | None:

@@ -48,9 +48,13 @@ class _Pairing:
 
 
 class ExactValues:
-    """`depths` is K, or its groups. `step` is how many places of it share any metadata."""
+    """`depths` is K, or its groups. `step` is how many places of it share any metadata.
 
-    def __init__(self, seed: int, depths: Sequence[int], step: int) -> None:
+    `negated` is an axis of the factor whose partners are opposite: `n` for B, or `m` for A.
+    """
+
+    def __init__(self, seed: int, depths: Sequence[int], step: int, negated: str = "n") -> None:
+        self._negated = negated
         self._random, self._depths, self._step = np.random.default_rng([seed, 1]), depths, step
         self._pairing = functools.cache(lambda i: _Pairing.draw(depths[i] // step, self._random))
 
@@ -96,7 +100,7 @@ class ExactValues:
 
         drawn = self._random.integers(0, 2 * largest, (before, -(-steps // 2), after), np.uint8)
         codes = np.ascontiguousarray(drawn[:, pairing.pair])
-        if is_b:
+        if self._negated in tensor.axes:
             codes ^= pairing.is_second[:, None]
         # The lone products are odd, or all but one, so that their sum is odd and can't be 0.
         odd = self._random.choice(

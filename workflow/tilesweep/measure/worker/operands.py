@@ -109,7 +109,8 @@ def _exact_source(
     if scales := [each for each in read if each.scales_of]:
         return ExactBlocks(seed, problem.shape.k, scales)
     lengths = (each.shape[each.axes.index("k")] for each in read if "k" in each.axes)
-    return ExactValues(seed, depths, problem.shape.k // min(lengths, default=1))
+    negated = "m" if problem.kind.op.spec.offsets_b else "n"
+    return ExactValues(seed, depths, problem.shape.k // min(lengths, default=1), negated)
 
 
 def _uncancelled(

@@ -85,7 +85,7 @@ class ProblemOnDevice:
         may write to unused rows.
         """
         self._device.load(library)
-        timings = []
+        timings, detail = [], ""
         for number, routing in enumerate(self.problem.routings, 1):
             kernel = (
                 self._device.vendor_kernel(library, name, routing, self._operands(False).stored)
@@ -99,7 +99,10 @@ class ProblemOnDevice:
                     timings.append(self._measure(kernel, checks, sustained))
             elif number == 1:
                 return Measurement(Status.REFUSED, reason)
-        return mean_of(timings)
+            else:
+                detail = f"timed without draw {number} of the groups, which it refuses: {reason}"
+        mean = mean_of(timings)
+        return replace(mean, detail=mean.detail or detail)
 
     def _measure(
         self, kernel: RunnableKernel, checks: list[_Check], sustained: bool

@@ -16,7 +16,7 @@ from typing import Any
 
 from tilesweep.core.errors import UserError
 from tilesweep.core.measurement import CardError, KernelError, Measurement, Rigour
-from tilesweep.core.problem import Kind, Op, Problem, Shape
+from tilesweep.core.problem import Op, Problem
 from tilesweep.core.status import Status
 from tilesweep.measure.worker.device_library import DeviceLibrary, bare_call
 from tilesweep.measure.worker.problem_on_device import ProblemOnDevice
@@ -86,12 +86,10 @@ class Worker:
 
 def problem_from(record: dict[str, Any]) -> Problem:
     """Read a request's problem, and declare its op if that is a user's."""
-    kind = Kind.from_row(record["kind"])
     if file := record["op_file"]:
         for spec in ops_in(Path(file), record["op_sha256"]):
             Op.declare(spec)
-    others = tuple(map(tuple, record["other_groups"]))
-    return Problem(kind, Shape(**record["shape"]), tuple(record["groups"]), others)
+    return Problem.from_record(record)
 
 
 def _listen(requests: "queue.SimpleQueue[str]") -> None:

@@ -1,4 +1,4 @@
-"""Each group of int8 rows times its own B, scaled by channel and by token: aclnnGroupedMatmulV4.
+"""Each group of int8 rows times its own B, scaled by channel and by token: aclnnGroupedMatmulV5.
 
 The tokens' scales are always fp32. A bias is int32, and is added before the scaling.
 """

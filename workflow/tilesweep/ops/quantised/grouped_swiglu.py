@@ -9,7 +9,7 @@ from typing import Any
 
 from tilesweep.core.problem import DType, Layout, OpSpec, Problem, Scales
 from tilesweep.core.tensor import Array, Tensor, Tolerance
-from tilesweep.ops.operands import group_list, matrix_a, matrix_b, output, scales
+from tilesweep.ops.operands import group_list, matrix_a, matrix_b, operand, output, scales
 
 # A2 casts to int8 by way of fp16, which near 127 first rounds by up to 1/32.
 _ROUNDED = Tolerance(0, 0.55)
@@ -23,17 +23,24 @@ def refusal(problem: Problem) -> str | None:
 
 def tensors(problem: Problem) -> list[Tensor]:
     shape = problem.shape
-    # So that the scaled sums are about 1, where SiLU bends.
+    # So that the scaled sums are about 1, where SiLU bends, before a row's own factor.
     usual = 3 / 128 / math.sqrt(shape.k)
     return [
         matrix_a(problem),
         matrix_b(problem, "gkn"),
         scales(problem, "channel_scales", "g1n", DType.FP32, usual),
-        scales(problem, "token_scales", "m1", DType.FP32, usual=1 / 128),
+        operand(problem, "token_scales", "m1", DType.FP32, draw=_token_scales),
         group_list(problem),
         Tensor("output", DType.INT8, (shape.batch, shape.m, shape.n // 2), "bm-", role="out"),
         output(problem, "output_scales", "bm1", DType.FP32),
     ]
+
+
+def _token_scales(random: Any, shape: tuple[int, ...]) -> Any:
+    """Draw scales with which some rows' gates pass 10, and every seventh row is zero."""
+    values = 2.0 ** random.uniform(-1, 3, shape) / 128
+    values[3::7] = 0
+    return values
 
 
 def reference(problem: Problem, a: Array, b: Array, channels: Array, tokens: Array) -> Any:

@@ -1,4 +1,4 @@
-"""An int8 product, scaled by column (channel) and by row (token), as aclnnQuantMatmulV4 has it.
+"""An int8 product, scaled by column (channel) and by row (token), as aclnnQuantMatmulV5 has it.
 
 A bias has the output's type, and is added after the scaling.
 """

@@ -18,7 +18,7 @@ _LARGEST_OFFSET = 32
 
 def tensors(problem: Problem) -> list[Tensor]:
     dtype = problem.kind.dtype
-    # Beside exact inputs no weight may be rounded, and an offset's products wouldn't cancel.
+    # Beside exact inputs no weight may be rounded.
     channels = replace(
         scales(problem, "channel_scales", "n", dtype, usual=1 / 128),
         draw_exact=lambda random, shape: 2.0 ** random.integers(-4, 0, shape),
@@ -28,7 +28,7 @@ def tensors(problem: Problem) -> list[Tensor]:
         "channel_offsets",
         "n",
         draw=lambda random, shape: random.uniform(-_LARGEST_OFFSET, _LARGEST_OFFSET, shape),
-        draw_exact=lambda random, shape: 0 * random.random(shape),
+        draw_exact=lambda random, shape: random.choice([-8, -6, -4, -2, 2, 4, 6, 8], shape),
     )
     bias_dtype = DType.FP32 if dtype is DType.BF16 else dtype
     bias = [operand(problem, "bias", "n", bias_dtype)] if problem.kind.bias else []
@@ -68,5 +68,6 @@ OPS = [
         vector_passes=2,
         scales=(Scales.OUT,),
         optional_bias=True,
+        offsets_b=True,
     )
 ]

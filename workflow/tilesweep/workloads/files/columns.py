@@ -45,6 +45,7 @@ SHAPE_COLUMNS = _by_spelling(
         "groups": "groupcount numgroups",
         "group_sizes": "",
         "other_group_sizes": "",
+        "used_rows": "rowsused",
         "count": "counts calls callcount numcalls occurrences frequency freq 次数 调用次数",
         "label": "name testcasename casename layer opname 名称",
         "profile_us": "",

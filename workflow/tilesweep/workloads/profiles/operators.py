@@ -30,11 +30,12 @@ def calls_of(
     except ValueError:
         raise Skip(f"{operator} has a dtype that tilesweep doesn't know") from None
     a, b, out = inputs[0].matrices(), inputs[1].matrices(), outputs[0].matrices()
-    op, groups = Op.GEMM, None
+    op, groups, scales = Op.GEMM, None, None
     if name == _QUANTISED:
         if dtype is not DType.INT8 or out_dtype not in Op.QUANT.outputs(dtype):
             raise Skip(f"tilesweep has no quantised product from {dtype} to {out_dtype}")
         op = Op.QUANT
+        scales = "fp32" if any(each.dtype.lower() == "float" for each in inputs[2:3]) else None
         tally.note(f"{operator} is taken as scaled by channel and by token, with no bias.")
     elif name == _GROUPED:
         op, groups = _grouping(a, b, out, dtype)
@@ -43,14 +44,22 @@ def calls_of(
         tally.note("A bias is left out of its problem.")
     fitting = products(a, b, out)
     return [
-        GemmCall(_shape(sizes, layout, (a, b, out), tally), op, dtype, out_dtype, layout, groups)
+        GemmCall(
+            _shape(sizes, layout, (a, b, out), tally),
+            op,
+            dtype,
+            out_dtype,
+            layout,
+            groups,
+            scales=scales,
+        )
         for layout, sizes in _choose(fitting, op, a, b, tally).items()
     ]
 
 
 def _grouping(a: Matrices, b: Matrices, out: Matrices, dtype: DType) -> tuple[Op, int]:
     if dtype is DType.INT8:
-        raise Skip("tilesweep has no quantised GroupedMatmul")
+        raise Skip("no quantised GroupedMatmul is read from a profile: list it as grouped_quant")
     ranks = len(a.batch), len(b.batch), len(out.batch)
     if ranks not in ((0, 1, 0), (0, 0, 1)):
         raise Skip("GroupedMatmul has a list of tensors, and not one for all groups")

@@ -7,12 +7,12 @@ from dataclasses import replace
 from tilesweep.core.errors import UserError
 from tilesweep.core.problem import MAX_GROUPS, DType, Layout, Op, Shape
 from tilesweep.workloads.files.cells import NO, YES, Skip, common_dtype, dtype_of, quoted, whole
+from tilesweep.workloads.groups import MOST_ROUTINGS
 from tilesweep.workloads.shapes import parse_shape
 from tilesweep.workloads.tally import GemmCall
 
 Row = Mapping[str, str]
 
-_MOST_ROUTINGS = 16
 _GEMM_NAMES = ("matmul", "mm", "bmm", "addmm", "linear", "batchmatmul", "batch_matmul")
 _COMPLEX64 = re.compile(r"(\w+\.|dt_)?(complex64|cfloat)|c10::complex<float>")
 _TRANSPOSED = dict.fromkeys(NO, "r") | dict.fromkeys(YES, "c")
@@ -40,10 +40,12 @@ def call_of(row: Row, decimal_comma: bool, ops: Sequence[Op]) -> GemmCall:
         out = DType.FP32
     dtype = common_dtype(types) if types else None
     out_dtype = dtype_of(out) if out else None
-    others = _other_groups(row.get("other_group_sizes"), groups)
-    return GemmCall(
-        shape, op, dtype, out_dtype, layout, groups, others, row.get("scales"), row.get("bias")
-    )
+    others = _other_groups(row.get("other_group_sizes"), groups, shape)
+    used_rows = whole("used_rows", row["used_rows"], 1, shape.m) if "used_rows" in row else None
+    if used_rows and isinstance(groups, tuple) and sum(groups) != used_rows:
+        raise ValueError(f"used_rows is {used_rows}, but the groups add up to {sum(groups)}")
+    scaling = row.get("scales"), row.get("bias")
+    return GemmCall(shape, op, dtype, out_dtype, layout, groups, others, used_rows, *scaling)
 
 
 def has_transposes(row: Row) -> bool:
@@ -128,12 +130,14 @@ def _sizes(cell: str) -> tuple[int, ...]:
     return tuple(whole("a group's size", item, 0) for item in _items(cell.strip(), ",; "))
 
 
-def _other_groups(cell: str | None, first: object) -> tuple[tuple[int, ...], ...]:
+def _other_groups(cell: str | None, first: object, shape: Shape) -> tuple[tuple[int, ...], ...]:
     """Return further routings of the same rows, which a `|` separates."""
     others = tuple(map(_sizes, cell.split("|"))) if cell else ()
-    if len(others) >= _MOST_ROUTINGS:
-        raise ValueError(f"it has over {_MOST_ROUTINGS} sets of group sizes")
+    if len(others) >= MOST_ROUTINGS:
+        raise ValueError(f"it has over {MOST_ROUTINGS} sets of group sizes")
     for each in others:
-        if not isinstance(first, tuple) or (len(each), sum(each)) != (len(first), sum(first)):
-            raise ValueError("other_group_sizes must have as many groups and rows as group_sizes")
+        if not isinstance(first, tuple) or len(each) != len(first):
+            raise ValueError("other_group_sizes must have as many groups as group_sizes")
+        if sum(each) > shape.m:
+            raise ValueError(f"other_group_sizes add up to {sum(each)}, but M is {shape.m}")
     return others
