@@ -57,8 +57,9 @@ def same_in_l0(dimension: str) -> Constraint:
 
 def fits_l1(stages: int) -> Constraint:
     def holds(target: Target, m: Ints, n: Ints, k: Ints) -> Bools:
-        stage_bytes: Ints = (m + n) * k * target.dtype.bits // 8
-        return stages * stage_bytes <= target.chip.l1_bytes
+        most_elements = 8 * target.chip.l1_bytes // (stages * target.dtype.bits)
+        fits: Bools = (m + n) * k <= most_elements
+        return fits
 
     rule = f"{stages} stages of (l1_m + l1_n) x l1_k elements must fit in L1"
     return Constraint("fits_l1", rule, ("l1_m", "l1_n", "l1_k"), holds)

@@ -101,8 +101,10 @@ class Candidates:
     """Each one's expected time, in any unit. With no prior, all are 1."""
     looks: Hashes
     """Equal for twins: candidates that have the same axes and the same prior."""
-    as_built: Points
-    """The axes that tell twins apart. Twins take the same time, but can fail separately."""
+    built_axes: pd.DataFrame
+    """The table that `as_built` comes from. Only a search that has seen a failure needs that."""
+    rows: Ints
+    """Their positions in it."""
 
     @classmethod
     def of(
@@ -114,14 +116,20 @@ class Candidates:
         looks = np.zeros(len(table), np.uint64)
         for column in (*points.sizes.T, *points.categories.T, prior):
             looks = pd.util.hash_array(looks ^ column.view(np.uint64))
-        built = points if as_built is None else Points.of(as_built)
-        return cls(table.index.to_numpy(np.int64), points, prior, looks, built)
+        ids, built = table.index.to_numpy(np.int64), table if as_built is None else as_built
+        return cls(ids, points, prior, looks, built, np.arange(len(table)))
+
+    @property
+    def as_built(self) -> Points:
+        """Return the axes that tell twins apart. Twins take the same time, but can fail alone."""
+        return Points.of(self.built_axes.iloc[self.rows])
 
     def __len__(self) -> int:
         return len(self.ids)
 
     def __getitem__(self, rows: Rows) -> "Candidates":
-        return Candidates(*(column[rows] for column in vars(self).values()))
+        ids, points, prior = self.ids[rows], self.points[rows], self.prior[rows]
+        return Candidates(ids, points, prior, self.looks[rows], self.built_axes, self.rows[rows])
 
 
 @dataclass(frozen=True)
