@@ -53,6 +53,7 @@ def on_950(lab):
         yield {"supervisor": supervisor, "toolchain": kernel_toolchain(lab.compiler, chip)}
 
 
+@pytest.mark.long
 @settings(max_examples=100)
 @given(**CASES, batch=st.sampled_from([1, 1, 2, 5]))
 @example(axes=tile(128, 256, 256, 64), shape=(1, 1, 1), dtype="fp16", layout="rr", batch=1)

@@ -118,7 +118,7 @@ def test_large_sweeps_are_aggregated_and_sampled(read, tmp_path, monkeypatch):
 
 
 def test_a_sweep_with_no_device_is_all_predicted(read, tmp_path):
-    config = {"device": "none", "families": "02*,*quant*", "budget": 3}
+    config = {"device": "none", "families": "02*,12*", "budget": 3}
     folder = run_stages(config | {"cache_dir": str(tmp_path / "cache")}, tmp_path / "out")
     text, charts = read(folder)
     assert "Those kernels never ran" in text
