@@ -53,7 +53,7 @@ def test_a_moved_sweep_is_checked_run_again_and_compared(user, tmp_path, monkeyp
         assert not re.findall(r"/(?:tmp|usr|home|var|opt)/|" + re.escape(str(ROOT)), text), path
     assert (moved / "workload.csv").read_text().splitlines()[
         1
-    ] == "gemm,fp16,fp16,rr,1,96,80,160,0,1"
+    ] == "gemm,fp16,fp16,rr,1,96,80,160,0,1,none,False"
     if shutil.which("sha256sum"):
         subprocess.run(["sha256sum", "--quiet", "-c", "sources.sha256"], cwd=moved, check=True)
 

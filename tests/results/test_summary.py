@@ -29,9 +29,13 @@ def test_kernels_that_all_fail_to_compile_leave_no_winner(
 @pytest.mark.parametrize(
     ("changes", "family", "reason"),
     [
-        ({"families": "ascendc*,12*"}, "12_quant_matmul", "it has only op=quant"),
-        ({"families": "ascendc*,06*"}, "06_optimized_matmul_without_padding", ""),
-        ({"families": "ascendc*,one_stage", "search": "guided", "budget": 1}, None, "budget of 1"),
+        ({"families": "ascendc_matmul,12*"}, "12_quant_matmul", "it has only op=quant"),
+        ({"families": "ascendc_matmul,06*"}, "06_optimized_matmul_without_padding", ""),
+        (
+            {"families": "ascendc_matmul,one_stage", "search": "guided", "budget": 1},
+            None,
+            "budget of 1",
+        ),
     ],
     ids=["another op", "a glob", "the budget"],
 )

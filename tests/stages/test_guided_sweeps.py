@@ -27,7 +27,11 @@ def test_families_that_cannot_be_built_take_none_of_the_budget(sweep):
 
 
 def test_a_small_budget_tunes_and_the_baseline_is_of_all_families(sweep, catlass):
-    config = WIDE | {"shapes": "16x256x2048", "families": "00*,09*,ascendc*", "catlass": catlass}
+    config = WIDE | {
+        "shapes": "16x256x2048",
+        "families": "00*,09*,ascendc_matmul",
+        "catlass": catlass,
+    }
     small, large = (sweep(**config, name=f"b{budget}", budget=budget) for budget in (3, 12))
     assert len(measurements(small)) == 3
     assert best(small)["speedup"].item() > 1

@@ -37,7 +37,7 @@ def test_the_command_in_the_docs(sweep, monkeypatch):
 @pytest.mark.long
 def test_it_competes_with_bundled_families_and_an_edit_is_rebuilt(sweep, folder):
     space = {"side": [32], "l1_m": [32], "l1_n": [32], "l1_k": [64], "l0_k": [32]}
-    config = {"family_dir": str(folder), "families": "one_stage,ascendc*", "layout": "rc"}
+    config = {"family_dir": str(folder), "families": "one_stage,ascendc_matmul", "layout": "rc"}
     config |= {"space": space, "search": "guided"}
     results = sweep(**config)
     rows = measurements(results)
@@ -114,4 +114,4 @@ def test_a_surprise_gets_a_note(folder, config, note):
 def test_a_mistake_is_named_before_any_work(folder, file, old, new, words):
     edit(folder / f"one_stage.{file}", old, new)
     with pytest.raises(UserError, match=words):
-        resolve(load_settings({"family_dir": str(folder), "families": "*stage,ascendc*"}))
+        resolve(load_settings({"family_dir": str(folder), "families": "*stage,ascendc_matmul"}))

@@ -127,7 +127,7 @@ def test_without_catlass_its_kernels_are_emitted_and_never_win(sweep):
 
 
 def test_with_catlass_both_families_compete(sweep, catlass):
-    rows = measurements(sweep(families="00_basic*,ascendc*", catlass=catlass))
+    rows = measurements(sweep(families="00_basic*,ascendc_matmul", catlass=catlass))
     assert rows.groupby(["family", "status"]).size().to_dict() == {
         ("00_basic_matmul", "ok"): 6,
         ("ascendc_matmul", "ok"): 6,

@@ -69,7 +69,7 @@ def test_a_changed_file_is_a_new_sweep(tmp_path):
         ({"tokens": "1,16"}, "tokens is for a model's config"),
         ({"workload": [{"m": 8, "n": 8, "k": 8}], "shapes": "8x8x8"}, "either shapes or workload"),
         (
-            {"workload": [{"m": 8, "n": 8, "k": 8, "dtype": "fp32"}], "families": "ascendc*"},
+            {"workload": [{"m": 8, "n": 8, "k": 8, "dtype": "fp32"}], "families": "ascendc_matmul"},
             "none of its problems can be tuned: no selected family of a2 has gemm fp32 rr",
         ),
         (

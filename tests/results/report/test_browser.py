@@ -44,8 +44,8 @@ def test_the_roofline_has_each_winner_under_the_peak_of_its_dtype(page, mixed):
     assert drawn["fp16"]["y"][-1] == pytest.approx(2 * 20 * 4096 * 1800 / 1e6)
     assert drawn["int8"]["y"][-1] == pytest.approx(2 * drawn["fp16"]["y"][-1])
     assert sorted(drawn["fp16, emulated"]["y"]) == sorted(best(mixed)["tflops"][:21])
-    # The empty group's weights are never read.
-    assert drawn["fp16, predicted"]["x"] == [2 * 64 * 256 * 128 / ((64 + 256) * 128 * 2)]
+    # The empty group's weights are never read, and the other's end takes 8 bytes.
+    assert drawn["fp16, predicted"]["x"] == [2 * 64 * 256 * 128 / ((64 + 256) * 128 * 2 + 8)]
     assert page.locator("#roofline-chart .scatterlayer .point").count() == 23
 
 
