@@ -10,6 +10,8 @@ from tilesweep.core.errors import UserError
 from tilesweep.core.problem import NO_SHAPE, Kind, Problem, Shape
 from tilesweep.core.status import Status
 from tilesweep.core.wording import spelt
+from tilesweep.families.candidates import parse_kernel
+from tilesweep.families.registry import all_families
 from tilesweep.results.export.choice import is_verified, vendor_won
 from tilesweep.results.export.nearest import can_stand_in, distance
 from tilesweep.results.export.sources import tile_in
@@ -94,12 +96,19 @@ class Winners:
         deciding = [i for i in pool if self._decides[i]]
         deciding = deciding or [i for i in pool if self._rows[i]["status"] in _NOT_FAILED]
         for i in sorted(deciding, key=lambda i: distance(wanted, self._problems[i])):
-            row, tuned = self._rows[i], self._problems[i]
-            if self._vendor_won[i] or can_stand_in(
-                row["family"], tile_in(row), self._arch, tuned, wanted
-            ):
+            if self._vendor_won[i] or self._can_run(wanted, i):
                 return self._match(i, exact=False)
         raise NotTunedError(f"No winner of this sweep is known to run {wanted}. Tune this shape.")
+
+    def _can_run(self, wanted: Problem, i: int) -> bool:
+        """Say whether a row's winner can run a problem, and also the kernel that ships for it."""
+        row = self._rows[i]
+        tiles = [(row["family"], tile_in(row))]
+        name = row["shipped_kernel"]
+        is_another = name not in (None, row["kernel"])
+        if is_another and (shipped := parse_kernel(name, all_families().values())):
+            tiles.append((shipped.family, shipped.axes))
+        return all(can_stand_in(*each, self._arch, self._problems[i], wanted) for each in tiles)
 
     def _with_keys(self, keys: Mapping[str, object]) -> list[int]:
         pool = [i for i, row in enumerate(self._rows) if all(row[k] == keys[k] for k in keys)]
