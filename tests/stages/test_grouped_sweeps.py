@@ -1,15 +1,16 @@
 """Groups whose sizes change: draws, unused rows, and kernels that take the sizes on either side."""
 
 import statistics
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from results.export.exports import DECLINED, OK, Caller, build
+from results.export.exports import DECLINED, OK, SPACE, Caller, build
 from support import FAKES, best, kind, manifest, measurements, problem
 from tilesweep.core.measurement import Rigour
-from tilesweep.core.problem import Shape
+from tilesweep.core.problem import Problem, Shape
 from tilesweep.core.status import Status
 from tilesweep.families.candidates import kernel_of
 from tilesweep.families.registry import all_families
@@ -134,3 +135,25 @@ def test_a_sweep_says_why_a_twin_has_no_row(sweep):
     folder = sweep(**KEYS, families="experts,same_experts", search="guided")
     assert list(measurements(folder)["family"]) == ["experts"]
     assert "same kernel as experts" in manifest(folder)["left_out"]["same_experts"]
+
+
+@pytest.mark.long
+def test_a_quantised_layer_and_its_experts_ship_in_one_library_with_no_catlass(sweep):
+    size, experts = {"m": 48, "n": 64, "k": 96}, {"groups": 4, "used_rows": 20}
+    rows = [
+        size | {"op": "quant", "layout": "rz", "scales": "fp32", "bias": True},
+        size | experts | {"op": "grouped_swiglu"},
+        size | experts | {"op": "grouped_quant", "scales": "out"},
+    ]
+    folder = sweep(workload=rows, shapes=None, families=None, space=SPACE)
+    build(folder / "export")
+    caller, tuned = (
+        Caller(folder / "export"),
+        map(Problem.from_record, manifest(folder)["problems"]),
+    )
+    dense, *grouped = tuned
+    caller.run(dense)
+    for each in grouped:
+        caller.run(each.routed([0, 31, 0, 2]), host_sizes=False)
+    (no_bias,) = caller.ask([replace(dense, kind=replace(dense.kind, bias=False))], nearest=True)
+    assert no_bias.status == DECLINED
