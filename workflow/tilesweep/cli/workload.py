@@ -63,31 +63,27 @@ def _rows(found: Workload, seed: int) -> list[dict[str, Any]]:
     kinds = {problem.kind for problem in found.usages}
     if any(kind.out_dtype is not kind.op.outputs(kind.dtype)[0] for kind in kinds):
         columns.append("out_dtype")
+    rows = [
+        problem.kind.row | asdict(problem.shape) | {"count": usage.count} | _groups(problem, seed)
+        for problem, usage in found.usages.items()
+    ]
     if any(problem.groups for problem in found.usages):
         columns.append("groups")
-    if any(_other_groups(problem, seed) for problem in found.usages):
+    if any(row["other_group_sizes"] for row in rows):
         columns.append("other_group_sizes")
     columns += [key for key in ("scales", "bias") if any(key in kind.keys for kind in kinds)]
-    rows = (
-        problem.kind.row
-        | asdict(problem.shape)
-        | {"count": usage.count, "groups": _groups(problem, seed)}
-        | {"other_group_sizes": _other_groups(problem, seed)}
-        for problem, usage in found.usages.items()
-    )
     return [{column: row[column] for column in columns} for row in rows]
 
 
-def _groups(problem: Problem, seed: int) -> str:
-    """Return the `groups` cell: their count if the seed draws these sizes, or else the sizes."""
+def _groups(problem: Problem, seed: int) -> dict[str, str]:
+    """Return the groups' cells: their count if the seed draws these sizes, or else the sizes."""
     if is_drawn(problem, seed):
-        return str(len(problem.groups))
-    sizes = " ".join(map(str, problem.groups))
-    return sizes if len(problem.groups) > 1 else f"[{sizes}]"
-
-
-def _other_groups(problem: Problem, seed: int) -> str:
-    return "" if is_drawn(problem, seed) else spell_routings(problem.other_groups)
+        return {"groups": str(len(problem.groups)), "other_group_sizes": ""}
+    sizes = spell_routings([problem.groups])
+    return {
+        "groups": sizes if len(problem.groups) > 1 else f"[{sizes}]",
+        "other_group_sizes": spell_routings(problem.other_groups),
+    }
 
 
 def _write(out: Path, rows: list[dict[str, Any]], inputs: list[Path]) -> None:

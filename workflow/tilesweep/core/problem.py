@@ -300,9 +300,14 @@ class Problem:
         return self.kind.describe(self.shape, len(self.groups))
 
     @property
+    def all_groups(self) -> tuple[tuple[int, ...], ...]:
+        """Return the groups' sizes in each routing."""
+        return self.groups, *self.other_groups
+
+    @property
     def routings(self) -> list["Problem"]:
         """Return the problem with each of its sets of groups alone."""
-        return [self.routed(groups) for groups in (self.groups, *self.other_groups)]
+        return [self.routed(groups) for groups in self.all_groups]
 
     def routed(self, groups: Sequence[int]) -> "Problem":
         return replace(self, groups=tuple(groups), other_groups=())
@@ -315,7 +320,7 @@ class Problem:
         """
         if self.kind.op.grouped_axis != "m" or not self.groups or self.groups[0] is None:
             return self.shape.m
-        return -(-sum(map(sum, (self.groups, *self.other_groups))) // (1 + len(self.other_groups)))
+        return -(-sum(map(sum, self.all_groups)) // len(self.all_groups))
 
     @property
     def sizes(self) -> dict[str, int]:
@@ -359,7 +364,7 @@ class Problem:
         """Count the inputs' bytes, less those of unused rows and, on average, of empty groups."""
         if not self.groups:
             return self.input_bytes
-        routings = (self.groups, *self.other_groups)
+        routings = self.all_groups
         filled = 1 - sum(each.count(0) for each in routings) / (len(routings) * len(self.groups))
         shares = {"g": filled, "m": self.used_rows / self.shape.m}
         inputs = (each for each in self.tensors if not each.is_written)

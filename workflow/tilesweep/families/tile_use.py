@@ -43,7 +43,7 @@ def heights_of(problem: Problem) -> list[tuple[int, ...]]:
     if problem.kind.op.grouped_axis != "m":
         return [(problem.shape.m,)]
     # A launch with no rows at all is taken as one with a single row.
-    return [tuple(filter(None, each)) or (1,) for each in (problem.groups, *problem.other_groups)]
+    return [tuple(filter(None, each)) or (1,) for each in problem.all_groups]
 
 
 def most_rows(problem: Problem) -> int:

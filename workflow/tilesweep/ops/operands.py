@@ -15,7 +15,7 @@ DEQUANTISED: dict[str, Any] = {
 }
 """The fields of an op whose int8 product the vector cores scale to a 16-bit float."""
 
-_FRACTAL_ROWS, _FRACTAL_BYTES = 16, 32
+FRACTAL_ROWS, FRACTAL_BYTES = 16, 32
 
 
 def operand(
@@ -56,7 +56,7 @@ def matrix_b(problem: Problem, axes: str = "bkn", dtype: DType | None = None) ->
         return b
     *_, rows, columns = (b.shape[at] for at in b.order)
     row_bytes = -(-columns * b.dtype.bits // 8)
-    padded = (rows + -rows % _FRACTAL_ROWS) * (row_bytes + -row_bytes % _FRACTAL_BYTES)
+    padded = (rows + -rows % FRACTAL_ROWS) * (row_bytes + -row_bytes % FRACTAL_BYTES)
     pack = _pairs_to_nz if b.dtype.bits == 4 else _to_nz
     return replace(b, pack=pack, packed_bytes=b.elements // (rows * columns) * padded)
 
@@ -109,7 +109,7 @@ def _to_nz(values: Array) -> Array:
     import numpy as np
 
     *_, rows, columns = values.shape
-    width = _FRACTAL_BYTES // values.itemsize
-    padding = (0, 0), (0, -rows % _FRACTAL_ROWS), (0, -columns % width)
+    width = FRACTAL_BYTES // values.itemsize
+    padding = (0, 0), (0, -rows % FRACTAL_ROWS), (0, -columns % width)
     padded = np.pad(values.reshape(-1, rows, columns), padding)
     return padded.reshape(*padded.shape[:2], -1, width).swapaxes(1, 2)

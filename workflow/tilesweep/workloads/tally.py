@@ -120,7 +120,7 @@ class Tally:
         key = problem.kind, problem.shape, len(problem.groups)
         found = self._sums.setdefault(key, _Sum(problem))
         if found.problem != problem and problem.kind.op.grouped_axis == "m":
-            both = dict.fromkeys(x.groups for x in found.problem.routings + problem.routings)
+            both = dict.fromkeys(found.problem.all_groups + problem.all_groups)
             found.problem = replace(found.problem, other_groups=tuple(both)[1:MOST_ROUTINGS])
             self.note(
                 "Problems that differ only in their groups' sizes are tuned as one, on the first "

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from tilesweep.core.problem import Kind, Problem, Shape
+from tilesweep.core.problem import Problem
 from tilesweep.core.status import Source, Status
 from tilesweep.core.vendor_gemm import vendor_gemm_of
 from tilesweep.core.wording import counted
@@ -85,9 +85,7 @@ def entries_of(best: pd.DataFrame, manifest: Manifest) -> list[ProblemEntry]:
 
 
 def _entry(index: int, row: Row, described: Row, manifest: Manifest) -> ProblemEntry:
-    shape = Shape(row["batch"], row["m"], row["n"], row["k"])
-    others = tuple(map(tuple, described.get("other_groups", ())))
-    problem = Problem(Kind.from_row(row), shape, tuple(described["groups"]), others)
+    problem = Problem.from_record(described)
     facts = manifest.facts(index, problem)
     time_us, tflops = row["time_us"], row["tflops"]
     if row["status"] in UNTRIED and row["source"] == Source.PREDICTED and row["predicted_us"]:

@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 
 from tilesweep.core.problem import DType, Problem
 from tilesweep.core.tensor import Array, Tensor
+from tilesweep.ops.operands import FRACTAL_BYTES, FRACTAL_ROWS
 
 
 class AclType(IntEnum):
@@ -46,8 +47,6 @@ ACL_TYPES = {
     DType.FP4: AclType.FLOAT4_E2M1,
     DType.E8M0: AclType.FLOAT8_E8M0,
 }
-
-_FRACTAL_ROWS, _FRACTAL_BITS = 16, 256
 
 
 @dataclass(frozen=True)
@@ -149,5 +148,5 @@ class Operands:
 
 def _fractals(matrix: Tensor) -> tuple[int, int, int, int]:
     *_, rows, columns = (matrix.shape[at] for at in matrix.order)
-    width = _FRACTAL_BITS // matrix.dtype.bits
-    return -(-columns // width), -(-rows // _FRACTAL_ROWS), _FRACTAL_ROWS, width
+    width = 8 * FRACTAL_BYTES // matrix.dtype.bits
+    return -(-columns // width), -(-rows // FRACTAL_ROWS), FRACTAL_ROWS, width
