@@ -20,6 +20,7 @@ from tilesweep.measure.limits import is_large
 from tilesweep.measure.worker.operands import make_operands
 from tilesweep.measure.worker.reference import make_references
 from tilesweep.ops.users import load_ops
+from tilesweep.results.export import writer
 from tilesweep.stages.aggregate import aggregate
 from tilesweep.stages.in_process import run_stages
 from tilesweep.stages.job import STAGES
@@ -341,3 +342,9 @@ def test_a_mistake_gets_a_clear_message(tmp_path, edit, words):
 
     with pytest.raises(UserError, match=words):
         use()
+
+
+def test_an_op_named_quant_bias_keeps_apart_from_quant_with_a_bias():
+    ops = writer._all_ops({"ops": {"quant_bias": {"number": 1234}}})
+    numbers = {each["constant"]: each["number"] for each in ops.values()}
+    assert (numbers["TILESWEEP_QUANT_BIAS"], numbers["TILESWEEP_OP_QUANT_BIAS"]) == (503, 1234)

@@ -95,8 +95,11 @@ def problem_columns(row: Row) -> Row:
 
 
 def op_name(kind: Kind) -> str:
-    """Return the op as the C header has it, where other operands make another op: `quant_bias`."""
-    return "_".join([kind.op, *kind.extras])
+    """Return the op as the C header has it, where other operands make another op: `quant+bias`.
+
+    No user's op can have such a name.
+    """
+    return "+".join([kind.op, *kind.extras])
 
 
 def describe_problem(row: Row) -> str:

@@ -108,7 +108,10 @@ def _all_ops(table: Table) -> dict[str, Table]:
     ]
     bundled = {
         op_name(kind): asdict(OpRecord.of(kind.op))
-        | {"number": kind.op_number, "constant": f"TILESWEEP_{op_name(kind).upper()}"}
+        | {
+            "number": kind.op_number,
+            "constant": f"TILESWEEP_{op_name(kind).upper().replace('+', '_')}",
+        }
         for kind in sorted(kinds, key=lambda kind: kind.op_number)
     }
     own = {op: x | {"constant": f"TILESWEEP_OP_{op.upper()}"} for op, x in table["ops"].items()}
