@@ -12,7 +12,7 @@ from unittest import mock
 
 from harness import JOB, cpu_seconds, report
 from overhead import sweep_settings
-from tilesweep.core.arguments import gather_config
+from tilesweep.core.config.arguments import gather_config
 from tilesweep.stages import in_process
 from tilesweep.stages.job import STAGES
 from tilesweep.stages.work.workspace import Workspace

@@ -10,7 +10,7 @@ from gpu_phases.stopping import TimeIsUp, limit_s, time_limit
 from gpu_phases.tables import UNFINISHED, show
 from gpu_phases.tune import Tuning
 from gpu_phases.verify import Verifying
-from tilesweep.core.arguments import gather_config
+from tilesweep.core.config.arguments import gather_config
 from tilesweep.core.errors import UserError, explain
 
 PHASES: dict[str, type[Verifying | Tuning]] = {"verify": Verifying, "tune": Tuning}

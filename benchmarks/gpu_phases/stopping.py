@@ -4,7 +4,7 @@ import contextlib
 import signal
 from collections.abc import Iterator
 
-from tilesweep.core.durations import seconds_in
+from tilesweep.core.config.durations import seconds_in
 from tilesweep.core.machine import usable_cores
 from tilesweep.core.settings import Settings
 

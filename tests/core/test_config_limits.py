@@ -2,7 +2,7 @@
 
 import pytest
 
-from tilesweep.core.config_file import MAX_DEPTH, parse_yaml
+from tilesweep.core.config.config_file import MAX_DEPTH, parse_yaml
 from tilesweep.core.errors import UserError
 
 

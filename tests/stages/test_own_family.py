@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from support import ROOT, best, measurements, work_done
-from tilesweep.core.arguments import gather_config
+from tilesweep.core.config.arguments import gather_config
 from tilesweep.core.errors import UserError
 from tilesweep.sweep.resolve import load_settings, resolve
 

@@ -6,8 +6,8 @@ import pytest
 
 from support import ROOT
 from tilesweep.core import machine
-from tilesweep.core.arguments import gather_config
-from tilesweep.core.config_file import read_config_file
+from tilesweep.core.config.arguments import gather_config
+from tilesweep.core.config.config_file import read_config_file
 from tilesweep.core.errors import UserError
 from tilesweep.core.settings import Settings, parse_settings
 from tilesweep.families.registry import all_families

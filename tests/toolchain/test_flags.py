@@ -15,7 +15,7 @@ from tilesweep.backends.ascend.emulator.device import Emulator
 from tilesweep.backends.ascend.toolchain.emulator import kernel_toolchain
 from tilesweep.backends.base import DeviceChoice
 from tilesweep.backends.builders import find_builders
-from tilesweep.core.arguments import gather_config
+from tilesweep.core.config.arguments import gather_config
 from tilesweep.core.errors import UserError
 from tilesweep.core.settings import parse_settings
 from tilesweep.driver.next_command import next_command

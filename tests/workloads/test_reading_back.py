@@ -6,7 +6,7 @@ import pyarrow as pa
 import pytest
 
 from support import ROOT
-from tilesweep.core.config_file import parse_yaml
+from tilesweep.core.config.config_file import parse_yaml
 from tilesweep.core.errors import UserError
 from tilesweep.store import tables
 from tilesweep.store.columns import PROBLEM_COLUMNS

@@ -10,7 +10,7 @@ import pandas as pd
 from tilesweep.backends.ascend.model.predict import predict_us
 from tilesweep.calibration import nearest
 from tilesweep.calibration.matmul_v3 import as_matmul_v3
-from tilesweep.core.axis_values import MAX_AXIS_VALUE
+from tilesweep.core.config.axis_values import MAX_AXIS_VALUE
 from tilesweep.core.problem import (
     MAX_DIMENSION,
     MAX_GROUPS,

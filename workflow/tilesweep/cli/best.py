@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from tilesweep.core.arguments import files_and_keys
+from tilesweep.core.config.arguments import files_and_keys
 from tilesweep.core.errors import UserError, suggest
 from tilesweep.core.problem import PROGRAM
 from tilesweep.core.vendor_gemm import vendor_gemm_of

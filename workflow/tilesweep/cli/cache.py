@@ -7,8 +7,8 @@ from typing import Annotated
 
 import typer
 
-from tilesweep.core.arguments import gather_config
-from tilesweep.core.durations import seconds_in
+from tilesweep.core.config.arguments import gather_config
+from tilesweep.core.config.durations import seconds_in
 from tilesweep.core.errors import UserError, suggest
 from tilesweep.core.wording import counted
 from tilesweep.store import upkeep

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from tilesweep.core.arguments import gather_config
+from tilesweep.core.config.arguments import gather_config
 from tilesweep.core.wording import counted
 from tilesweep.hardware.gpu import gpu_arch
 

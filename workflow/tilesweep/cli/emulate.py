@@ -14,7 +14,7 @@ from tilesweep.backends.ascend.emulator.program_run import TRACE, LaunchLog, pre
 from tilesweep.backends.ascend.emulator.program_toolchain import program_toolchain
 from tilesweep.backends.ascend.toolchain.emulator import build_runtime
 from tilesweep.cli.outputs import check_not_in_sweep
-from tilesweep.core.arguments import files_and_keys
+from tilesweep.core.config.arguments import files_and_keys
 from tilesweep.core.errors import UserError, and_joined
 from tilesweep.core.settings import Settings, parse_settings
 from tilesweep.hardware.chip import Chip

@@ -8,7 +8,7 @@ from tilesweep.backends.ascend.emulator.perfetto import MAX_TRACED_INSTRUCTIONS
 from tilesweep.backends.registry import backend_of
 from tilesweep.calibration.emulator_clock import write_trace
 from tilesweep.cli.outputs import check_not_in_sweep
-from tilesweep.core.arguments import gather_config
+from tilesweep.core.config.arguments import gather_config
 from tilesweep.core.errors import UserError
 from tilesweep.core.settings import Settings
 from tilesweep.core.status import L2Cache

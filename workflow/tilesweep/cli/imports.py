@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from tilesweep.core.arguments import files_and_keys
+from tilesweep.core.config.arguments import files_and_keys
 from tilesweep.core.errors import UserError
 from tilesweep.core.status import Status
 from tilesweep.mstuner.importer import import_csvs

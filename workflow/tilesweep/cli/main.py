@@ -18,7 +18,7 @@ from tilesweep.cli.export import export
 from tilesweep.cli.outputs import check_not_in_sweep
 from tilesweep.cli.report import report
 from tilesweep.cli.workload import workload
-from tilesweep.core.arguments import files_and_keys, gather_config
+from tilesweep.core.config.arguments import files_and_keys, gather_config
 from tilesweep.core.errors import UserError, explain
 from tilesweep.driver.launch import check_cores, run_workflow
 

@@ -11,7 +11,7 @@ import pandas as pd
 
 from tilesweep.backends.ascend.cards.setup import arch_of_cards, wants_npu
 from tilesweep.cli.outputs import check_not_in_sweep
-from tilesweep.core.arguments import gather_config
+from tilesweep.core.config.arguments import gather_config
 from tilesweep.core.errors import UserError
 from tilesweep.core.slurm import node_name
 from tilesweep.core.status import Source

@@ -11,7 +11,7 @@ from typing import Any
 import pandas as pd
 
 from tilesweep.cli.compare import print_environment, print_winners
-from tilesweep.core.arguments import flags_as_value
+from tilesweep.core.config.arguments import flags_as_value
 from tilesweep.core.errors import UserError
 from tilesweep.core.settings import Affects, Settings, keys_that_affect
 from tilesweep.core.status import Status

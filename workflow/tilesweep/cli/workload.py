@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from tilesweep.cli.outputs import check_not_in_sweep
-from tilesweep.core.arguments import gather_config
+from tilesweep.core.config.arguments import gather_config
 from tilesweep.core.errors import UserError
 from tilesweep.core.paths import users_path
 from tilesweep.core.problem import Problem

@@ -272,7 +272,7 @@ class Kind:
         extras = "".join(f", {each.replace('_', ' ')}" for each in self.extras)
         return f"{self.dtype}{output} {self.layout}{extras}"
 
-    def describe(self, shape: Shape, groups: int) -> str:
+    def describe(self, shape: Shape | str, groups: int) -> str:
         if self.op == PROGRAM:
             return "the program" if shape == NO_SHAPE else str(shape)
         prefix = "" if self.op is Op.GEMM else f"{self.op} "

@@ -16,14 +16,14 @@ from pydantic import (
     ValidationInfo,
 )
 
-from tilesweep.core.axis_values import (
+from tilesweep.core.config.axis_values import (
     MAX_VALUES_PER_AXIS,
     MarkedValue,
     marked_value,
     marked_values,
     tile_values,
 )
-from tilesweep.core.durations import seconds_in
+from tilesweep.core.config.durations import seconds_in
 from tilesweep.core.errors import UserError, suggest
 from tilesweep.core.part import Part
 from tilesweep.core.problem import MAX_DIMENSION, MAX_GROUPS, DType, Layout, Op, Scales

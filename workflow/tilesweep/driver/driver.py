@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import Any
 
 from tilesweep.backends.registry import backend_of
-from tilesweep.core.arguments import gather_config
-from tilesweep.core.durations import seconds_in
+from tilesweep.core.config.arguments import gather_config
+from tilesweep.core.config.durations import seconds_in
 from tilesweep.core.errors import UserError, explain
 from tilesweep.core.machine import machine_resources
 from tilesweep.driver.job_server import serving_jobs

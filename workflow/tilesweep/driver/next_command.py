@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from tilesweep.core.arguments import flags_as_value
+from tilesweep.core.config.arguments import flags_as_value
 from tilesweep.core.settings import parse_settings
 from tilesweep.store.manifest import EXPORT, PATCH
 from tilesweep.sweep.sweep import Sweep

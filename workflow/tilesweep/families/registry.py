@@ -6,7 +6,7 @@ import numbers
 import re
 from pathlib import Path
 
-from tilesweep.core.axis_values import MAX_AXIS_VALUE
+from tilesweep.core.config.axis_values import MAX_AXIS_VALUE
 from tilesweep.core.errors import UserError
 from tilesweep.core.problem import DType, Kind, Layout, Op, Scales
 from tilesweep.core.tensor import GROUP_LIST

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from tilesweep.core.config_file import read_config_file
+from tilesweep.core.config.config_file import read_config_file
 from tilesweep.core.errors import UserError, suggest
 from tilesweep.core.paths import users_path
 

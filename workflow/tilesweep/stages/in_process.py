@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from tilesweep.core.arguments import gather_config
+from tilesweep.core.config.arguments import gather_config
 from tilesweep.stages.job import STAGES
 from tilesweep.stages.resume import prepare
 from tilesweep.stages.work.run import claim

@@ -1,4 +1,4 @@
-"""Every column of the tables, declared once. docs/results.md says what each one means.
+"""Every column of the tables of kernels, declared once. docs/results.md says what each one means.
 
 A new column goes at the end of the list, since users' scripts may count columns.
 """

@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
 from tilesweep.core.errors import UserError
 from tilesweep.core.kernel import PLAIN_NAME
+from tilesweep.core.m_range import MRange
 from tilesweep.core.problem import OP_NAME, Op, Problem
 from tilesweep.store.files import write_json
 from tilesweep.store.op_records import OpRecord, ProblemFacts
@@ -19,12 +20,14 @@ FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
 CANDIDATES = "candidates.parquet"
 HISTORY = "history.parquet"
+INTERVALS = "intervals.parquet"
 SOURCE_CHECKSUMS = "sources.sha256"
 FILES = (
     *(CANDIDATES, "measurements.parquet", "best.parquet", "best.csv"),
-    *(HISTORY, "workload.csv", SOURCE_CHECKSUMS),
+    *(HISTORY, "workload.csv", SOURCE_CHECKSUMS, INTERVALS),
 )
-"""The manifest has their checksums. Older results lack the last three."""
+"""The manifest has their checksums. Older results lack the second row, and only a sweep with
+a range of M has intervals."""
 REPORT, EXPORT = "report.html", "export"
 """Made from those files. The manifest's `deliverables` says which of the two a folder has."""
 PATCH = "tuned.patch"
@@ -125,6 +128,8 @@ class SweepRecord(BaseModel):
     fingerprint: str = ""
     config: dict[str, Any]
     problems: list[Row]
+    ranges: list[MRange] = []
+    """A problem inside one of these is an anchor: an M at which the range was searched."""
     ops: dict[Annotated[str, Field(pattern=f"^{OP_NAME}$")], OpRecord] = {}
     workload: WorkloadOrigin | None = None
     program: ProgramRecord | None = None

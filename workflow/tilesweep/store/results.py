@@ -5,14 +5,13 @@ import importlib.metadata
 import platform
 import shutil
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from tilesweep import __version__
 from tilesweep.core.digest import file_digest
@@ -22,14 +21,15 @@ from tilesweep.core.status import Status
 from tilesweep.store import tables
 from tilesweep.store.columns import FIRST_PROBLEM_COLUMNS, SCALING_COLUMNS, Table
 from tilesweep.store.files import write_bytes
+from tilesweep.store.intervals import Interval, write_intervals
 from tilesweep.store.manifest import (
     FILES,
     FORMAT_VERSION,
     HISTORY,
+    INTERVALS,
     SOURCE_CHECKSUMS,
     Manifest,
     SweepRecord,
-    not_a_sweep,
     read_manifest,
     read_source_checksums,
     write_manifest,
@@ -45,6 +45,7 @@ def write_results(
     best: pa.Table,
     record: SweepRecord,
     sources: Mapping[str, Path],
+    intervals: Sequence[Interval] = (),
 ) -> None:
     """Write the tables, the checksums and last the manifest. candidates.parquet must be there.
 
@@ -57,6 +58,9 @@ def write_results(
     workload = best.select([*FIRST_PROBLEM_COLUMNS, "count", *SCALING_COLUMNS])
     tables.write_csv(folder / "workload.csv", workload)
     tables.write_parquet(folder / HISTORY, _history(best, record, created))
+    if intervals:
+        write_intervals(folder, intervals)
+    files = [name for name in FILES if name != HISTORY and (name != INTERVALS or intervals)]
     lines = [f"{file_digest(path)}  {name}\n" for name, path in sorted(sources.items())]
     write_bytes(folder / SOURCE_CHECKSUMS, "".join(lines).encode())
     versions = {"tilesweep": __version__, "python": platform.python_version()}
@@ -65,7 +69,7 @@ def write_results(
         format_version=FORMAT_VERSION,
         created=created.isoformat(),
         versions=versions | {name: importlib.metadata.version(name) for name in _PACKAGES},
-        checksums={name: file_digest(folder / name) for name in FILES if name != HISTORY},
+        checksums={name: file_digest(folder / name) for name in files},
         history_checksum=file_digest(folder / HISTORY),
     )
     write_manifest(folder, manifest)
@@ -127,14 +131,7 @@ def read_table(folder: Path, name: str) -> pd.DataFrame:
 
 def read_arrow(folder: Path, name: str) -> pa.Table:
     """Read `best` or `measurements`. Columns that came with a later release are empty."""
-    if not (folder / name).is_file():
-        raise not_a_sweep(folder, name)
-    try:
-        # pq.read_table would load Arrow's datasets, which takes longer than reading most tables.
-        with pq.ParquetFile(folder / name) as file:
-            table = file.read()
-    except (OSError, pa.ArrowException) as error:
-        raise UserError(f"Can't read {folder / name}: {str(error).rpartition(': ')[2]}") from None
+    table = tables.read_parquet(folder, name)
     if missing := [column for column in _IN_EVERY_RELEASE if column not in table.column_names]:
         raise UserError(f"{folder / name} is not a sweep's table: it has no {missing[0]}.")
     if "verified" not in table.column_names and "error" in table.column_names:

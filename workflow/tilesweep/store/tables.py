@@ -1,4 +1,4 @@
-"""The tables' Arrow schemas, and writing tables as Parquet and CSV."""
+"""The tables' Arrow schemas, and their Parquet and CSV files."""
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -7,8 +7,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from tilesweep.core.errors import UserError
 from tilesweep.store.columns import COLUMNS, LAST_BEFORE_AXES, Table
 from tilesweep.store.files import replacing
+from tilesweep.store.manifest import not_a_sweep
 
 _FORMULA = r'(^|[;\t\r\n])([\s"]*[=+\-@])'
 
@@ -37,6 +39,18 @@ def with_texts(table: pa.Table, texts: Mapping[str, Mapping[int, str]]) -> pa.Ta
         column = pa.array([own.get(value) for value in table[axis].to_pylist()], pa.string())
         table = table.set_column(table.column_names.index(axis), axis, column)
     return table
+
+
+def read_parquet(folder: Path, name: str) -> pa.Table:
+    """Read one of a sweep's tables as it is."""
+    if not (folder / name).is_file():
+        raise not_a_sweep(folder, name)
+    try:
+        # pq.read_table would load Arrow's datasets, which takes longer than reading most tables.
+        with pq.ParquetFile(folder / name) as file:
+            return file.read()
+    except (OSError, pa.ArrowException) as error:
+        raise UserError(f"Can't read {folder / name}: {str(error).rpartition(': ')[2]}") from None
 
 
 def write_parquet(path: Path, table: pa.Table) -> None:

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from tilesweep.backends.registry import backend_of
-from tilesweep.core.durations import seconds_in
+from tilesweep.core.config.durations import seconds_in
 from tilesweep.core.errors import UserError
 from tilesweep.core.machine import usable_cores
 from tilesweep.core.settings import Settings

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from tilesweep.core.axis_values import MAX_AXIS_VALUE
+from tilesweep.core.config.axis_values import MAX_AXIS_VALUE
 from tilesweep.core.errors import UserError
 from tilesweep.core.kernel import Kernel
 from tilesweep.core.paths import users_path

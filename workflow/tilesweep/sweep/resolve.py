@@ -10,7 +10,7 @@ from typing import Any, cast
 
 from tilesweep.backends.builders import find_builders, find_program_builders
 from tilesweep.backends.registry import AnyDevice, backend_of
-from tilesweep.core.config_file import read_config_file
+from tilesweep.core.config.config_file import read_config_file
 from tilesweep.core.digest import digest, file_digest, tree_digest
 from tilesweep.core.errors import UserError
 from tilesweep.core.machine import usable_memory_bytes

@@ -9,7 +9,7 @@ from typing import Any
 from tilesweep.calibration.sheet import read_sheet
 from tilesweep.cli.tiling.cube_inputs import KNOWN, subject_of
 from tilesweep.cli.tiling.inputs import TilingInputs, sentence
-from tilesweep.core.arguments import files_and_keys
+from tilesweep.core.config.arguments import files_and_keys
 from tilesweep.core.errors import UserError
 from tilesweep.families.ascendc.structs.cube import FIELDS
 from tilesweep.families.ascendc.structs.cube_check import TilingVerdict, judge

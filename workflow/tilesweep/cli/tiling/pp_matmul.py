@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from tilesweep.calibration.sheet import read_sheet
 from tilesweep.cli.outputs import check_not_in_sweep
 from tilesweep.cli.tiling.inputs import TilingInputs, sentence, spellings
-from tilesweep.core.arguments import files_and_keys
+from tilesweep.core.config.arguments import files_and_keys
 from tilesweep.core.errors import UserError
 from tilesweep.core.problem import Op, Shape
 from tilesweep.core.settings import parse_settings

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
-from tilesweep.core.axis_values import MAX_AXIS_VALUE
+from tilesweep.core.config.axis_values import MAX_AXIS_VALUE
 from tilesweep.core.errors import UserError, and_joined
 from tilesweep.core.problem import DType, Layout
 from tilesweep.families.family import Schedule

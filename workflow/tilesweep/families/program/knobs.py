@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-from tilesweep.core.axis_values import MAX_MARKED_NUMBER, MarkedValue
+from tilesweep.core.config.axis_values import MAX_MARKED_NUMBER, MarkedValue
 from tilesweep.core.errors import UserError
 from tilesweep.families.program.marks import Mark
 from tilesweep.families.program.text import as_source, as_unicode, is_same_code, words_of

@@ -14,6 +14,7 @@ from tilesweep.store.manifest import (
     CANDIDATES,
     EXPORT,
     FILES,
+    INTERVALS,
     MANIFEST,
     REPORT,
     WORK,
@@ -94,7 +95,9 @@ class Workspace:
 
     @property
     def aggregated(self) -> list[Path]:
-        return [self.tables / name for name in (*FILES, MANIFEST) if name != CANDIDATES]
+        """The files that the aggregate stage writes in every sweep."""
+        names = (name for name in (*FILES, MANIFEST) if name not in (CANDIDATES, INTERVALS))
+        return [self.tables / name for name in names]
 
     @property
     def report(self) -> Path:

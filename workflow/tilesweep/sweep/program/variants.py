@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from tilesweep.core.axis_values import MarkedValue, tile_values
+from tilesweep.core.config.axis_values import MarkedValue, tile_values
 from tilesweep.core.errors import UserError, and_joined, suggest
 from tilesweep.core.problem import PROGRAM, DType, Kind, Layout, Op
 from tilesweep.core.settings import Settings

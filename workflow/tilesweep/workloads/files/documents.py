@@ -6,7 +6,7 @@ from typing import Any, TextIO
 
 import yaml
 
-from tilesweep.core.config_file import parse_yaml
+from tilesweep.core.config.config_file import parse_yaml
 from tilesweep.core.errors import UserError
 from tilesweep.workloads.files.cells import printable, quoted
 from tilesweep.workloads.files.columns import column_of

@@ -10,7 +10,7 @@ from typing import Any
 
 import yaml
 
-from tilesweep.core.config_file import parse_yaml, read_config_file
+from tilesweep.core.config.config_file import parse_yaml, read_config_file
 from tilesweep.core.errors import UserError
 
 # These keys take any text, even none, except for what matches here.
