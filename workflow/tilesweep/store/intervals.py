@@ -115,4 +115,5 @@ def _from_row(row: Mapping[str, Any]) -> Interval:
     kernel = Kernel(name, row["family"], weight.kind, dict(row["tile"])) if name else None
     runs = [ArgumentRun(**run) for run in row["argument_runs"]]
     own = {each.name: row[each.name] for each in fields(Interval) if each.name != "weight"}
-    return Interval(weight, **own | {"kernel": kernel, "argument_runs": runs})
+    own |= {"kernel": kernel, "argument_runs": runs}
+    return Interval(weight, **own)
