@@ -1,7 +1,7 @@
 """Which kernel each problem gets in an export, and which problems are declined."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
@@ -9,7 +9,9 @@ import pandas as pd
 from tilesweep.core.problem import Kind
 from tilesweep.core.status import Status
 from tilesweep.results.export.cover import Counts, Cover, find_cover
+from tilesweep.results.export.ranges import Intervals
 from tilesweep.store.columns import PROBLEM_COLUMNS
+from tilesweep.store.intervals import Interval
 
 Row = dict[Any, Any]
 
@@ -44,9 +46,11 @@ class Choice:
     """The kernel of each problem, or why it has none, by the problem's position in `best`."""
 
     picks: dict[int, Row]
-    """Rows of measurements, or of the manifest's `baselines`."""
+    """Rows of measurements, or of the manifest's `baselines`, or what `row_of` makes."""
     declined: dict[int, str]
     exact: bool
+    anchors: dict[int, Interval] = field(default_factory=dict)
+    """The problems inside a range, each with the interval that decides it."""
 
 
 def vendor_won(best: pd.DataFrame) -> "pd.Series[bool]":
@@ -91,14 +95,21 @@ def cover_within(
 
 
 def choose(
-    best: pd.DataFrame, measurements: pd.DataFrame, baselines: Sequence[Row], tolerances: Tolerances
+    best: pd.DataFrame,
+    measurements: pd.DataFrame,
+    baselines: Sequence[Row],
+    tolerances: Tolerances,
+    intervals: Sequence[Interval] = (),
 ) -> Choice:
     """Pick the fewest kernels within the tolerances, and decline the problems that have none.
 
-    `baselines` are the manifest's: those from outside the tables that beat a winner.
+    `baselines` are the manifest's: those from outside the tables that beat a winner. A problem
+    inside one of `intervals` gets what that has, and takes no part in the cover.
     """
     best = best.assign(problem=range(len(best)))
-    winners = best[is_verified(best) & ~vendor_won(best)]
+    anchors = Intervals(intervals).of_rows(best)
+    is_anchor = best["problem"].isin(anchors)
+    winners = best[is_verified(best) & ~vendor_won(best) & ~is_anchor]
     # Problems that differ only in their groups' sizes can't be told apart in `measurements`.
     twins = best.duplicated(PROBLEM_COLUMNS, keep=False)[winners.index]
     keys = winners.loc[~twins, [*PROBLEM_COLUMNS, "problem"]]
@@ -121,9 +132,36 @@ def choose(
     picked = rows[rows["kernel"].astype(object) == rows["problem"].map(cover.kernels)]
     picks = {row["problem"]: row for row in picked.to_dict("records")}
     others = best.assign(is_verified=is_verified(best), vendor_won=vendor_won(best))
-    others = others[~others["problem"].isin(picks)]
+    others = others[~others["problem"].isin(picks) & ~is_anchor]
     declined = {row["problem"]: _why_declined(row) for row in others.to_dict("records")}
-    return Choice(picks, declined, cover.exact)
+    picks |= _anchors_picks(best[is_anchor], measurements, anchors)
+    declined |= {i: str(each.declined) for i, each in anchors.items() if not each.kernel}
+    return Choice(picks, declined, cover.exact, anchors)
+
+
+def row_of(interval: Interval, m: int) -> Row:
+    """Return an interval's kernel at one M, with the columns that name it in `measurements`."""
+    assert interval.kernel
+    kernel, arguments = interval.kernel, " ".join(map(str, interval.arguments_at(m)))
+    own = {"m": m, "kernel": kernel.name, "family": kernel.family, "arguments": arguments}
+    return kernel.axes | interval.weight.row | own
+
+
+def _anchors_picks(
+    best: pd.DataFrame, measurements: pd.DataFrame, anchors: Mapping[int, Interval]
+) -> dict[int, Row]:
+    """Return each anchor's row for its interval's kernel, with that kernel's time there, if any."""
+    sizes = zip(best["problem"], best["m"], strict=True)
+    picks = {i: row_of(anchors[i], m) for i, m in sizes if anchors[i].kernel}
+    if not picks:
+        return {}
+    keys, names = [*PROBLEM_COLUMNS, "kernel"], {pick["kernel"] for pick in picks.values()}
+    timed = measurements[(measurements["status"] == Status.OK) & measurements["kernel"].isin(names)]
+    times_us = {tuple(row[:-1]): row[-1] for row in timed[[*keys, "time_us"]].itertuples(False)}
+    return {
+        i: pick | {"time_us": times_us.get(tuple(pick[key] for key in keys))}
+        for i, pick in picks.items()
+    }
 
 
 def _rows_for(baselines: Sequence[Row], winners: pd.DataFrame) -> pd.DataFrame:
