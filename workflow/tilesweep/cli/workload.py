@@ -11,6 +11,7 @@ import typer
 from tilesweep.cli.outputs import check_not_in_sweep
 from tilesweep.core.config.arguments import gather_config
 from tilesweep.core.errors import UserError
+from tilesweep.core.m_range import Calls, spell
 from tilesweep.core.paths import users_path
 from tilesweep.core.problem import Problem
 from tilesweep.core.wording import counted
@@ -64,8 +65,12 @@ def _rows(found: Workload, seed: int) -> list[dict[str, Any]]:
     if any(kind.out_dtype is not kind.op.outputs(kind.dtype)[0] for kind in kinds):
         columns.append("out_dtype")
     rows = [
-        problem.kind.row | asdict(problem.shape) | {"count": usage.count} | _groups(problem, seed)
+        problem.kind.row
+        | asdict(problem.shape)
+        | {"m": spell(calls.m_from, calls.m_to), "count": calls.count}
+        | _groups(problem, calls, seed)
         for problem, usage in found.usages.items()
+        for calls in usage.calls(problem.shape.m)
     ]
     if any(problem.groups for problem in found.usages):
         columns.append("groups")
@@ -75,9 +80,10 @@ def _rows(found: Workload, seed: int) -> list[dict[str, Any]]:
     return [{column: row[column] for column in columns} for row in rows]
 
 
-def _groups(problem: Problem, seed: int) -> dict[str, str]:
+def _groups(problem: Problem, calls: Calls, seed: int) -> dict[str, str]:
     """Return the groups' cells: their count if the seed draws these sizes, or else the sizes."""
-    if is_drawn(problem, seed):
+    is_drawn_for_each_m = calls.m_from < calls.m_to and problem.kind.op.grouped_axis == "m"
+    if is_drawn_for_each_m or is_drawn(problem, seed):
         return {"groups": str(len(problem.groups)), "other_group_sizes": ""}
     sizes = spell_routings([problem.groups])
     return {

@@ -1,6 +1,7 @@
 """A range of M: one weight, and how its calls are spread over the rows that it may get."""
 
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -47,6 +48,21 @@ class Weight:
 
 def spell(m_from: int, m_to: int) -> str:
     return f"{m_from}..{m_to}" if m_to > m_from else str(m_from)
+
+
+def looks_like_range(text: str) -> bool:
+    """Say whether text is meant as a range, also if it is spelt wrongly, as 1-64 is."""
+    return ".." in text or bool(re.fullmatch(r"\d+\s*([-:~\u2013\u2026]|to)\s*\d+", text.strip()))
+
+
+def parse_range(text: str) -> tuple[int, int]:
+    """Return both ends of text such as 1..4096. Raises ValueError."""
+    if not (ends := re.fullmatch(r"\s*([0-9]{1,20})\s*\.\.\s*([0-9]{1,20})\s*", text)):
+        raise ValueError("write a range as two whole numbers with two dots, such as 1..4096")
+    m_from, m_to = int(ends[1]), int(ends[2])
+    if not 1 <= m_from <= m_to <= MOST_ROWS:
+        raise ValueError(f"a range goes upwards, from at least 1 to at most {MOST_ROWS}")
+    return m_from, m_to
 
 
 @dataclass(frozen=True)

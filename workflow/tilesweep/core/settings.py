@@ -12,6 +12,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    TypeAdapter,
     ValidationError,
     ValidationInfo,
 )
@@ -25,6 +26,7 @@ from tilesweep.core.config.axis_values import (
 )
 from tilesweep.core.config.durations import seconds_in
 from tilesweep.core.errors import UserError, suggest
+from tilesweep.core.m_range import looks_like_range, parse_range, spell
 from tilesweep.core.part import Part
 from tilesweep.core.problem import MAX_DIMENSION, MAX_GROUPS, DType, Layout, Op, Scales
 from tilesweep.core.status import L2Cache
@@ -97,6 +99,14 @@ def _as_groups(value: object) -> object:
     if not 1 <= sum(numbers) <= MAX_DIMENSION:
         raise ValueError(f"the sizes must add up to between 1 and {MAX_DIMENSION}")
     return numbers if listed else numbers[0]
+
+
+def _as_tokens(value: object) -> int | str:
+    """Keep a range as text, and check anything else as a number."""
+    if not (isinstance(value, str) and looks_like_range(value)):
+        return _SIZE.validate_python(value)
+    m_from, m_to = parse_range(value)
+    return spell(m_from, m_to) if m_from < m_to else m_to
 
 
 def _as_calibration(value: object) -> object:
@@ -179,6 +189,8 @@ Define = Annotated[Text, AfterValidator(_check_define)]
 Gres = Annotated[Text, AfterValidator(_check_gres)]
 PartText = Annotated[Text, AfterValidator(lambda text: str(Part.parse(text)))]
 Whole = Annotated[int, BeforeValidator(_not_a_truth_value)]
+_SIZE: TypeAdapter[int] = TypeAdapter(Annotated[Whole, Field(ge=1, le=MAX_DIMENSION)])
+Tokens = Annotated[int | str, BeforeValidator(_as_tokens)]
 Share = Annotated[float, BeforeValidator(_as_share)]
 Several = Annotated[list[T], BeforeValidator(_as_list), Field(min_length=1)]
 Flags = Annotated[list[str] | None, BeforeValidator(_as_flags)]
@@ -216,7 +228,7 @@ class Settings(BaseModel):
     name: Annotated[Name | None, Affects.RUN] = None
     shapes: Annotated[Several[Text] | None, Affects.SCOPE] = None
     workload: Annotated[str | list[dict[str, Any]], BeforeValidator(_as_workload)] | None = None
-    tokens: Several[Annotated[Whole, Field(ge=1, le=MAX_DIMENSION)]] | None = None
+    tokens: Several[Tokens] | None = None
     tp: Annotated[Whole, Field(ge=1, le=MAX_GROUPS)] | None = None
     ep: Annotated[Whole, Field(ge=1, le=MAX_GROUPS)] | None = None
     op: Several[Op] | None = None

@@ -1,6 +1,6 @@
 """Stage: join all rounds into the tables, and write the manifest."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -25,6 +25,7 @@ from tilesweep.results.winners import pick_winners
 from tilesweep.stages.measuring.early_checks import checks_so_far
 from tilesweep.stages.measuring.measurer import CachedMeasurer
 from tilesweep.stages.planning.catalogue import Catalogue
+from tilesweep.stages.range_results import join_checks, settle_intervals
 from tilesweep.stages.work.records import Finals
 from tilesweep.stages.work.rows import all_row_files, read_rows, rows_of_baselines
 from tilesweep.stages.work.run import Run
@@ -62,12 +63,18 @@ def write_tables(work: Workspace, row_files: Sequence[Path], *, stopped: bool) -
     finals = _finals(work, sweep)
     record = _record(work, sweep, stopped=stopped)
     rows = read_rows(row_files)
+    if sweep.ranges:
+        rows, range_checks = join_checks(rows, read_rows(row_files, checks=True))
+        for problem, checks in range_checks.items():
+            finals.checks[problem] = checks | finals.checks.get(problem, {})
     _withdraw_flagged(work, sweep, rows, record.cards.timed if record.cards else [])
     for problem, checks in checks_so_far(work, sweep, rows).items() if stopped else ():
         finals.checks[problem] = checks | finals.checks.get(problem, {})
     rows = apply_final_checks(rows, finals.checks)
     rows = apply_second_looks(rows, finals.looks)
-    baselines = sweep.baselines()
+    catalogue = Catalogue(sweep)
+    intervals = settle_intervals(work, sweep, catalogue, rows, finals.looks)
+    baselines = {key: x for key, x in sweep.baselines().items() if key[0] < len(sweep.tasks)}
     of_baselines, oldest_ms = rows_of_baselines(baselines, rows), rows["measured_ms"].min()
     baselines_us = of_baselines.groupby("problem")["time_us"].min()
     record.heuristics = _heuristics(of_baselines, baselines, sweep)
@@ -78,15 +85,19 @@ def write_tables(work: Workspace, row_files: Sequence[Path], *, stopped: bool) -
     dates = dates.where(dates.notna() & sweep.device.has_noise)
     rows = rows.drop(columns=["compiled_by", "measured_by"]).assign(measured_at=dates.dt.floor("s"))
 
-    kernels = _kernel_columns(sweep, rows["kernel_id"].unique())
-    rows = rows.join(kernels, on="kernel").join(_problem_columns(sweep), on="problem")
-    best = pick_winners(eligible(rows, finals.checks), baselines_us)
+    kernels = _kernel_columns(sweep, catalogue.kernels(rows["kernel_id"].unique()))
+    rows = rows.join(kernels, on="kernel").join(
+        _problem_columns(sweep, rows["problem"].unique().tolist()), on="problem"
+    )
+    searched = rows[rows["problem"] < len(sweep.tasks)] if sweep.ranges else rows
+    best = pick_winners(eligible(searched, finals.checks), baselines_us)
     best = add_verdicts(best, finals.looks, sweep.vendor_kernel, sweep.why_no_vendor_kernel)
     best = _with_usages(best, sweep)
 
     record.baselines = _faster_baselines(of_baselines, best, baselines, sweep)
     record.left_out = _left_out(sweep, set(kernels["family"]), stopped=stopped)
     names = [*kernels.index, *(row["kernel"] for row in record.baselines)]
+    names += [each.kernel.name for each in intervals if each.kernel]
     sources = {*(work.source(name, sweep) for name in names), *work.sources.glob("*/**/[!.]*")}
 
     if program := sweep.selection.program:
@@ -103,9 +114,10 @@ def write_tables(work: Workspace, row_files: Sequence[Path], *, stopped: bool) -
     write_results(
         work.tables,
         measurements,
-        with_shipped(winners, measurements, record),
+        with_shipped(winners, measurements, record, intervals),
         record,
         {str(x.relative_to(work.root)): x for x in sources if x.is_file()},
+        intervals,
     )
 
 
@@ -127,7 +139,7 @@ def _withdraw_flagged(
 
 
 def _with_usages(best: pd.DataFrame, sweep: Sweep) -> pd.DataFrame:
-    usages = pd.DataFrame(asdict(task.usage) for task in sweep.tasks).astype({"profile_us": float})
+    usages = pd.DataFrame(vars(task.usage) for task in sweep.tasks).astype({"profile_us": float})
     best = best.join(usages.assign(label=usages["label"].mask(usages["label"] == "")), on="problem")
     measured_us = best["time_us"].where(best["source"] == Source.MEASURED)
     return best.assign(profile_speedup=best["profile_us"] / measured_us)
@@ -157,6 +169,7 @@ def _record(work: Workspace, sweep: Sweep, *, stopped: bool) -> SweepRecord:
         fingerprint=sweep.fingerprint,
         config=sweep.config,
         problems=[problem_record(problem) for problem in sweep.problems],
+        ranges=[task.m_range for task in sweep.ranges],
         ops={op: OpRecord.of(op) for op in ops if not op.is_bundled},
         workload=sweep.workload,
         environment=probe.environment,
@@ -169,12 +182,11 @@ def _record(work: Workspace, sweep: Sweep, *, stopped: bool) -> SweepRecord:
     )
 
 
-def _kernel_columns(sweep: Sweep, ids: Iterable[int]) -> pd.DataFrame:
+def _kernel_columns(sweep: Sweep, kernels: Sequence[Kernel]) -> pd.DataFrame:
     """Return the columns of candidates.parquet for some kernels, by name.
 
     An earlier sweep's winner may add axes that no candidate has.
     """
-    kernels = Catalogue(sweep).kernels(ids)
     others = [sweep.family(name) for name in dict.fromkeys(each.family for each in kernels)]
     axes = dict.fromkeys(axes_in_order(sweep.selection.families.values()) + axes_in_order(others))
     return pd.DataFrame(
@@ -184,10 +196,9 @@ def _kernel_columns(sweep: Sweep, ids: Iterable[int]) -> pd.DataFrame:
     ).astype(dict.fromkeys(KIND_COLUMNS, str) | {"bias": bool})
 
 
-def _problem_columns(sweep: Sweep) -> pd.DataFrame:
-    return pd.DataFrame(
-        asdict(problem.shape) | {"groups": len(problem.groups)} for problem in sweep.problems
-    )
+def _problem_columns(sweep: Sweep, indices: list[int]) -> pd.DataFrame:
+    problems = map(sweep.problem, indices)
+    return pd.DataFrame([asdict(x.shape) | {"groups": len(x.groups)} for x in problems], indices)
 
 
 def _left_out(sweep: Sweep, with_rows: set[str], *, stopped: bool) -> dict[str, str]:

@@ -15,6 +15,7 @@ from tilesweep.core.status import Status
 from tilesweep.stages.planning.catalogue import Catalogue
 from tilesweep.stages.planning.contenders import PICK_COLUMNS, Contenders, with_predictions
 from tilesweep.stages.planning.guided_round import guided_round
+from tilesweep.stages.planning.range_round import PROBING_ROUNDS, range_round
 from tilesweep.stages.planning.shards import cut_kernels, cut_trials
 from tilesweep.stages.work.records import Plan
 from tilesweep.stages.work.rows import all_row_files, read_rows
@@ -33,7 +34,25 @@ _LEADERS = 2
 def plan(work: Workspace, round_: int) -> None:
     sweep = work.sweep()
     contenders = Contenders(sweep, work.predictions)
-    catalogue = contenders.catalogue
+    # An earlier plan of this round may have been cut for another machine.
+    shutil.rmtree(work.plan_file(round_).parent, ignore_errors=True)
+    if round_ > 0 and (step := work.plan(round_ - 1).next_range_step) is not None:
+        trials = range_round(work, contenders, sweep, round_, step)
+        last = trials.empty and step >= PROBING_ROUNDS
+        planned = Plan([], [], last, next_range_step=step + 1)
+    else:
+        trials, planned = _search_round(work, contenders, sweep, round_)
+    ids = trials.index.unique()
+    kernels = contenders.catalogue.kernels(ids)
+    order = _compiling_order(kernels, sweep)
+    trials["kernel"] = ids[order].get_indexer(trials.index)
+    _write(work, round_, [kernels[each] for each in order], trials, sweep, planned)
+
+
+def _search_round(
+    work: Workspace, contenders: Contenders, sweep: Sweep, round_: int
+) -> tuple[pd.DataFrame, Plan]:
+    """Return the search's trials, by their kernels' ids, and a plan that has no shards yet."""
     is_crossing = round_ > 0 and work.plan(round_ - 1).crosses_next
     if sweep.settings.search == "exhaustive":
         chosen, last = _exhaustive(contenders, sweep, round_)
@@ -49,18 +68,17 @@ def plan(work: Workspace, round_: int) -> None:
     crosses_next = bool(last and needs_crossing and not is_crossing)
 
     trials = pd.concat(
-        _with_earlier_winner(picks, index, round_, catalogue, sweep).assign(problem=index)
+        _with_earlier_winner(picks, index, round_, contenders.catalogue, sweep).assign(
+            problem=index, final=False
+        )
         for index, picks in enumerate(chosen)
     )
     if sweep.settings.time_limit:
         # Earlier winners go first, or the later problems would have nothing to be compared by.
         trials = trials.sort_values("fresh", ascending=False, kind="stable")
-    ids = trials.index.unique()
-    kernels = catalogue.kernels(ids)
-    order = _compiling_order(kernels, sweep)
-    trials["kernel"] = ids[order].get_indexer(trials.index)
-    planned = Plan([], [], last and not crosses_next, crosses_next)
-    _write(work, round_, [kernels[each] for each in order], trials, sweep, planned)
+    if last and sweep.ranges and sweep.device.runs_kernels:
+        return trials, Plan([], [], last=False, next_range_step=0)
+    return trials, Plan([], [], last and not crosses_next, crosses_next)
 
 
 def _leaders_everywhere(
@@ -131,8 +149,6 @@ def _write(
     sweep: Sweep,
     planned: Plan,
 ) -> None:
-    # An earlier plan of this round may have been cut for another machine.
-    shutil.rmtree(work.plan_file(round_).parent, ignore_errors=True)
     for index, (size, listed) in enumerate(cut_kernels(kernels, sweep)):
         save(work.shard_file("kernels", round_, index), listed)
         planned.kernels.append(size)

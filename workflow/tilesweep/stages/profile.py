@@ -10,7 +10,7 @@ from typing import Any
 from tilesweep.core.measurement import Measurement
 from tilesweep.core.status import Source, Status
 from tilesweep.measure.cards.supervisor import Supervisor
-from tilesweep.stages.measuring.measurer import CachedMeasurer
+from tilesweep.stages.measuring.measurer import FINAL_CHECKS, MEASUREMENTS, CachedMeasurer
 from tilesweep.stages.work.records import Built, BuiltKernel, Trial, Trials
 from tilesweep.stages.work.workspace import Workspace
 from tilesweep.store.files import load, write_bytes
@@ -29,7 +29,10 @@ def profile(work: Workspace, round_: int, index: int) -> None:
         # Imported late, since it brings pandas.
         from tilesweep.stages.measuring.early_checks import check_leaders
 
-        check_leaders(work, sweep, round_, rows, builds)
+        searched = [
+            row for row in rows if row["problem"] < len(sweep.tasks) and not row["is_check"]
+        ]
+        check_leaders(work, sweep, round_, searched, builds)
     _write(work.shard_file("profiled", round_, index), rows)
     logger.info("%d rows", len(rows))
 
@@ -63,7 +66,7 @@ def _rows(
     unreached = _not_run(Status.NOT_RUN, "time_limit came first")
     return [
         {"problem": t.problem, "kernel": t.kernel, "predicted_us": t.predicted_us}
-        | {"kernel_id": t.kernel_id, "baseline_only": t.baseline_only}
+        | {"kernel_id": t.kernel_id, "baseline_only": t.baseline_only, "is_check": t.final}
         | shared
         | unreached
         | outcomes.get(t.kernel, {})
@@ -103,7 +106,7 @@ def _results(
     def row(
         trial: Trial, result: Measurement, key: str, kept: Entry | None, *, is_new: bool
     ) -> Row:
-        flops = None if sweep.running else sweep.problems[trial.problem].flops
+        flops = None if sweep.running else sweep.problem(trial.problem).flops
         tflops = flops and result.time_us and flops / result.time_us / 1e6
         origin = {
             "measured_by": sweep.invocation if is_new else "cache",
@@ -113,11 +116,16 @@ def _results(
         }
         return vars(result) | measurer.labels | origin | {"tflops": tflops}
 
+    def key_of(trial: Trial) -> str:
+        build = build_of[trial]
+        return build.key if trial.final else measurer.key_of(trial.problem, build)
+
     missing = []
-    for (problem, fresh), group in itertools.groupby(trials, lambda t: (t.problem, t.fresh)):
+    alike = itertools.groupby(trials, lambda t: (_journal(t), t.problem, t.fresh))
+    for (journal, problem, fresh), group in alike:
         # A result that was checked in full will do for a sample.
-        keys = {t: (measurer.key_of(problem, build_of[t]), build_of[t].key) for t in group}
-        entries = measurer.recall("measurements", problem, set().union(*keys.values()), fresh=fresh)
+        keys = {t: (key_of(t), build_of[t].key) for t in group}
+        entries = measurer.recall(journal, problem, set().union(*keys.values()), fresh=fresh)
         for trial, either in keys.items():
             if found := [key for key in either if key in entries]:
                 # A failure in either outranks a pass.
@@ -131,15 +139,21 @@ def _results(
                 missing.append(trial)
 
     def perform(supervisor: Supervisor, trial: Trial) -> Measurement:
-        return measurer.measure(supervisor, trial.problem, trial.kernel, build_of[trial])
+        return measurer.measure(
+            supervisor, trial.problem, trial.kernel, build_of[trial], final=trial.final
+        )
 
     for number, result in measurer.runner().each(perform, missing) if missing and measure else ():
         trial, kept = missing[number], None
-        key = measurer.key_of(trial.problem, build_of[trial])
+        key = key_of(trial)
         if result.cacheable or result.status is Status.OK:
             kept = measurer.keep(
-                "measurements", trial.problem, key, result.to_record(), cacheable=result.cacheable
+                _journal(trial), trial.problem, key, result.to_record(), cacheable=result.cacheable
             )
         else:
             work.retry_marker.touch()
         yield trial, row(trial, result, key, kept, is_new=True)
+
+
+def _journal(trial: Trial) -> str:
+    return FINAL_CHECKS if trial.final else MEASUREMENTS

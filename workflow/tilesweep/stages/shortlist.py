@@ -1,17 +1,23 @@
 """Stage: pick the kernels that run again, for the final check and for a second look on cards."""
 
+import functools
+from collections.abc import Iterator
+
 import pandas as pd
 
 from tilesweep.measure.cards.second_look import NEAR, near_ties
 from tilesweep.results.export.choice import Tolerances, cover_within
 from tilesweep.results.export.patch import totals_us
 from tilesweep.stages.measuring.tried import Tried
+from tilesweep.stages.planning.catalogue import Catalogue
 from tilesweep.stages.planning.shards import cut_finals
+from tilesweep.stages.range_results import planned_intervals
 from tilesweep.stages.work.records import Finalists, Shortlist
 from tilesweep.stages.work.rows import rows_of_baselines
 from tilesweep.stages.work.workspace import Workspace
 from tilesweep.store.files import save
 from tilesweep.sweep.sweep import Sweep
+from tilesweep.toolchain.batches import Build
 
 _LOOSEST_TOLERANCE = 0.99
 _MOST_FOR_MERGING = 32
@@ -22,19 +28,26 @@ def shortlist(work: Workspace) -> None:
     sweep, vendor_gemm = work.sweep(), work.probe().vendor_gemm
     tried = Tried(work, sweep)
     baselines = rows_of_baselines(sweep.baselines(), tried.rows)
-    rows = _with_lags(tried.rows)
+    rows = _with_lags(tried.rows[tried.rows["problem"] < len(sweep.tasks)])
     if sweep.running:
         rows["may_ship"] = _wanted_for_a_patch(rows, sweep)
     else:
-        rows["may_ship"] = (
-            rows["baseline_only"]
-            | _taken_by_exports(rows, baselines.groupby("problem")["time_us"].min(), sweep)
-            | _best_tilings(rows, sweep)
-            | _wanted_for_merging(rows, sweep)
+        # An anchor gets its interval's kernel, which has had its checks.
+        fixed = rows[~rows["problem"].isin([i for x in sweep.ranges for i in x.anchors.values()])]
+        may_ship = (
+            fixed["baseline_only"]
+            | _taken_by_exports(fixed, baselines.groupby("problem")["time_us"].min(), sweep)
+            | _best_tilings(fixed, sweep)
+            | _wanted_for_merging(fixed, sweep)
         )
+        rows["may_ship"] = may_ship.reindex(rows.index, fill_value=False)
     # A slower row is a near-tie if its own spread is wide.
     reach = rows.groupby("problem")["spread"].transform("max").clip(lower=NEAR)
     rows = rows[rows["may_ship"] | (rows["lag"] <= reach)]
+
+    def vendor(index: int) -> dict[str, Build]:
+        name = sweep.vendor_kernel(index)
+        return {name: vendor_gemm} if name and vendor_gemm and vendor_gemm.library else {}
 
     finalists = {}
     for _, own in rows.sort_values(["time_us", "kernel"]).groupby("problem"):
@@ -45,20 +58,32 @@ def shortlist(work: Workspace) -> None:
         else:
             # Of a program's equal variants, the one that changes least.
             contenders = [min(ranking, key=lambda x: (x[0], tried.changes(x[1]), x[1]))[1]]
-        name = sweep.vendor_kernel(index)
         finalists[index] = Finalists(
             contenders=tried.builds(contenders, index),
-            vendor={name: vendor_gemm} if name and vendor_gemm and vendor_gemm.library else {},
+            vendor=vendor(index),
             exported=tried.builds(own.loc[own["may_ship"], "kernel"], index),
             runners_up={},
         )
+    for index, name in _checked_in_ranges(work, sweep) if vendor_gemm else ():
+        if rival := vendor(index):
+            entered = finalists.setdefault(index, Finalists({}, rival, {}, {}))
+            entered.contenders.update(tried.builds([name], index))
     # The largest first, or it would run alone at the end.
-    finalists = dict(sorted(finalists.items(), key=lambda each: -sweep.problems[each[0]].flops))
+    finalists = dict(sorted(finalists.items(), key=lambda each: -sweep.problem(each[0]).flops))
     planned = Shortlist([])
     for shard, (size, listed) in enumerate(cut_finals(finalists, sweep)):
         save(work.finalists_file(shard), listed)
         planned.shards.append(size)
     save(work.shortlist_file, planned)
+
+
+def _checked_in_ranges(work: Workspace, sweep: Sweep) -> Iterator[tuple[int, str]]:
+    """Yield each problem at which an interval was checked, with its kernel."""
+    catalogue = functools.cache(lambda: Catalogue(sweep))
+    for task, each in planned_intervals(work, sweep):
+        if each.kernel_id is not None:
+            (kernel,) = catalogue().kernels([each.kernel_id])
+            yield from ((task.index_of(m), kernel.name) for m in each.checked_at)
 
 
 def _with_lags(rows: pd.DataFrame) -> pd.DataFrame:

@@ -62,6 +62,8 @@ COLUMNS = (
     *_declare(_KERNELS, scales="string", bias="bool"),
     # The numbers of the problem and the kernel, and whether the row only gives a baseline.
     *_declare(Table.JOB_ROWS, problem="int64", kernel_id="int64", baseline_only="bool"),
+    # The row is a final check of an interval's kernel, which may also have a row as a trial.
+    *_declare(Table.JOB_ROWS, is_check="bool"),
     # The invocation that did the work, "cache", or null if there was none to do.
     *_declare(Table.JOB_ROWS, compiled_by="string", measured_by="string"),
     # When the measurement was cached, and on cards under which key.

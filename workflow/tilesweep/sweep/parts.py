@@ -8,14 +8,22 @@ from tilesweep.core.problem import Problem
 from tilesweep.core.wording import counted
 
 
-def share_of(part: Part, problems: Sequence[Problem]) -> list[int]:
+def share_of(
+    part: Part, problems: Sequence[Problem], together: Sequence[Sequence[Problem]] = ()
+) -> list[int]:
     """Deal the problems from the largest down, back and forth, so that parts take about as long.
 
-    It depends on the problems alone, so every machine and every release deals alike.
+    Each of `together`, which are the anchors of a range, is dealt as one. The deal depends on the
+    problems alone, so every machine and every release deals alike.
     """
-    if part.of > len(problems):
-        count = counted(len(problems), "problem")
+    leaders = {problem: own[0] for own in together for problem in own}
+    units: dict[Problem, list[int]] = {}
+    for index, problem in enumerate(problems):
+        units.setdefault(leaders.get(problem, problem), []).append(index)
+    if part.of > len(units):
+        count = counted(len(units), "problem") + (", with each range as one" if together else "")
         raise UserError(f"part: this sweep has {count}, which can't make {part.of} parts.")
-    largest_first = sorted(range(len(problems)), key=lambda index: -problems[index].flops)
+    largest_first = sorted(units.values(), key=lambda own: -sum(problems[i].flops for i in own))
     turns = (part.number - 1, 2 * part.of - part.number)
-    return sorted(i for place, i in enumerate(largest_first) if place % (2 * part.of) in turns)
+    dealt = (own for place, own in enumerate(largest_first) if place % (2 * part.of) in turns)
+    return sorted(index for own in dealt for index in own)

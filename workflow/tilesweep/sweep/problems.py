@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import replace
 
 from tilesweep.core.errors import UserError
+from tilesweep.core.m_range import Calls
 from tilesweep.core.problem import Kind, Op, Problem, Shape
 from tilesweep.core.settings import Settings
 from tilesweep.families.registry import all_families
@@ -11,9 +12,14 @@ from tilesweep.hardware.processor import Processor
 from tilesweep.store.columns import KIND_COLUMNS
 from tilesweep.sweep.nearest_kinds import describe_nearest
 from tilesweep.sweep.selection import Selection, Variant, select, select_for
-from tilesweep.workloads.groups import problem_of
-from tilesweep.workloads.shapes import default_quantised, default_shapes, parse_shape
-from tilesweep.workloads.workload import Workload
+from tilesweep.workloads.groups import check_suits_a_range, problem_of
+from tilesweep.workloads.shapes import (
+    default_quantised,
+    default_shapes,
+    parse_shape,
+    parse_shape_range,
+)
+from tilesweep.workloads.workload import Usage, Workload
 
 
 def select_for_shapes(settings: Settings, chip: Processor) -> Selection:
@@ -44,18 +50,38 @@ def _quantised_variants(settings: Settings, chip: Processor) -> list[Variant]:
     return selection.variants if any(not x.library for x in selection.families.values()) else []
 
 
-def count_problems(settings: Settings, selection: Selection, arch: str) -> Counter[Problem]:
+def list_problems(settings: Settings, selection: Selection, arch: str) -> dict[Problem, Usage]:
     """Return each problem with its count. Raises UserError if no selected family can run one."""
     kinds = dict.fromkeys(variant.kind for variant in selection.variants)
     if settings.shapes:
-        shapes = [parse_shape(text) for text in settings.shapes]
-        problems = [_problem(kind, shape, settings) for shape in shapes for kind in kinds]
+        shapes = [parse_shape_range(text) for text in settings.shapes]
+        listed = [(_problem(kind, x, settings, low), low) for x, low in shapes for kind in kinds]
     else:
-        problems = [each for kind in kinds for each in _default_problems(kind, settings, selection)]
-    for problem in problems:
+        defaults = (x for kind in kinds for x in _default_problems(kind, settings, selection))
+        listed = [(problem, problem.shape.m) for problem in defaults]
+    usages: dict[Problem, Usage] = {}
+    for problem, m_from in listed:
         if not selection.serving(problem):
             raise _refused(problem, selection, arch)
-    return Counter(problems)
+        usage, m = usages.get(problem, Usage(0)), problem.shape.m
+        ranges = (*usage.ranges, Calls(m_from, m, 1)) if m_from < m else usage.ranges
+        usages[problem] = Usage(usage.count + 1, ranges=ranges)
+    return usages
+
+
+def with_fair_draws(problem: Problem, selection: Selection) -> Problem:
+    """Keep those of a problem's other draws of groups on which all of its kernels can be timed.
+
+    A family that takes the sizes on the host may refuse some, or fit its arguments to them.
+    """
+    if not problem.other_groups:
+        return problem
+    families = [selection.families[each.family] for each in selection.serving(problem)]
+    on_host = [each for each in families if not each.reads_group_list]
+    if any(each.struct or each.problem_constraints for each in on_host):
+        return problem.routed(problem.groups)
+    others = (x for x in problem.routings[1:] if not any(each.why_not(x) for each in on_host))
+    return replace(problem, other_groups=tuple(each.groups for each in others))
 
 
 def runnable_part(workload: Workload, selection: Selection, arch: str) -> Workload:
@@ -79,7 +105,9 @@ def _why_none(problem: Problem, selection: Selection, arch: str) -> str:
     return f"no selected family of {arch} has {kind.op} {kind.storage} ({others})"
 
 
-def _problem(kind: Kind, shape: Shape, settings: Settings) -> Problem:
+def _problem(kind: Kind, shape: Shape, settings: Settings, m_from: int) -> Problem:
+    if m_from < shape.m:
+        check_suits_a_range(kind.op, settings.groups, settings.used_rows)
     return problem_of(kind, shape, settings.groups, settings.seed, settings.used_rows)
 
 
@@ -90,7 +118,7 @@ def _default_problems(kind: Kind, settings: Settings, selection: Selection) -> l
         shape, axis = usual[0], kind.op.grouped_axis
         if axis and isinstance(settings.groups, list):
             shape = replace(shape, **{axis: sum(settings.groups)})
-        return [_problem(kind, shape, settings)]
+        return [_problem(kind, shape, settings, shape.m)]
     problems: list[Problem] = []
     unreached = {x for x in selection.families if _names_families(settings) or _is_users(x)}
     for shape in (*usual, *map(parse_shape, default_shapes("unusual"))):

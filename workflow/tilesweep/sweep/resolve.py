@@ -20,17 +20,18 @@ from tilesweep.core.settings import Affects, Settings, keys_that_affect, parse_s
 from tilesweep.core.slurm import blaming_the_node
 from tilesweep.hardware.processor import Processor, find_processor
 from tilesweep.measure.cards.device import Device
-from tilesweep.measure.limits import host_bytes, is_large
+from tilesweep.measure.limits import host_bytes
 from tilesweep.store.cache_folder import writable_cache_dir
 from tilesweep.store.manifest import WorkloadOrigin
-from tilesweep.sweep.budgets import share_budget
+from tilesweep.sweep.budgets import plan_tasks
 from tilesweep.sweep.placement import Placement, gres_of, on_this_machine
 from tilesweep.sweep.previous import find_previous
+from tilesweep.sweep.ranges import problem_at
 from tilesweep.sweep.scope import Scope, find_scope
 from tilesweep.sweep.spaces import users_tiles_digest
-from tilesweep.sweep.sweep import ProblemBudget, Sweep, Task
+from tilesweep.sweep.sweep import Sweep
 from tilesweep.workloads.read import as_rows
-from tilesweep.workloads.workload import Usage, Workload
+from tilesweep.workloads.workload import Workload
 
 MAX_EXHAUSTIVE_ROWS = 5_000_000
 
@@ -64,7 +65,8 @@ def resolve(
     scope = find_scope(settings, chip)
     problems, known, program = list(scope.counts), scope.selection.known, scope.selection.program
     settings = _with_search_for(scope, settings)
-    for problem in () if program else problems:
+    largest = [problem_at(each, each.m_to, settings.seed) for each in scope.anchors]
+    for problem in () if program else largest + problems:
         _check_fits(problem, chip, device, "workload" if scope.workload else "shapes")
     _check_row_count(settings, scope)
     previous = find_previous(settings.previous, problems, scope.selection, chip)
@@ -89,11 +91,8 @@ def resolve(
     config["calibration"] = choice.calibration or None
     config["workload"] = scope.workload and as_rows(scope.workload)
     origin = _origin(scope.workload, settings) if scope.workload else None
-    usages = (
-        scope.workload.usages if scope.workload else {p: Usage(n) for p, n in scope.counts.items()}
-    )
-    budgets = share_budget(usages, settings.budget, chip) if scope.workload else {}
     may_sample = settings.verify == "auto" and device.runs_kernels and not program
+    tasks, ranges = plan_tasks(scope, settings, may_sample)
     users_tiles = users_tiles_digest(scope.selected)
     fingerprint = digest(
         config | dict.fromkeys(keys_that_affect(Affects.SCOPE, Affects.JOBS)),
@@ -117,15 +116,9 @@ def resolve(
         config=config,
         chip=chip,
         device=cast(AnyDevice, device),
-        tasks=[
-            Task(
-                problem,
-                usages[problem],
-                budgets.get(problem, ProblemBudget(settings.budget)),
-                sampled=may_sample and is_large(problem),
-            )
-            for problem in problems
-        ],
+        tasks=tasks,
+        ranges=ranges,
+        may_sample=may_sample,
         workload=origin,
         selection=scope.selection,
         notes=[*choice.notes, *scope.notes, *previous.notes],

@@ -2,10 +2,11 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 
 from tilesweep.core.digest import digest, file_digest
 from tilesweep.core.errors import UserError
+from tilesweep.core.m_range import MRange
 from tilesweep.core.part import Part
 from tilesweep.core.problem import Problem
 from tilesweep.core.settings import Settings
@@ -16,21 +17,28 @@ from tilesweep.families.render import template_digest
 from tilesweep.hardware.processor import Processor
 from tilesweep.store.manifest import PartPlace
 from tilesweep.sweep.parts import share_of
-from tilesweep.sweep.problems import count_problems, runnable_part, select_for_shapes
+from tilesweep.sweep.problems import (
+    list_problems,
+    runnable_part,
+    select_for_shapes,
+    with_fair_draws,
+)
 from tilesweep.sweep.program.running import Running
 from tilesweep.sweep.program.tuning import plan_tuning
+from tilesweep.sweep.ranges import anchors_of, gather_ranges, problem_at
 from tilesweep.sweep.selection import Selection, matching, select_for
 from tilesweep.sweep.spaces import KernelSet, enumerate_selection, no_tile_for
 from tilesweep.workloads.read import read_workload
 from tilesweep.workloads.tally import skipped_lines
-from tilesweep.workloads.workload import Workload
+from tilesweep.workloads.workload import Usage, Workload
 
 _NO_TILE = "this space has no legal tile of it"
 
 
 @dataclass(frozen=True)
 class Scope:
-    counts: Counter[Problem]
+    usages: dict[Problem, Usage]
+    """With each range's anchors in its place."""
     selection: Selection
     """Only variants that have a legal tile and a problem."""
     selected: list[KernelSet]
@@ -44,6 +52,11 @@ class Scope:
     share: PartPlace | None = None
     running: Running | None = None
     """With a program, how it is run."""
+    anchors: dict[MRange, list[Problem]] = field(default_factory=dict)
+
+    @property
+    def counts(self) -> Counter[Problem]:
+        return Counter({problem: usage.count for problem, usage in self.usages.items()})
 
     @property
     def pairs(self) -> int:
@@ -72,23 +85,26 @@ class Scope:
                 for path in sorted(folder.glob("*.py"))
             ],
             [template_digest(family) for family in own],
+            *map(asdict, self.anchors),
         )
 
 
 def find_scope(settings: Settings, chip: Processor) -> Scope:
     if tuning := plan_tuning(settings, chip):
-        counts, selected = Counter(tuning.problems), enumerate_selection(tuning.selection, chip)
-        whole = Scope(counts, tuning.selection, selected, tuning.notes, None, chip, {})
+        usages = {problem: Usage(count) for problem, count in Counter(tuning.problems).items()}
+        selected = enumerate_selection(tuning.selection, chip)
+        whole = Scope(usages, tuning.selection, selected, tuning.notes, None, chip, {})
         whole = replace(whole, running=tuning.running)
     else:
         whole = _scope_of_families(settings, chip)
     if not settings.part:
         return whole
     # A part has all of the whole's kernels, so that parts have the same candidates and columns.
-    problems = list(whole.counts)
-    positions = share_of(Part.parse(settings.part), problems)
-    own = Counter({problems[index]: whole.counts[problems[index]] for index in positions})
-    return replace(whole, counts=own, share=PartPlace(whole.identity, positions))
+    problems = list(whole.usages)
+    positions = share_of(Part.parse(settings.part), problems, list(whole.anchors.values()))
+    own = {problems[index]: whole.usages[problems[index]] for index in positions}
+    anchors = {m_range: each for m_range, each in whole.anchors.items() if each[0] in own}
+    return replace(whole, usages=own, anchors=anchors, share=PartPlace(whole.identity, positions))
 
 
 def _scope_of_families(settings: Settings, chip: Processor) -> Scope:
@@ -103,38 +119,39 @@ def _scope_of_families(settings: Settings, chip: Processor) -> Scope:
     if workload:
         # Again, since the space may have left a family with no tile.
         workload = runnable_part(workload, selection, chip.arch)
-        counts = Counter({problem: usage.count for problem, usage in workload.usages.items()})
+        usages = workload.usages
     else:
-        counts = count_problems(settings, selection, chip.arch)
-    drawn = {problem: _with_fair_draws(problem, selection) for problem in counts}
-    counts = Counter({drawn[problem]: count for problem, count in counts.items()})
-    if workload:
-        workload = replace(workload, usages={drawn[p]: x for p, x in workload.usages.items()})
-    uses = Counter(variant for problem in counts for variant in selection.serving(problem))
+        usages = list_problems(settings, selection, chip.arch)
+    usages = {with_fair_draws(problem, selection): usage for problem, usage in usages.items()}
+    workload = workload and replace(workload, usages=usages)
+    usages, anchors = _with_anchors(usages, selection, settings.seed)
+    uses = Counter(variant for problem in usages for variant in selection.serving(problem))
     selected = [each for each in selected if uses[each.variant]]
     selection = replace(selection, variants=[each.variant for each in selected])
-    left_out = _left_out(settings, asked_for, selection, counts, chip)
-    notes = list(dict.fromkeys(_notes(settings, selection, counts, chip)))
+    left_out = _left_out(settings, asked_for, selection, usages, chip)
+    notes = list(dict.fromkeys(_notes(settings, selection, usages, chip)))
     if workload:
         notes = [*workload.notes, *skipped_lines(workload.skipped), *notes]
-    whole = Scope(counts, selection, selected, notes, workload, chip, left_out)
+    whole = Scope(usages, selection, selected, notes, workload, chip, left_out, anchors=anchors)
     _check_each_has_a_kernel(whole)
     return whole
 
 
-def _with_fair_draws(problem: Problem, selection: Selection) -> Problem:
-    """Keep those of a problem's other draws of groups on which all of its kernels can be timed.
-
-    A family that takes the sizes on the host may refuse some, or fit its arguments to them.
-    """
-    if not problem.other_groups:
-        return problem
-    families = [selection.families[each.family] for each in selection.serving(problem)]
-    on_host = [each for each in families if not each.reads_group_list]
-    if any(each.struct or each.problem_constraints for each in on_host):
-        return problem.routed(problem.groups)
-    others = (x for x in problem.routings[1:] if not any(each.why_not(x) for each in on_host))
-    return replace(problem, other_groups=tuple(each.groups for each in others))
+def _with_anchors(
+    usages: dict[Problem, Usage], selection: Selection, seed: int
+) -> tuple[dict[Problem, Usage], dict[MRange, list[Problem]]]:
+    """Put each range's anchors in its place. Return those by their range too."""
+    placed: dict[Problem, Usage] = {}
+    anchors: dict[MRange, list[Problem]] = {}
+    for each, usage in gather_ranges(usages).items():
+        if isinstance(each, MRange):
+            wanted = (problem_at(each, m, seed) for m in anchors_of(each))
+            served = list(filter(selection.serving, wanted)) or [problem_at(each, each.m_to, seed)]
+            anchors[each] = [with_fair_draws(problem, selection) for problem in served]
+            placed |= dict.fromkeys(anchors[each], usage)
+        else:
+            placed[each] = usage
+    return placed, anchors
 
 
 def _check_each_has_a_kernel(scope: Scope) -> None:

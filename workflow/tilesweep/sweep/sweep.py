@@ -9,15 +9,19 @@ from tilesweep.backends.base import Backend
 from tilesweep.backends.registry import AnyDevice, AnyToolchain, backend_of
 from tilesweep.core.errors import UserError
 from tilesweep.core.kernel import Kernel
+from tilesweep.core.m_range import MRange
 from tilesweep.core.problem import PROGRAM, Op, Problem
 from tilesweep.core.settings import Settings
 from tilesweep.families.candidates import baseline_kernel
 from tilesweep.families.enumeration import broken_on
 from tilesweep.families.family import Family
 from tilesweep.hardware.processor import Processor
+from tilesweep.measure.limits import is_large
 from tilesweep.store.manifest import PartPlace, WorkloadOrigin
 from tilesweep.sweep.placement import Placement
+from tilesweep.sweep.problems import with_fair_draws
 from tilesweep.sweep.program.running import Running
+from tilesweep.sweep.ranges import cells_of, problem_at
 from tilesweep.sweep.selection import Selection
 from tilesweep.toolchain.compiler import Compiler
 from tilesweep.toolchain.toolchain import Toolchain
@@ -51,6 +55,32 @@ class Task:
     sampled: bool
     """Whether only its finalists are checked in full."""
 
+    @classmethod
+    def of(cls, problem: Problem, usage: Usage, budget: ProblemBudget, may_sample: bool) -> "Task":
+        return cls(problem, usage, budget, may_sample and is_large(problem))
+
+
+@dataclass(frozen=True)
+class RangeTask:
+    """A range of M, with the numbers by which stages name its problems."""
+
+    m_range: MRange
+    anchors: dict[int, int]
+    """The index among the sweep's tasks of each M at which all kernels compete."""
+    first_index: int
+    """Any other M has this index plus M, which is beyond the tasks."""
+    budget: int
+    """What one shape with its share of the workload would get."""
+
+    def index_of(self, m: int) -> int:
+        return self.anchors.get(m, self.first_index + m)
+
+    def m_of(self, index: int) -> int | None:
+        """Return the M of a problem, or None if that is not of this range."""
+        if self.m_range.m_from <= (m := index - self.first_index) <= self.m_range.m_to:
+            return m
+        return next((m for m, own in self.anchors.items() if own == index), None)
+
 
 @dataclass(frozen=True)
 class Sweep:
@@ -67,7 +97,9 @@ class Sweep:
     chip: Processor
     device: AnyDevice
     tasks: list[Task]
-    """Stages name a problem by its index here."""
+    """Stages name a problem by its index here. Each has a row in `best`."""
+    ranges: list[RangeTask]
+    may_sample: bool
     workload: WorkloadOrigin | None
     selection: Selection
     """Only variants that have a legal tile and a problem."""
@@ -96,6 +128,24 @@ class Sweep:
     def problems(self) -> list[Problem]:
         return [task.problem for task in self.tasks]
 
+    def task(self, index: int) -> Task:
+        """Return one of `tasks`, or that of any other M of a range."""
+        if index < len(self.tasks):
+            return self.tasks[index]
+        if index not in self._other_tasks:
+            own = next(each for each in reversed(self.ranges) if each.first_index < index)
+            problem = problem_at(own.m_range, index - own.first_index, self.settings.seed)
+            problem = with_fair_draws(problem, self.selection)
+            self._other_tasks[index] = Task.of(problem, Usage(0), ProblemBudget(0), self.may_sample)
+        return self._other_tasks[index]
+
+    @functools.cached_property
+    def _other_tasks(self) -> dict[int, Task]:
+        return {}
+
+    def problem(self, index: int) -> Problem:
+        return self.task(index).problem
+
     @property
     def backend(self) -> Backend:
         return backend_of(self.chip.arch)
@@ -118,16 +168,21 @@ class Sweep:
 
     def vendor_kernel(self, problem: int) -> str | None:
         """Return the name of the vendor's GEMM for a problem, if the device has one."""
-        return self.device.vendor_kernel(self.problems[problem])
+        return self.device.vendor_kernel(self.problem(problem))
 
     def why_no_vendor_kernel(self, problem: int) -> str | None:
-        return self.device.why_no_vendor_kernel(self.problems[problem])
+        return self.device.why_no_vendor_kernel(self.problem(problem))
 
     def baselines(self) -> dict[tuple[int, str], Kernel]:
-        """Return the default tile, or the heuristic's choice, by problem and family."""
+        """Return the default tile, or the heuristic's choice, by problem and family.
+
+        A range has them for the probe of each of its cells.
+        """
         found: dict[tuple[int, str], Kernel] = {}
         known: dict[object, Kernel] = {}
-        for index, problem in enumerate(self.problems):
+        probes = [x.index_of(cell.probe) for x in self.ranges for cell in cells_of(x.m_range)]
+        for index in dict.fromkeys([*range(len(self.tasks)), *probes]):
+            problem = self.problem(index)
             for variant in self.selection.serving(problem):
                 family = self.family(variant.family)
                 key = variant, problem if family.heuristic else None
@@ -142,7 +197,7 @@ class Sweep:
             (index, name): kernel
             for (index, name), kernel in self.baselines().items()
             if not (family := self.family(name)).heuristic
-            or not broken_on(family, kernel.axes, self.problems[index], self.chip)
+            or not broken_on(family, kernel.axes, self.problem(index), self.chip)
         }
 
     def family(self, name: str) -> Family:

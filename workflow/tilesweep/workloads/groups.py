@@ -32,6 +32,13 @@ def problem_of(
     return Problem(kind, shape, first, tuple(others))
 
 
+def check_suits_a_range(op: Op, groups: int | list[int], used_rows: int | None) -> None:
+    """Raise UserError if the groups are given in a way that suits only one M."""
+    if op.grouped_axis == "m" and (used_rows or isinstance(groups, list)):
+        given = "used_rows" if used_rows else "a list of the groups' sizes"
+        raise UserError(f"M is a range, but {given} is for one M. Give only a count of groups.")
+
+
 def group_sizes(op: Op, shape: Shape, setting: int | list[int], seed: int) -> tuple[int, ...]:
     """Return the sizes in `setting`, or draw that many. An op with no groups has none."""
     axis = op.grouped_axis

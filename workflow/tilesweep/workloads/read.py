@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from tilesweep.core.errors import UserError
+from tilesweep.core.m_range import Calls, spell
 from tilesweep.core.paths import users_path
 from tilesweep.core.problem import Problem
 from tilesweep.core.settings import Settings
@@ -61,14 +62,23 @@ def read_workload(settings: Settings) -> Workload:
 def as_rows(workload: Workload) -> list[dict[str, Any]]:
     """Return JSON rows that read back as the same workload, whatever the other settings are."""
     return [
-        problem.kind.row | asdict(problem.shape) | _groups_of(problem) | asdict(usage)
+        problem.kind.row
+        | asdict(problem.shape)
+        | _rows_and_groups(problem, calls)
+        | {"count": calls.count, "label": usage.label, "profile_us": usage.profile_us}
         for problem, usage in workload.usages.items()
+        for calls in usage.calls(problem.shape.m)
     ]
 
 
-def _groups_of(problem: Problem) -> dict[str, Any]:
+def _rows_and_groups(problem: Problem, calls: Calls) -> dict[str, Any]:
     others = spell_routings(problem.other_groups)
-    return {"group_sizes": list(problem.groups)} | ({"other_group_sizes": others} if others else {})
+    row: dict[str, Any] = {"group_sizes": list(problem.groups)}
+    if calls.m_from == calls.m_to:
+        return row | ({"other_group_sizes": others} if others else {})
+    is_drawn = problem.kind.op.grouped_axis == "m"
+    row = {"group_sizes": [], "groups": len(problem.groups)} if is_drawn else row
+    return row | {"m": spell(calls.m_from, calls.m_to)}
 
 
 def files_of(path: Path) -> list[Path]:

@@ -6,13 +6,14 @@ from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from tilesweep.core.errors import UserError
+from tilesweep.core.m_range import Calls
 from tilesweep.core.paths import users_path
 from tilesweep.core.problem import DType, Kind, Layout, Op, Problem, Scales, Shape
 from tilesweep.core.settings import Settings
 from tilesweep.ops.users import check_declared, load_ops
 from tilesweep.workloads.files.cells import YES, has_bias, printable, scales_of
 from tilesweep.workloads.files.grid import listed
-from tilesweep.workloads.groups import MOST_ROUTINGS, problem_of
+from tilesweep.workloads.groups import MOST_ROUTINGS, check_suits_a_range, problem_of
 from tilesweep.workloads.workload import Usage, Workload
 
 MAX_PROBLEMS = 100_000
@@ -40,6 +41,12 @@ class GemmCall:
     scales: str | None = None
     bias: str | None = None
     """These two are as a table has them, since they are read only for an op that has them."""
+    m_from: int | None = None
+    """M is any number from this up to the shape's."""
+
+    @property
+    def is_range(self) -> bool:
+        return self.m_from not in (None, self.shape.m)
 
 
 @dataclass
@@ -49,8 +56,12 @@ class _Sum:
     timed: int = 0
     mean_us: float = 0
     labels: list[str] = field(default_factory=list)
+    ranges: Counter[int] = field(default_factory=Counter)
+    """The calls that are spread over a range, by its least M."""
 
-    def add(self, count: int, label: str, time_us: float | None) -> None:
+    def add(self, call: GemmCall, count: int, label: str, time_us: float | None) -> None:
+        if call.m_from and call.is_range:
+            self.ranges[call.m_from] += count
         self.count += count
         if self.count > MAX_COUNT:
             raise ValueError(f"the counts of {self.problem} add up to over {MAX_COUNT:,}")
@@ -66,7 +77,8 @@ class _Sum:
         while len(shown) > 1 and len(", ".join(shown)) > _JOINED_LABEL_LENGTH:
             shown.pop()
         label = ", ".join(shown if shown == labels else [*shown, "..."])
-        return Usage(self.count, label, self.mean_us or None)
+        ranges = (Calls(low, self.problem.shape.m, n) for low, n in self.ranges.items())
+        return Usage(self.count, label, self.mean_us or None, tuple(ranges))
 
 
 class Tally:
@@ -90,7 +102,7 @@ class Tally:
         if (sums := self._sums_of.get(call)) is None:
             sums = self._sums_of[call] = [self._sum(each) for each in self._problems(call)]
         for each in sums:
-            each.add(count, label, us)
+            each.add(call, count, label, us)
 
     def skip(self, reason: object, rows: int = 1) -> None:
         has_room = str(reason) in self.skipped or len(self.skipped) < _MAX_REASONS
@@ -191,6 +203,8 @@ class Tally:
             self.note("The workload gives no group sizes, so they are drawn from seed.")
         try:
             used_rows = call.used_rows or self.settings.used_rows
+            if call.is_range:
+                check_suits_a_range(op, groups, used_rows)
             problem = problem_of(kind, call.shape, groups, self.settings.seed, used_rows)
         except UserError as error:
             raise ValueError(str(error).rstrip(".")) from None

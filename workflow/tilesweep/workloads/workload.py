@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
+from tilesweep.core.m_range import Calls
 from tilesweep.core.problem import Problem
 
 
@@ -15,6 +16,13 @@ class Usage:
     """What the user's file calls it. It is any text at all, so never code, markup or a path."""
     profile_us: float | None = None
     """The mean time of one call in the user's profile."""
+    ranges: tuple[Calls, ...] = ()
+    """Those of its calls that are spread over a range of M, which ends at the problem's."""
+
+    def calls(self, m: int) -> tuple[Calls, ...]:
+        """Return its ranges, and then any calls that have just the problem's M."""
+        exact = self.count - sum(each.count for each in self.ranges)
+        return (*self.ranges, Calls(m, m, exact)) if exact else self.ranges
 
 
 @dataclass(frozen=True)

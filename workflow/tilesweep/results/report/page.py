@@ -43,7 +43,9 @@ def _contents(folder: Path) -> dict[str, Any]:
     manifest, best = read_manifest(folder), read_table(folder, "best.parquet")
     if best.empty or len(best) != len(manifest.problems):
         raise UserError(f"{folder}: {MANIFEST} and best.parquet don't list the same problems.")
-    entries, trials = entries_of(best, manifest), read_trials(folder, best)
+    entries = entries_of(best, manifest)
+    trials = read_trials(folder, best, has_ranges=bool(manifest.ranges))
+    trials = trials[trials["problem"] >= 0]
     return {
         "manifest": manifest,
         "entries": entries,

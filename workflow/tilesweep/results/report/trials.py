@@ -17,8 +17,11 @@ _TEXT = ["kernel", "family", "status", "source", "detail"]
 _NUMBERS = ["time_us", "predicted_us"]
 
 
-def read_trials(folder: Path, best: pd.DataFrame) -> pd.DataFrame:
-    """Read the trials, with text as categories and each problem as its row number in `best`."""
+def read_trials(folder: Path, best: pd.DataFrame, *, has_ranges: bool) -> pd.DataFrame:
+    """Read the trials, with text as categories and each problem as its row number in `best`.
+
+    That is -1 for an M of a range that is no anchor.
+    """
     path = folder / _NAME
     if not path.is_file():
         raise not_a_sweep(folder, _NAME)
@@ -36,7 +39,7 @@ def read_trials(folder: Path, best: pd.DataFrame) -> pd.DataFrame:
             trials: pd.DataFrame = file.read([name for name in wanted if name in names]).to_pandas()
     except (OSError, pa.ArrowException) as error:
         raise UserError(f"Can't read {path}: {str(error).rpartition(': ')[2]}") from None
-    if (problem < 0).any():
+    if (problem < 0).any() and not has_ranges:
         raise UserError(f"{path} has problems that best.parquet lacks. Are they of one sweep?")
     return trials.assign(problem=problem, verified=trials.get("verified", np.nan))
 

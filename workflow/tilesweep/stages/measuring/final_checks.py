@@ -5,15 +5,12 @@ from collections.abc import Callable
 from tilesweep.core.measurement import Measurement
 from tilesweep.core.status import Status
 from tilesweep.measure.cards.supervisor import Supervisor
-from tilesweep.stages.measuring.measurer import CachedMeasurer
+from tilesweep.stages.measuring.measurer import FINAL_CHECKS, CachedMeasurer
 from tilesweep.stages.work.records import Finalists
 from tilesweep.stages.work.workspace import Workspace
 from tilesweep.toolchain.batches import Build
 
 Checks = dict[str, Measurement]
-
-# Apart from the measurements, so that a later search sees the same rows as the first one did.
-_JOURNAL = "final-checks"
 
 
 def check_finalists(
@@ -47,7 +44,7 @@ def check_finalists(
         for name in results.keys() - known[index].keys():
             result, key = results[name], _builds(finalists[index])[name].key
             if result.cacheable or result.status is Status.OK:
-                measurer.keep(_JOURNAL, index, key, result.to_record(), cacheable=True)
+                measurer.keep(FINAL_CHECKS, index, key, result.to_record(), cacheable=True)
             else:
                 work.retry_marker.touch()
     return checks
@@ -77,5 +74,5 @@ def _builds(finalists: Finalists) -> dict[str, Build]:
 
 def recall_checks(measurer: CachedMeasurer, index: int, builds: dict[str, Build]) -> Checks:
     names = {build.key: name for name, build in builds.items()}
-    found = measurer.recall(_JOURNAL, index, list(names))
+    found = measurer.recall(FINAL_CHECKS, index, list(names))
     return {names[key]: Measurement.from_record(entry.record) for key, entry in found.items()}

@@ -23,6 +23,9 @@ from tilesweep.store.journal import Entry, Record
 from tilesweep.sweep.sweep import Sweep
 from tilesweep.toolchain.batches import Build
 
+MEASUREMENTS = "measurements"
+FINAL_CHECKS = "final-checks"
+"""A journal apart, so that a later search sees the same rows as the first one did."""
 _MOST_LOSSES = 2
 
 logger = logging.getLogger(__name__)
@@ -54,7 +57,7 @@ class CachedMeasurer:
         self._provisional = functools.cache(Cache(work.attempt).journal)
         self._group = functools.cache(
             lambda kind, problem: self._runner.group(
-                kind, sweep.problems[problem], *self._program_key(problem)
+                kind, sweep.problem(problem), *self._program_key(problem)
             )
         )
 
@@ -62,7 +65,7 @@ class CachedMeasurer:
         """Return what else a result depends on, if the sweep tunes a program."""
         if not ((found := self._probe.program) and (running := self.sweep.running)):
             return []
-        arguments = running.arguments_for(self.sweep.problems[problem].shape)
+        arguments = running.arguments_for(self.sweep.problem(problem).shape)
         as_written = found.as_written[problem]
         standards = asdict(as_written.standard), asdict(as_written.final_standard)
         return [PROGRAM_METHOD, arguments, running.files_digest, found.helpers, standards]
@@ -75,7 +78,7 @@ class CachedMeasurer:
         as_written = found.as_written[problem]
         return ProgramTrial(
             executable=self._work.cached_library(self.cache, str(build.library)),
-            arguments=running.arguments_for(self.sweep.problems[problem].shape),
+            arguments=running.arguments_for(self.sweep.problem(problem).shape),
             files=running.files,
             helpers={name: self.cache.library_path(x) for name, x in found.helpers.items()},
             standard=as_written.final_standard if final else as_written.standard,
@@ -112,14 +115,14 @@ class CachedMeasurer:
             outcome = measure_program(supervisor, self.program_trial(problem, build, final=final))
             if (result := outcome.measurement).status is not Status.OK:
                 words = result.status, result.detail, outcome.ending.last_lines
-                logger.warning("%s on %s: %s: %s%s", name, self.sweep.problems[problem], *words)
+                logger.warning("%s on %s: %s: %s%s", name, self.sweep.problem(problem), *words)
             return result
         library = self._work.cached_library(self.cache, str(build.library))
         if not supervisor.has_worker:
             supervisor.start()
         tested, sampled = (
-            self.sweep.problems[problem],
-            self.sweep.tasks[problem].sampled and not final,
+            self.sweep.problem(problem),
+            self.sweep.task(problem).sampled and not final,
         )
         # A timeout_s that suits one launch of a sample would fail every winner.
         limit_s = (
@@ -156,12 +159,14 @@ class CachedMeasurer:
 
     def key_of(self, problem: int, build: Build) -> str:
         """Return a measurement's key. A sample has its own, so it never stands for a full check."""
-        return digest(build.key, "sample") if self.sweep.tasks[problem].sampled else build.key
+        return digest(build.key, "sample") if self.sweep.task(problem).sampled else build.key
 
     def withdraw(self, problem: int, key: str) -> None:
         """Make a cached measurement a miss from now on."""
         record = Measurement(Status.NOT_RUN, "its card was flagged").to_record()
-        self.keep("measurements", problem, key, record, cacheable=True)
+        # A range's rows have the times of final checks too.
+        for journal in (MEASUREMENTS, FINAL_CHECKS) if self.sweep.ranges else (MEASUREMENTS,):
+            self.keep(journal, problem, key, record, cacheable=True)
         self._work.retry_marker.touch()
 
     def recall(

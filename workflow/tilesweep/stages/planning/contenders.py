@@ -45,11 +45,26 @@ class Contenders:
 
     def families(self, index: int) -> list[str]:
         """Name the families that serve a problem."""
-        return [each.family for each in self._sweep.selection.serving(self._sweep.problems[index])]
+        return [each.family for each in self._sweep.selection.serving(self._sweep.problem(index))]
+
+    def searched(self, index: int) -> tuple[list[str], bool]:
+        """Return the families to predict for a problem, and whether their kernels will run.
+
+        Those that can't be built are predicted only if no other has a kernel for it.
+        """
+        serving = self.families(index)
+        buildable = [name for name in serving if name in self._sweep.toolchains]
+        if all(self.of_family(index, name)["baseline_only"].all() for name in buildable):
+            return self._without_twins(index, serving), False
+        return self._without_twins(index, buildable), self._sweep.device.runs_kernels
+
+    def _without_twins(self, index: int, families: list[str]) -> list[str]:
+        problem = self._sweep.problem(index)
+        return [name for name in families if self._sweep.family(name).twin(problem) not in families]
 
     def of_family(self, index: int, name: str) -> pd.DataFrame:
         """Return one family's kernels that are legal for a problem."""
-        sweep, problem = self._sweep, self._sweep.problems[index]
+        sweep, problem = self._sweep, self._sweep.problem(index)
         family, kernels = sweep.family(name), self._table_of(Variant(name, problem.kind))
         ids, baseline = kernels.index.to_numpy(), self.catalogue.baselines.get((index, name), -1)
         is_default = ids == baseline
@@ -77,9 +92,9 @@ class Contenders:
         ids = zlib.crc32(kernels.index.to_numpy().tobytes())
         if (path := self._predictions / f"{index}-{name}-{ids}.npy").exists():
             return kernels.assign(predicted_us=np.load(path))
-        kernels = with_predictions(kernels, sweep.problems[index], sweep.family(name), sweep)
+        kernels = with_predictions(kernels, sweep.problem(index), sweep.family(name), sweep)
         is_small = len(sweep.problems) * sweep.kernel_count <= _MOST_KEPT_PAIRS
-        if sweep.settings.search == "guided" and is_small:
+        if sweep.settings.search == "guided" and is_small and index < len(sweep.tasks):
             with replacing(path) as temporary, temporary.open("wb") as file:
                 np.save(file, kernels["predicted_us"].to_numpy())
         return kernels

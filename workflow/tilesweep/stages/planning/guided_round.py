@@ -48,32 +48,15 @@ class _Planner:
             return self._opening(index)[PICK_COLUMNS]
         if index not in self._going or not self._has_room(index, 0):
             return _NO_PICKS
-        families, runs = self._searched(index)
+        families, runs = self._contenders.searched(index)
         if not runs:
             return _NO_PICKS
         kernels = self._contenders.predicted(index, families)
         pool = kernels[~kernels["baseline_only"] & ~kernels.index.isin(self._broken)]
         return self._batch(index, pool, [])[PICK_COLUMNS]
 
-    def _searched(self, index: int) -> tuple[list[str], bool]:
-        """Return the families to predict for a problem, and whether their kernels will run.
-
-        Those that can't be built are predicted only if no other has a kernel for it.
-        """
-        serving = self._contenders.families(index)
-        buildable = [name for name in serving if name in self._sweep.toolchains]
-        if all(
-            self._contenders.of_family(index, name)["baseline_only"].all() for name in buildable
-        ):
-            return self._without_twins(index, serving), False
-        return self._without_twins(index, buildable), self._sweep.device.runs_kernels
-
-    def _without_twins(self, index: int, families: list[str]) -> list[str]:
-        problem = self._sweep.problems[index]
-        return [name for name in families if self._sweep.family(name).twin(problem) not in families]
-
     def _opening(self, index: int) -> pd.DataFrame:
-        families, runs = self._searched(index)
+        families, runs = self._contenders.searched(index)
         kernels = self._contenders.predicted(index, families)
         pool = kernels[~kernels["baseline_only"]]
         given = opening_defaults(pool, self._sweep.tasks[index].budget.kernels)

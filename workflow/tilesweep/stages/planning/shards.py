@@ -64,18 +64,22 @@ def cut_trials(
 
     `trials` has the kernels' ids as its index, and each `kernel` is an index into `names`.
     """
-    usual = np.array([_seconds(sweep, index) for index in range(len(sweep.problems))])
-    seconds = usual[trials["problem"]] / sweep.placement.cards_per_job
-    setups = np.array([setup_seconds(task.problem) if task.sampled else 0 for task in sweep.tasks])
-    fewest = (1 + _TRIALS_OVER_SETUP * setups // usual).astype(np.int64)[trials["problem"]]
+    codes, indices = pd.factorize(trials["problem"])
+    usual = np.array([_seconds(sweep, index) for index in indices])
+    checks = np.array([_check_seconds(sweep, index, 1) for index in indices])
+    seconds = np.where(trials["final"], checks[codes], usual[codes]) / sweep.placement.cards_per_job
+    setups = np.array(
+        [setup_seconds(x.problem) if x.sampled else 0 for x in map(sweep.task, indices)]
+    )
+    fewest = (1 + _TRIALS_OVER_SETUP * setups // usual).astype(np.int64)[codes]
     starts = np.flatnonzero(trials.groupby("problem").cumcount().to_numpy() % fewest == 0)
     ends = np.append(starts[1:], len(trials))
     compiled_in = np.repeat(np.arange(len(kernels)), [shard.kernels for shard in kernels])
-    columns = ["problem", "kernel", "kernel_id", "predicted_us", "baseline_only", "fresh"]
+    columns = ["problem", "kernel", "kernel_id", "predicted_us", "baseline_only", "fresh", "final"]
     for runs in cut(np.add.reduceat(seconds, starts), sweep.placement.profilers):
         span = slice(starts[runs][0], ends[runs][-1])
         rows = trials.iloc[span].reset_index(names="kernel_id")
-        memory = max(host_bytes(sweep.problems[index]) for index in rows["problem"].unique())
+        memory = max(host_bytes(sweep.problem(index)) for index in rows["problem"].unique())
         memory_mb = memory >> 20 if sweep.device.runs_kernels else 256
         needs = np.unique(compiled_in[rows["kernel"]]).tolist()
         listed = [
@@ -90,27 +94,30 @@ def cut_finals(
 ) -> Iterator[tuple[TrialShard, FinalistsShard]]:
     def seconds_for(index: int, each: Finalists) -> float:
         looks = PASSES * len(each.contenders | each.vendor) * sweep.device.has_noise
-        launches = 3 * len(each.contenders | each.exported)
-        # The reference takes about as long as the emulator does, on a card too.
-        reference_s = usual_seconds(sweep.problems[index])
-        whole_s = _seconds(sweep, index, in_full=True)
         look_s = _seconds(sweep, index) + sweep.device.sustained_s
-        return looks * look_s + launches * whole_s + reference_s
+        return looks * look_s + _check_seconds(sweep, index, len(each.contenders | each.exported))
 
     indices = list(finalists)
     seconds = np.array([seconds_for(*each) for each in finalists.items()])
     seconds /= sweep.placement.cards_per_job
     for span in cut(seconds, sweep.placement.profilers):
         own = {index: finalists[index] for index in indices[span]}
-        memory_mb = max(host_bytes(sweep.problems[index]) for index in own) >> 20
+        memory_mb = max(host_bytes(sweep.problem(index)) for index in own) >> 20
         yield TrialShard(len(own), float(seconds[span].sum()), memory_mb, []), FinalistsShard(own)
+
+
+def _check_seconds(sweep: Sweep, problem: int, kernels: int) -> float:
+    """Estimate the time of so many final checks, each of three launches."""
+    # The reference takes about as long as the emulator does, on a card too.
+    reference_s = usual_seconds(sweep.problem(problem))
+    return reference_s + 3 * kernels * _seconds(sweep, problem, in_full=True)
 
 
 def _seconds(sweep: Sweep, problem: int, *, in_full: bool = False) -> float:
     """Estimate the time to verify and time one kernel on a problem."""
     if sweep.running:
         return _PROGRAM_S
-    task = sweep.tasks[problem]
+    task = sweep.task(problem)
     return sweep.device.trial_seconds(task.problem, sampled=task.sampled and not in_full)
 
 

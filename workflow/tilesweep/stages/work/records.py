@@ -1,6 +1,6 @@
 """The records that stages leave in the work folder for each other."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from tilesweep.core.digest import digest
@@ -74,6 +74,8 @@ class Trial:
     """A default tile from outside the space or the budget. It gives the baseline, and no row."""
     fresh: bool = False
     """No time from before this sweep will do."""
+    final: bool = False
+    """It is a final check, whose row is marked `is_check`."""
 
 
 @dataclass(frozen=True)
@@ -112,6 +114,30 @@ class Plan:
     last: bool
     crosses_next: bool = False
     """The search is over, and the next round tries each problem's leaders on the others."""
+    next_range_step: int | None = None
+    """Once the search is over, which of the ranges' own rounds comes next."""
+
+
+@dataclass(frozen=True)
+class PlannedInterval:
+    """An interval whose kernel ships if it passes its checks, or else one that is `declined`."""
+
+    m_from: int
+    m_to: int
+    kernel_id: int | None = None
+    m_inside: int = 0
+    baseline_ids: list[int] = field(default_factory=list)
+    """Those at `m_inside`. The first is expected to be the fastest, and is timed there."""
+    declined: str | None = None
+
+    @property
+    def checked_at(self) -> list[int]:
+        return [] if self.declined else sorted({self.m_from, self.m_inside, self.m_to})
+
+
+@dataclass(frozen=True)
+class Cuts:
+    by_range: list[list[PlannedInterval]]
 
 
 @dataclass(frozen=True)
@@ -128,7 +154,7 @@ class BuiltKernel:
         if RUNTIME_MARK not in kernel.name:
             return build
         family = sweep.family(kernel.family)
-        arguments = family.arguments(kernel.axes, sweep.problems[problem], sweep.chip)
+        arguments = family.arguments(kernel.axes, sweep.problem(problem), sweep.chip)
         return replace(build, key=digest(build.key, kernel.name, arguments), arguments=arguments)
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.json
 
 from tilesweep.core.kernel import Kernel
@@ -21,12 +22,15 @@ def all_row_files(work: Workspace, rounds: range | None = None) -> list[Path]:
     return [path for round_ in rounds for path in work.profiled(round_)]
 
 
-def read_rows(files: Iterable[Path], columns: Sequence[str] = _SCHEMA.names) -> pd.DataFrame:
-    """Return them in an order that doesn't depend on the shards."""
-    schema = pa.schema({name: _SCHEMA.field(name).type for name in (*_KEY, *columns)})
+def read_rows(
+    files: Iterable[Path], columns: Sequence[str] = _SCHEMA.names, *, checks: bool = False
+) -> pd.DataFrame:
+    """Return the trials, or else the ranges' checks, in an order that doesn't depend on shards."""
+    schema = pa.schema({name: _SCHEMA.field(name).type for name in (*_KEY, "is_check", *columns)})
     options = pyarrow.json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="ignore")
     tables = [pyarrow.json.read_json(path, parse_options=options) for path in files]
     table = pa.concat_tables([schema.empty_table(), *tables])
+    table = table.filter(pc.equal(table["is_check"], checks)).drop_columns("is_check")
     rows: pd.DataFrame = table.sort_by([(name, "ascending") for name in _KEY]).to_pandas()
     return rows
 

@@ -131,6 +131,13 @@ class Workspace:
     def plan_file(self, round_: Index) -> Path:
         return self.root / f"round{round_}" / "plan.json"
 
+    def pool_file(self, round_: int, place: int) -> Path:
+        """Return the file with a range's kernels, which the first of the ranges' rounds gathers."""
+        return self.plan_file(round_).with_name(f"pool{place}.npz")
+
+    def cuts_file(self, round_: int) -> Path:
+        return self.plan_file(round_).with_name("cuts.json")
+
     def shard_file(self, stage: str, round_: Index, shard: Index) -> Path:
         """Return the file that one step leaves for one shard.
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from tilesweep.core.errors import UserError
+from tilesweep.core.m_range import MOST_ROWS, parse_range
 from tilesweep.core.problem import MAX_DIMENSION, MAX_GROUPS, DType, Layout, Op, Shape
 from tilesweep.workloads.files.cells import Skip, dtype_of
 from tilesweep.workloads.models.model_config import ModelConfig
@@ -35,10 +36,16 @@ def _add_steps(config: ModelConfig, tally: Tally) -> None:
             f"brings its own, the experts have the shapes of {ep // tp} times as many tokens."
         )
     for tokens in dict.fromkeys(settings.tokens or DEFAULT_TOKENS):
+        fewest, most = parse_range(tokens) if isinstance(tokens, str) else (tokens, tokens)
         for weight in weights:
             op = Op.GROUPED_M if weight.experts else Op.GEMM
-            shape = _shape(weight, tokens, config, ep)
-            call = GemmCall(shape, op, dtype, usual_output, layout, weight.experts)
+            m_from, shape = _shape(weight, fewest, config, ep).m, _shape(weight, most, config, ep)
+            if m_from < shape.m > MOST_ROWS:
+                raise ValueError(
+                    f"{most} tokens give {weight.label} {shape.m} rows, "
+                    f"but a range may reach at most {MOST_ROWS}"
+                )
+            call = GemmCall(shape, op, dtype, usual_output, layout, weight.experts, m_from=m_from)
             tally.add(call, weight.count, weight.label)
 
 

@@ -5,10 +5,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from tilesweep.core.errors import UserError
+from tilesweep.core.m_range import looks_like_range, parse_range
 from tilesweep.core.problem import MAX_GROUPS, DType, Layout, Op, Shape
 from tilesweep.workloads.files.cells import NO, YES, Skip, common_dtype, dtype_of, quoted, whole
 from tilesweep.workloads.groups import MOST_ROUTINGS
-from tilesweep.workloads.shapes import parse_shape
+from tilesweep.workloads.shapes import parse_shape_range
 from tilesweep.workloads.tally import GemmCall
 
 Row = Mapping[str, str]
@@ -25,7 +26,7 @@ _ORDERS = (
 
 
 def call_of(row: Row, decimal_comma: bool, ops: Sequence[Op]) -> GemmCall:
-    shape = _shape(row, decimal_comma)
+    shape, m_from = _shape(row, decimal_comma)
     layout, groups = _layout(row), _groups(row)
     name = re.sub(r"[ -]", "_", row.get("op", ""))
     op = Op(name) if name in ops else Op.GEMM if name in _GEMM_NAMES else None
@@ -45,7 +46,9 @@ def call_of(row: Row, decimal_comma: bool, ops: Sequence[Op]) -> GemmCall:
     if used_rows and isinstance(groups, tuple) and sum(groups) != used_rows:
         raise ValueError(f"used_rows is {used_rows}, but the groups add up to {sum(groups)}")
     scaling = row.get("scales"), row.get("bias")
-    return GemmCall(shape, op, dtype, out_dtype, layout, groups, others, used_rows, *scaling)
+    return GemmCall(
+        shape, op, dtype, out_dtype, layout, groups, others, used_rows, *scaling, m_from
+    )
 
 
 def has_transposes(row: Row) -> bool:
@@ -57,22 +60,35 @@ def _items(cell: str, separators: str) -> list[str]:
     return [item for item in items if item] or [cell]
 
 
-def _shape(row: Row, decimal_comma: bool) -> Shape:
+def _shape(row: Row, decimal_comma: bool) -> tuple[Shape, int]:
+    """Return a row's shape and its least M. If M is a range, the shape has its end."""
+
     def size(column: str) -> int:
         return whole(column, row.get(column, ""), decimal_comma=decimal_comma)
 
     batch = size("batch") if "batch" in row else None
     if "shape" not in row or all(axis in row for axis in "mnk"):
-        return Shape(batch or 1, size("m"), size("n"), size("k"))
+        m_from, m_to = _range(row["m"]) if looks_like_range(row.get("m", "")) else (size("m"),) * 2
+        return Shape(batch or 1, m_to, size("n"), size("k")), m_from
     try:
-        shape = parse_shape(row["shape"].replace("*", "x"))
-    except UserError:
+        shape, m_from = parse_shape_range(row["shape"].replace("*", "x"))
+    except UserError as error:
+        advice = "Write MxNxK or BxMxNxK, such as 256x512x1024"
+        if ".." in row["shape"]:
+            advice = str(error).rpartition(": ")[2].rstrip(".")
         raise ValueError(
-            f"shape is {quoted(row['shape'])}. Write MxNxK or BxMxNxK, such as 256x512x1024"
+            f"shape is {quoted(row['shape'])}. {advice[0].upper()}{advice[1:]}"
         ) from None
     if batch and shape.batch not in (1, batch):
         raise ValueError(f"batch is {batch}, but the shape is {shape}. Remove one")
-    return replace(shape, batch=batch or shape.batch)
+    return replace(shape, batch=batch or shape.batch), m_from
+
+
+def _range(cell: str) -> tuple[int, int]:
+    try:
+        return parse_range(cell)
+    except ValueError as error:
+        raise ValueError(f"m is {quoted(cell)}: {error}") from None
 
 
 def _layout(row: Row) -> Layout | None:

@@ -1,0 +1,122 @@
+"""The kernels that may ship for a range, with their predicted times and where they are legal."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from tilesweep.core.problem import Problem
+from tilesweep.families.enumeration import legal_for_problem
+from tilesweep.families.family import Family
+from tilesweep.search.candidates import Bools, Floats, Ints
+from tilesweep.search.ranges.favourites import favourites
+from tilesweep.stages.planning.contenders import Contenders, with_predictions
+from tilesweep.store.files import replacing
+from tilesweep.sweep.budgets import roofline_us
+from tilesweep.sweep.ranges import Cell, cells_of, problem_at
+from tilesweep.sweep.sweep import RangeTask, Sweep
+
+_LEADERS_AT_AN_ANCHOR = 12
+# The model ranks all kernels at values of M that are about this factor apart.
+_RANKINGS_APART = 1.25
+
+
+@dataclass(frozen=True)
+class RangePool:
+    """Tables with a row for each kernel, and a column for each cell."""
+
+    ids: Ints
+    prior_us: Floats
+    """For a cell's least M, and for its probe."""
+    legal: Bools
+    """For every M of the cell."""
+    is_baseline: Bools
+
+    def save(self, path: Path) -> None:
+        with replacing(path) as temporary, temporary.open("wb") as file:
+            np.savez(file, **vars(self))
+
+    @classmethod
+    def load(cls, path: Path) -> "RangePool":
+        with np.load(path) as arrays:
+            return cls(**arrays)
+
+
+def gather_pool(
+    task: RangeTask, timed: pd.DataFrame, contenders: Contenders, sweep: Sweep
+) -> RangePool:
+    """Pool the baselines, the anchors' fastest and the model's favourites.
+
+    `timed` has the anchors' `ok` rows.
+    """
+    cells, catalogue = cells_of(task.m_range), contenders.catalogue
+    places = {task.index_of(cell.probe): place for place, cell in enumerate(cells)}
+    baselines = [
+        (id_, places[index])
+        for (index, family), id_ in catalogue.baselines.items()
+        if index in places and family in sweep.toolchains
+    ]
+    leaders = (
+        timed.sort_values(["time_us", "kernel"]).groupby("problem").head(_LEADERS_AT_AN_ANCHOR)
+    )
+    wanted = [*(id_ for id_, _ in baselines), *leaders["kernel_id"]]
+    ids = np.unique([*wanted, *_favourites(task, cells, contenders, sweep)])
+    kernels = catalogue.table(ids)
+
+    prior_us = np.empty((len(ids), len(cells), 2))
+    legal, is_baseline = np.zeros((2, len(ids), len(cells)), bool)
+    for id_, place in baselines:
+        is_baseline[np.searchsorted(ids, id_), place] = True
+    families = {name: sweep.family(name) for name in kernels["family"].unique()}
+    # A server has the groups' sizes only on the device.
+    needs_list = any(each.reads_group_list for each in families.values())
+    for name, family in families.items():
+        rows = (kernels["family"] == name).to_numpy()
+        own = kernels.loc[rows, list(family.wide.axes)].astype(np.int64)
+        tiles = {axis: own[axis].to_numpy() for axis in family.wide.axes}
+        for place, cell in enumerate(cells):
+            for end, m in enumerate((cell.m_from, cell.probe)):
+                prior_us[rows, place, end] = _prior_us(
+                    own, family, sweep.problem(task.index_of(m)), sweep
+                )
+            if family.reads_group_list or not needs_list:
+                legal[rows, place] = _legal_throughout(tiles, family, cell, task, sweep)
+    return RangePool(ids, prior_us, legal, is_baseline)
+
+
+def _favourites(task: RangeTask, cells: list[Cell], contenders: Contenders, sweep: Sweep) -> Ints:
+    if sweep.settings.prior != "model":
+        return np.empty(0, np.int64)
+    steps = {round(np.log(cell.probe) / np.log(_RANKINGS_APART)): cell.probe for cell in cells}
+    columns = []
+    for index in map(task.index_of, steps.values()):
+        families, runs = contenders.searched(index)
+        if runs:
+            kernels = contenders.predicted(index, families)
+            columns.append(kernels.loc[~kernels["baseline_only"], "predicted_us"].dropna())
+    if not columns:
+        return np.empty(0, np.int64)
+    table = pd.concat(columns, axis=1).sort_index()
+    ids: Ints = table.index.to_numpy()[favourites(table.to_numpy(na_value=np.inf))]
+    return ids
+
+
+def _prior_us(kernels: pd.DataFrame, family: Family, problem: Problem, sweep: Sweep) -> Floats:
+    """Return the model's times, or without a model the roofline's, which show the trend with M."""
+    if family.modelled and sweep.settings.prior == "model":
+        return with_predictions(kernels, problem, family, sweep)["predicted_us"].to_numpy()
+    return np.full(len(kernels), roofline_us(problem, sweep.chip))
+
+
+def _legal_throughout(
+    tiles: dict[str, Ints], family: Family, cell: Cell, task: RangeTask, sweep: Sweep
+) -> Bools:
+    """Say which tiles meet their family's rules, and no known fault, at every M of a cell."""
+    legal = np.ones(len(next(iter(tiles.values()))), bool)
+    for m in range(cell.m_from, cell.m_to + 1):
+        problem = problem_at(task.m_range, m, sweep.settings.seed)
+        if family.why_not(problem) is not None or family.caution(problem) is not None:
+            return np.zeros_like(legal)
+        legal &= legal_for_problem(family, tiles, problem, sweep.chip)
+    return legal
