@@ -10,10 +10,13 @@ import pyarrow as pa
 
 from tilesweep.core.errors import UserError
 from tilesweep.core.settings import parse_settings
-from tilesweep.results.lookup import Match, NotTunedError, Winners
+from tilesweep.results.export.ranges import read_checked_intervals
+from tilesweep.results.lookup import NotTunedError, Winners
+from tilesweep.results.match import Match
+from tilesweep.store.intervals import SCHEMA, as_row
 from tilesweep.store.manifest import CANDIDATES, not_a_sweep, read_manifest
 from tilesweep.store.results import read_table
-from tilesweep.workloads.shapes import parse_shape
+from tilesweep.workloads.shapes import parse_shape_range
 
 __all__ = ["Match", "NotTunedError", "Results", "UserError", "load"]
 
@@ -47,6 +50,13 @@ class Results:
         except (OSError, pa.ArrowException) as error:
             raise UserError(f"Can't read {path}: {str(error).rpartition(': ')[2]}") from None
 
+    @functools.cached_property
+    def intervals(self) -> pd.DataFrame:
+        """The intervals of M and their kernels. A sweep with no range has no rows here."""
+        rows = map(as_row, read_checked_intervals(self.folder, self._manifest))
+        frame: pd.DataFrame = pa.Table.from_pylist(list(rows), SCHEMA).to_pandas()
+        return frame
+
     def lookup(
         self,
         shape: str | Sequence[int],
@@ -62,16 +72,21 @@ class Results:
     ) -> Match:
         """Return the winner for "MxNxK" or (m, n, k), with any batch first.
 
+        Inside a range of M, that is the kernel of the interval that has this M.
         Raises NotTunedError if there is none, and UserError if the keys leave several.
         """
         text = shape if isinstance(shape, str) else "x".join(map(str, shape))
+        sizes, m_from = parse_shape_range(text)
+        if m_from < sizes.m:
+            raise UserError(f"lookup takes one M. For a range, call winners({text!r}).")
         keys = _checked(
             op=op, dtype=dtype, out_dtype=out_dtype, layout=layout, scales=scales, bias=bias
         )
-        return self._winners.find(parse_shape(text), keys, _checked_groups(groups), nearest)
+        return self._winners.find(sizes, keys, _checked_groups(groups), nearest)
 
     def winners(
         self,
+        shape: str | None = None,
         *,
         op: str | None = None,
         dtype: str | None = None,
@@ -81,18 +96,23 @@ class Results:
         bias: bool | None = None,
         groups: int | Sequence[int] | None = None,
     ) -> list[Match]:
-        """Return the winner of every problem that has these keys."""
+        """Return the winner of every problem and interval that has these keys.
+
+        With a `shape` such as "1..4096x2048x1024", return those that have any of its M, in order.
+        """
         keys = _checked(
             op=op, dtype=dtype, out_dtype=out_dtype, layout=layout, scales=scales, bias=bias
         )
         given = _checked_groups(groups)
-        return self._winners.all(keys, len(given) if isinstance(given, list) else given)
+        count = len(given) if isinstance(given, list) else given
+        if shape is None:
+            return self._winners.all(keys, count)
+        return self._winners.within(*parse_shape_range(shape), keys, count)
 
     @functools.cached_property
     def _winners(self) -> Winners:
-        # From the file, since the caller may have changed `best`.
-        best = read_table(self.folder, "best.parquet")
-        return Winners(best, self._manifest)
+        # From the files, since the caller may have changed our tables.
+        return Winners(self.folder, self._manifest)
 
 
 def load(folder: str | os.PathLike[str]) -> Results:

@@ -26,7 +26,8 @@ def export(
     from tilesweep.store.manifest import read_manifest
     from tilesweep.store.results import is_taken, new_folder
 
-    config = read_manifest(folder).config
+    manifest = read_manifest(folder)
+    config = manifest.config
     if tolerance is not None:
         config["export_tolerance"] = _share("--tolerance", tolerance)
     if shape_tolerance is not None:
@@ -44,6 +45,8 @@ def export(
             write_export(folder, folder / "sources", staged, tolerances)
     readme = " See its README.md." if (out / "README.md").exists() else ""
     print(f"Wrote {out}: {describe_export(out)}.{readme}")
+    if manifest.ranges and (tolerance, shape_tolerance) != (None, None):
+        print("The tolerances don't apply to ranges of M: each interval keeps its verified kernel.")
 
 
 def _share(option: str, text: str) -> float:

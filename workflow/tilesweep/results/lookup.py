@@ -1,22 +1,24 @@
-"""Finding a shape among a sweep's winners."""
+"""Finding a shape among a sweep's winners and intervals, as its export's dispatch does."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
-
-import pandas as pd
+import functools
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
 
 from tilesweep.core.errors import UserError
+from tilesweep.core.m_range import Weight, spell
 from tilesweep.core.problem import NO_SHAPE, Kind, Problem, Shape
 from tilesweep.core.status import Status
 from tilesweep.core.wording import spelt
-from tilesweep.families.candidates import parse_kernel
-from tilesweep.families.registry import all_families
-from tilesweep.results.export.choice import is_verified, vendor_won
+from tilesweep.results.export.choice import Choice, Tolerances, choose, vendor_won
 from tilesweep.results.export.nearest import can_stand_in, distance
+from tilesweep.results.export.predicted import Predictor
+from tilesweep.results.export.ranges import Intervals, read_checked_intervals
 from tilesweep.results.export.sources import tile_in
+from tilesweep.results.match import Match, as_shipped, match_of_interval, match_of_row, plain
 from tilesweep.store.columns import KIND_COLUMNS
 from tilesweep.store.manifest import Manifest
+from tilesweep.store.results import read_table
 from tilesweep.workloads.groups import fill
 
 _NOT_FAILED = (Status.OK, Status.NOT_RUN, Status.NOT_BUILT)
@@ -26,40 +28,41 @@ class NotTunedError(UserError, LookupError):
     """The sweep has no problem that answers a look-up."""
 
 
-@dataclass(frozen=True)
-class Match:
-    """A row of `best`. docs/api.md describes the fields."""
-
-    problem: str
-    exact: bool
-    kernel: str | None
-    tile: dict[str, Any]
-    status: str
-    source: str | None
-    time_us: float | None
-    vendor_won: bool
-    row: dict[str, Any]
-
-
 class Winners:
-    def __init__(self, best: pd.DataFrame, manifest: Manifest) -> None:
-        self._arch, self._manifest = manifest.config.get("arch") or "a2", manifest
-        records = best.to_dict("records")
-        self._rows: list[dict[str, Any]] = [
-            {str(k): None if pd.isna(v) else v for k, v in r.items()} for r in records
-        ]
+    """A sweep's winners. An anchor's row stands for its weight's intervals, and not for itself."""
+
+    def __init__(self, folder: Path, manifest: Manifest) -> None:
+        self._folder, self._manifest = folder, manifest
+        self._arch = manifest.config.get("arch") or "a2"
+        self._best = best = read_table(folder, "best.parquet")
+        self._rows = [plain(row) for row in best.to_dict("records")]
         self._problems = [
             self._problem(Kind.from_row(r), Shape(r["batch"], r["m"], r["n"], r["k"]), r["groups"])
             for r in self._rows
         ]
+        self._weights = [Weight.of(each) for each in self._problems]
+        self._intervals = Intervals(read_checked_intervals(folder, manifest))
+        self._anchors = self._intervals.of_rows(best)
         self._vendor_won = vendor_won(best).tolist()
-        is_served = is_verified(best) & best["declined"].isna()
-        self._decides = (is_served | vendor_won(best)).tolist()
+        for i, interval in self._anchors.items():
+            self._vendor_won[i] = interval.vendor_won
 
     def all(self, keys: Mapping[str, object], groups: int | None = None) -> list[Match]:
-        return [
-            self._match(i, exact=True) for i in self._with_groups(self._with_keys(keys), groups)
-        ]
+        return list(self._matches(self._with_groups(self._with_keys(keys), groups)))
+
+    def within(
+        self, shape: Shape, m_from: int, keys: Mapping[str, object], groups: int | None
+    ) -> list[Match]:
+        """Return a weight's intervals and problems that have an M from `m_from` up to `shape`'s."""
+        pool = self._of_weight(shape, self._with_groups(self._with_keys(keys), groups))
+        batch = f"{shape.batch}x" if shape.batch > 1 else ""
+        asked = f"{batch}{spell(m_from, shape.m)}x{shape.n}x{shape.k}"
+        if pool:
+            self._check_one_kind(asked, pool, by_groups=True)
+        found = [x for x in self._matches(pool) if x.m_from <= shape.m and m_from <= x.m_to]
+        if not found:
+            raise NotTunedError(f"No M of {asked} was tuned.")
+        return sorted(found, key=lambda match: match.m_from)
 
     def find(
         self,
@@ -71,10 +74,14 @@ class Winners:
         """Return a shape's winner, or with `near` the nearest shape's. `keys` filter by kind."""
         pool = self._with_keys(keys)
         count = len(groups) if isinstance(groups, Sequence) else groups
-        same = [i for i in pool if self._problems[i].shape == shape]
+        same = [
+            i
+            for i in self._of_weight(shape, pool)
+            if self._rows[i]["m"] == shape.m or self._intervals.at(self._weights[i], shape.m)
+        ]
         if exact := [i for i in same if count in (None, len(self._problems[i].groups))]:
             self._check_one_kind(shape, exact, by_groups=True)
-            return self._match(exact[0], exact=True)
+            return self._match(exact[0], shape.m)
         if self._problems[pool[0]].shape == NO_SHAPE:
             raise NotTunedError("This program was tuned without shapes. Leave out the shape.")
         pool = [i for i in pool if self._problems[i].groups or not count]
@@ -92,23 +99,50 @@ class Winners:
         return self._nearest(self._problem(first.kind, shape, groups or len(first.groups)), pool)
 
     def _nearest(self, wanted: Problem, pool: list[int]) -> Match:
-        # An export declines a predicted or imported pick, so that is only a last resort.
-        deciding = [i for i in pool if self._decides[i]]
-        deciding = deciding or [i for i in pool if self._rows[i]["status"] in _NOT_FAILED]
-        for i in sorted(deciding, key=lambda i: distance(wanted, self._problems[i])):
-            if self._vendor_won[i] or self._can_run(wanted, i):
-                return self._match(i, exact=False)
-        raise NotTunedError(f"No winner of this sweep is known to run {wanted}. Tune this shape.")
+        """Follow the header's `Select`, from where it has found no tuned problem."""
+        picks = self._export[0].picks
+        deciding = [i for i in pool if i in picks or self._vendor_won[i]]
+        # An export declines a predicted or imported winner, so that is only a last resort.
+        others = (i for i in pool if self._rows[i]["status"] in _NOT_FAILED)
+        deciding = deciding or [i for i in others if i not in self._anchors]
+        deciding.sort(key=lambda i: distance(wanted, self._problems[i]))
+        nearest = next((i for i in deciding if self._vendor_won[i] or self._can_run(wanted, i)), -1)
+        if nearest < 0:
+            raise NotTunedError(
+                f"No winner of this sweep is known to run {wanted}. Tune this shape."
+            )
+        for each in self._export[1].of(Weight.of(wanted)) if nearest in picks else ():
+            if each.m_from <= wanted.shape.m <= each.m_to and self._can_run(wanted, each.problem):
+                return replace(self._stand_in(each.problem), picked_by="predicted_time")
+        return self._stand_in(nearest)
+
+    @functools.cached_property
+    def _export(self) -> tuple[Choice, Predictor]:
+        """Return what an export of these results decides, whichever release stored them."""
+        best, manifest = self._best, self._manifest
+        rows = read_table(self._folder, "measurements.parquet")
+        intervals = [each for own in self._intervals.by_weight.values() for each in own]
+        choice = Choice({}, {}, exact=True)
+        if not manifest.program:
+            choice = choose(
+                best, rows, manifest.baselines, Tolerances.of(manifest.config), intervals
+            )
+        return choice, Predictor(best, rows, choice, manifest)
 
     def _can_run(self, wanted: Problem, i: int) -> bool:
-        """Say whether a row's winner can run a problem, and also the kernel that ships for it."""
-        row = self._rows[i]
-        tiles = [(row["family"], tile_in(row))]
-        name = row["shipped_kernel"]
-        is_another = name not in (None, row["kernel"])
-        if is_another and (shipped := parse_kernel(name, all_families().values())):
-            tiles.append((shipped.family, shipped.axes))
-        return all(can_stand_in(*each, self._arch, self._problems[i], wanted) for each in tiles)
+        """Say whether the kernel that ships for a row, or else its winner, can run a problem."""
+        row = self._export[0].picks.get(i, self._rows[i])
+        return can_stand_in(row["family"], tile_in(row), self._arch, self._problems[i], wanted)
+
+    def _stand_in(self, i: int) -> Match:
+        """Describe the kernel that ships for a row, as the answer for another shape."""
+        match, pick = self._match(i, self._rows[i]["m"]), self._export[0].picks.get(i)
+        if pick and i not in self._anchors:
+            match = match_of_row(match.problem, as_shipped(match.row, pick), vendor_won=False)
+        return replace(match, exact=False, picked_by="distance")
+
+    def _of_weight(self, shape: Shape, pool: list[int]) -> list[int]:
+        return [i for i in pool if self._weights[i].shape(shape.m) == shape]
 
     def _with_keys(self, keys: Mapping[str, object]) -> list[int]:
         pool = [i for i, row in enumerate(self._rows) if all(row[k] == keys[k] for k in keys)]
@@ -122,7 +156,7 @@ class Winners:
             return found
         raise NotTunedError(f"This sweep has no such problem with {groups} groups.")
 
-    def _check_one_kind(self, shape: Shape, pool: list[int], *, by_groups: bool) -> None:
+    def _check_one_kind(self, shape: Shape | str, pool: list[int], *, by_groups: bool) -> None:
         fields = [*KIND_COLUMNS, *(["groups"] if by_groups else [])]
         undecided = [key for key in fields if len({self._rows[i][key] for i in pool}) > 1]
         if "dtype" in undecided and all(
@@ -143,21 +177,29 @@ class Winners:
         return distance(Problem(tuned.kind, shape, tuned.groups), tuned)
 
     def _list(self, pool: list[int], most: int) -> str:
-        return "; ".join(str(self._problems[i]) for i in pool[:most])
+        def name(i: int) -> str:
+            weight, m = self._weights[i], self._rows[i]["m"]
+            ranges = (each for each in self._manifest.ranges if each.has(weight, m))
+            return str(next(ranges, self._problems[i]))
 
-    def _match(self, i: int, *, exact: bool) -> Match:
+        return "; ".join(list(dict.fromkeys(map(name, pool)))[:most])
+
+    def _match(self, i: int, m: int) -> Match:
+        """Describe a row, or the interval that its weight has at `m`."""
         row = self._rows[i]
-        return Match(
-            problem=str(self._problems[i]),
-            exact=exact,
-            kernel=row["kernel"],
-            tile=tile_in(row),
-            status=row["status"],
-            source=row["source"],
-            time_us=row["time_us"],
-            vendor_won=self._vendor_won[i],
-            row=dict(row),
-        )
+        if interval := self._intervals.at(self._weights[i], m):
+            return match_of_interval(interval, m, row["device"])
+        return match_of_row(str(self._problems[i]), row, vendor_won=self._vendor_won[i])
+
+    def _matches(self, pool: list[int]) -> Iterator[Match]:
+        """Yield each row's match. A weight's intervals take the place of its first anchor."""
+        waiting = dict(self._intervals.by_weight)
+        for i in pool:
+            if i not in self._anchors:
+                yield self._match(i, self._rows[i]["m"])
+                continue
+            for interval in waiting.pop(self._weights[i], []):
+                yield match_of_interval(interval, None, self._rows[i]["device"])
 
     def _problem(self, kind: Kind, shape: Shape, groups: int | Sequence[int]) -> Problem:
         """Build a problem. A count of groups stands for sizes that are as equal as can be."""

@@ -9,14 +9,17 @@ import pandas as pd
 from tilesweep import __version__
 from tilesweep.backends.export import ExportTarget, KernelSource
 from tilesweep.core.kernel import source_name
+from tilesweep.core.m_range import Weight
 from tilesweep.core.problem import Kind, Problem, Scales, Shape
 from tilesweep.core.status import Source
 from tilesweep.core.tensor import table_place
 from tilesweep.hardware.processor import Processor
 from tilesweep.results.export.choice import Choice, Row, Tolerances, vendor_won
 from tilesweep.results.export.nearest import limit_of
+from tilesweep.results.export.predicted import Predicted
 from tilesweep.results.export.sources import arguments_in, tile_in
 from tilesweep.store.columns import FIRST_PROBLEM_COLUMNS
+from tilesweep.store.intervals import Interval
 from tilesweep.store.manifest import Manifest
 
 FORMAT_VERSION = 1
@@ -40,7 +43,7 @@ def make_table(
 ) -> Table:
     winners = zip(best.to_dict("records"), vendor_won(best), strict=True)
     problems = [_problem(row, choice, i, won) for i, (row, won) in enumerate(winners)]
-    served = [each for each in problems if each["kernel"]]
+    served = [each for each in problems if each["kernel"] and "anchor" not in each]
     best_us = sum(each["count"] * each["best_us"] for each in served)
     lost_us = sum(each["count"] * each["best_us"] * each["loss"] for each in served)
     return {
@@ -56,6 +59,17 @@ def make_table(
         "kernels": [_kernel(each, vendor) for each in sources],
         "problems": problems,
     }
+
+
+def with_intervals(
+    table: Table, intervals: Sequence[Interval], predicted: Sequence[Predicted]
+) -> Table:
+    """Add the verified intervals of M, and the predicted ones. Each key is there only with any."""
+    lists = {
+        "intervals": [_interval(each) for each in intervals],
+        "predicted_intervals": [_predicted(each, table["problems"]) for each in predicted],
+    }
+    return table | {key: entries for key, entries in lists.items() if entries}
 
 
 def with_operands(table: Table, manifest: Manifest) -> Table:
@@ -94,6 +108,15 @@ def problem_columns(row: Row) -> Row:
     return columns | {"scales": kind.scales, "bias": kind.bias, "op_number": kind.op_number}
 
 
+def interval_columns(weight: Weight, m_from: int, m_to: int) -> Row:
+    """Return what names an interval: a problem's columns, with both ends in place of `m`."""
+    columns = problem_columns(weight.row | {"m": m_from})
+    return {name: columns[name] for name in columns if name != "m"} | {
+        "m_from": m_from,
+        "m_to": m_to,
+    }
+
+
 def op_name(kind: Kind) -> str:
     """Return the op as the C header has it, where other operands make another op: `quant+bias`.
 
@@ -107,22 +130,61 @@ def describe_problem(row: Row) -> str:
     return Kind.from_row(row).describe(shape, row["groups"])
 
 
+def describe_weight(row: Row) -> str:
+    batch = f"{row['batch']}x" if row["batch"] > 1 else ""
+    return Kind.from_row(row).describe(f"{batch}Mx{row['n']}x{row['k']}", row["groups"])
+
+
+def describe_interval(row: Row) -> str:
+    return Weight.from_row(row).describe(row["m_from"], row["m_to"])
+
+
 def _problem(winner: Row, choice: Choice, index: int, vendor: bool) -> Row:
     known = {key: None if pd.isna(value) else value for key, value in winner.items()}
-    pick = choice.picks.get(index)
-    return problem_columns(known) | {
+    pick, interval = choice.picks.get(index), choice.anchors.get(index)
+    # An anchor may lack either time.
+    time_us, best_us = pick and pick["time_us"], known["time_us"]
+    entry = problem_columns(known) | {
         "count": 1 if known["count"] is None else int(known["count"]),
         "label": known["label"] or None,
         "kernel": pick and source_name(pick["kernel"]),
         "tile": pick and tile_in(pick),
         "arguments": arguments_in(pick) if pick else [],
         "declined": choice.declined.get(index),
-        "vendor_won": vendor,
+        "vendor_won": bool(interval.vendor_won) if interval else vendor,
         "source": known["source"],
-        "time_us": pick and pick["time_us"],
-        "best_us": known["time_us"],
+        "time_us": time_us,
+        "best_us": best_us,
         "vendor_us": known["vendor_us"],
-        "loss": pick and round(max(0.0, pick["time_us"] / winner["time_us"] - 1), 6),
+        "loss": round(max(0.0, time_us / best_us - 1), 6) if time_us and best_us else None,
+    }
+    return entry | ({"anchor": True} if interval else {})
+
+
+def _interval(interval: Interval) -> Row:
+    kernel = interval.kernel
+    return interval_columns(interval.weight, interval.m_from, interval.m_to) | {
+        "share": interval.share,
+        "label": interval.label or None,
+        "kernel": kernel and source_name(kernel.name),
+        "tile": kernel and kernel.axes,
+        "argument_runs": [asdict(run) for run in interval.argument_runs] if kernel else [],
+        "declined": interval.declined,
+        "vendor_won": bool(interval.vendor_won),
+        "source": interval.source,
+        "m_inside": interval.m_inside,
+        "time_us": interval.time_us,
+        "baseline_us": interval.baseline_us,
+        "vendor_us": interval.vendor_us,
+    }
+
+
+def _predicted(interval: Predicted, problems: Sequence[Row]) -> Row:
+    return interval_columns(interval.weight, interval.m_from, interval.m_to) | {
+        "kernel": problems[interval.problem]["kernel"],
+        "problem": interval.problem,
+        "source": Source.PREDICTED,
+        "verified": False,
     }
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import jinja2
 
-from tilesweep.results.export.table import describe_problem
+from tilesweep.results.export.table import describe_interval, describe_problem, describe_weight
 
 
 def render_template(name: str, context: dict[str, Any], vendors: Path | None = None) -> bytes:
@@ -54,6 +54,8 @@ def _environment(vendors: Path | None) -> jinja2.Environment:
         "plain": lambda text: re.sub(r"[^A-Za-z0-9 .+-]", "", text),
         "words": _recipe_words,
         "problem": describe_problem,
+        "interval": describe_interval,
+        "weight": describe_weight,
         "percent": "{:.2%}".format,
     }
     return environment

@@ -4,17 +4,30 @@ import functools
 import json
 from collections.abc import Sequence
 from dataclasses import asdict, replace
+from operator import itemgetter
 from pathlib import Path
 
 from tilesweep.backends.export import ExportTarget, KernelSource
 from tilesweep.backends.registry import backend_of
-from tilesweep.core.problem import MAX_GROUPS, DType, Kind, Layout, Op
-from tilesweep.results.export.choice import Tolerances, choose
+from tilesweep.core.errors import UserError
+from tilesweep.core.m_range import Weight
+from tilesweep.core.problem import MAX_DIMENSION, MAX_GROUPS, DType, Kind, Layout, Op
+from tilesweep.core.wording import counted
+from tilesweep.results.export.choice import Row, Tolerances, choose, row_of
 from tilesweep.results.export.leaders import tiling_leaders
 from tilesweep.results.export.nearest import Limit
 from tilesweep.results.export.patch import changed_lines, patch_files
+from tilesweep.results.export.predicted import Predictor
+from tilesweep.results.export.ranges import read_checked_intervals
 from tilesweep.results.export.sources import check_has_its_headers, gather_sources
-from tilesweep.results.export.table import Table, make_table, op_name, with_operands
+from tilesweep.results.export.table import (
+    Table,
+    describe_interval,
+    make_table,
+    op_name,
+    with_intervals,
+    with_operands,
+)
 from tilesweep.results.export.text import render_template
 from tilesweep.results.export.tilings import tiling_files
 from tilesweep.store.manifest import PATCH, Manifest, read_manifest
@@ -53,46 +66,64 @@ def _library_files(
     vendor = backend_of(manifest.config.get("arch") or "a2").export_target(manifest)
     tolerances = tolerances or Tolerances.of(manifest.config)
     best, rows = (read_table(folder, f"{name}.parquet") for name in ("best", "measurements"))
-    choice = choose(best, rows, manifest.baselines, tolerances)
-    kernels = gather_sources(folder, sources, choice.picks.values(), vendor.chip.source_suffix)
+    intervals = read_checked_intervals(folder, manifest)
+    choice = choose(best, rows, manifest.baselines, tolerances, intervals)
+    picks = [*choice.picks.values(), *(row_of(x, x.m_from) for x in intervals if x.kernel)]
+    kernels = gather_sources(folder, sources, picks, vendor.chip.source_suffix)
     libraries = manifest.environment.get("libraries")
     # Results that record no libraries come from a release that kept no headers either.
     for kernel in kernels if libraries is None else ():
         check_has_its_headers(kernel)
     table = make_table(best, choice, kernels, vendor, tolerances)
+    table = with_intervals(table, intervals, Predictor(best, rows, choice, manifest).all())
     described = with_operands(table, manifest)
     files = _files(described, kernels, vendor, libraries or {})
     # The docs describe a bundled op's operands, and only this file can describe a user's.
     files[TABLE] = (json.dumps(described if manifest.ops else table, indent=2) + "\n").encode()
-    return files | tiling_files(tiling_leaders(best, rows, manifest), vendor.chip)
+    return files | tiling_files(
+        tiling_leaders(best, rows, manifest), vendor.chip, intervals=intervals
+    )
 
 
 def describe_export(out: Path) -> str:
     """Return a line for the summary on what an export has."""
     if (out / PATCH).exists():
         return f"{PATCH}, " + ("with the winning values" if changed_lines(out / PATCH) else "empty")
-    filled = [
-        x for x in sorted(out.glob("tilings/*.json")) if json.loads(x.read_bytes())["tilings"]
+    tables = {x.stem: json.loads(x.read_bytes()) for x in sorted(out.glob("tilings/*.json"))}
+    headers = [
+        f"tilings/{name}.h" for name, x in tables.items() if x["tilings"] or "intervals" in x
     ]
-    headers = [f"tilings/{path.stem}.h" for path in filled]
     tilings = f"; tilings for your own operator in {' and '.join(headers)}" if headers else ""
     return _summary(json.loads((out / TABLE).read_bytes())) + tilings
 
 
 def _summary(table: Table) -> str:
-    kernels, cover = len(table["kernels"]), table["cover"]
-    declined = sum(each["kernel"] is None for each in table["problems"])
-    served = len(table["problems"]) - declined
-    if not kernels:
-        return f"no kernels; {_count(declined, 'problem')} declined"
-    return (
-        f"{_count(kernels, 'kernel')} for {_count(served, 'problem')}, losing {cover['loss']:.1%} "
-        f"overall and {cover['worst_loss']:.1%} on the worst shape ({table['source']} times)"
-    ) + (f"; {declined:,} declined" if declined else "")
+    problems = [each for each in table["problems"] if "anchor" not in each]
+    intervals, cover = table.get("intervals", []), table["cover"]
+    served, declined = (sum(bool(x["kernel"]) is has for x in problems) for has in (True, False))
+    covered = [each for each in intervals if each["kernel"]]
+    left = [counted(declined, "problem")] if declined else []
+    if len(covered) < len(intervals):
+        left.append(counted(len(intervals) - len(covered), "interval"))
+    if not table["kernels"]:
+        return f"no kernels; {' and '.join(left)} declined"
+    uses = []
+    if covered:
+        uses.append(f"{counted(len(covered), 'interval')} in {_ranges_of(intervals)} of M")
+    if served:
+        uses.append(
+            f"{counted(served, 'problem')}, losing {cover['loss']:.1%} overall and "
+            f"{cover['worst_loss']:.1%} on the worst shape"
+        )
+    line = f"{counted(len(table['kernels']), 'kernel')} for {' and for '.join(uses)}"
+    which = " and ".join(left) if intervals else f"{declined:,}"
+    return f"{line} ({table['source']} times)" + (f"; {which} declined" if left else "")
 
 
-def _count(number: int, noun: str) -> str:
-    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
+def _ranges_of(intervals: Sequence[Row]) -> str:
+    ends = {(Weight.from_row(each), each["m_to"]) for each in intervals}
+    firsts = sum((Weight.from_row(each), each["m_from"] - 1) not in ends for each in intervals)
+    return counted(firsts, "range")
 
 
 def _all_ops(table: Table) -> dict[str, Table]:
@@ -118,12 +149,31 @@ def _all_ops(table: Table) -> dict[str, Table]:
     return bundled | own
 
 
+def _searchable(table: Table, key: str) -> list[Row]:
+    """Return a table's intervals in the order that the header searches, with their operands."""
+    ops = _all_ops(table)
+    problems = {Weight.from_row(each): each for each in table["problems"]} if key in table else {}
+
+    def completed(entry: Row) -> Row:
+        weight = Weight.from_row(entry)
+        if not (problem := problems.get(weight)):
+            raise UserError(f"The results are damaged: {describe_interval(entry)} has no anchor.")
+        kind, op = weight.kind, ops[problem["op_name"]]
+        numbers = op["number"], kind.dtype.number, kind.out_dtype.number, kind.layout.number
+        order = *numbers, weight.batch, weight.n, weight.k, weight.groups
+        shared = {name: problem[name] for name in ("op_name", "operands", "table_place")}
+        return entry | shared | {"weight_order": order}
+
+    return sorted(map(completed, table.get(key, [])), key=itemgetter("weight_order", "m_to"))
+
+
 def _files(
     table: Table, kernels: Sequence[KernelSource], vendor: ExportTarget, libraries: Table
 ) -> dict[str, bytes]:
     context = table | vendor.context(kernels) | {"summary": _summary(table), "chip": vendor.chip}
     context |= {"all_ops": _all_ops(table), "DType": DType, "Layout": Layout, "Limit": Limit}
-    context |= {"max_groups": MAX_GROUPS, "libraries": libraries}
+    context |= {"max_groups": MAX_GROUPS, "max_dimension": MAX_DIMENSION, "libraries": libraries}
+    context |= {key: _searchable(table, key) for key in ("intervals", "predicted_intervals")}
 
     render = functools.partial(render_template, vendors=vendor.templates)
     files = {name: render(f"vendor/{template}", context) for name, template in _TEMPLATES.items()}
