@@ -109,6 +109,7 @@ def test_launches_are_rewritten_and_strings_and_lines_are_not(case):
         ("saturation", "-65504 7bff 98304"),
         ("fresh", "1.53652e+16"),
         ("synchronised", "6"),
+        ("graph", "6"),
         ("input-read", ""),
         ("event", "12"),
         ("async", "0 1"),
@@ -140,6 +141,7 @@ FAULTS = {
     "crash": f"a kernel crashed: segmentation fault at {at('void Crash')}; .* is null.*in Crash",
     "stale": STALE,
     "wrong-stream": STALE,
+    "stale-graph": STALE,
     "early-free": "aclrtFree changes memory that Scaled may still read",
     "no-event": "Scaled (reads|changes) memory that Scaled may still write",
     "long-copy": f"bytes 8 to 264 of a buffer that has 256 .called at {at('out + 8')}",
@@ -158,6 +160,7 @@ def test_a_hazard_is_logged_though_the_program_ignores_it(case, name):
     [
         ("huge", Status.OUT_OF_MEMORY, "no room"),
         ("no-device", Status.DEVICE_FAULT, "call aclrtSetDevice first"),
+        ("waiting-graph", Status.DEVICE_FAULT, "the capture failed: aclrtSynchronizeStream is"),
         ("host-crash", Status.DEVICE_FAULT, f"host's code crashed: aborted at {at('abort()')}"),
     ],
 )

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <fstream>
+#include <map>
 #include <random>
 #include <sstream>
 #include <utility>
@@ -22,6 +23,7 @@ double now_us, busy_us;
 bool launched, cold;
 aclError last_error;
 aclrtEvent before, after;
+std::map<aclrtEvent, double> event_us;
 std::string message;
 
 std::string File(const char* name) { return std::string(std::getenv("STANDIN_DIR")) + "/" + name; }
@@ -36,6 +38,12 @@ std::vector<int> Visible() {
     for (int id = 0; id < count; ++id) ids.push_back(id);
   }
   return ids;
+}
+
+bool IsCapturing(aclrtStream stream) {
+  aclmdlRICaptureStatus status = ACL_MODEL_RI_CAPTURE_STATUS_NONE;
+  if (stream) aclmdlRICaptureGetInfo(stream, &status, nullptr);
+  return status != ACL_MODEL_RI_CAPTURE_STATUS_NONE;
 }
 
 int Mhz() { return busy_us < kRampUs ? kIdleMhz : Setting("STANDIN_TOP_MHZ", kRatedMhz); }
@@ -111,21 +119,19 @@ aclError aclrtSetDevice(int32_t device) {
   return EMULATED(aclrtCreateEventWithFlag)(&after, 0);
 }
 
-aclError aclrtCreateEventWithFlag(aclrtEvent* event, uint32_t) {
-  *event = new double;
-  return ACL_SUCCESS;
-}
-
-aclError aclrtRecordEvent(aclrtEvent event, aclrtStream) {
+aclError aclrtRecordEvent(aclrtEvent event, aclrtStream stream) {
+  const aclError error = EMULATED(aclrtRecordEvent)(event, stream);
+  if (error || IsCapturing(stream)) return error;
   CatchUp();
-  *static_cast<double*>(event) = now_us;
+  event_us[event] = now_us;
   now_us += kEventGapUs;
   return ACL_SUCCESS;
 }
 
 aclError aclrtEventElapsedTime(float* ms, aclrtEvent start, aclrtEvent end) {
   if (const int error = Setting("STANDIN_EVENT_ERROR", 0)) return error;
-  *ms = (*static_cast<double*>(end) - *static_cast<double*>(start)) / 1000;
+  if (const aclError error = EMULATED(aclrtEventElapsedTime)(ms, start, end)) return error;
+  *ms = (event_us[end] - event_us[start]) / 1000;
   return ACL_SUCCESS;
 }
 
@@ -150,7 +156,9 @@ aclError aclrtSynchronizeDevice() {
 }
 
 // At its worst, a copy alone leaves L2 warm: only a kernel just before it makes L2 cold.
-aclError aclrtMemcpyAsync(void*, size_t, const void*, size_t bytes, aclrtMemcpyKind, aclrtStream) {
+aclError aclrtMemcpyAsync(void* to, size_t room, const void* from, size_t bytes,
+                          aclrtMemcpyKind kind, aclrtStream stream) {
+  if (IsCapturing(stream)) return EMULATED(aclrtMemcpyAsync)(to, room, from, bytes, kind, stream);
   const bool was_read = std::exchange(launched, false);
   CatchUp();
   if (const int error = Setting("STANDIN_COPY_ERROR", 0)) return error;
@@ -182,7 +190,8 @@ int halGetDeviceInfo(uint32_t device, int32_t module, int32_t info, int64_t* val
   return int(device) != logical_id || module != 4 || info != 4;
 }
 
-int halGetDeviceInfoByBuff(uint32_t device, int32_t module, int32_t info, void* mhz, int32_t* size) {
+int halGetDeviceInfoByBuff(uint32_t device, int32_t module, int32_t info, void* mhz,
+                           int32_t* size) {
   *static_cast<int32_t*>(mhz) = Mhz();
   return int(device) != logical_id || module != 4 || info != 32 || *size != 4;
 }

@@ -6,19 +6,19 @@
 
 namespace emu {
 
-void Launch(Grid grid, void (*run)(const void*), const void* closure) {
+void Launch(Grid grid, void* stream, void (*run)(const void*), Closure closure) {
   NoteLaunch();
-  static void* const emulated = dlsym(RTLD_NEXT, "_ZN3emu6LaunchENS_4GridEPFvPKvES2_");
-  reinterpret_cast<decltype(&Launch)>(emulated)(grid, run, closure);
+  static void* const emulated = dlsym(RTLD_NEXT, "_ZN3emu6LaunchENS_4GridEPvPFvPKvENS_7ClosureE");
+  reinterpret_cast<decltype(&Launch)>(emulated)(grid, stream, run, closure);
 }
 
 // The runtime takes no hidden symbol for a kernel.
-void LaunchHiddenEntry(Grid, void (*)(const void*), const void*) {
+void LaunchHiddenEntry(Grid, void*, void (*)(const void*), Closure) {
   FailLaunch("the binary has no such kernel");
 }
 
-void LaunchAsMixed(Grid grid, void (*run)(const void*), const void* closure) {
-  Launch({grid.blocks, 1, 2}, run, closure);
+void LaunchAsMixed(Grid grid, void* stream, void (*run)(const void*), Closure closure) {
+  Launch({grid.blocks, 1, 2}, stream, run, closure);
 }
 
 }  // namespace emu

@@ -18,13 +18,14 @@
 #include "ascendc/tensor.h"
 #include "ascendc/utilities.h"
 #include "ascendc/vector.h"
+#include "emulator/bind.h"
 #include "emulator/mixed_launch.h"
 
-// Takes the place of entry<<<blocks, nullptr, stream>>>(...). The emulator has one stream.
+// These take the place of entry<<<blocks, nullptr, stream>>>(...).
 #define TILESWEEP_LAUNCH(entry, blocks, stream, ...) \
-  ::emu::LaunchOnEachCore({uint32_t(blocks), 1, 0}, [&] { entry(__VA_ARGS__); })
-#define TILESWEEP_LAUNCH_MIXED(entry, blocks, stream, ...)                         \
-  do {                                                                             \
-    struct ThisLaunch {};                                                          \
-    ::emu::LaunchMixed<ThisLaunch>(uint32_t(blocks), [&] { entry(__VA_ARGS__); }); \
+  ::emu::LaunchOnEachCore({uint32_t(blocks), 1, 0}, EMU_BIND(entry)(__VA_ARGS__), stream)
+#define TILESWEEP_LAUNCH_MIXED(entry, blocks, stream, ...)                                  \
+  do {                                                                                      \
+    struct ThisLaunch {};                                                                   \
+    ::emu::LaunchMixed<ThisLaunch>(uint32_t(blocks), EMU_BIND(entry)(__VA_ARGS__), stream); \
   } while (false)

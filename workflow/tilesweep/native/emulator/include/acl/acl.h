@@ -11,6 +11,7 @@ using aclError = int;
 using aclrtContext = void*;
 using aclrtStream = void*;
 using aclrtEvent = void*;
+using aclmdlRI = void*;
 using aclFloat16 = uint16_t;
 
 constexpr aclError ACL_SUCCESS = 0;
@@ -23,8 +24,21 @@ constexpr aclError ACL_ERROR_RT_PARAM_INVALID = 107000;
 constexpr aclError ACL_ERROR_RT_INVALID_DEVICEID = 107001;
 constexpr aclError ACL_ERROR_RT_CONTEXT_NULL = 107002;
 constexpr aclError ACL_ERROR_RT_STREAM_CONTEXT = 107003;
+constexpr aclError ACL_ERROR_RT_CAPTURE_DEPENDENCY = 107024;
+constexpr aclError ACL_ERROR_RT_STREAM_UNJOINED = 107025;
+constexpr aclError ACL_ERROR_RT_MODEL_CAPTURED = 107026;
+constexpr aclError ACL_ERROR_RT_STREAM_CAPTURED = 107027;
+constexpr aclError ACL_ERROR_RT_EVENT_CAPTURED = 107028;
+constexpr aclError ACL_ERROR_RT_STREAM_NOT_CAPTURED = 107029;
+constexpr aclError ACL_ERROR_RT_CAPTURE_MODE_NOT_SUPPORT = 107030;
+constexpr aclError ACL_ERROR_RT_STREAM_CAPTURE_IMPLICIT = 107031;
+constexpr aclError ACL_ERROR_STREAM_CAPTURE_CONFLICT = 107032;
+constexpr aclError ACL_ERROR_RT_STREAM_CAPTURE_UNMATCHED = 107036;
+constexpr aclError ACL_ERROR_RT_STREAM_CAPTURE_WRONG_THREAD = 107038;
+constexpr aclError ACL_ERROR_RT_CAPTURE_MODE_BLOCK_ASYNC = 107041;
 constexpr aclError ACL_ERROR_RT_FEATURE_NOT_SUPPORT = 207000;
 constexpr aclError ACL_ERROR_RT_MEMORY_ALLOCATION = 207001;
+constexpr aclError ACL_ERROR_RT_STREAM_CAPTURE_INVALIDATED = 507903;
 // The emulator's own: a race, a deadlock or a bad address, which a card might not notice.
 constexpr aclError ACL_ERROR_EMULATOR_HAZARD = 599001;
 
@@ -52,6 +66,16 @@ enum aclrtDevAttr {
 };
 enum aclrtRunMode { ACL_DEVICE, ACL_HOST };
 enum aclrtLastErrLevel { ACL_RT_THREAD_LEVEL };
+enum aclmdlRICaptureMode {
+  ACL_MODEL_RI_CAPTURE_MODE_GLOBAL,
+  ACL_MODEL_RI_CAPTURE_MODE_THREAD_LOCAL,
+  ACL_MODEL_RI_CAPTURE_MODE_RELAXED,
+};
+enum aclmdlRICaptureStatus {
+  ACL_MODEL_RI_CAPTURE_STATUS_NONE,
+  ACL_MODEL_RI_CAPTURE_STATUS_ACTIVE,
+  ACL_MODEL_RI_CAPTURE_STATUS_INVALIDATED,
+};
 enum aclDataType {
   ACL_DT_UNDEFINED = -1,
   ACL_FLOAT = 0,
@@ -129,6 +153,15 @@ aclError aclrtResetEvent(aclrtEvent event, aclrtStream stream);
 aclError aclrtSynchronizeEvent(aclrtEvent event);
 aclError aclrtStreamWaitEvent(aclrtStream stream, aclrtEvent event);
 aclError aclrtEventElapsedTime(float* ms, aclrtEvent start, aclrtEvent end);
+
+// What a stream gets between these two runs only when the graph is executed.
+aclError aclmdlRICaptureBegin(aclrtStream stream, aclmdlRICaptureMode mode);
+aclError aclmdlRICaptureEnd(aclrtStream stream, aclmdlRI* graph);
+aclError aclmdlRICaptureGetInfo(aclrtStream stream, aclmdlRICaptureStatus* status, aclmdlRI* graph);
+aclError aclmdlRICaptureThreadExchangeMode(aclmdlRICaptureMode* mode);
+aclError aclmdlRIExecuteAsync(aclmdlRI graph, aclrtStream stream);
+aclError aclmdlRIExecute(aclmdlRI graph, int32_t timeout_ms);
+aclError aclmdlRIDestroy(aclmdlRI graph);
 
 // Not in ACL. Confines kernels to this part of an allocation, so that touching a guard band or
 // writing to an input is reported with the kernel's source line.

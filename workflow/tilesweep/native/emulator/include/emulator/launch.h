@@ -5,11 +5,19 @@
 
 namespace emu {
 
-EMU_API void Launch(Grid grid, void (*run)(const void*), const void* closure);
+// A kernel's call with its arguments. A graph keeps a copy of these bytes, and of nothing that they
+// point to.
+struct Closure {
+  const void* bytes;
+  size_t size;
+};
+
+EMU_API void Launch(Grid grid, void* stream, void (*run)(const void*), Closure closure);
 
 template <class Body>
-void LaunchOnEachCore(Grid grid, const Body& body) {
-  Launch(grid, [](const void* closure) { (*static_cast<const Body*>(closure))(); }, &body);
+void LaunchOnEachCore(Grid grid, const Body& body, void* stream = nullptr) {
+  const auto run = [](const void* bytes) { (*static_cast<const Body*>(bytes))(); };
+  Launch(grid, stream, run, {&body, sizeof body});
 }
 
 // A row of the table that the builder links into a program. It ends with a row of zeros.
@@ -23,8 +31,8 @@ struct ProgramKernel {
 
 extern "C" const ProgramKernel tilesweep_kernels[];
 
-EMU_API void LaunchInProgram(const ProgramKernel* table, ProgramKernel::Run run,
-                             const void* closure, const char* name, uint32_t blocks, void* stream);
+EMU_API void LaunchInProgram(const ProgramKernel* table, ProgramKernel::Run run, Closure closure,
+                             const char* name, uint32_t blocks, void* stream);
 
 // These do nothing. The builder looks for their symbols among what a launch reaches.
 template <int = 0>

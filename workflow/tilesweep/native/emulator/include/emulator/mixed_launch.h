@@ -35,7 +35,7 @@ template <class Name, class Body>
 const ListedHalf<Name, Body> ListedHalf<Name, Body>::instance;
 
 template <class Name, class Body>
-const void* LaunchMixed(uint32_t, const Body&) {
+const void* LaunchMixed(uint32_t, const Body&, void*) {
   return &ListedHalf<Name, Body>::instance;
 }
 
@@ -45,21 +45,22 @@ __attribute__((weak)) const VectorHalf* tilesweep_vector_halves = nullptr;
 
 // `Name` is a type that is local to the launch, and has the same mangled name in both builds.
 template <class Name, class Body>
-void LaunchMixed(uint32_t blocks, const Body& body) {
+void LaunchMixed(uint32_t blocks, const Body& body, void* stream) {
   const VectorHalf* half = tilesweep_vector_halves;
   while (half && __builtin_strcmp(half->launch, typeid(Name).name()) != 0) half = half->next;
-  LaunchOnEachCore({blocks, 1, 2}, [&] {
+  const auto on_core = [half, body] {
     if (!half) return Unsupported("a launch that only the cube cores' build has", Site::Here());
     CurrentCore().lane == 0 ? body() : half->run(&body);
-  });
+  };
+  LaunchOnEachCore({blocks, 1, 2}, on_core, stream);
 }
 
 #else
 
 // One build serves both kinds of core, where only ASCEND_IS_AIC and ASCEND_IS_AIV tell them apart.
 template <class Name, class Body>
-void LaunchMixed(uint32_t blocks, const Body& body) {
-  LaunchOnEachCore({blocks, 1, 2}, body);
+void LaunchMixed(uint32_t blocks, const Body& body, void* stream) {
+  LaunchOnEachCore({blocks, 1, 2}, body, stream);
 }
 
 #endif

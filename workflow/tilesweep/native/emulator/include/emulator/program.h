@@ -34,8 +34,8 @@ template <uint32_t kLaunch, class Kernel, class... Arguments>
 __attribute__((noinline)) void LaunchKernel(Kernel kernel, const char* name, LaunchConfig config,
                                             Arguments... arguments) {
   const auto call = [=] { kernel(arguments...); };
-  LaunchInProgram(tilesweep_kernels, RunKernel<kLaunch, decltype(call)>, &call, name, config.blocks,
-                  config.stream);
+  LaunchInProgram(tilesweep_kernels, RunKernel<kLaunch, decltype(call)>, {&call, sizeof call}, name,
+                  config.blocks, config.stream);
 }
 
 }  // namespace emu

@@ -88,6 +88,35 @@ void Release(Device& device, Buffers& buffers, const char* call, void* address) 
   buffers.erase(found);
 }
 
+void EnqueueCopy(Device& device, aclrtStream stream, void* dst, uint64_t room, const void* src,
+                 uint64_t bytes, aclrtMemcpyKind kind) {
+  const auto [to, from] = CheckCopy(device, "aclrtMemcpyAsync", dst, room, src, bytes, kind);
+  CountNansReadBack(device, {to, from}, src, bytes);
+  emu::Streams& streams = device.streams;
+  streams.Enqueue(stream, "aclrtMemcpyAsync",
+                  {RangeAt(src, bytes, false), RangeAt(dst, bytes, true)});
+  if (from == Place::kPinned) streams.DeliverNow(RangeAt(src, bytes, false));
+  if (to == Place::kPinned) return streams.DeliverLater(dst, src, bytes);
+  std::memmove(dst, src, bytes);
+  // With pageable memory, it returns only once the copy is done.
+  if (to == Place::kPageable || from == Place::kPageable) {
+    streams.Synchronise(streams.ProgressOf(stream));
+  }
+}
+
+void EnqueueFill(Device& device, aclrtStream stream, void* address, uint64_t room, int32_t value,
+                 uint64_t bytes) {
+  CheckFill(device, "aclrtMemsetAsync", address, room, bytes);
+  device.streams.Enqueue(stream, "aclrtMemsetAsync", {RangeAt(address, bytes, true)});
+  device.streams.DeliverNow(RangeAt(address, bytes, true));
+  std::memset(address, value, bytes);
+}
+
+// A task checks its buffers whenever it runs, since they may have been freed since its capture.
+void RunOrCapture(Device& device, aclrtStream stream, const emu::Graphs::Task& task) {
+  device.graphs.IsCapturing(stream) ? device.graphs.Add(stream, task) : task(device, stream);
+}
+
 }  // namespace
 
 aclError aclrtMalloc(void** address, size_t bytes, aclrtMemMallocPolicy) {
@@ -126,6 +155,7 @@ aclError aclrtFreeHost(void* address) {
 aclError aclrtMemcpy(void* dst, size_t room, const void* src, size_t bytes, aclrtMemcpyKind kind) {
   if (bytes == 0) return ACL_SUCCESS;
   return AttemptAndLog([&](Device& device) {
+    device.graphs.ForbidUnlessRelaxed("aclrtMemcpy");
     CountNansReadBack(device, CheckCopy(device, "aclrtMemcpy", dst, room, src, bytes, kind), src,
                       bytes);
     LogIfUnordered("aclrtMemcpy", {RangeAt(src, bytes, false), RangeAt(dst, bytes, true)});
@@ -140,23 +170,21 @@ aclError aclrtMemcpyAsync(void* dst, size_t room, const void* src, size_t bytes,
     const auto [to, from] = CheckCopy(device, "aclrtMemcpyAsync", dst, room, src, bytes, kind);
     Require(kind != ACL_MEMCPY_HOST_TO_HOST, ACL_ERROR_RT_FEATURE_NOT_SUPPORT,
             "aclrtMemcpyAsync doesn't copy from host to host");
-    CountNansReadBack(device, {to, from}, src, bytes);
-    emu::Streams& streams = device.streams;
-    streams.Enqueue(stream, "aclrtMemcpyAsync",
-                    {RangeAt(src, bytes, false), RangeAt(dst, bytes, true)});
-    if (from == Place::kPinned) streams.DeliverNow(RangeAt(src, bytes, false));
-    if (to == Place::kPinned) return streams.DeliverLater(dst, src, bytes);
-    std::memmove(dst, src, bytes);
-    // With pageable memory, it returns only once the copy is done.
     if (to == Place::kPageable || from == Place::kPageable) {
-      streams.Synchronise(streams.ProgressOf(stream));
+      const char* call = "aclrtMemcpyAsync with pageable memory";
+      device.graphs.ForbidOn(stream, call, ACL_ERROR_RT_PARAM_INVALID);
+      device.graphs.ForbidUnlessRelaxed(call, ACL_ERROR_RT_CAPTURE_MODE_BLOCK_ASYNC);
     }
+    RunOrCapture(device, stream, [=](Device& own, aclrtStream on) {
+      EnqueueCopy(own, on, dst, room, src, bytes, kind);
+    });
   });
 }
 
 aclError aclrtMemset(void* address, size_t room, int32_t value, size_t bytes) {
   if (bytes == 0) return ACL_SUCCESS;
   return AttemptAndLog([&](Device& device) {
+    device.graphs.ForbidUnlessRelaxed("aclrtMemset");
     CheckFill(device, "aclrtMemset", address, room, bytes);
     LogIfUnordered("aclrtMemset", {RangeAt(address, bytes, true)});
     std::memset(address, value, bytes);
@@ -168,8 +196,8 @@ aclError aclrtMemsetAsync(void* address, size_t room, int32_t value, size_t byte
   if (bytes == 0) return ACL_SUCCESS;
   return AttemptAndLog([&](Device& device) {
     CheckFill(device, "aclrtMemsetAsync", address, room, bytes);
-    device.streams.Enqueue(stream, "aclrtMemsetAsync", {RangeAt(address, bytes, true)});
-    device.streams.DeliverNow(RangeAt(address, bytes, true));
-    std::memset(address, value, bytes);
+    RunOrCapture(device, stream, [=](Device& own, aclrtStream on) {
+      EnqueueFill(own, on, address, room, value, bytes);
+    });
   });
 }

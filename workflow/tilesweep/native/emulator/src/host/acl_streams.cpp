@@ -19,6 +19,7 @@ void ThrowLaunchFault(Device& device) {
 
 aclError WaitFor(aclrtStream stream) {
   return Attempt([&](Device& device) {
+    device.graphs.ForbidOn(stream, "aclrtSynchronizeStream");
     device.streams.Synchronise(device.streams.ProgressOf(stream));
     ThrowLaunchFault(device);
   });
@@ -38,7 +39,10 @@ aclError aclrtCreateStreamWithConfig(aclrtStream* stream, uint32_t, uint32_t) {
 }
 
 aclError aclrtDestroyStream(aclrtStream stream) {
-  return Attempt([&](Device& device) { device.streams.Destroy(stream); });
+  return Attempt([&](Device& device) {
+    device.graphs.ForbidOn(stream, "aclrtDestroyStream");
+    device.streams.Destroy(stream);
+  });
 }
 
 aclError aclrtSynchronizeStream(aclrtStream stream) { return WaitFor(stream); }
@@ -47,6 +51,7 @@ aclError aclrtSynchronizeStreamWithTimeout(aclrtStream stream, int32_t) { return
 
 aclError aclrtSynchronizeDevice() {
   return Attempt([](Device& device) {
+    device.graphs.ForbidOnDevice("aclrtSynchronizeDevice");
     device.streams.SynchroniseAll();
     ThrowLaunchFault(device);
   });
@@ -58,13 +63,21 @@ aclError aclrtCreateEvent(aclrtEvent* event) {
 
 aclError aclrtCreateEventWithFlag(aclrtEvent* event, uint32_t) { return aclrtCreateEvent(event); }
 
-aclError aclrtCreateEventExWithFlag(aclrtEvent* event, uint32_t) { return aclrtCreateEvent(event); }
+aclError aclrtCreateEventExWithFlag(aclrtEvent* event, uint32_t) {
+  return Attempt([&](Device& device) {
+    *event = &device.streams.CreateEvent();
+    EventAt(*event).capturable = true;
+  });
+}
 
 aclError aclrtDestroyEvent(aclrtEvent event) { return aclrtResetEvent(event, nullptr); }
 
 aclError aclrtRecordEvent(aclrtEvent event, aclrtStream stream) {
-  return Attempt(
-      [&](Device& device) { EventAt(event) = {device.now_ns, device.streams.ProgressOf(stream)}; });
+  return Attempt([&](Device& device) {
+    emu::Streams::Event& own = EventAt(event);
+    if (device.graphs.Record(own, stream)) return;
+    own = {device.now_ns, device.streams.ProgressOf(stream), /*recorded*/ true, own.capturable};
+  });
 }
 
 aclError aclrtResetEvent(aclrtEvent event, aclrtStream) {
@@ -73,15 +86,25 @@ aclError aclrtResetEvent(aclrtEvent event, aclrtStream) {
 
 aclError aclrtSynchronizeEvent(aclrtEvent event) {
   return Attempt([&](Device& device) {
+    device.graphs.ForbidOnEvent(EventAt(event), "aclrtSynchronizeEvent");
     device.streams.Synchronise(EventAt(event).progress);
     ThrowLaunchFault(device);
   });
 }
 
 aclError aclrtStreamWaitEvent(aclrtStream stream, aclrtEvent event) {
-  return Attempt([&](Device& device) { device.streams.Wait(stream, EventAt(event).progress); });
+  return Attempt([&](Device& device) {
+    device.streams.RequireExists(stream);
+    if (device.graphs.Wait(stream, EventAt(event))) return;
+    device.streams.Wait(stream, EventAt(event).progress);
+  });
 }
 
 aclError aclrtEventElapsedTime(float* ms, aclrtEvent start, aclrtEvent end) {
-  return Attempt([&](Device&) { *ms = (EventAt(end).time_ns - EventAt(start).time_ns) / 1e6; });
+  return Attempt([&](Device& device) {
+    for (aclrtEvent each : {start, end}) {
+      device.graphs.ForbidOnEvent(EventAt(each), "aclrtEventElapsedTime");
+    }
+    *ms = (EventAt(end).time_ns - EventAt(start).time_ns) / 1e6;
+  });
 }

@@ -56,6 +56,13 @@ aclError AttemptAndLog(const std::function<void(Device&)>& call) {
   return error;
 }
 
+void KeepForSynchronisation(aclError error) {
+  if (error == ACL_SUCCESS) return;
+  Attempt([](Device& device) {
+    if (!device.stream_fault) device.stream_fault = recent_fault;
+  });
+}
+
 }  // namespace emu
 
 // Outside a program it starts afresh, so that one process can emulate several chips in turn.

@@ -10,6 +10,7 @@
 #include "../fault.h"
 #include "../global_memory.h"
 #include "../launch.h"
+#include "graphs.h"
 #include "program_log.h"
 #include "streams.h"
 
@@ -24,6 +25,7 @@ struct Device {
   std::map<uintptr_t, uint64_t> device_buffers, pinned_buffers;
   LaunchOptions options;
   Streams streams;
+  Graphs graphs;
   int64_t now_ns = 0, last_launch_ns = 0;
   bool replaying = false;
   std::optional<Fault> stream_fault;
@@ -38,6 +40,8 @@ struct Device {
 aclError Attempt(const std::function<void(Device&)>& call);
 // The same for a call whose fault goes into the log too, since a program may ignore the code.
 aclError AttemptAndLog(const std::function<void(Device&)>& call);
+// Leaves the fault of an attempt that failed for the next synchronisation to report.
+void KeepForSynchronisation(aclError error);
 
 inline void Require(bool holds, aclError code, const char* otherwise) {
   if (!holds) throw Fault{code, otherwise};

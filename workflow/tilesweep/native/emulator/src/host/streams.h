@@ -25,6 +25,7 @@ class Streams {
   struct Event {
     int64_t time_ns = 0;
     Progress progress;
+    bool recorded = false, capturable = false;
   };
 
   aclrtStream Create();
@@ -33,6 +34,7 @@ class Streams {
 
   // All that follow throw a Fault if a stream does not exist. The default one is null.
 
+  void RequireExists(aclrtStream stream) { ProgressOf(stream); }
   // What a task that the stream gets now comes after.
   Progress& ProgressOf(aclrtStream stream);
   void Wait(aclrtStream stream, const Progress& progress);
