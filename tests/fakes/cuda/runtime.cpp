@@ -12,6 +12,7 @@
 #include <map>
 #include <memory>
 
+#include "capture.h"
 #include "machine.h"
 
 struct CUevent_st {
@@ -39,15 +40,20 @@ const volatile void* in_l2;
 int* mapped;
 bool is_held;
 Load load;
+Captures captures;
 
 void Log(const char* word) { std::fprintf(File("log", "a"), "%s %d %d\n", word, getpid(), card); }
 
 cudaError_t Fail(cudaError_t error) { return last_error = error; }
 
+cudaError_t Note(cudaError_t error) { return error ? Fail(error) : cudaSuccess; }
+
 bool IsSpoilt() { return sticky_error != cudaSuccess && sticky_error != cudaErrorNotReady; }
 
-cudaError_t Enqueue(std::function<void()> run) {
+cudaError_t Enqueue(cudaStream_t stream, std::function<void()> run) {
   if (IsSpoilt()) return Fail(sticky_error);
+  if (captures.StatusOf(stream)) return Note(captures.Add(stream, std::move(run)));
+  if (const cudaError_t error = captures.CheckUseOf(stream)) return Fail(error);
   host_us += Setting("STANDIN_HOST_US", 5);
   queue.push_back({host_us, std::move(run)});
   return cudaSuccess;
@@ -65,6 +71,11 @@ cudaError_t Drain() {
   is_held = false;
   host_us = std::max(host_us, card_us) + Setting("STANDIN_WAKING_US", kWakingUs);
   return sticky_error == cudaSuccess ? cudaSuccess : Fail(sticky_error);
+}
+
+cudaError_t CheckWaitFor(cudaStream_t stream) {
+  const cudaError_t error = captures.CheckUseOf(stream);
+  return Note(error ? error : captures.CheckUnsafeCall());
 }
 
 void Execute(StandinKernel& kernel, bool computes) {
@@ -94,7 +105,7 @@ int standinLaunch(StandinKernel* given) {
   if (mapped && kernel->reads == mapped) {
     // It waits for a flag, which we see only when the host next waits.
     const bool waits = is_held = *mapped == 0;
-    return Enqueue([=] {
+    return Enqueue(kernel->stream, [=] {
       const int flag = *mapped;
       const bool is_late = waits && (!flag || host_us > card_us + kLongestHoldUs);
       if (is_late) *mapped = 0;
@@ -108,7 +119,7 @@ int standinLaunch(StandinKernel* given) {
   // The host loses its core for so many of every three such launches.
   static int timed = 0;
   if (is_held && timed++ % 3 < Setting("STANDIN_STALLS", 0)) host_us += 50'000;
-  return Enqueue([=] { Execute(*kernel, computes); });
+  return Enqueue(kernel->stream, [=] { Execute(*kernel, computes); });
 }
 
 cudaError_t cudaSetDevice(int device) {
@@ -157,6 +168,7 @@ const char* cudaGetErrorString(cudaError_t) { return "the stand-in failed"; }
 
 cudaError_t cudaMalloc(void** address, size_t bytes) {
   if (IsSpoilt()) return Fail(sticky_error);
+  if (const cudaError_t error = captures.CheckUnsafeCall()) return Fail(error);
   if (bytes > kMemoryBytes) return Fail(cudaErrorMemoryAllocation);
   *address = std::aligned_alloc(256, (bytes + 255) / 256 * 256);
   allocations[*address] = bytes;
@@ -164,6 +176,7 @@ cudaError_t cudaMalloc(void** address, size_t bytes) {
 }
 
 cudaError_t cudaFree(void* address) {
+  if (const cudaError_t error = captures.CheckUnsafeCall()) return Fail(error);
   if (const cudaError_t error = Drain()) return error;
   if (!allocations.erase(address)) return Fail(cudaErrorInvalidValue);
   std::free(address);
@@ -171,6 +184,7 @@ cudaError_t cudaFree(void* address) {
 }
 
 cudaError_t cudaHostAlloc(void** address, size_t bytes, unsigned flags) {
+  if (const cudaError_t error = captures.CheckUnsafeCall()) return Fail(error);
   if (flags != cudaHostAllocMapped) return Fail(cudaErrorInvalidValue);
   *address = mapped = static_cast<int*>(std::calloc(bytes, 1));
   return cudaSuccess;
@@ -181,32 +195,40 @@ cudaError_t cudaHostGetDevicePointer(void** on_device, void* on_host, unsigned) 
   return on_host == mapped ? cudaSuccess : Fail(cudaErrorInvalidValue);
 }
 
-cudaError_t cudaMemsetAsync(void* address, int value, size_t bytes, cudaStream_t) {
-  return Enqueue([=] { std::memset(address, value, bytes); });
+cudaError_t cudaMemsetAsync(void* address, int value, size_t bytes, cudaStream_t stream) {
+  return Enqueue(stream, [=] { std::memset(address, value, bytes); });
 }
 
 cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind kind,
-                            cudaStream_t) {
+                            cudaStream_t stream) {
   const char* on_card = static_cast<const char*>(kind == cudaMemcpyHostToDevice ? to : from);
   auto found = allocations.upper_bound(on_card);
   if (found == allocations.begin()) return Fail(cudaErrorInvalidValue);
   --found;
   const auto* end = static_cast<const volatile char*>(found->first) + found->second;
   if (on_card + bytes > end) return Fail(cudaErrorInvalidValue);
-  return Enqueue([=] { std::memcpy(to, from, bytes); });
+  return Enqueue(stream, [=] { std::memcpy(to, from, bytes); });
 }
 
-cudaError_t cudaStreamCreate(cudaStream_t* stream) {
-  *stream = reinterpret_cast<cudaStream_t>(&queue);
+cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags) {
+  static uintptr_t last = 0x1000;
+  *stream = reinterpret_cast<cudaStream_t>(++last);
+  if (flags & cudaStreamNonBlocking) captures.non_blocking.insert(*stream);
   return cudaSuccess;
 }
 
-cudaError_t cudaStreamQuery(cudaStream_t) {
+cudaError_t cudaStreamCreate(cudaStream_t* stream) { return cudaStreamCreateWithFlags(stream, 0); }
+
+cudaError_t cudaStreamDestroy(cudaStream_t stream) { return Note(captures.CheckUseOf(stream)); }
+
+cudaError_t cudaStreamQuery(cudaStream_t stream) {
+  if (const cudaError_t error = CheckWaitFor(stream)) return error;
   if (sticky_error == cudaErrorNotReady) usleep(10'000);
   return Drain();
 }
 
-cudaError_t cudaStreamSynchronize(cudaStream_t) {
+cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
+  if (const cudaError_t error = CheckWaitFor(stream)) return error;
   while (Drain() == cudaErrorNotReady) pause();
   return sticky_error;
 }
@@ -216,10 +238,11 @@ cudaError_t cudaEventCreate(cudaEvent_t* event) {
   return cudaSuccess;
 }
 
-cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t) {
+cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
   event->at_us = -1;
   const double step_us = Setting("STANDIN_EVENT_STEP_US", 0);
-  return Enqueue([=] { event->at_us = card_us - (step_us ? std::fmod(card_us, step_us) : 0); });
+  return Enqueue(stream,
+                 [=] { event->at_us = card_us - (step_us ? std::fmod(card_us, step_us) : 0); });
 }
 
 cudaError_t cudaEventSynchronize(cudaEvent_t event) {
@@ -232,4 +255,37 @@ cudaError_t cudaEventElapsedTime(float* ms, cudaEvent_t start, cudaEvent_t end) 
   if (*ms >= 3000) Log("warmed");
   return cudaSuccess;
 }
+
+cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode mode) {
+  return Note(captures.Begin(stream, mode));
+}
+
+cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) {
+  return Note(captures.End(stream, graph));
+}
+
+cudaError_t cudaStreamIsCapturing(cudaStream_t stream, cudaStreamCaptureStatus* status) {
+  return *status = captures.StatusOf(stream), cudaSuccess;
+}
+
+cudaError_t cudaThreadExchangeStreamCaptureMode(cudaStreamCaptureMode* mode) {
+  return std::swap(*mode, Captures::thread_mode), cudaSuccess;
+}
+
+cudaError_t cudaGraphInstantiate(cudaGraphExec_t* made, cudaGraph_t graph, unsigned long long) {
+  if (!graph) return Fail(cudaErrorInvalidValue);
+  return *made = new CUgraphExec_st{*graph}, cudaSuccess;
+}
+
+cudaError_t cudaGraphLaunch(cudaGraphExec_t graph, cudaStream_t stream) {
+  if (const cudaError_t error = captures.CheckUseOf(stream)) return Fail(error);
+  for (const auto& step : graph->steps) {
+    if (const cudaError_t error = Enqueue(stream, step)) return error;
+  }
+  return cudaSuccess;
+}
+
+cudaError_t cudaGraphDestroy(cudaGraph_t graph) { return delete graph, cudaSuccess; }
+
+cudaError_t cudaGraphExecDestroy(cudaGraphExec_t graph) { return delete graph, cudaSuccess; }
 }

@@ -58,6 +58,7 @@ cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t* config, const void* en
   auto* launch = new Launch;
   launch->grid = {entries.at(entry).binder(arguments), blocks, cluster, config->blockDim,
                   static_cast<uint32_t>(config->dynamicSmemBytes)};
+  launch->stream = config->stream;
   launch->blocks = ptx::Count(blocks), launch->threads = ptx::Count(config->blockDim);
   return static_cast<cudaError_t>(standinLaunch(launch));
 }

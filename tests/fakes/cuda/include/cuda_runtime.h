@@ -48,7 +48,7 @@ template <typename First, typename... Others, typename Address, typename... Give
 cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*entry)(First*, Others...),
                                Address first, Given... others) {
   StandinKernel* kernel = new standin::Grid([=] { entry(first, others...); });
-  kernel->reads = first;
+  kernel->reads = first, kernel->stream = config->stream;
   kernel->blocks = config->gridDim.x, kernel->threads = config->blockDim.x;
   return static_cast<cudaError_t>(standinLaunch(kernel));
 }

@@ -1,10 +1,13 @@
 // What the stand-in card has and a real one lacks.
 #pragma once
 
+struct CUstream_st;
+
 struct StandinKernel {
   virtual ~StandinKernel() = default;
   virtual void Run() = 0;
 
+  CUstream_st* stream = nullptr;
   unsigned blocks = 1, threads = 1;
   // Its first argument, if that is an address.
   const volatile void* reads = nullptr;
