@@ -261,6 +261,13 @@ def test_empty_groups_of_k_are_zeroed_in_several_turns(run):
     assert result.status is Status.OK, result.detail
 
 
+@pytest.mark.parametrize("layout", ["rr", "rc", "cc"])
+def test_each_group_of_k_has_dense_matrices_in_the_other_layouts(run, layout):
+    grouped = problem(50, 70, 150, layout=layout, op="grouped_k", groups=(21, 0, 129))
+    result = run("05_grouped_matmul_slice_k", grouped)
+    assert result.status is Status.OK, result.detail
+
+
 def worth_trying(name, tested):
     family, chip = FAMILIES[name], find_chip("a2")
     target = Target(chip, tested.kind.dtype, tested.kind.out_dtype)

@@ -154,10 +154,13 @@ def _offers_to_sweep(offers: list[Offer], settings: Settings) -> list[Offer]:
     """Return the offers that join this sweep.
 
     A family with a run-time tiling joins only when the settings name it, its axes or its kernels,
-    or when no other has the kind.
+    or when no other has the kind. Nor does a bundled one that takes groups' sizes on the host,
+    since a graph can't replay it for other sizes.
     """
     if settings.families:
         return offers
+    if not settings.kernels:
+        offers = _without_host_sizes(offers)
     plain = [offer for offer in offers if not offer[0].struct]
     named = set(settings.space) if isinstance(settings.space, dict) else set()
     theirs = named.difference(*(family.wide.axes for family, _ in plain))
@@ -165,6 +168,13 @@ def _offers_to_sweep(offers: list[Offer], settings: Settings) -> list[Offer]:
         return [offer for offer in offers if named & offer[0].wide.axes.keys()]
     text = settings.kernels or ""
     return [offer for offer in offers if not offer[0].struct or offer[0].prefix in text] or offers
+
+
+def _without_host_sizes(offers: list[Offer]) -> list[Offer]:
+    bundled = [offer for offer in offers if offer[0].name in all_families()]
+    on_device = {kind for family, kind in bundled if family.reads_group_list}
+    on_host = {family.name for family, _ in bundled if not family.reads_group_list}
+    return [x for x in offers if x[0].name not in on_host or x[1] not in on_device]
 
 
 def _choose_kinds(offers: list[Offer], request: Request, settings: Settings) -> list[Offer]:

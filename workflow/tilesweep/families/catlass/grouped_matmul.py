@@ -73,8 +73,8 @@ FAMILIES = (
     ),
     replace(
         _grouped("05_grouped_matmul_slice_k", Op.GROUPED_K, "grouped_matmul_slice_k"),
-        # In other layouts it takes the whole K as a stride, where each group's matrices are dense.
-        layouts=(Layout.CR,),
+        # The layout of CATLASS's example comes first.
+        layouts=(Layout.CR, Layout.RR, Layout.RC, Layout.CC),
         mixed=True,
         reads_group_list=True,
     ),
