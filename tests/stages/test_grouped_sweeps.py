@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from results.export.exports import DECLINED, OK, SPACE, Caller, build
+from results.export.replays import Replayer
 from support import FAKES, best, kind, manifest, measurements, problem
 from tilesweep.core.measurement import Rigour
 from tilesweep.core.problem import Problem, Shape
@@ -155,5 +156,9 @@ def test_a_quantised_layer_and_its_experts_ship_in_one_library_with_no_catlass(s
     caller.run(dense)
     for each in grouped:
         caller.run(each.routed([0, 31, 0, 2]), host_sizes=False)
+    replayer = Replayer(folder / "export")
+    replayer.replay(dense)
+    for each in grouped:
+        replayer.replay(each, [(0, 31, 0, 2), (12, 12, 12, 12), (1, 0, 0, 0)])
     (no_bias,) = caller.ask([replace(dense, kind=replace(dense.kind, bias=False))], nearest=True)
     assert no_bias.status == DECLINED

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from results.export.exports import DECLINED, Caller, build
+from results.export.replays import Replayer
 from support import CHIP, SMALL_SWEEP, best, measurements, problem, summary, work_done
 from tilesweep.core.errors import UserError
 from tilesweep.families.ascendc.pp_matmul import matmul_info
@@ -105,6 +106,10 @@ def test_the_exported_library_runs_tuned_shapes_of_every_arity(sweep):
     )
     (answer,) = caller.ask([problem(97, 80, 160, op="bias")], nearest=True)
     assert answer.status == DECLINED
+    # Each plan uploads its tiling while the graph is being captured.
+    replayer = Replayer(folder / "export")
+    replayer.replay(problem(96, 80, 160, op="bias"))
+    replayer.replay(problem(96, 80, 160, op="dequant_asymm", dtype="int8", layout="rc"))
 
 
 @pytest.mark.long

@@ -20,6 +20,7 @@ from results.export.exports import (
     python_picks,
     table,
 )
+from results.export.replays import Replayer
 from support import ascend_families, kernel, manifest, problem
 from tilesweep.backends.ascend.paste import CHOOSING_EXAMPLES, paste_for
 from tilesweep.families.registry import all_families
@@ -36,6 +37,7 @@ SWEEPS = [
     {"families": "02*", "shapes": "96x64x64", "groups": 4},
     {"families": "02*", "shapes": "96x64x64", "groups": 1, "layout": "cr"},
     {"families": "08*", "shapes": "48x64x96", "groups": 3},
+    {"families": "05*", "shapes": "48x64x96", "groups": 3, "layout": "rc"},
     {"families": "12*", "shapes": "48x64x128"},
     {"families": "27*", "shapes": "48x64x128"},
     {"families": "25*", "shapes": "48x64x256", "layout": "rc"},
@@ -103,12 +105,23 @@ def test_families_build_together_and_match_numpy(mixture):
     _, caller = mixture
     exported = table(caller.out)
     families = {each["family"][:2] for each in exported["kernels"]}
-    assert families == {"as", "02", "06", "08", "09", "10", "12", "25", "27", "31"}
+    assert families == {"as", "02", "05", "06", "08", "09", "10", "12", "25", "27", "31"}
     answers = [caller.run(like(row)) for row in exported["problems"]]
     assert [answer.words for answer in answers] == [row["kernel"] for row in exported["problems"]]
     assert sum(answer.workspace_bytes > 0 for answer in answers) >= 3
     for row in exported["problems"]:
         caller.run(like(row, m=row["m"] + 37), nearest=True)
+
+
+@pytest.mark.long
+def test_each_family_replays_from_a_graph_on_new_inputs_and_groups(mixture):
+    out = mixture[1].out
+    replayer = Replayer(out)
+    for row in table(out)["problems"]:
+        tuned, on_host = like(row), "_08_" in row["kernel"]
+        all_in_last = [0] * (len(tuned.groups) - 1) + [sum(tuned.groups)]
+        routings = [tuned.groups, all_in_last] if tuned.groups and not on_host else ()
+        assert replayer.replay(tuned, routings, host_sizes=on_host) == row["kernel"]
 
 
 @pytest.mark.long

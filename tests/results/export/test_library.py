@@ -17,6 +17,7 @@ from results.export.exports import (
     python_picks,
     table,
 )
+from results.export.replays import Replayer
 from support import COMPILER, problem
 
 
@@ -81,6 +82,10 @@ def test_python_and_the_header_pick_the_same_nearest_shape(caller, swept):
     assert [answer.tuned for answer in answers] == python_picks(swept, problems)
     assert {answer.tuned for answer in answers} >= {-1, 0, 1, 2, 3, 4, 5, 6, 7, 9}
     assert {answer.status for answer in answers} == {OK, DECLINED}
+
+
+def test_a_graph_replays_a_plan_that_was_made_during_its_capture(caller):
+    assert Replayer(caller.out).replay(problem(97, 83, 171)).startswith("ascendc_matmul")
 
 
 def test_labels_reach_a_program_unchanged(caller, labels):

@@ -7,7 +7,8 @@ import sys
 import pytest
 
 from results.export.exports import AWKWARD, SPACE, build, edit, export, make
-from support import FAKES, manifest
+from results.export.replays import Replayer
+from support import FAKES, manifest, problem
 
 WHAT_IS_LEFT_TO_TORCH = """
 import example, torch
@@ -98,6 +99,16 @@ def test_the_users_flags_reach_bisheng_in_the_sweep_and_in_the_export(machine, t
     for compiling, linking in (swept, commands_of_a_build(machine, export(folder, tmp_path / "e"))):
         assert ("--asc-aicore-lang" in compiling, "-x" in compiling) == (True, False)
         assert ("-lpthread" in linking, "-lmmpa" in linking) == (True, False)
+
+
+@pytest.mark.long
+def test_a_graph_replays_a_mixed_kernel_with_a_tiling(machine, tmp_path):
+    keys = {"families": "pp_matmul", "op": "dequant", "space": "wide", "search": "guided"}
+    folder = machine.sweep(**keys, budget=2)
+    edit(folder, "best", {0: {"beats_vendor": True}})
+    build(out := export(folder, tmp_path / "export"))
+    tuned = problem(96, 80, 160, op="dequant", dtype="int8", layout="rc")
+    assert Replayer(out, machine.home).replay(tuned).startswith("pp_matmul")
 
 
 @pytest.mark.long

@@ -12,6 +12,7 @@ from collections import namedtuple
 import pytest
 
 import cuda_spaces
+from backends.nvidia.cards.graphs import check_kernels, in_own_process
 from cuda_spaces import FAMILIES, TMA, build, checkout, draw
 from cutlass_kernels import ONE_OF_EACH, named
 from support import FAKES, kind
@@ -70,7 +71,10 @@ def interpreter(tmp_path_factory):
 
 @pytest.fixture
 def run(interpreter, machine, monkeypatch):
-    """Run kernels on each of the shapes that they take. Return what went wrong."""
+    """Run kernels on each of the shapes that they take. Return what went wrong.
+
+    If nothing did, each is also replayed from a graph, on the last of its shapes.
+    """
     headers, library = interpreter
     shutil.copy(library, machine.home / "lib")
     words = [sys.executable, "-IS", FAKES / "ptx/nvcc.py", machine.home / "bin/nvcc", headers]
@@ -89,19 +93,26 @@ def run(interpreter, machine, monkeypatch):
         trials = [(each, problem) for each in kernels for problem in taken(each, runner.chip)]
         assert {kernel.name for kernel, _ in trials} == set(names)
 
-        def measure(supervisor, trial):
-            kernel, problem = trial
+        def case(kernel, problem):
             arguments = FAMILIES[kernel.family].arguments(kernel.axes, problem, runner.chip)
             library = runner.cache.library_path(builds[kernel.name].library)
-            return supervisor.measure(problem, library, kernel.name, arguments)
+            return library, source_name(kernel.name), problem, arguments
+
+        def measure(supervisor, trial):
+            library, _, problem, arguments = case(*trial)
+            return supervisor.measure(problem, library, trial[0].name, arguments)
 
         results = runner.map(measure, trials)
         print(f"{len(kernels)} kernels, {len(trials)} runs")
-        return [
+        faults = [
             Fault(kernel.name, problem.shape, result.status, result.detail)
             for (kernel, problem), result in zip(trials, results, strict=True)
             if result.status is not Status.OK
         ]
+        if not faults:
+            cases = {kernel.name: case(kernel, problem) for kernel, problem in trials}
+            in_own_process(check_kernels, library, SMS, list(cases.values()))
+        return faults
 
     return run_on
 
