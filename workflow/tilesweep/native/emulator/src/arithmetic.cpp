@@ -5,47 +5,10 @@
 #include <cstring>
 #include <vector>
 
+#include "panels.h"
+
 namespace emu {
 namespace {
-
-// Moved only with memcpy, because the buffers are not aligned to it.
-using Lanes = float __attribute__((vector_size(32)));
-
-// c[rows][16] += a[rows][a_stride] x b[k][16], four rows at a time, so that eight sums stay in
-// registers. Only products of fp32 are inexact, and so depend on whether the host fuses them.
-__attribute__((always_inline)) inline void AddPanel(float* c, const float* a, const float* b,
-                                                    uint64_t rows, uint64_t k, uint64_t a_stride) {
-  for (uint64_t row = 0; row < rows; row += 4, c += 4 * kSide, a += 4 * a_stride) {
-    Lanes sums[8], b_row[2];
-#pragma GCC unroll 8
-    for (int i = 0; i < 8; ++i) std::memcpy(&sums[i], c + 8 * i, sizeof(Lanes));
-    for (uint64_t step = 0; step < k; ++step) {
-      std::memcpy(&b_row[0], b + step * kSide, sizeof(Lanes));
-      std::memcpy(&b_row[1], b + step * kSide + 8, sizeof(Lanes));
-#pragma GCC unroll 8
-      for (int i = 0; i < 8; ++i) sums[i] += a[i / 2 * a_stride + step] * b_row[i % 2];
-    }
-#pragma GCC unroll 8
-    for (int i = 0; i < 8; ++i) std::memcpy(c + 8 * i, &sums[i], sizeof(Lanes));
-  }
-}
-
-// Chosen at run time, because nodes with different processors may share one cached build.
-#if defined(__x86_64__)
-__attribute__((target("avx2,fma"))) void AddPanelAvx2(float* c, const float* a, const float* b,
-                                                      uint64_t rows, uint64_t k, uint64_t stride) {
-  AddPanel(c, a, b, rows, k, stride);
-}
-#endif
-
-void AddPanelFastest(float* c, const float* a, const float* b, uint64_t rows, uint64_t k,
-                     uint64_t a_stride) {
-#if defined(__x86_64__)
-  static const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
-  if (avx2) return AddPanelAvx2(c, a, b, rows, k, a_stride);
-#endif
-  AddPanel(c, a, b, rows, k, a_stride);
-}
 
 // A float holds any sum of this many products of int8 exactly.
 constexpr uint64_t kExactSteps = 1024;
@@ -55,38 +18,77 @@ void AddIntegerPanel(int32_t* c, const float* a, const float* b, uint64_t rows, 
   static std::vector<float> sums;
   for (uint64_t step = 0; step < mmad.k; step += kExactSteps) {
     sums.assign(rows * kSide, 0);
-    AddPanelFastest(sums.data(), a + step, b + step * kSide, rows,
-                    std::min(kExactSteps, mmad.k - step), a_stride);
+    AddPanels({sums.data(), a + step, b + step * kSide, 1, rows,
+               std::min(kExactSteps, mmad.k - step), a_stride});
     for (uint64_t i = 0; i < mmad.m * kSide; ++i) c[i] += static_cast<uint32_t>(int32_t(sums[i]));
   }
 }
 
 // Makes row-major floats of A. The rows past m hold nothing usable, and become NaN.
-template <class Stored, class Decode>
-void GatherA(const Mmad& mmad, const uint8_t* a, Decode decode, float* dst) {
+template <class Stored>
+void GatherA(const Mmad& mmad, const uint8_t* a, float* dst) {
   constexpr uint64_t kWidth = kBlockBytes / sizeof(Stored);
   const LayoutOfA layout(mmad);
-  const uint64_t k_fractals = KFractals(mmad);
-  for (uint64_t row = 0; row < mmad.m; ++row) {
+  const uint64_t k_fractals = KFractals(mmad), stride = layout.k_fractal_stride;
+  for (uint64_t row = 0; row < mmad.m; ++row, dst += k_fractals * kWidth) {
     const uint8_t* first = a + row / kSide * layout.row_fractal_stride + row % kSide * kBlockBytes;
-    for (uint64_t fractal = 0; fractal < k_fractals; ++fractal, dst += kWidth) {
-      const auto* src = reinterpret_cast<const Stored*>(first + fractal * layout.k_fractal_stride);
-      for (uint64_t i = 0; i < kWidth; ++i) dst[i] = decode(src[i]);
+    if constexpr (sizeof(Stored) == 2) {
+      DecodeBlocks(mmad.input, first, stride, k_fractals, dst);
+    } else {
+      for (uint64_t fractal = 0; fractal < k_fractals; ++fractal) {
+        const auto* src = reinterpret_cast<const Stored*>(first + fractal * stride);
+        std::copy_n(src, kWidth, dst + fractal * kWidth);
+      }
     }
   }
   std::fill_n(dst, (Fractals(mmad.m) * kSide - mmad.m) * k_fractals * kWidth, NAN);
 }
 
 // Makes row-major floats of the 16 columns of B that start at `b`.
-template <class Stored, class Decode>
-void GatherB(const Mmad& mmad, const uint8_t* b, Decode decode, float* dst) {
+template <class Stored>
+void GatherB(const Mmad& mmad, const uint8_t* b, float* dst) {
   constexpr uint64_t kWidth = kBlockBytes / sizeof(Stored);
   const uint64_t stride = Fractals(mmad.n) * kFractalBytes, k_fractals = KFractals(mmad);
-  for (uint64_t fractal = 0; fractal < k_fractals; ++fractal, dst += kWidth * kSide) {
-    const auto* src = reinterpret_cast<const Stored*>(b + fractal * stride);
-    for (uint64_t k = 0; k < kWidth; ++k) {
+  if constexpr (sizeof(Stored) == 2) {
+    DecodeTransposed(mmad.input, b, stride, k_fractals, dst);
+  } else {
+    for (uint64_t fractal = 0; fractal < k_fractals; ++fractal, dst += kWidth * kSide) {
+      const auto* src = reinterpret_cast<const Stored*>(b + fractal * stride);
+      for (uint64_t k = 0; k < kWidth; ++k) {
 #pragma GCC unroll 16
-      for (uint64_t n = 0; n < kSide; ++n) dst[k * kSide + n] = decode(src[n * kWidth + k]);
+        for (uint64_t n = 0; n < kSide; ++n) dst[k * kSide + n] = src[n * kWidth + k];
+      }
+    }
+  }
+}
+
+// Returns room for `count` floats that starts on a cache line, so that no vector straddles two.
+float* AlignedRoom(std::vector<float>& storage, uint64_t count) {
+  constexpr uintptr_t kLineBytes = 64;
+  storage.resize(std::max<uint64_t>(storage.size(), count + kLineBytes / sizeof(float)));
+  return storage.data() + -reinterpret_cast<uintptr_t>(storage.data()) % kLineBytes / sizeof(float);
+}
+
+template <class Stored>
+void MultiplyStored(const Mmad& mmad, float* c, const uint8_t* a, const uint8_t* b) {
+  const uint64_t n_fractals = Fractals(mmad.n), rows = Fractals(mmad.m) * kSide;
+  const uint64_t depth = KFractals(mmad) * kBlockBytes / sizeof(Stored);
+  constexpr uint64_t kAtOnce = sizeof(Stored) == 1 ? 1 : kPanelsAtOnce;
+  static std::vector<float> storage;
+  float* const a_rows = AlignedRoom(storage, (rows + kAtOnce * kSide) * depth);
+  float* const b_panels = a_rows + rows * depth;
+
+  if (!mmad.accumulate) std::memset(c, 0, rows * n_fractals * kSide * sizeof(float));
+  GatherA<Stored>(mmad, a, a_rows);
+  for (uint64_t column = 0; column < n_fractals; column += kAtOnce, c += kAtOnce * rows * kSide) {
+    const uint64_t panels = std::min(kAtOnce, n_fractals - column);
+    for (uint64_t i = 0; i < panels; ++i) {
+      GatherB<Stored>(mmad, b + (column + i) * kFractalBytes, b_panels + i * depth * kSide);
+    }
+    if constexpr (sizeof(Stored) == 1) {
+      AddIntegerPanel(reinterpret_cast<int32_t*>(c), a_rows, b_panels, rows, mmad, depth);
+    } else {
+      AddPanels({c, a_rows, b_panels, panels, rows, mmad.k, depth});
     }
   }
 }
@@ -163,28 +165,10 @@ void Multiply(const Mmad& mmad, uint8_t* c, const uint8_t* a, const uint8_t* b) 
     wide.input = Element::kInt8;
     return Multiply(wide, c, WidenA(mmad, wide, a), WidenB(wide, b));
   }
-  const uint64_t n_fractals = Fractals(mmad.n), rows = Fractals(mmad.m) * kSide;
-  const uint64_t depth = KFractals(mmad) * kBlockBytes / BytesOf(mmad.input);
-  static std::vector<float> a_rows, b_panel;
-  a_rows.resize(rows * depth);
-  b_panel.resize(depth * kSide);
-
-  if (!mmad.accumulate) std::memset(c, 0, rows * n_fractals * kSide * sizeof(float));
-  WithDecoder(mmad.input, [&](auto stored, auto decode) {
-    using Stored = decltype(stored);
-    GatherA<Stored>(mmad, a, decode, a_rows.data());
-    for (uint64_t column = 0; column < n_fractals; ++column) {
-      GatherB<Stored>(mmad, b + column * kFractalBytes, decode, b_panel.data());
-      uint8_t* sums = c + column * rows * kSide * sizeof(float);
-      if (mmad.input == Element::kInt8) {
-        AddIntegerPanel(reinterpret_cast<int32_t*>(sums), a_rows.data(), b_panel.data(), rows, mmad,
-                        depth);
-      } else {
-        AddPanelFastest(reinterpret_cast<float*>(sums), a_rows.data(), b_panel.data(), rows, mmad.k,
-                        depth);
-      }
-    }
-  });
+  auto* const sums = reinterpret_cast<float*>(c);
+  if (mmad.input == Element::kInt8) return MultiplyStored<int8_t>(mmad, sums, a, b);
+  if (mmad.input == Element::kFloat) return MultiplyStored<float>(mmad, sums, a, b);
+  MultiplyStored<uint16_t>(mmad, sums, a, b);
 }
 
 void MultiplyMinifloats(const Mmad& mmad, uint8_t* c, Minifloats a, Minifloats b) {
@@ -203,8 +187,8 @@ void MultiplyMinifloats(const Mmad& mmad, uint8_t* c, Minifloats a, Minifloats b
     for (uint64_t i = 0; i < kSide; ++i) {
       GatherLine(mmad.b_input, b, first + i, columns * kBlockBytes, depth, &b_panel[i], kSide);
     }
-    AddPanelFastest(reinterpret_cast<float*>(c) + first * rows, a_rows.data(), b_panel.data(), rows,
-                    mmad.k, depth);
+    AddPanels({reinterpret_cast<float*>(c) + first * rows, a_rows.data(), b_panel.data(), 1, rows,
+               mmad.k, depth});
   }
 }
 

@@ -1,5 +1,7 @@
 #include "global_memory.h"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <cstring>
 
@@ -33,6 +35,16 @@ const char* ScalarHint(Pipe pipe, Mode mode) {
                              : kHowScalarsWrite;
 }
 
+// Each row of a large matrix lies in another of the host's usual pages, and each costs a fault.
+void AskForHugePages([[maybe_unused]] void* address, [[maybe_unused]] uint64_t bytes) {
+#ifdef MADV_HUGEPAGE
+  constexpr uintptr_t kHugeBytes = 2 << 20;
+  const uintptr_t before = -reinterpret_cast<uintptr_t>(address) % kHugeBytes;
+  if (bytes < before + kHugeBytes) return;
+  madvise(static_cast<char*>(address) + before, bytes - before, MADV_HUGEPAGE);
+#endif
+}
+
 }  // namespace
 
 void* GlobalMemory::Allocate(uint64_t bytes) {
@@ -41,6 +53,7 @@ void* GlobalMemory::Allocate(uint64_t bytes) {
   if (bytes > capacity_ - used_ || posix_memalign(&address, 512, bytes) != 0) {
     throw MakeFault(ACL_ERROR_RT_MEMORY_ALLOCATION, "no room for ", bytes, " bytes");
   }
+  AskForHugePages(address, bytes);
   Allocation& allocation = allocations_[reinterpret_cast<uintptr_t>(address)];
   allocation.storage.reset(address);
   allocation.bytes = allocation.region_bytes = bytes;

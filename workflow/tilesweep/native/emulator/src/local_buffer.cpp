@@ -1,6 +1,7 @@
 #include "local_buffer.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "fault.h"
 
@@ -10,6 +11,27 @@ namespace {
 // Copies on MTE2 may overtake each other, and so may small Mmads. Other pipes keep their order:
 // for V, the NPU compiler inserts the barriers.
 bool MayOverlapItself(Pipe pipe) { return pipe == Pipe::kMte2 || pipe == Pipe::kM; }
+
+// Most of a launch's checks are these two loops, which compilers would not vectorise.
+using FourWords = uint32_t __attribute__((vector_size(16)));
+
+bool AnyAbove(const uint32_t* words, uint64_t count, uint32_t limit) {
+  FourWords four, above{};
+  for (; count >= 4; count -= 4, words += 4) {
+    std::memcpy(&four, words, sizeof four);
+    above |= FourWords(four > limit);
+  }
+  for (; count; --count, ++words) {
+    if (*words > limit) return true;
+  }
+  return above[0] | above[1] | above[2] | above[3];
+}
+
+void FillWords(uint32_t* words, uint64_t count, uint32_t value) {
+  const FourWords four{value, value, value, value};
+  for (; count >= 4; count -= 4, words += 4) std::memcpy(words, &four, sizeof four);
+  for (; count; --count) *words++ = value;
+}
 
 }  // namespace
 
@@ -45,10 +67,7 @@ uint8_t* LocalBuffer::Access(const Actor& actor, Mode mode, const Local& place, 
   if (mode == Mode::kWrite) CheckFinished(actor, mode, place, Mode::kRead, first, last);
   CheckFinished(actor, mode, place, Mode::kWrite, first, last);
 
-  std::vector<Stamp>& stamps = HistoryOf(actor, mode).stamps;
-  if (stamps.size() < last) stamps.resize(last);
-  std::fill(stamps.begin() + first, stamps.begin() + last,
-            Stamp{actor.site.file, actor.site.line, actor.tick});
+  Record(actor, mode, first, last);
 
   // Filled on demand, because most launches use a part of each buffer. It never moves.
   if (bytes_.size() < end) {
@@ -76,10 +95,10 @@ uint64_t LocalBuffer::FirstRace(const History& history, const Actor& actor, uint
   const bool own = history.pipe == actor.pipe && history.core.lane == actor.core.lane;
   if (own && !MayOverlapItself(actor.pipe)) return last;
   const uint32_t finished = actor.Finished(Index(history.core), history.pipe);
-  for (uint64_t at = first; at < std::min<uint64_t>(last, history.stamps.size()); ++at) {
-    if (history.stamps[at].tick > finished) return at;
-  }
-  return last;
+  const uint64_t end = std::min<uint64_t>(last, history.ticks.size());
+  if (first >= end || !AnyAbove(&history.ticks[first], end - first, finished)) return last;
+  while (history.ticks[first] <= finished) ++first;
+  return first;
 }
 
 void LocalBuffer::CheckFinished(const Actor& actor, Mode mode, const Local& place, Mode earlier,
@@ -97,11 +116,26 @@ void LocalBuffer::CheckFinished(const Actor& actor, Mode mode, const Local& plac
       lacking =
           "no flag orders them, as a queue's EnQue and DeQue, or FreeTensor and AllocTensor, would";
     }
-    const Stamp& stamp = history.stamps[at];
     throw Hazard("missing synchronisation at ", actor.site, ": the ", actor.pipe, " ", mode, " of ",
                  name_, " byte ", at << granule_shift_, " can overlap the ", history.pipe, " ",
-                 earlier, " at ", Site{stamp.file, stamp.line}, "; ", lacking);
+                 earlier, " at ", history.sites[history.site_numbers[at]], "; ", lacking);
   }
+}
+
+void LocalBuffer::Record(const Actor& actor, Mode mode, uint64_t first, uint64_t last) {
+  History& history = HistoryOf(actor, mode);
+  std::vector<Site>& sites = history.sites;
+  uint32_t number = 0;
+  for (; number < sites.size(); ++number) {
+    if (sites[number].line == actor.site.line && sites[number].file == actor.site.file) break;
+  }
+  if (number == sites.size()) sites.push_back(actor.site);
+  if (history.ticks.size() < last) {
+    history.ticks.resize(last);
+    history.site_numbers.resize(last);
+  }
+  FillWords(history.ticks.data() + first, last - first, actor.tick);
+  FillWords(history.site_numbers.data() + first, last - first, number);
 }
 
 LocalBuffer::History& LocalBuffer::HistoryOf(const Actor& actor, Mode mode) {
@@ -109,7 +143,7 @@ LocalBuffer::History& LocalBuffer::HistoryOf(const Actor& actor, Mode mode) {
   for (; at != histories_.end() && at->pipe <= actor.pipe; ++at) {
     if (at->pipe == actor.pipe && at->mode == mode && at->core.lane == actor.core.lane) return *at;
   }
-  return *histories_.insert(at, {actor.core, actor.pipe, mode, {}});
+  return *histories_.insert(at, {actor.core, actor.pipe, mode, {}, {}, {}});
 }
 
 }  // namespace emu

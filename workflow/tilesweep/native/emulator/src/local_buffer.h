@@ -29,18 +29,14 @@ class LocalBuffer {
   uint8_t Fill() const { return fill_; }
 
  private:
-  struct Stamp {
-    const char* file;
-    int line;
-    uint32_t tick;
-  };
-
   // The last read, or write, of each granule by one pipe of one of the block's cores.
   struct History {
     CoreId core;
     Pipe pipe;
     Mode mode;
-    std::vector<Stamp> stamps;
+    // By granule. Each of `site_numbers` is an index of `sites`.
+    std::vector<uint32_t> ticks, site_numbers;
+    std::vector<Site> sites;
   };
 
   // Returns the first granule from `first` that races with the actor, or `last`.
@@ -48,6 +44,7 @@ class LocalBuffer {
                      uint64_t last) const;
   void CheckFinished(const Actor& actor, Mode mode, const Local& place, Mode earlier,
                      uint64_t first, uint64_t last) const;
+  void Record(const Actor& actor, Mode mode, uint64_t first, uint64_t last);
   History& HistoryOf(const Actor& actor, Mode mode);
 
   Buffer name_;

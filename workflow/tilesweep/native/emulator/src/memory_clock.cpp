@@ -6,6 +6,8 @@ namespace emu {
 namespace {
 
 constexpr uint64_t kSectorBytes = 128;
+// The host doesn't foresee strides as long as a matrix's rows, so sectors are fetched this early.
+constexpr uint64_t kRowsAhead = 16;
 
 // Queues `bytes` behind the work that a shared resource already has, and returns when they end.
 double Serve(double& free_at, double start, uint64_t bytes, double bytes_per_cycle) {
@@ -64,6 +66,10 @@ MemoryClock::Traffic MemoryClock::Touch(const Extent& extent) {
   Traffic traffic{extent.rows.count * row_bytes};
   for (uint64_t row = 0, first = extent.offset; row < extent.rows.count; ++row, first += stride) {
     const uint64_t last = first + row_bytes - 1;
+    if (row + kRowsAhead < extent.rows.count) {
+      __builtin_prefetch(&sectors[(first + kRowsAhead * stride) / kSectorBytes]);
+      __builtin_prefetch(&sectors[(last + kRowsAhead * stride) / kSectorBytes]);
+    }
     traffic.straddles += (first & in_burst) && last > (first | in_burst);
     for (uint64_t byte = first; byte <= last; byte = (byte | in_burst) + 1) {
       const uint64_t filled_before = filled_bytes;

@@ -9,6 +9,7 @@
 namespace emu {
 namespace {
 
+// The value of each of the 65,536 bit patterns.
 template <class Format>
 const float* TableOf() {
   static const std::vector<float> table = [] {
@@ -46,10 +47,6 @@ void Store(T value, uint8_t* dst, uint64_t index) {
 
 }  // namespace
 
-const float* DecodingTable(Element type) {
-  return type == Element::kHalf ? TableOf<HalfFormat>() : TableOf<Bfloat16Format>();
-}
-
 const float* MinifloatTable(Element type) {
   constexpr int kFirst = static_cast<int>(Element::kE4m3), kTypes = 4, kPatterns = 256;
   static const std::vector<float> tables = [] {
@@ -82,7 +79,7 @@ void LoadAs(Element type, const uint8_t* src, uint64_t count, float* values) {
   if (type == Element::kFloat) {
     std::memcpy(values, src, count * sizeof(float));
   } else if (IsFloating(type)) {
-    const float* table = DecodingTable(type);
+    const float* table = type == Element::kHalf ? TableOf<HalfFormat>() : TableOf<Bfloat16Format>();
     for (uint64_t i = 0; i < count; ++i) values[i] = table[Load<uint16_t>(src, i)];
   } else if (type == Element::kInt32) {
     for (uint64_t i = 0; i < count; ++i) values[i] = Load<int32_t>(src, i);

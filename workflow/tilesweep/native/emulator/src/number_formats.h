@@ -13,24 +13,10 @@ void StoreAs(Element type, const float* values, uint64_t count, uint8_t* dst);
 // Takes every type but fp8 and fp4. Elements of kInt4 start in the low half of `src[0]`.
 void LoadAs(Element type, const uint8_t* src, uint64_t count, float* values);
 
-// The value of each of the 65,536 bit patterns of kHalf or kBfloat16.
-const float* DecodingTable(Element type);
-
 // The value of each bit pattern of an fp8 or fp4 type.
 const float* MinifloatTable(Element type);
 // The value of an e8m0.
 float DecodeScale(uint8_t bits);
-
-// Calls `use` with a value of the type in which elements are stored, and their conversion to float.
-// It takes the floating-point types, kInt8 and kInt32.
-template <class Use>
-void WithDecoder(Element type, Use use) {
-  const auto convert = [](auto value) { return static_cast<float>(value); };
-  if (type == Element::kFloat) return use(float{}, convert);
-  if (type == Element::kInt8) return use(int8_t{}, convert);
-  if (type == Element::kInt32) return use(int32_t{}, convert);
-  use(uint16_t{}, [table = DecodingTable(type)](uint16_t bits) { return table[bits]; });
-}
 
 // Element `index` of an integer type. One of kUint64 keeps its bits.
 int64_t LoadInteger(Element type, const uint8_t* src, uint64_t index);

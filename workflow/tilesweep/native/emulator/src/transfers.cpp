@@ -25,6 +25,30 @@ void Repeat(const void* element, uint64_t element_bytes, uint8_t* dst, uint64_t 
   }
 }
 
+// Does the copying for CopyNd2Nz. Both sides have long strides, so it goes in bands of rows that
+// the host's cache holds, and fetches the next band meanwhile.
+void StackBlocks(const Rows rows, uint8_t* dst, uint64_t row_stride, uint64_t column_stride) {
+  constexpr uint64_t kBandRows = 4, kRowsAhead = 2 * kBandRows;
+  const auto* src = static_cast<const uint8_t*>(rows.first);
+  for (uint64_t first = 0; first < rows.count; first += kBandRows) {
+    const uint64_t last = std::min(first + kBandRows, rows.count);
+    for (uint64_t byte = 0; byte < rows.bytes; byte += kBlockBytes) {
+      const uint64_t valid = std::min(kBlockBytes, rows.bytes - byte);
+      for (uint64_t row = first; row < last; ++row) {
+        const uint8_t* from = src + row * rows.stride + byte;
+        uint8_t* to = dst + row * row_stride + byte / kBlockBytes * column_stride;
+        if (row + kRowsAhead < rows.count)
+          __builtin_prefetch(from + kRowsAhead * rows.stride, 0, 2);
+        if (valid == kBlockBytes) {
+          std::memcpy(to, from, kBlockBytes);
+        } else {
+          std::memcpy(std::memset(to, 0, kBlockBytes), from, valid);
+        }
+      }
+    }
+  }
+}
+
 }  // namespace
 
 void StoreElements(Atomic atomic, Element type, const uint8_t* src, uint64_t bytes, uint8_t* dst,
@@ -59,24 +83,16 @@ void DataPath::Run(const CopyNd2Nz& copy, const Actor& actor) {
   for (uint64_t matrix = 0; matrix < copy.matrices; ++matrix) {
     const Rows rows = GlobalRows(copy, matrix);
     memory_.Access(actor, Mode::kRead, rows);
-    const auto* src = static_cast<const uint8_t*>(rows.first);
-    for (uint64_t byte = 0; byte < copy.row_bytes; byte += kBlockBytes) {
-      const uint64_t column =
-          matrix * copy.dst_matrix_stride + byte / kBlockBytes * copy.dst_column_stride;
-      const uint64_t valid = std::min(kBlockBytes, copy.row_bytes - byte);
+    uint8_t* start = nullptr;
+    for (uint64_t column = 0; column * kBlockBytes < copy.row_bytes; ++column) {
+      const uint64_t offset = matrix * copy.dst_matrix_stride + column * copy.dst_column_stride;
       for (uint64_t first = 0; first < copy.rows; first += run_rows) {
         uint8_t* dst = buffer.Access(actor, Mode::kWrite, copy.dst,
-                                     column + first * copy.dst_row_stride, run_rows * kBlockBytes);
-        for (uint64_t row = first; row < first + run_rows; ++row, dst += kBlockBytes) {
-          const uint8_t* block = src + row * copy.src_row_stride + byte;
-          if (valid == kBlockBytes) {
-            std::memcpy(dst, block, kBlockBytes);
-          } else {
-            std::memcpy(std::memset(dst, 0, kBlockBytes), block, valid);
-          }
-        }
+                                     offset + first * copy.dst_row_stride, run_rows * kBlockBytes);
+        if (!start) start = dst;
       }
     }
+    StackBlocks(rows, start, copy.dst_row_stride, copy.dst_column_stride);
   }
 }
 
