@@ -1,6 +1,9 @@
 """What running a problem costs the host."""
 
+from collections.abc import Hashable
+
 from tilesweep.core.problem import Problem
+from tilesweep.core.tensor import Tensor
 
 _WORKER_BYTES = 384 << 20
 # The host's and the device's copies, and for the output also the reference in float32.
@@ -11,6 +14,8 @@ _WHOLE_REFERENCE_BYTES = 24
 _LARGE_MULTIPLY_ADDS, _LARGE_ELEMENTS = 1 << 32, 1 << 26
 # About how many times cheaper a sample is, on the emulator and on a card alike.
 _SAMPLE_SAVES = 12
+# Smaller weights are drawn again in a few milliseconds.
+_KEPT_ELEMENTS = 1 << 20
 
 
 def is_large(problem: Problem) -> bool:
@@ -20,6 +25,26 @@ def is_large(problem: Problem) -> bool:
     factor_bytes = sum(each.bytes for each in problem.tensors if "k" in each.axes)
     elements = factor_bytes * 8 // problem.kind.dtype.bits + problem.output_elements
     return problem.flops // 2 > _LARGE_MULTIPLY_ADDS or elements > _LARGE_ELEMENTS
+
+
+def kept_weights(problem: Problem) -> list[Tensor]:
+    """Return the inputs that a worker keeps while only M changes.
+
+    A user's op has none, since its draws and its packing may depend on M.
+    """
+    inputs = (each for each in problem.tensors if not (each.is_written or each.derive))
+    weights = [each for each in inputs if "n" in each.axes and "m" not in each.axes]
+    is_worth_it = sum(each.elements for each in weights) >= _KEPT_ELEMENTS
+    return weights if problem.kind.op.is_bundled and is_worth_it else []
+
+
+def weights_key(problem: Problem) -> Hashable:
+    """Return what is equal for problems whose kept weights have the same values."""
+    shape = problem.shape
+    if not kept_weights(problem):
+        return problem
+    groups = problem.groups if problem.kind.op.grouped_axis == "k" else len(problem.groups)
+    return problem.kind, shape.batch, shape.n, shape.k, groups
 
 
 def host_bytes(problem: Problem) -> int:

@@ -11,7 +11,6 @@ four small ones that have no partner.
 - The right answer takes four products an element, however long K is.
 """
 
-import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -56,7 +55,7 @@ class ExactValues:
     def __init__(self, seed: int, depths: Sequence[int], step: int, negated: str = "n") -> None:
         self._negated = negated
         self._random, self._depths, self._step = np.random.default_rng([seed, 1]), depths, step
-        self._pairing = functools.cache(lambda i: _Pairing.draw(depths[i] // step, self._random))
+        self._pairings: dict[int, _Pairing] = {}
 
     def draw(self, tensor: Tensor, shape: tuple[int, ...], group: int) -> Array:
         """Return a tensor's values. `shape` is that of one group of K, as it lies in memory."""
@@ -79,6 +78,11 @@ class ExactValues:
         """Return the places, along a `k` axis of this length, whose products make the result."""
         return self._places(self._pairing(group).alone, group, length)
 
+    def _pairing(self, group: int) -> _Pairing:
+        if group not in self._pairings:
+            self._pairings[group] = _Pairing.draw(self._depths[group] // self._step, self._random)
+        return self._pairings[group]
+
     def _places(self, steps: Array, group: int, length: int) -> Array:
         """Return the places that these steps have in a `k` axis of this length."""
         width = self._width(group, length)
@@ -99,7 +103,7 @@ class ExactValues:
             largest = min(largest, 2 ** (tensor.dtype.bits - 1) - 1)
 
         drawn = self._random.integers(0, 2 * largest, (before, -(-steps // 2), after), np.uint8)
-        codes = np.ascontiguousarray(drawn[:, pairing.pair])
+        codes = drawn.take(pairing.pair, axis=1)
         if self._negated in tensor.axes:
             codes ^= pairing.is_second[:, None]
         # The lone products are odd, or all but one, so that their sum is odd and can't be 0.

@@ -1,7 +1,8 @@
 """A problem's seeded inputs, as they lie on the device and as the op's reference sees them."""
 
+import copy
 import itertools
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,6 +12,7 @@ from tilesweep.core.measurement import KernelError
 from tilesweep.core.problem import Problem
 from tilesweep.core.status import Status
 from tilesweep.core.tensor import GROUP_LIST, Array, Tensor
+from tilesweep.measure.limits import kept_weights
 from tilesweep.measure.worker.exact_blocks import ExactBlocks
 from tilesweep.measure.worker.exact_values import ExactValues
 from tilesweep.measure.worker.random_values import RandomValues
@@ -56,6 +58,8 @@ class Operands:
     windows: list[dict[str, slice]]
     exact: bool
     """No sum of their products is rounded in fp32."""
+    activations: list[View]
+    """The inputs other than the kept weights."""
 
     @property
     def groups(self) -> list[Group]:
@@ -71,36 +75,73 @@ class Operands:
         return replace(self, stored=self.stored | ends, windows=_windows(problem))
 
 
-def make_operands(problem: Problem, seed: int, *, exact: bool = False) -> Operands:
-    """Return random inputs, or with `exact` those of exact_values.py.
+@dataclass(frozen=True)
+class Drawn:
+    """Some of a problem's inputs, and their source as drawing them left it."""
 
-    An op that has no exact inputs gets other random ones.
-    """
+    source: RandomValues | ExactValues
+    stored: dict[str, Array]
+    views: dict[str, list[View]]
+    """One for each group of K."""
+
+    def followed_by(self, tensors: Iterable[Tensor], problem: Problem) -> "Drawn":
+        """Return these inputs and some more, which are the same each time."""
+        source, stored, views = copy.deepcopy(self.source), dict(self.stored), dict(self.views)
+        depths = _depths(problem)
+        for tensor in tensors:
+            with problem.kind.op.spec.blamed(f"drawing or packing of {tensor.name}"):
+                own = [_derived(tensor, views)] if tensor.derive else _draw(tensor, source, depths)
+                stored[tensor.name] = _packed(tensor, own)
+            views[tensor.name] = [View(each.transpose(tensor.order), tensor.axes) for each in own]
+        return Drawn(source, stored, views)
+
+
+def draw_weights(problem: Problem, seed: int, *, exact: bool) -> Drawn:
+    """Return a problem's `kept_weights`. They are drawn first, so that M has no part in them."""
     if reason := problem.refusal:
         raise KernelError(Status.REFUSED, reason)
-    spec = problem.kind.op.spec
-    read = [each for each in problem.tensors if each.is_read and each.name != GROUP_LIST]
-    depths = problem.groups if spec.grouped_axis == "k" else (problem.shape.k,)
     source: RandomValues | ExactValues = RandomValues([seed, 1] if exact else seed)
-    if exact := exact and _has_exact_inputs(problem):
-        source = _exact_source(problem, read, depths, seed)
+    if exact and _has_exact_inputs(problem):
+        source = _exact_source(problem, _inputs(problem), _depths(problem), seed)
+    return Drawn(source, {}, {}).followed_by(kept_weights(problem), problem)
 
-    stored = {}
-    views: dict[str, list[View]] = {}
-    for tensor in read:
-        with spec.blamed(f"drawing or packing of {tensor.name}"):
-            drawn = [_derived(tensor, views)] if tensor.derive else _draw(tensor, source, depths)
-            stored[tensor.name] = _packed(tensor, drawn)
-        views[tensor.name] = [View(each.transpose(tensor.order), tensor.axes) for each in drawn]
+
+def make_operands(
+    problem: Problem, seed: int, *, exact: bool = False, weights: Drawn | None = None
+) -> Operands:
+    """Return random inputs, or with `exact` those of exact_values.py.
+
+    An op that has no exact inputs gets other random ones. `weights` saves time and changes nothing:
+    it is what `draw_weights` returned for a problem with the same `weights_key`.
+    """
+    weights = weights or draw_weights(problem, seed, exact=exact)
+    read = _inputs(problem)
+    others = [each for each in read if each.name not in weights.stored]
+    drawn = weights.followed_by(others, problem)
+    views = [drawn.views[each.name] for each in read]
     pieces = [
         [
-            _uncancelled(own[group % len(own)], tensor, source, group, depth)
-            for tensor, own in zip(read, views.values(), strict=True)
+            _uncancelled(own[group % len(own)], tensor, drawn.source, group, depth)
+            for tensor, own in zip(read, views, strict=True)
         ]
-        for group, depth in enumerate(depths)
+        for group, depth in enumerate(_depths(problem))
     ]
-    initial = {each.name: stored.pop(each.name) for each in read if each.is_written}
-    return Operands(stored, initial, pieces, [], exact).routed(problem)
+    return Operands(
+        stored={each.name: drawn.stored[each.name] for each in read if not each.is_written},
+        initial={each.name: drawn.stored[each.name] for each in read if each.is_written},
+        pieces=pieces,
+        windows=[],
+        exact=isinstance(drawn.source, ExactValues),
+        activations=[view for each in others for view in drawn.views[each.name]],
+    ).routed(problem)
+
+
+def _inputs(problem: Problem) -> list[Tensor]:
+    return [each for each in problem.tensors if each.is_read and each.name != GROUP_LIST]
+
+
+def _depths(problem: Problem) -> tuple[int, ...]:
+    return problem.groups if problem.kind.op.grouped_axis == "k" else (problem.shape.k,)
 
 
 def _exact_source(

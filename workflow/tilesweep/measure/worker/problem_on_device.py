@@ -13,7 +13,7 @@ from tilesweep.core.measurement import KernelError, Measurement, Rigour, mean_of
 from tilesweep.core.problem import Problem
 from tilesweep.core.status import Status
 from tilesweep.core.tensor import TABLE, WORKSPACE, Tensor
-from tilesweep.measure.limits import is_large
+from tilesweep.measure.limits import is_large, kept_weights
 from tilesweep.measure.worker.device_library import (
     Buffer,
     Call,
@@ -21,8 +21,14 @@ from tilesweep.measure.worker.device_library import (
     LoadedKernel,
     RunnableKernel,
 )
-from tilesweep.measure.worker.operands import Operands, View, make_operands
-from tilesweep.measure.worker.reference import POISON, Reference, is_filled_with, make_references
+from tilesweep.measure.worker.operands import Operands, View, draw_weights, make_operands
+from tilesweep.measure.worker.reference import (
+    POISON,
+    KnownRows,
+    Reference,
+    is_filled_with,
+    make_references,
+)
 from tilesweep.measure.worker.sample import check_sample, make_samples
 
 _COMPARE_BYTES = 1 << 20
@@ -45,18 +51,39 @@ class _Check:
 
 class ProblemOnDevice:
     def __init__(self, device: DeviceLibrary, problem: Problem, seed: int) -> None:
-        self.problem = problem
         self._device, self._seed = device, seed
-        self._operands = functools.cache(lambda exact: make_operands(problem, seed, exact=exact))
+        self._weights = functools.cache(lambda exact: draw_weights(problem, seed, exact=exact))
+        self._known_rows = KnownRows()
         self._references: dict[tuple[Problem, bool, bool], list[Reference]] = {}
-        self._loaded: Operands = self._operands(False)
         # With the workspace and the table of the kernel that is running, if it has them.
+        self._buffers: dict[str, Buffer] = {}
+        self._set_up(problem, {})
+
+    def turn_to(self, problem: Problem) -> None:
+        """Set up another problem with the same `weights_key`. The weights stay on the device."""
+        kept = {each.name: self._loaded.stored[each.name] for each in kept_weights(problem)}
+        for name in self._buffers.keys() - kept.keys():
+            self._device.free(self._buffers.pop(name))
+        self._references.clear()
+        self._set_up(problem, kept)
+
+    def _set_up(self, problem: Problem, kept: dict[str, NDArray[Any]]) -> None:
+        """Draw the inputs and make the buffers, but for those that already hold `kept`."""
+        self.problem, seed, weights = problem, self._seed, self._weights
+        self._operands = functools.cache(
+            lambda exact: make_operands(problem, seed, exact=exact, weights=weights(exact))
+        )
+        random = self._operands(False)
+        self._loaded: Operands = replace(random, stored=random.stored | kept)
         self._buffers = {
-            each.name: device.allocate(each.stored_bytes, writable=True)
-            if each.is_written
-            else self._upload(self._loaded.stored[each.name])
+            each.name: self._buffers.get(each.name) or self._new_buffer(each)
             for each in problem.tensors
         }
+
+    def _new_buffer(self, tensor: Tensor) -> Buffer:
+        if tensor.is_written:
+            return self._device.allocate(tensor.stored_bytes, writable=True)
+        return self._upload(self._loaded.stored[tensor.name])
 
     def close(self) -> None:
         for buffer in self._buffers.values():
@@ -150,10 +177,11 @@ class ProblemOnDevice:
         if (key := (routing, check.exact, check.sampled)) not in self._references:
             operands = self._operands(check.exact).routed(routing)
             truncating = self._device.truncates_sums
+            known = None if check.exact else self._known_rows
             self._references[key] = (
                 make_samples(routing, operands, self._seed, truncating=truncating)
                 if check.sampled
-                else make_references(routing, operands, truncating=truncating)
+                else make_references(routing, operands, truncating=truncating, known=known)
             )
             if not (routing.kind.op.is_bundled or check.exact) and routing.used_rows:
                 for each in self._references[key]:

@@ -109,17 +109,55 @@ def is_filled_with(byte: int, values: Array) -> NDArray[np.bool_]:
     return filled
 
 
+class KnownRows:
+    """The most rows of right answers that have been worked out for one set of kept weights.
+
+    A's first rows are usually the same at every M, and then so are a pointwise op's results.
+    """
+
+    def __init__(self) -> None:
+        self._rows = 0
+        self._activations: list[View] = []
+        self._outputs: list[View] = []
+
+    def answers(self, problem: Problem, operands: Operands) -> list[View]:
+        """Return a problem's outputs, and work out only the rows that are new."""
+        m = problem.shape.m
+        known = {"m": slice(rows := min(m, self._rows))}
+        if not all(
+            np.array_equal(old.cut(known).values, new.cut(known).values)
+            for old, new in zip(self._activations, operands.activations, strict=False)
+        ):
+            rows, self._rows, self._outputs = 0, 0, []
+        if rows < m:
+            outputs, rest = _empty_outputs(problem), {"m": slice(rows, m)}
+            for old, new in zip(self._outputs, outputs, strict=False):
+                new.cut(known).values[...] = old.values
+            inputs = [each.cut(rest) for each in operands.pieces[0]]
+            compute(problem, inputs, [each.cut(rest) for each in outputs])
+            self._rows, self._activations, self._outputs = m, operands.activations, outputs
+        return [each.cut({"m": slice(m)}) for each in self._outputs]
+
+
 def make_references(
-    problem: Problem, operands: Operands, *, truncating: bool = False
+    problem: Problem,
+    operands: Operands,
+    *,
+    truncating: bool = False,
+    known: KnownRows | None = None,
 ) -> list[Reference]:
     """Return the whole of each output, less any rows that no group uses.
 
     `truncating` is for a device that rounds sums of 16-bit floats toward zero, as tensor cores do.
+    `known` saves time, and is for operands that have its weights.
     """
     tensors = [_used_part(each, problem) for each in problem.outputs]
-    outputs = [View(np.empty(x.shape, working_type(x)), x.axes) for x in tensors]
-    for group in operands.groups:
-        compute(problem, group.inputs, [each.cut(group.window) for each in outputs])
+    if known and problem.kind.op.spec.pointwise and not problem.groups:
+        outputs = known.answers(problem, operands)
+    else:
+        outputs = _empty_outputs(problem)
+        for group in operands.groups:
+            compute(problem, group.inputs, [each.cut(group.window) for each in outputs])
     references = []
     for tensor, output in zip(tensors, outputs, strict=True):
         expected, width = output.values.ravel(), row_length(tensor)
@@ -132,6 +170,11 @@ def make_references(
         rows = range(tensor.elements // max(width, 1))
         references.append(Reference(problem, tensor, rows, range(width), expected, tolerance))
     return references
+
+
+def _empty_outputs(problem: Problem) -> list[View]:
+    tensors = (_used_part(each, problem) for each in problem.outputs)
+    return [View(np.empty(each.shape, working_type(each)), each.axes) for each in tensors]
 
 
 def _used_part(tensor: Tensor, problem: Problem) -> Tensor:

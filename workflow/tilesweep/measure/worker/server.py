@@ -18,6 +18,7 @@ from tilesweep.core.errors import UserError
 from tilesweep.core.measurement import CardError, KernelError, Measurement, Rigour
 from tilesweep.core.problem import Op, Problem
 from tilesweep.core.status import Status
+from tilesweep.measure.limits import weights_key
 from tilesweep.measure.worker.device_library import DeviceLibrary, bare_call
 from tilesweep.measure.worker.problem_on_device import ProblemOnDevice
 from tilesweep.ops.users import ops_in
@@ -59,10 +60,15 @@ class Worker:
     ) -> Measurement:
         assert self._device
         wanted = problem_from(problem)
-        if self._on_device and self._on_device.problem != wanted:
+        if reason := wanted.refusal:
+            # The worker lives on, and its parent counts on the problem that it had.
+            return Measurement(Status.REFUSED, reason)
+        if self._on_device and weights_key(self._on_device.problem) != weights_key(wanted):
             self._on_device.close()
             self._on_device = None
         self._on_device = self._on_device or ProblemOnDevice(self._device, wanted, seed)
+        if self._on_device.problem != wanted:
+            self._on_device.turn_to(wanted)
         self._on_device.prepare(Rigour(rigour), sampled=sampled)
         return Measurement(Status.OK)
 
