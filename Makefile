@@ -1,7 +1,7 @@
 # make run                         tune the default problems
 # make run CONFIG='shapes=64x64x64'  pass config keys
 # make test                        lint, check types and run the tests
-# make test-long                   the slow tests: most whole sweeps, faults and a Slurm cluster
+# make test-long                   the slow tests: most whole sweeps, faults, PyTorch and a Slurm cluster
 # make bench [ONLY=replay,guided]  run the benchmarks, and list the missed targets at the end
 # make check-gpu                   on an NVIDIA GPU: verify every kind, and compare with cuBLAS
 # make check-gpu PHASE=verify TABLES=out  one phase, verify or tune, with its tables in out/
@@ -20,6 +20,9 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c requirements.lock -e
 # Each core has a test of its own, so numpy's threads would only spin.
 PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest
+# Only for the tests of tilesweep_ops. The lock leaves it out, since its dependencies are those of
+# whichever build pip finds. Install a CPU build of this release first to spare the CUDA libraries.
+TORCH = torch==2.13.0
 PYTHONS := python3 python3.14 python3.13 python3.12 python3.11 python
 NATIVE := $(shell find workflow/tilesweep/native -name '*.h' -o -name '*.cpp' -o -name '*.cu')
 
@@ -31,7 +34,7 @@ run: .venv/has-run bytecode
 test: lint bytecode
 	$(PYTEST) --numprocesses auto --maxprocesses 8
 
-test-long: .venv/has-dev bytecode
+test-long: .venv/has-dev .venv/has-torch bytecode
 	$(PYTEST) --long -m long --numprocesses 2
 
 # With a folder of wheels, it runs on the host's own Python, and needs no index and no .venv.
@@ -87,6 +90,11 @@ lock:
 	@echo "Installing tilesweep[$*] into .venv"
 	@$(INSTALL) '.[$*]'
 	@touch $@ .venv/has-run
+
+.venv/has-torch: | .venv/has-dev
+	@echo "Installing $(TORCH) into .venv"
+	@$(BIN)/python -m pip install --quiet --disable-pip-version-check -c requirements.lock '$(TORCH)'
+	@touch $@
 
 .venv/has-pip:
 	@for python in $(if $(PYTHON),"$(PYTHON)",$(PYTHONS)); do \

@@ -10,6 +10,7 @@ from tilesweep.backends.ascend.toolchain import emulator, npu
 from tilesweep.backends.ascend.toolchain.cann import COMPILER_FOLDERS
 from tilesweep.backends.ascend.toolchain.releases import RELEASES
 from tilesweep.backends.export import KernelSource, Render
+from tilesweep.backends.package_files import SOURCES, package_files
 from tilesweep.core.paths import NATIVE
 from tilesweep.families.catlass.common import CATLASS
 from tilesweep.families.family import Library
@@ -66,6 +67,8 @@ class AscendExport:
 
     def files(self, context: dict[str, Any], render: Render) -> dict[str, bytes]:
         files = {"catlass_tiles.md": render("vendor/catlass_tiles.md", context)}
+        files |= package_files(context, ["emulator", "npu", "npu_fallbacks"])
+        files["src/queue.cpp"] = (SOURCES / "queue.cpp").read_bytes()
         for unit in context["units"]:
             text = render("unit", context | {"unit": unit})
             files[f"src/family_{unit.family}.cpp"] = text

@@ -8,6 +8,7 @@ from typing import Any
 
 from tilesweep.backends.export import KernelSource, Render
 from tilesweep.backends.nvidia.toolchain.cuda import kernel_flags
+from tilesweep.backends.package_files import package_files
 from tilesweep.families.cutlass.library import CUTLASS
 from tilesweep.families.registry import all_families
 from tilesweep.hardware.gpu import Gpu, find_gpu
@@ -57,7 +58,7 @@ class NvidiaExport:
         }
 
     def files(self, context: dict[str, Any], render: Render) -> dict[str, bytes]:
-        return {
+        return package_files(context, ["gpu"]) | {
             f"src/{unit.stem}.cu": render("unit", context | {"unit": unit})
             for unit in context["units"]
         }

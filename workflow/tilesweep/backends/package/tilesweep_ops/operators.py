@@ -1,0 +1,93 @@
+"""The operators as users call them. Every weight but `linear`'s is K x N."""
+
+import torch
+from torch import Tensor
+
+from .registration import OPS
+
+
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """Return `torch.nn.functional.linear(x, weight, bias)`. The weight is N x K."""
+    return OPS.linear.default(x, weight, bias)
+
+
+def quant(
+    x: Tensor,
+    weight: Tensor,
+    channel_scales: Tensor,
+    token_scales: Tensor,
+    bias: Tensor | None = None,
+    *,
+    out_dtype: torch.dtype = torch.bfloat16,
+) -> Tensor:
+    """Return the int8 product times a scale for each column and one for each row, plus the bias."""
+    return OPS.quant.default(x, weight, channel_scales, token_scales, bias, out_dtype)
+
+
+def w8a16(
+    x: Tensor,
+    weight: Tensor,
+    channel_scales: Tensor,
+    channel_offsets: Tensor,
+    bias: Tensor | None = None,
+) -> Tensor:
+    """Return `x @ ((weight + channel_offsets) * channel_scales) + bias`, for an int8 weight."""
+    return OPS.w8a16.default(x, weight, channel_scales, channel_offsets, bias)
+
+
+def w4a8(
+    x: Tensor,
+    weight: Tensor,
+    channel_scales: Tensor,
+    token_scales: Tensor,
+    y_offset: Tensor,
+    *,
+    out_dtype: torch.dtype = torch.bfloat16,
+) -> Tensor:
+    """Return `quant` for int4 weights, of which each int32 has eight columns.
+
+    Each channel's scale is an fp32 in the low half of an int64. `y_offset` must be 8 times the sum
+    of each column of the weight, times its scale.
+    """
+    return OPS.w4a8.default(x, weight, channel_scales, token_scales, y_offset, out_dtype)
+
+
+def grouped_m(x: Tensor, weight: Tensor, group_list: Tensor, *, group_list_type: int = 0) -> Tensor:
+    """Return each group of x's rows times its own weight. Rows past the last group are undefined.
+
+    `group_list` has where each group ends, or with `group_list_type=1` each group's count.
+    """
+    return OPS.grouped_m.default(x, weight, group_list, group_list_type)
+
+
+def grouped_quant(
+    x: Tensor,
+    weight: Tensor,
+    channel_scales: Tensor,
+    token_scales: Tensor,
+    group_list: Tensor,
+    bias: Tensor | None = None,
+    *,
+    out_dtype: torch.dtype = torch.bfloat16,
+    group_list_type: int = 0,
+) -> Tensor:
+    """Return `grouped_m` in int8, plus an int32 bias, times the channels' and the rows' scales."""
+    return OPS.grouped_quant.default(
+        x, weight, channel_scales, token_scales, group_list, bias, out_dtype, group_list_type
+    )
+
+
+def grouped_swiglu(
+    x: Tensor,
+    weight: Tensor,
+    channel_scales: Tensor,
+    token_scales: Tensor,
+    group_list: Tensor,
+    *,
+    group_list_type: int = 0,
+) -> tuple[Tensor, Tensor]:
+    """Return SwiGLU of `grouped_quant`'s two halves in int8, and each row's fp32 scale."""
+    values, scales = OPS.grouped_swiglu.default(
+        x, weight, channel_scales, token_scales, group_list, group_list_type
+    )
+    return values, scales

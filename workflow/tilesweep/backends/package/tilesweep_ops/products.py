@@ -1,0 +1,190 @@
+"""What each operator does on real tensors: launch a tuned kernel, or fall back.
+
+M is known only here, and not when a graph is traced. The export's README has the operands' order.
+"""
+
+import importlib
+import math
+from types import ModuleType
+
+import torch
+from torch import Tensor
+
+from . import checks, fallbacks
+from .device import DEVICE
+from .library import Problem
+from .plans import choose_plan, dense
+from .usage import count
+
+
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """Without a kernel for the op `bias`, add the bias to a plain product."""
+    if not _is_a_plain_linear(x, weight, bias):
+        out = fallbacks.linear(x, weight, bias)
+        dtype = str(x.dtype).removeprefix("torch.")
+        problem = Problem("gemm", dtype, dtype, "", 0, 0, 0, 0)
+        count("linear", problem, None, "it is not (..., K) floats times (N, K), plus N biases")
+        return out
+    b = weight.t()
+    ops = ["gemm"] if bias is None else ["bias", "gemm"]
+    plan = choose_plan("linear", ops, x, b, x.dtype, [bias])
+    if plan is None:
+        return fallbacks.linear(x, weight, bias)
+    out = x.new_empty((*x.shape[:-1], weight.shape[0]))
+    if plan.problem.op == "bias":
+        DEVICE.launch(plan, [dense(x), b, dense(bias, torch.float32), out], [out])
+        return out
+    DEVICE.launch(plan, [dense(x), b, out], [out])
+    return out if bias is None else out.add_(bias)
+
+
+def quant(
+    x: Tensor,
+    weight: Tensor,
+    channel_scales: Tensor,
+    token_scales: Tensor,
+    bias: Tensor | None,
+    out_dtype: torch.dtype,
+) -> Tensor:
+    """Scales are widened for a kernel that takes fp32 ones, and never narrowed."""
+    shape = checks.quant(x, weight, channel_scales, token_scales, bias, out_dtype)
+    ops = ["quant+fp32_scales"]
+    if channel_scales.dtype == token_scales.dtype == out_dtype:
+        ops.insert(0, "quant")
+    if bias is not None and bias.dtype == out_dtype:
+        ops = [*(f"{op}+bias" for op in ops), *ops]
+    plan = choose_plan("quant", ops, x, weight, out_dtype, [channel_scales, token_scales, bias])
+    if plan is None:
+        rest = weight, channel_scales, token_scales.flatten(), bias, out_dtype
+        return _framework(x, weight).quant(_rows(x), *rest).reshape(shape)
+    dtype = torch.float32 if "fp32_scales" in plan.problem.op else out_dtype
+    inputs = [dense(x), weight, dense(channel_scales, dtype), dense(token_scales, dtype)]
+    out = x.new_empty(shape, dtype=out_dtype)
+    if plan.problem.op.endswith("+bias"):
+        DEVICE.launch(plan, [*inputs, dense(bias), out], [out])
+        return out
+    DEVICE.launch(plan, [*inputs, out], [out])
+    return out if bias is None else out.add_(bias)
+
+
+def w8a16(
+    x: Tensor, weight: Tensor, channel_scales: Tensor, channel_offsets: Tensor, bias: Tensor | None
+) -> Tensor:
+    shape = checks.w8a16(x, weight, channel_scales, channel_offsets, bias)
+    vectors = channel_scales, channel_offsets, bias
+    ops = ["w8a16"] if bias is None else ["w8a16+bias", "w8a16"]
+    plan = choose_plan("w8a16", ops, x, weight, x.dtype, vectors)
+    if plan is None:
+        return _framework(x, weight).w8a16(_rows(x), weight, *vectors).reshape(shape)
+    inputs = [dense(x), weight, dense(channel_scales), dense(channel_offsets)]
+    out = x.new_empty(shape)
+    if plan.problem.op.endswith("+bias"):
+        DEVICE.launch(plan, [*inputs, dense(bias, checks.w8a16_bias_dtype(x)), out], [out])
+        return out
+    DEVICE.launch(plan, [*inputs, out], [out])
+    return out if bias is None else out.add_(bias)
+
+
+def w4a8(
+    x: Tensor,
+    weight: Tensor,
+    channel_scales: Tensor,
+    token_scales: Tensor,
+    y_offset: Tensor,
+    out_dtype: torch.dtype,
+) -> Tensor:
+    shape = checks.w4a8(x, weight, channel_scales, token_scales, y_offset, out_dtype)
+    vectors = token_scales, channel_scales, y_offset
+    plan = choose_plan("w4a8", ["w4a8"], x, weight, out_dtype, vectors, packed_n=shape[-1])
+    if plan is None:
+        rest = weight, channel_scales, token_scales.flatten(), y_offset, out_dtype
+        return _framework(x, weight).w4a8(_rows(x), *rest).reshape(shape)
+    out = x.new_empty(shape, dtype=out_dtype)
+    DEVICE.launch(plan, [dense(x), weight, *map(dense, vectors), out], [out])
+    return out
+
+
+def grouped_m(x: Tensor, weight: Tensor, group_list: Tensor, group_list_type: int) -> Tensor:
+    shape = checks.grouped_m(x, weight, group_list, group_list_type)
+    plan = choose_plan("grouped_m", ["grouped_m"], x, weight, x.dtype, [group_list])
+    if plan is None:
+        return _framework(x, weight).grouped_m(x, weight, group_list, group_list_type)
+    out = x.new_empty(shape)
+    DEVICE.launch(plan, [dense(x), weight, out, _ends(group_list, group_list_type)], [out])
+    return out
+
+
+def grouped_quant(
+    x: Tensor,
+    weight: Tensor,
+    channel_scales: Tensor,
+    token_scales: Tensor,
+    group_list: Tensor,
+    bias: Tensor | None,
+    out_dtype: torch.dtype,
+    group_list_type: int,
+) -> Tensor:
+    vectors = channel_scales, token_scales, group_list, bias
+    shape = checks.grouped_quant(x, weight, *vectors, out_dtype, group_list_type)
+    ops = ["grouped_quant"]
+    if channel_scales.dtype == out_dtype:
+        ops.insert(0, "grouped_quant+out_scales")
+    # This bias is added before the scaling, so only the kernel can add it.
+    ops = ops if bias is None else [f"{op}+bias" for op in ops]
+    plan = choose_plan("grouped_quant", ops, x, weight, out_dtype, vectors)
+    if plan is None:
+        return _framework(x, weight).grouped_quant(x, weight, *vectors, out_dtype, group_list_type)
+    channels = dense(channel_scales, None if "out_scales" in plan.problem.op else torch.float32)
+    inputs = [dense(x), weight, *([] if bias is None else [dense(bias)]), channels]
+    inputs += [dense(token_scales), _ends(group_list, group_list_type)]
+    out = x.new_empty(shape, dtype=out_dtype)
+    DEVICE.launch(plan, [*inputs, out], [out])
+    return out
+
+
+def grouped_swiglu(
+    x: Tensor,
+    weight: Tensor,
+    channel_scales: Tensor,
+    token_scales: Tensor,
+    group_list: Tensor,
+    group_list_type: int,
+) -> tuple[Tensor, Tensor]:
+    vectors = channel_scales, token_scales, group_list
+    shape = checks.grouped_swiglu(x, weight, *vectors, group_list_type)
+    plan = choose_plan("grouped_swiglu", ["grouped_swiglu"], x, weight, torch.int8, vectors)
+    scales = dense(channel_scales, torch.float32), dense(token_scales)
+    inputs = [dense(x), weight, *scales, _ends(group_list, group_list_type)]
+    if plan is None:
+        values, row_scales = _framework(x, weight).grouped_swiglu(*inputs)
+        return values, row_scales
+    outputs = x.new_empty(shape), x.new_empty(shape[:1], dtype=torch.float32)
+    DEVICE.launch(plan, [*inputs, *outputs], outputs)
+    return outputs
+
+
+def _is_a_plain_linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> bool:
+    """Whether a kernel could serve this call. torch's operator takes the rest, or refuses them."""
+    if x.ndim == 0 or weight.ndim != 2 or x.shape[-1] != weight.shape[1]:
+        return False
+    if bias is not None and bias.shape != weight.shape[:1]:
+        return False
+    given = [weight] if bias is None else [weight, bias]
+    return x.is_floating_point() and all(
+        (t.dtype, t.device, t.layout) == (x.dtype, x.device, torch.strided) for t in (x, *given)
+    )
+
+
+def _framework(x: Tensor, weight: Tensor) -> ModuleType:
+    """Return the module with the fallbacks for these tensors. The vendor's refuse some empty ones."""
+    if x.device.type == "npu" and x.numel() and weight.numel():
+        return importlib.import_module(".npu_fallbacks", __package__)
+    return fallbacks
+
+
+def _rows(x: Tensor) -> Tensor:
+    return x.reshape(math.prod(x.shape[:-1]), x.shape[-1])
+
+
+def _ends(group_list: Tensor, group_list_type: int) -> Tensor:
+    return dense(fallbacks.ends_of(group_list, group_list_type))
