@@ -176,7 +176,7 @@ def _is_a_plain_linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> bool:
 
 
 def _framework(x: Tensor, weight: Tensor) -> ModuleType:
-    """Return the module with the fallbacks for these tensors. The vendor's refuse some empty ones."""
+    """Return the module with these tensors' fallbacks. The vendor's refuse some empty ones."""
     if x.device.type == "npu" and x.numel() and weight.numel():
         return importlib.import_module(".npu_fallbacks", __package__)
     return fallbacks
