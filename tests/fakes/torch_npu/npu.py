@@ -61,7 +61,7 @@ def synchronize():
 
 @contextlib.contextmanager
 def capture():
-    """Capture the launches of a block on a stream of its own. Yield a function that replays them."""
+    """Capture the launches of a block on a new stream. Yield a function that replays them."""
     stream, graph = c_void_p(), c_void_p()
 
     def replay():
