@@ -48,7 +48,9 @@ _aten.impl("empty_strided", _empty_strided, "PrivateUse1")
 _aten.impl("_copy_from", _copy, "PrivateUse1")
 for _view in (aten.as_strided.default, aten.view.default, aten._reshape_alias.default):
     _aten.impl(_view, lambda *x, view=_view: view.redispatch(npu.CPU_KERNELS, *x), "PrivateUse1")
+_aten.impl("relu", lambda x: x.clamp_min(0), "PrivateUse1")
 _rest.fallback(_other, "PrivateUse1")
+_rest.fallback(torch.library.fallthrough_kernel, "AutocastPrivateUse1")
 
 
 def _define(schema):

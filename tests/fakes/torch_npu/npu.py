@@ -48,6 +48,14 @@ def get_device_name(_):
     return name
 
 
+def manual_seed_all(seed):
+    """It draws no numbers."""
+
+
+def _is_in_bad_fork():
+    return False
+
+
 def get_amp_supported_dtype():
     return [torch.float16, torch.bfloat16]
 

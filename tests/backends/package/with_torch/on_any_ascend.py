@@ -141,3 +141,11 @@ def test_no_rows_give_no_rows(make):
     ops.reset_calls()
     assert case.call().shape == case.expected.shape
     assert [call.reason for call in ops.calls()] == ["a size is 0"]
+
+
+@pytest.mark.parametrize("make", [cases.grouped_m, cases.grouped_quant, cases.grouped_swiglu])
+def test_experts_may_get_no_rows(make):
+    case = make(48)
+    result = case.call([each[:0] if len(each) == 48 else each for each in case.on_device()])
+    outputs = result if isinstance(result, tuple) else [result]
+    assert [each.shape for each in outputs] == [(0, 64), (0,)][: len(outputs)]

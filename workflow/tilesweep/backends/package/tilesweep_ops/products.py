@@ -6,6 +6,7 @@ M is known only here, and not when a graph is traced. The export's README has th
 import importlib
 import math
 from types import ModuleType
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -56,7 +57,7 @@ def quant(
     plan = choose_plan("quant", ops, x, weight, out_dtype, [channel_scales, token_scales, bias])
     if plan is None:
         rest = weight, channel_scales, token_scales.flatten(), bias, out_dtype
-        return _framework(x, weight).quant(_rows(x), *rest).reshape(shape)
+        return _fall_back("quant", shape, out_dtype, x, *rest)
     dtype = torch.float32 if "fp32_scales" in plan.problem.op else out_dtype
     inputs = [dense(x), weight, dense(channel_scales, dtype), dense(token_scales, dtype)]
     out = x.new_empty(shape, dtype=out_dtype)
@@ -75,7 +76,7 @@ def w8a16(
     ops = ["w8a16"] if bias is None else ["w8a16+bias", "w8a16"]
     plan = choose_plan("w8a16", ops, x, weight, x.dtype, vectors)
     if plan is None:
-        return _framework(x, weight).w8a16(_rows(x), weight, *vectors).reshape(shape)
+        return _fall_back("w8a16", shape, x.dtype, x, weight, *vectors)
     inputs = [dense(x), weight, dense(channel_scales), dense(channel_offsets)]
     out = x.new_empty(shape)
     if plan.problem.op.endswith("+bias"):
@@ -98,7 +99,7 @@ def w4a8(
     plan = choose_plan("w4a8", ["w4a8"], x, weight, out_dtype, vectors, packed_n=shape[-1])
     if plan is None:
         rest = weight, channel_scales, token_scales.flatten(), y_offset, out_dtype
-        return _framework(x, weight).w4a8(_rows(x), *rest).reshape(shape)
+        return _fall_back("w4a8", shape, out_dtype, x, *rest)
     out = x.new_empty(shape, dtype=out_dtype)
     DEVICE.launch(plan, [dense(x), weight, *map(dense, vectors), out], [out])
     return out
@@ -108,7 +109,7 @@ def grouped_m(x: Tensor, weight: Tensor, group_list: Tensor, group_list_type: in
     shape = checks.grouped_m(x, weight, group_list, group_list_type)
     plan = choose_plan("grouped_m", ["grouped_m"], x, weight, x.dtype, [group_list])
     if plan is None:
-        return _framework(x, weight).grouped_m(x, weight, group_list, group_list_type)
+        return _fall_back("grouped_m", shape, x.dtype, x, weight, group_list, group_list_type)
     out = x.new_empty(shape)
     DEVICE.launch(plan, [dense(x), weight, out, _ends(group_list, group_list_type)], [out])
     return out
@@ -133,7 +134,8 @@ def grouped_quant(
     ops = ops if bias is None else [f"{op}+bias" for op in ops]
     plan = choose_plan("grouped_quant", ops, x, weight, out_dtype, vectors)
     if plan is None:
-        return _framework(x, weight).grouped_quant(x, weight, *vectors, out_dtype, group_list_type)
+        rest = weight, *vectors, out_dtype, group_list_type
+        return _fall_back("grouped_quant", shape, out_dtype, x, *rest)
     channels = dense(channel_scales, None if "out_scales" in plan.problem.op else torch.float32)
     inputs = [dense(x), weight, *([] if bias is None else [dense(bias)]), channels]
     inputs += [dense(token_scales), _ends(group_list, group_list_type)]
@@ -155,11 +157,12 @@ def grouped_swiglu(
     plan = choose_plan("grouped_swiglu", ["grouped_swiglu"], x, weight, torch.int8, vectors)
     scales = dense(channel_scales, torch.float32), dense(token_scales)
     inputs = [dense(x), weight, *scales, _ends(group_list, group_list_type)]
-    if plan is None:
-        values, row_scales = _framework(x, weight).grouped_swiglu(*inputs)
+    if plan is None and shape[0]:
+        values, row_scales = _framework(x).grouped_swiglu(*inputs)
         return values, row_scales
     outputs = x.new_empty(shape), x.new_empty(shape[:1], dtype=torch.float32)
-    DEVICE.launch(plan, [*inputs, *outputs], outputs)
+    if plan is not None:
+        DEVICE.launch(plan, [*inputs, *outputs], outputs)
     return outputs
 
 
@@ -175,15 +178,20 @@ def _is_a_plain_linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> bool:
     )
 
 
-def _framework(x: Tensor, weight: Tensor) -> ModuleType:
-    """Return the module with these tensors' fallbacks. The vendor's refuse some empty ones."""
-    if x.device.type == "npu" and x.numel() and weight.numel():
-        return importlib.import_module(".npu_fallbacks", __package__)
-    return fallbacks
+def _fall_back(
+    operator: str, shape: checks.Shape, dtype: torch.dtype, x: Tensor, *rest: Any
+) -> Tensor:
+    """Return the framework's result. It is not asked for an empty one, which it may refuse."""
+    if 0 in shape:
+        return x.new_empty(shape, dtype=dtype)
+    rows = x.reshape(math.prod(shape[:-1]), x.shape[-1])
+    return getattr(_framework(x), operator)(rows, *rest).reshape(shape)
 
 
-def _rows(x: Tensor) -> Tensor:
-    return x.reshape(math.prod(x.shape[:-1]), x.shape[-1])
+def _framework(x: Tensor) -> ModuleType:
+    """Return the module that has the fallbacks for this tensor's device."""
+    on_an_npu = x.device.type == "npu"
+    return importlib.import_module(".npu_fallbacks", __package__) if on_an_npu else fallbacks
 
 
 def _ends(group_list: Tensor, group_list_type: int) -> Tensor:

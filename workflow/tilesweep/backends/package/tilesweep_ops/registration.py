@@ -32,16 +32,16 @@ def _register(
     backward = backward or functools.partial(_refuse_gradient, name)
     torch.library.register_autograd(operator, backward, setup_context=setup_context, lib=_library)
     for key in _AUTOCAST_KEYS:
-        _library.impl(name, functools.partial(_under_autocast, operator, autocasts), key)
+        _library.impl(name, functools.partial(_under_autocast, operator, key, autocasts), key)
 
 
-def _under_autocast(operator: Any, casts: bool, x: Tensor, *rest: Any) -> Any:
+def _under_autocast(operator: Any, key: str, casts: bool, x: Tensor, *rest: Any) -> Any:
     """Cast a float product's inputs as torch does, and keep autocast out of the fallbacks."""
     arguments = [x, *rest]
     if casts:
         dtype = torch.get_autocast_dtype(x.device.type)
         arguments = [each.to(dtype) if _is_eligible(each) else each for each in arguments]
-    with torch.autocast(x.device.type, enabled=False):
+    with torch._C._ExcludeDispatchKeyGuard(torch.DispatchKeySet(getattr(torch.DispatchKey, key))):
         return operator(*arguments)
 
 
