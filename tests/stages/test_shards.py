@@ -1,14 +1,20 @@
 """How work is cut into jobs."""
 
+from dataclasses import replace
+
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from support import assert_same_tables
 from tilesweep.measure.cards.backlog import Backlog
-from tilesweep.stages.planning.shards import cut
+from tilesweep.measure.limits import setup_seconds
+from tilesweep.stages.planning.shards import cut, cut_trials
+from tilesweep.stages.work.records import KernelShard
 from tilesweep.sweep.placement import Slots, cluster_slots
+from tilesweep.sweep.resolve import load_settings, resolve
 
 
 @pytest.mark.parametrize(
@@ -31,6 +37,20 @@ def test_cuts_keep_every_item_and_are_about_equal(seconds, count):
     assert [x for span in spans for x in seconds[span]] == seconds
     fair = max(slots.lengths_s(items.sum()))
     assert all(0 < items[span].sum() <= (fair + items.max()) * 1.001 for span in spans)
+
+
+def test_jobs_that_check_a_large_weight_are_long_enough_to_pay_for_drawing_it(tmp_path):
+    config = {"shapes": "1..512x24576x4096", "families": "ascendc_matmul", "device": "emulator"}
+    sweep = resolve(load_settings(config | {"cache_dir": str(tmp_path)}))
+    sweep = replace(sweep, placement=replace(sweep.placement, profilers=Slots(2, 2, 10, 128)))
+    problems = [sweep.ranges[0].index_of(m) for m in range(8, 513, 8)]
+    trials = pd.DataFrame({"problem": problems, "kernel": 0, "predicted_us": 1.0}).assign(
+        baseline_only=False, fresh=False, final=True
+    )
+    shards = [each for each, _ in cut_trials(trials, ["k"], [KernelShard(1, 1, 1)], sweep)]
+    setup_s = setup_seconds(sweep.problem(problems[-1]), final=True)
+    assert len(shards) >= 2
+    assert len(shards) * setup_s < sum(each.seconds for each in shards) / 5
 
 
 @given(st.integers(0, 40), st.lists(st.tuples(st.integers(0, 3), st.booleans()), max_size=80))

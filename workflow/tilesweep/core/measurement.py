@@ -10,7 +10,11 @@ from tilesweep.core.errors import UserError
 from tilesweep.core.status import Status
 
 METHOD = "events-2"
-"""Part of every measurement's key. Change it when inputs, checks or timing change a result."""
+"""Part of every measurement's key. Change it when inputs, checks or timing change a result.
+
+Other draws from the same distribution move only a row's `error`, and don't justify losing the times
+that users took on their cards.
+"""
 
 # A busy or sick machine can cause these, so they are never cached.
 TRANSIENT_FAILURES = (Status.TIMEOUT, Status.DEVICE_FAULT, Status.OUT_OF_MEMORY)

@@ -58,9 +58,14 @@ def host_bytes(problem: Problem) -> int:
     return usual + _WHOLE_REFERENCE_BYTES * sum(at_once)
 
 
-def setup_seconds(problem: Problem) -> float:
-    """Estimate the time to make the inputs, which each job spends again."""
-    return problem.input_bytes / 4e8
+def setup_seconds(problem: Problem, *, final: bool = False) -> float:
+    """Estimate what each job spends again on a `weights_key` whose largest M is this problem's.
+
+    That is the time to make the inputs. A `final` check adds exact ones, and the whole reference,
+    which takes about as long as the emulator does.
+    """
+    more = problem.input_bytes / 1e8 + usual_seconds(problem) if final else 0
+    return problem.input_bytes / 4e8 + more
 
 
 def usual_seconds(problem: Problem, sampled: bool = False) -> float:

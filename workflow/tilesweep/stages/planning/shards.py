@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from tilesweep.core.kernel import Kernel, source_name
 from tilesweep.families.family import BuildCost
 from tilesweep.measure.cards.second_look import PASSES
-from tilesweep.measure.limits import host_bytes, setup_seconds, usual_seconds
+from tilesweep.measure.limits import host_bytes, setup_seconds
 from tilesweep.stages.work.records import (
     Finalists,
     FinalistsShard,
@@ -66,7 +66,7 @@ def cut_trials(
     """
     codes, indices = pd.factorize(trials["problem"])
     usual = np.array([_seconds(sweep, index) for index in indices])
-    checks = np.array([_check_seconds(sweep, index, 1) for index in indices])
+    checks = np.array([_check_seconds(sweep, index) for index in indices])
     seconds = np.where(trials["final"], checks[codes], usual[codes]) / sweep.placement.cards_per_job
     setups = np.array(
         [setup_seconds(x.problem) if x.sampled else 0 for x in map(sweep.task, indices)]
@@ -76,7 +76,9 @@ def cut_trials(
     ends = np.append(starts[1:], len(trials))
     compiled_in = np.repeat(np.arange(len(kernels)), [shard.kernels for shard in kernels])
     columns = ["problem", "kernel", "kernel_id", "predicted_us", "baseline_only", "fresh", "final"]
-    for runs in cut(np.add.reduceat(seconds, starts), sweep.placement.profilers):
+    checked = map(sweep.problem, trials.loc[trials["final"], "problem"].unique())
+    setup_s = max([0, *setups, *(setup_seconds(each, final=True) for each in checked)])
+    for runs in cut(np.add.reduceat(seconds, starts), _profilers(sweep, setup_s)):
         span = slice(starts[runs][0], ends[runs][-1])
         rows = trials.iloc[span].reset_index(names="kernel_id")
         memory = max(host_bytes(sweep.problem(index)) for index in rows["problem"].unique())
@@ -89,13 +91,22 @@ def cut_trials(
         yield TrialShard(len(listed), float(seconds[span].sum()), memory_mb, needs), Trials(listed)
 
 
+def _profilers(sweep: Sweep, setup_s: float) -> Slots:
+    """Return the room for profile jobs. Each draws the weights again, so large ones lengthen it."""
+    slots = sweep.placement.profilers
+    if sweep.settings.job_time or sweep.placement.on_cluster:
+        return slots
+    return replace(slots, longest_s=max(slots.longest_s, 10 * setup_s))
+
+
 def cut_finals(
     finalists: Mapping[int, Finalists], sweep: Sweep
 ) -> Iterator[tuple[TrialShard, FinalistsShard]]:
     def seconds_for(index: int, each: Finalists) -> float:
         looks = PASSES * len(each.contenders | each.vendor) * sweep.device.has_noise
         look_s = _seconds(sweep, index) + sweep.device.sustained_s
-        return looks * look_s + _check_seconds(sweep, index, len(each.contenders | each.exported))
+        checks_s = len(each.contenders | each.exported) * _check_seconds(sweep, index)
+        return setup_seconds(sweep.problem(index), final=True) + checks_s + looks * look_s
 
     indices = list(finalists)
     seconds = np.array([seconds_for(*each) for each in finalists.items()])
@@ -106,11 +117,9 @@ def cut_finals(
         yield TrialShard(len(own), float(seconds[span].sum()), memory_mb, []), FinalistsShard(own)
 
 
-def _check_seconds(sweep: Sweep, problem: int, kernels: int) -> float:
-    """Estimate the time of so many final checks, each of three launches."""
-    # The reference takes about as long as the emulator does, on a card too.
-    reference_s = usual_seconds(sweep.problem(problem))
-    return reference_s + 3 * kernels * _seconds(sweep, problem, in_full=True)
+def _check_seconds(sweep: Sweep, problem: int) -> float:
+    """Estimate the time of a final check: two launches in full, and one like the search's."""
+    return 2 * _seconds(sweep, problem, in_full=True) + _seconds(sweep, problem)
 
 
 def _seconds(sweep: Sweep, problem: int, *, in_full: bool = False) -> float:
