@@ -15,6 +15,7 @@ from tilesweep.hardware.chip import find_chip
 from tilesweep.results.winners import pick_winners
 from tilesweep.store import tables
 from tilesweep.store.columns import Table, axes_of
+from tilesweep.store.intervals import Interval
 from tilesweep.store.manifest import CANDIDATES, SweepRecord
 from tilesweep.store.results import write_results
 
@@ -57,7 +58,12 @@ def made_up_winners(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def write_sweep(
-    folder: Path, problems: Sequence[Problem], rows: pd.DataFrame, best: pd.DataFrame, **more: Any
+    folder: Path,
+    problems: Sequence[Problem],
+    rows: pd.DataFrame,
+    best: pd.DataFrame,
+    intervals: Sequence[Interval] = (),
+    **more: Any,
 ) -> Path:
     """`more` goes into the manifest."""
     axes = axes_of(rows.columns.drop("problem"))
@@ -76,5 +82,6 @@ def write_sweep(
         tables.to_table(best, tables.schema_of(Table.BEST, axes)),
         SweepRecord.model_validate(record | more),
         sources={},
+        intervals=intervals,
     )
     return folder

@@ -1,3 +1,6 @@
+import html
+import json
+import re
 import shutil
 
 import numpy as np
@@ -16,6 +19,21 @@ HOSTILE = (
 @pytest.fixture(scope="session")
 def hostile():
     return HOSTILE
+
+
+@pytest.fixture
+def read(tmp_path):
+    """Return a sweep's report as plain text, and the data of its charts."""
+
+    def read_report(folder):
+        write_report(folder, tmp_path / "report.html")
+        page = (tmp_path / "report.html").read_text()
+        assert str(folder.resolve()) not in page
+        body, _, rest = page.partition("<body>")[2].partition('<script id="data"')
+        text = " ".join(html.unescape(re.sub("<[^>]*>", "", body)).split())
+        return text, json.loads(rest.partition(">")[2].partition("</script>")[0])
+
+    return read_report
 
 
 @pytest.fixture(scope="module")

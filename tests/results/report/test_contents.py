@@ -1,7 +1,5 @@
 """What the report says, for each kind of sweep. These need no browser."""
 
-import html
-import json
 import re
 import shutil
 from pathlib import Path
@@ -11,27 +9,12 @@ import pytest
 
 from made_up import made_up_rows, made_up_winners, write_sweep
 from support import ROOT, best, problem
-from tilesweep.results.report import accuracy, heat, write_report
+from tilesweep.results.report import accuracy, heat
 from tilesweep.results.report.wording import duration, percent
 from tilesweep.stages.in_process import run_stages
 
 OLD = ROOT / "tests/released/format-1"
 PROBLEMS = [problem(16, 64, 64), problem(32, 64, 64), problem(48, 64, 64)]
-
-
-@pytest.fixture
-def read(tmp_path):
-    """Return a sweep's report as plain text, and the data of its charts."""
-
-    def read_report(folder):
-        write_report(folder, tmp_path / "report.html")
-        page = (tmp_path / "report.html").read_text()
-        assert str(folder.resolve()) not in page
-        body, _, rest = page.partition("<body>")[2].partition('<script id="data"')
-        text = " ".join(html.unescape(re.sub("<[^>]*>", "", body)).split())
-        return text, json.loads(rest.partition(">")[2].partition("</script>")[0])
-
-    return read_report
 
 
 @pytest.fixture

@@ -13,8 +13,11 @@ from tilesweep.core.errors import UserError
 from tilesweep.core.problem import Problem
 from tilesweep.core.status import Source, Status
 from tilesweep.mstuner.columns import DURATION, EMULATOR_ID
+from tilesweep.store.columns import PROBLEM_COLUMNS
 from tilesweep.store.manifest import read_manifest
+from tilesweep.store.range_rows import NO_RANGE, range_places
 from tilesweep.store.results import read_table
+from tilesweep.sweep.ranges import problem_at
 
 _TIME_COLUMNS = ("duration_us", "time_us", DURATION)
 
@@ -99,7 +102,13 @@ def _of_sheet(path: Path, context: Context) -> Iterator[tuple[str, Row, Context]
 def _of_folder(folder: Path, context: Context) -> Iterator[tuple[str, Row, Context]]:
     manifest, table = read_manifest(folder), read_table(folder, "measurements.parquet")
     # An import's sizes are null, since msTuner doesn't record them.
-    grouped = (Problem.from_record(x) for x in manifest.problems if any(x["groups"]))
+    grouped = [Problem.from_record(x) for x in manifest.problems if any(x["groups"])]
+    sizes = table.loc[table["groups"] > 0, PROBLEM_COLUMNS].drop_duplicates()
+    grouped[:0] = (
+        problem_at(manifest.ranges[place], m, manifest.config["seed"])
+        for place, m in zip(range_places(sizes, manifest.ranges), sizes["m"], strict=True)
+        if place != NO_RANGE
+    )
     context = replace(context, recorded={(x.kind, x.shape, len(x.groups)): x for x in grouped})
     table["soc"] = table["soc"].fillna(manifest.config.get("arch") or "")
     for row in table.astype(object).where(table.notna(), "").astype(str).to_dict("records"):

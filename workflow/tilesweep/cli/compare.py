@@ -1,4 +1,4 @@
-"""`tilesweep compare`: shows how an earlier sweep's winners do in a later one."""
+"""`tilesweep compare`: shows how an earlier sweep's winners and intervals do in a later one."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -7,24 +7,32 @@ from pathlib import Path
 import pandas as pd
 
 from tilesweep.core.errors import UserError
+from tilesweep.core.kernel import source_name
 from tilesweep.core.status import Source
 from tilesweep.results.card_report import warnings_about
-from tilesweep.results.comparison import ChangeKind, Row, WinnerChange, compare_winners
+from tilesweep.results.comparison import (
+    ChangeKind,
+    Row,
+    WinnerChange,
+    compare_winners,
+    is_one_measurement,
+)
 from tilesweep.results.environment import changes_between
+from tilesweep.results.range_comparison import IntervalChange, Times, compare_intervals
 from tilesweep.store.manifest import changed_sources, read_manifest
 
+_EDITED = ", whose source has changed"
 _ADVICE = "previous=OLD makes a sweep measure the old winners again."
 
 
 def compare(old: Path, new: Path, tolerance: float) -> bool:
     """Print the comparison, and return whether it has a regression. Raise UserError if unsure."""
     print_environment(old, new)
-    outcomes = compare_winners(old, new, tolerance)
-    print_winners(outcomes, old, new)
-    if not any(outcome.verdict.is_compared for outcome in outcomes):
+    verdicts = print_changes(old, new, tolerance)
+    if not any(verdict.is_compared for verdict in verdicts):
         raise UserError("No problem has a time in both sweeps, so nothing was compared.")
-    regressions = sum(outcome.verdict.is_regression for outcome in outcomes)
-    if not regressions and any(outcome.verdict is ChangeKind.UNREACHED for outcome in outcomes):
+    regressions = sum(verdict.is_regression for verdict in verdicts)
+    if not regressions and ChangeKind.UNREACHED in verdicts:
         raise UserError("Some problems are no longer timed, so a regression could go unseen.")
     print(f"{regressions or 'No'} regression{'s' if regressions > 1 else ''}.")
     return regressions > 0
@@ -42,31 +50,70 @@ def print_environment(old: Path, new: Path) -> None:
     print(*(f"  {change}\n" for change in changes), sep="")
 
 
-def print_winners(outcomes: list[WinnerChange], old: Path, new: Path) -> None:
+def print_changes(old: Path, new: Path, tolerance: float) -> list[ChangeKind]:
+    """Print what became of each winner and each interval, and return all the verdicts."""
+    winners, intervals = (
+        compare_winners(old, new, tolerance),
+        compare_intervals(old, new, tolerance),
+    )
     # A kernel's name, or for one of the user's headers its family's.
     edited = {Path(*Path(name).parts[1:3]).stem for name in changed_sources(old, new)}
+    entries = [
+        (each.verdict, each.problem, _details(each, edited) if each.verdict.is_compared else ())
+        for each in winners
+    ]
+    entries += [(each.verdict, str(each), _interval_details(each, edited)) for each in intervals]
     order = list(ChangeKind)
-    for outcome in sorted(outcomes, key=lambda outcome: order.index(outcome.verdict)):
-        if outcome.verdict is not ChangeKind.UNCHANGED:
-            mark = "REGRESSION " if outcome.verdict.is_regression else ""
-            print(f"{mark}{outcome.problem}: {outcome.verdict}")
-            for line in _details(outcome, edited) if outcome.verdict.is_compared else ():
+    for verdict, name, details in sorted(entries, key=lambda entry: order.index(entry[0])):
+        if verdict is not ChangeKind.UNCHANGED:
+            print(f"{'REGRESSION ' if verdict.is_regression else ''}{name}: {verdict}")
+            for line in details:
                 print(f"  {line}")
-    counts = Counter(outcome.verdict for outcome in outcomes)
-    print("Problems: " + "; ".join(f"{counts[v]:,} {v}" for v in ChangeKind if counts[v]) + ".")
-    if counts[ChangeKind.MISSED]:
+    for title, changes in (("Problems", winners), ("Intervals", intervals)):
+        if counts := Counter(each.verdict for each in changes):
+            print(f"{title}: " + "; ".join(f"{counts[v]:,} {v}" for v in order if counts[v]) + ".")
+    if any(each.verdict is ChangeKind.MISSED for each in winners):
         print(_ADVICE)
-    if reused := sum(_is_one_measurement(each.old, each.again) for each in outcomes):
+    reused = sum(is_one_measurement(each.old, each.again) for each in winners)
+    if reused := reused + sum(each.times.is_reused for each in intervals if each.times):
         print(f"{reused:,} of the old times were reused from the cache. {_ADVICE}")
-    if any(each.new and each.new["source"] == Source.EMULATED for each in outcomes):
+    sources = {each.new["source"] for each in winners if each.new}
+    if Source.EMULATED in sources | {each.new.source for each in intervals if each.new}:
         print("These times are emulated. They are not measurements.")
+    return [verdict for verdict, _, _ in entries]
+
+
+def _interval_details(change: IntervalChange, edited: set[str]) -> Iterator[str]:
+    old, new, times = change.old, change.new, change.times
+    is_news = change.verdict.is_regression or change.verdict is ChangeKind.FASTER
+    if not (is_news and old and old.kernel and new):
+        return
+    is_edited = {source_name(old.kernel.name), old.kernel.family} & edited
+    yield f"old kernel  {old.kernel.name}{_EDITED if is_edited else ''}"
+    if row := change.failure:
+        yield f"            at M = {row['m']}, {row['status']}: {row['detail']}"
+    if times and change.verdict is not ChangeKind.SHIPS_SLOWER:
+        yield f"            {_times(times)}"
+    if not new.kernel:
+        yield f"declined    {new.declined}"
+    elif new.kernel.name != old.kernel.name:
+        yield f"new kernel  {new.kernel.name}"
+    if times and change.verdict is ChangeKind.SHIPS_SLOWER:
+        yield f"            {_times(times)}"
+
+
+def _times(times: Times) -> str:
+    return (
+        f"{times.old_us:,.2f} us at M = {times.old_m} -> {times.new_us:,.2f} us at "
+        f"M = {times.new_m} ({times.ratio - 1:+.1%}); noise {times.noise:.1%}"
+    )
 
 
 def _details(outcome: WinnerChange, edited: set[str]) -> Iterator[str]:
     old, again, new = outcome.old, outcome.again, outcome.new
     assert old
     assert new
-    note = ", whose source has changed" if {old["kernel"], old["family"]} & edited else ""
+    note = _EDITED if {old["kernel"], old["family"]} & edited else ""
     yield f"old winner  {old['kernel']}{note}"
     now = f" -> {_time(again, old)}" if again else ""
     yield f"            {_time(old)}{now}; noise {outcome.noise:.1%}"
@@ -82,8 +129,3 @@ def _time(row: Row, against: Row | None = None) -> str:
     card = "emulated card" if row["source"] == Source.EMULATED else "card"
     where = f" on {card} {row['card']:.0f} of {row['host']}" if pd.notna(row["card"]) else ""
     return f"{row['time_us']:,.2f} us{change}{where}"
-
-
-def _is_one_measurement(old: Row | None, again: Row | None) -> bool:
-    same = ("measured_at", "time_us", "host", "card")
-    return bool(old and again and all(old[key] == again[key] for key in same))

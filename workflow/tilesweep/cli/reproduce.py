@@ -10,7 +10,7 @@ from typing import Any
 
 import pandas as pd
 
-from tilesweep.cli.compare import print_environment, print_winners
+from tilesweep.cli.compare import print_changes, print_environment
 from tilesweep.core.config.arguments import flags_as_value
 from tilesweep.core.errors import UserError
 from tilesweep.core.settings import Affects, Settings, keys_that_affect
@@ -18,7 +18,7 @@ from tilesweep.core.status import Status
 from tilesweep.core.vendor_gemm import CARDS
 from tilesweep.driver.launch import UNFINISHED, workflow_failed
 from tilesweep.families.registry import all_families
-from tilesweep.results.comparison import ChangeKind, compare_rows, compare_winners
+from tilesweep.results.comparison import ChangeKind, compare_rows
 from tilesweep.results.export.table import describe_problem
 from tilesweep.store.manifest import (
     MANIFEST,
@@ -33,6 +33,13 @@ from tilesweep.toolchain.flags import FlagEdits
 
 _EXAMPLES = 3
 _OF_THE_SEARCH = ("not tried again", "newly tried")
+_OF_THE_CUT = (
+    ChangeKind.OTHER_SHIPS,
+    ChangeKind.SHIPS_SLOWER,
+    ChangeKind.VENDOR_WINS,
+    ChangeKind.NOW_SHIPS,
+)
+_AGREE_UNDER_NOISE = (ChangeKind.UNCHANGED, ChangeKind.OTHER_WINS, ChangeKind.UNTIMED, *_OF_THE_CUT)
 
 
 def reproduce(
@@ -140,8 +147,7 @@ def _run(config: Mapping[str, Any], again: Path, cores: str, profile: str | None
 
 def _report(old: Path, new: Path, tolerance: float, *, is_noisy: bool) -> bool:
     print_environment(old, new)
-    outcomes = compare_winners(old, new, tolerance)
-    print_winners(outcomes, old, new)
+    verdicts = print_changes(old, new, tolerance)
     rows = compare_rows(old, new, tolerance)
     print(f"Rows: {(rows['change'] == '').sum():,} of {len(rows):,} agree.")
     for change, group in rows[rows["change"] != ""].groupby("change"):
@@ -154,12 +160,12 @@ def _report(old: Path, new: Path, tolerance: float, *, is_noisy: bool) -> bool:
 
     if is_noisy or read_manifest(old).stopped:
         # Among many timings some will stray, and the search follows them.
-        agree = (ChangeKind.UNCHANGED, ChangeKind.OTHER_WINS, ChangeKind.UNTIMED)
         tried = rows[~rows["change"].isin(_OF_THE_SEARCH) & (rows["status_old"] != Status.NOT_RUN)]
-        differs = any(each.verdict not in agree for each in outcomes)
+        differs = any(each not in _AGREE_UNDER_NOISE for each in verdicts)
         differs |= bool((tried["change"] == "with another status").any())
     else:
         differs = bool((rows["change"] != "").any())
+        differs |= any(each in _OF_THE_CUT or each.is_regression for each in verdicts)
     print("Not reproduced." if differs or edited else "Reproduced.")
     return differs or bool(edited)
 

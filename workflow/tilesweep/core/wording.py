@@ -8,6 +8,14 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def problems_and_ranges(problems: int, ranges: int) -> str:
+    """Count fixed shapes and ranges of M, such as '1 problem and 2 ranges of M'."""
+    if not ranges:
+        return counted(problems, "problem")
+    of_m = f"{counted(ranges, 'range')} of M"
+    return f"{counted(problems, 'problem')} and {of_m}" if problems else of_m
+
+
 def spelt(keys: Mapping[str, object]) -> str:
     """Write keys as a command line has them, such as `op=quant bias=true`."""
     return " ".join(

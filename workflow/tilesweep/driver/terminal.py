@@ -9,7 +9,7 @@ from typing import Any
 
 from rich.console import Console
 
-from tilesweep.core.wording import counted
+from tilesweep.core.wording import counted, problems_and_ranges
 from tilesweep.driver.failure import LAST_RULE, JobFailure
 from tilesweep.driver.next_command import next_command
 from tilesweep.driver.progress import StageProgress
@@ -67,7 +67,8 @@ class Terminal:
             if sweep.settings.search == "guided"
             else sweep.settings.search
         )
-        problems = counted(len(sweep.problems), "problem")
+        anchors = sum(len(each.anchors) for each in sweep.ranges)
+        problems = problems_and_ranges(len(sweep.problems) - anchors, len(sweep.ranges))
         device = sweep.device.describe(on_cluster=sweep.placement.on_cluster)
         part = f" (part {sweep.config['part']})" if sweep.share else ""
         self._console.print(

@@ -11,11 +11,13 @@ import pandas as pd
 from tilesweep.core.errors import UserError
 from tilesweep.core.status import Status
 from tilesweep.results.export.table import describe_problem
+from tilesweep.results.range_outcomes import fixed_shapes
 from tilesweep.store.columns import PROBLEM_COLUMNS
+from tilesweep.store.manifest import read_manifest
 from tilesweep.store.results import read_table
 
 _ROW_KEY = [*PROBLEM_COLUMNS, "kernel"]
-_UNTRIED = (Status.NOT_RUN, Status.NOT_BUILT)
+UNTRIED = (Status.NOT_RUN, Status.NOT_BUILT)
 
 Row = dict[Any, Any]
 
@@ -25,8 +27,13 @@ class ChangeKind(StrEnum):
     FAILS = "the same kernel fails"
     NONE_WORKS = "no kernel works"
     MISSED = "a slower kernel wins, and the old winner was not tried"
+    SHIPS_SLOWER = "a slower kernel ships"
+    DECLINES = "now declined"
+    VENDOR_WINS = "now declined for the vendor's operator"
     UNREACHED = "no longer timed"
     OTHER_WINS = "another kernel wins"
+    OTHER_SHIPS = "another kernel ships"
+    NOW_SHIPS = "no longer declined"
     FASTER = "the same kernel is faster"
     UNCHANGED = "unchanged"
     UNTIMED = "not timed in the old sweep"
@@ -40,6 +47,9 @@ class ChangeKind(StrEnum):
             ChangeKind.FAILS,
             ChangeKind.NONE_WORKS,
             ChangeKind.MISSED,
+            ChangeKind.SHIPS_SLOWER,
+            ChangeKind.DECLINES,
+            ChangeKind.VENDOR_WINS,
         )
 
     @property
@@ -68,14 +78,22 @@ class WinnerChange:
 
 
 def compare_winners(old_folder: Path, new_folder: Path, tolerance: float) -> list[WinnerChange]:
+    """Judge each problem that is a fixed shape in either sweep. Anchors' winners don't ship."""
     old, new = (read_table(folder, "best.parquet") for folder in (old_folder, new_folder))
     _check_comparable(old, new)
     rows = read_table(new_folder, "measurements.parquet")
     again = _by_problem(rows.merge(old[_ROW_KEY].dropna(), on=_ROW_KEY))
     before, after = _by_problem(old), _by_problem(new)
-    return [
-        _judge(before.get(key), again.get(key), after.get(key), tolerance) for key in before | after
-    ]
+    fixed = _by_problem(fixed_shapes(old, read_manifest(old_folder)))
+    fixed |= _by_problem(fixed_shapes(new, read_manifest(new_folder)))
+    return [_judge(before.get(key), again.get(key), after.get(key), tolerance) for key in fixed]
+
+
+def is_one_measurement(old: Row | None, again: Row | None) -> bool:
+    """Say whether the later sweep took a card's time from the cache. Only those have a date."""
+    if not old or not again or pd.isna(old.get("measured_at")):
+        return False
+    return all(old[key] == again.get(key) for key in ("measured_at", "time_us", "host", "card"))
 
 
 def noise_between(old: Any, new: Any, tolerance: float) -> Any:
@@ -123,7 +141,7 @@ def _judge(old: Row | None, again: Row | None, new: Row | None, tolerance: float
         return WinnerChange(
             describe_problem(old or new or {}), ChangeKind.GONE if old else ChangeKind.ADDED
         )
-    if again and again["status"] in _UNTRIED:
+    if again and again["status"] in UNTRIED:
         again = None
     noise = float(noise_between(old["spread"], (again or new)["spread"], tolerance))
     return WinnerChange(
@@ -135,7 +153,7 @@ def _verdict(old: Row, again: Row | None, new: Row, noise: float) -> ChangeKind:
     if old["status"] != Status.OK:
         return ChangeKind.UNTIMED
     if new["status"] != Status.OK:
-        return ChangeKind.UNREACHED if new["status"] in _UNTRIED else ChangeKind.NONE_WORKS
+        return ChangeKind.UNREACHED if new["status"] in UNTRIED else ChangeKind.NONE_WORKS
     if again is None:
         return (
             ChangeKind.MISSED

@@ -55,9 +55,9 @@ def _facts(manifest: Manifest) -> Iterator[tuple[str, Any]]:
 
 
 def _problem_of(row: dict[str, Any]) -> str:
-    return Kind.from_row(row).describe(
-        Shape(row["batch"], row["m"], row["n"], row["k"]), len(row["group_sizes"])
-    )
+    # A range of M has only a count of groups, since their sizes are drawn for each M.
+    groups = len(row["group_sizes"]) or row.get("groups", 0)
+    return Kind.from_row(row).describe(Shape(row["batch"], row["m"], row["n"], row["k"]), groups)
 
 
 def _flattened(prefix: str, facts: dict[str, Any]) -> Iterator[tuple[str, Any]]:

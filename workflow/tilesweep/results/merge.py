@@ -11,7 +11,9 @@ import pyarrow as pa
 
 from tilesweep.core.digest import digest
 from tilesweep.core.errors import UserError
+from tilesweep.core.m_range import MOST_ROWS, MRange, Weight
 from tilesweep.core.part import Part
+from tilesweep.core.problem import Problem
 from tilesweep.core.settings import Affects, keys_that_affect
 from tilesweep.results.environment import changes_between
 from tilesweep.results.export import write_export
@@ -19,6 +21,7 @@ from tilesweep.results.export.shipped import with_shipped
 from tilesweep.results.report import write_report
 from tilesweep.store import tables
 from tilesweep.store.columns import PROBLEM_COLUMNS, Table, axes_of
+from tilesweep.store.intervals import Interval, read_intervals
 from tilesweep.store.manifest import (
     CANDIDATES,
     EXPORT,
@@ -27,12 +30,14 @@ from tilesweep.store.manifest import (
     CardReport,
     Manifest,
     PartPlace,
+    Row,
     SweepRecord,
     WorkDone,
     add_up_times,
     read_manifest,
     read_source_checksums,
 )
+from tilesweep.store.range_rows import range_places
 from tilesweep.store.results import check_is_whole, is_taken, new_folder, read_arrow, write_results
 
 # Hosts may differ in these, and still give times that belong in one table.
@@ -60,19 +65,20 @@ def merge_parts(folders: Sequence[Path], out: Path) -> None:
     _check_they_belong_together(pieces)
     _check_complete(pieces)
 
-    measurements, best = (_joined(pieces, name) for name in ("measurements", "best"))
-    axes = axes_of(best.column_names)
     record = _merged_record(pieces, out.resolve().name)
+    measurements, best = (_joined(pieces, name, record) for name in ("measurements", "best"))
+    intervals = _joined_intervals(pieces, record.ranges)
+    axes = axes_of(best.column_names)
+    best = best.select(tables.schema_of(Table.BEST, axes).names)
     with new_folder(out) as staged:
         sources = _copy_files(pieces, staged)
         write_results(
             staged,
             measurements.select(tables.schema_of(Table.MEASUREMENTS, axes).names),
-            with_shipped(
-                best.select(tables.schema_of(Table.BEST, axes).names), measurements, record
-            ),
+            with_shipped(best, measurements, record, intervals),
             record,
             {name: staged / name for name in sources},
+            intervals,
         )
         write_export(staged, staged / "sources", staged / EXPORT)
         write_report(staged, staged / REPORT)
@@ -112,16 +118,33 @@ def _check_complete(pieces: Sequence[_PartFolder]) -> None:
         raise UserError(f"Missing: part {', '.join(map(str, missing[:20]))}. Name every folder.")
 
 
-def _joined(pieces: Sequence[_PartFolder], name: str) -> pa.Table:
-    """Concatenate one table of every part, with the problems in the whole sweep's order."""
+def _joined(pieces: Sequence[_PartFolder], name: str, whole: SweepRecord) -> pa.Table:
+    """Concatenate one table of every part, with the problems in the whole sweep's order.
+
+    After them come the ranges' other values of M, by range and then by M.
+    """
     parts, places = [], []
     for piece in pieces:
         parts.append(table := read_arrow(piece.folder, f"{name}.parquet"))
         problems = table.select(PROBLEM_COLUMNS).to_pandas()
         own = problems.groupby(PROBLEM_COLUMNS, sort=False).ngroup()
-        places.append(np.array(piece.place.positions)[own])
+        others = range_places(problems, whole.ranges) * MOST_ROWS + problems["m"]
+        positions = own.map(dict(enumerate(piece.place.positions)))
+        places.append(positions.fillna(len(whole.problems) + others))
     joined = pa.concat_tables(parts, promote_options="default")
     return joined.take(np.argsort(np.concatenate(places), kind="stable"))
+
+
+def _joined_intervals(pieces: Sequence[_PartFolder], ranges: Sequence[MRange]) -> list[Interval]:
+    intervals = [x for piece in pieces for x in read_intervals(piece.folder, piece.manifest)]
+    return [x for each in ranges for x in intervals if each.has(x.weight, x.m_from)]
+
+
+def _in_order(ranges: Sequence[MRange], problems: Sequence[Row]) -> list[MRange]:
+    """Return the ranges in the order of their anchors."""
+    known = map(Problem.from_record, problems if ranges else ())
+    inside = (x for each in known for x in ranges if x.has(Weight.of(each), each.shape.m))
+    return list(dict.fromkeys(inside))
 
 
 def _copy_files(pieces: Sequence[_PartFolder], staged: Path) -> list[str]:
@@ -150,10 +173,12 @@ def _merged_record(pieces: Sequence[_PartFolder], name: str) -> SweepRecord:
         for piece in pieces
         for position, problem in zip(piece.place.positions, piece.manifest.problems, strict=True)
     }
+    problems = [placed[position] for position in sorted(placed)]
     return SweepRecord(
         fingerprint=digest([manifest.fingerprint for manifest in manifests])[:16],
         config=first.config | {"name": name, "part": None},
-        problems=[placed[position] for position in sorted(placed)],
+        problems=problems,
+        ranges=_in_order([m_range for each in manifests for m_range in each.ranges], problems),
         ops={op: record for each in manifests for op, record in each.ops.items()},
         workload=first.workload,
         program=first.program,

@@ -1,6 +1,6 @@
 """What the terminal shows when a sweep ends."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -15,16 +15,34 @@ from tilesweep.results.export import describe_export
 from tilesweep.results.export.patch import changed_lines
 from tilesweep.results.export.table import describe_problem
 from tilesweep.results.labels import legends_of
+from tilesweep.results.range_outcomes import RangeOutcome, fixed_shapes, read_outcomes
+from tilesweep.results.range_summary import (
+    notes_on_ranges,
+    print_intervals,
+    print_ranges,
+    warnings_on_ranges,
+)
 from tilesweep.results.shipping import is_slower_than_baseline, ships_its_winner
 from tilesweep.results.summary_tables import print_against_vendor, print_replacements, print_winners
 from tilesweep.results.workload_summary import heaviest, notes_on_workload
-from tilesweep.store.manifest import EXPORT, PATCH, REPORT, Manifest, TimeSpent, read_manifest
+from tilesweep.store.manifest import (
+    EXPORT,
+    INTERVALS,
+    PATCH,
+    REPORT,
+    Manifest,
+    TimeSpent,
+    read_manifest,
+)
 from tilesweep.store.results import read_table
 
 WHAT_TIMES_ARE = {
     Source.EMULATED: "Emulated times come from a simulated clock. They are not measurements.",
     Source.PREDICTED: "Predicted times (~) come from the cost model. Those kernels never ran.",
 }
+WHAT_ANCHORS_ARE = (
+    "Anchors are the values of M at which a range is searched. What ships is the range's intervals."
+)
 _MOST_FLAGGED = 8
 _LONGEST_STAGES = 3
 _ROW_COLUMNS = ["kernel", "family", "status", "detail", "verified", "spill_bytes", "provisional"]
@@ -37,17 +55,16 @@ def print_summary(console: Console, tables: Path, published: Path) -> None:
     with pq.ParquetFile(tables / "measurements.parquet") as file:
         rows = file.read(_ROW_COLUMNS).to_pandas()
 
-    shown = heaviest(best) if manifest.workload else best
+    fixed, ranges = fixed_shapes(best, manifest), read_outcomes(tables, manifest, best)
+    shown = heaviest(fixed) if manifest.workload else fixed
 
-    if (against := shown[shown["vendor_speedup"].notna()]).size:
-        print_against_vendor(console, against)
-    print_winners(console, shown, f"Best kernels on {manifest.config['soc']}")
-    _print_notes(console, best, shown, manifest)
+    _print_tables(console, best, shown, ranges, manifest.config["soc"])
+    _print_notes(console, best, shown, ranges, manifest)
     _print_rows(console, rows)
     unbuilt = notes_on_unbuilt(manifest.not_built)
     for line in (*_notes_on_builds(rows), *unbuilt, *notes_on_left_out(manifest.left_out)):
         console.print(line, soft_wrap="run: " in line)
-    for warning in _warnings(best, manifest):
+    for warning in _warnings(fixed, ranges, manifest):
         console.print(warning, style="yellow")
     if (tables / EXPORT / PATCH).exists():
         _print_patch(console, best, tables / EXPORT / PATCH)
@@ -56,17 +73,48 @@ def print_summary(console: Console, tables: Path, published: Path) -> None:
     _print_files(console, tables, published)
 
 
-def _print_notes(
-    console: Console, best: pd.DataFrame, shown: pd.DataFrame, manifest: Manifest
+def _print_tables(
+    console: Console,
+    best: pd.DataFrame,
+    shown: pd.DataFrame,
+    ranges: Sequence[RangeOutcome],
+    soc: str,
 ) -> None:
-    for legend in legends_of(shown):
+    """Print the long tables first, so that the short ones stay on the screen."""
+    vendor = vendor_gemm_of(best["device"])
+    print_intervals(console, ranges, vendor)
+    if (against := shown[shown["vendor_speedup"].notna()]).size:
+        print_against_vendor(console, against)
+    if len(shown):
+        print_winners(console, shown, f"Best kernels on {soc}")
+    if unfinished := [each.anchors for each in ranges if each.is_unfinished]:
+        anchors = pd.concat(unfinished)
+        print_winners(console, listed := heaviest(anchors), f"Anchors on {soc}")
+        most = (
+            f" These are {len(listed)} of {len(anchors):,}." if len(listed) < len(anchors) else ""
+        )
+        console.print(f"{WHAT_ANCHORS_ARE}{most}")
+    if not all(each.is_unfinished for each in ranges):
+        print_ranges(console, ranges, f"Ranges on {soc}", vendor)
+
+
+def _print_notes(
+    console: Console,
+    best: pd.DataFrame,
+    shown: pd.DataFrame,
+    ranges: Sequence[RangeOutcome],
+    manifest: Manifest,
+) -> None:
+    for legend in legends_of(pd.concat([shown, *(each.anchors for each in ranges)])):
         console.print(legend)
     for source, meaning in WHAT_TIMES_ARE.items():
         if (best["source"] == source).any():
             console.print(meaning, style="yellow")
     for note in _notes_on_cards(best, manifest) if vendor_gemm_of(best["device"]) else ():
         console.print(note)
-    for note in notes_on_workload(best, manifest) if manifest.workload else ():
+    for note in notes_on_ranges(ranges):
+        console.print(note)
+    for note in notes_on_workload(best, ranges, manifest) if manifest.workload else ():
         console.print(note)
 
 
@@ -115,14 +163,18 @@ def _print_files(console: Console, tables: Path, published: Path) -> None:
         console.print(f"Export: {describe_export(tables / EXPORT)}.")
     if spent := read_manifest(published).time_spent:
         console.print(_note_on_time(spent))
-    made = [name for name in (REPORT, f"{EXPORT}/", "best.csv") if (tables / name).exists()]
-    console.print(f"Files: {published}/ has {', '.join(made)} and the Parquet tables")
+    made = [x for x in (REPORT, f"{EXPORT}/", "best.csv", INTERVALS) if (tables / x).exists()]
+    others = "other " if INTERVALS in made else ""
+    console.print(f"Files: {published}/ has {', '.join(made)} and the {others}Parquet tables")
 
 
-def _warnings(best: pd.DataFrame, manifest: Manifest) -> Iterator[str]:
+def _warnings(
+    best: pd.DataFrame, ranges: Sequence[RangeOutcome], manifest: Manifest
+) -> Iterator[str]:
     yield from warnings_about(manifest.cards)
     if manifest.stopped:
         yield STOPPED
+    yield from warnings_on_ranges(ranges)
     if unproven := ((best["status"] == Status.OK) & best["final_check"].isin([False])).sum():
         yield f"{unproven:,} of the winners have not had the final check, and are not exported."
     slower = list(filter(is_slower_than_baseline, best.to_dict("records")))
@@ -199,7 +251,7 @@ def notes_on_timing(best: pd.DataFrame, manifest: Manifest) -> Iterator[str]:
 
 def _notes_on_cards(best: pd.DataFrame, manifest: Manifest) -> Iterator[str]:
     yield from notes_on_timing(best, manifest)
-    for row in best[best["status"] == Status.OK].to_dict("records"):
+    for row in fixed_shapes(best[best["status"] == Status.OK], manifest).to_dict("records"):
         if row["provisional"]:
             yield f"{describe_problem(row)}: {row['detail']}."
         if row["ties"] > 0:

@@ -1,7 +1,7 @@
 """The tables of the terminal's summary, laid out for its width."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import pandas as pd
@@ -18,7 +18,7 @@ from tilesweep.results.labels import describe_kernel
 Row = dict[Any, Any]
 
 _NARROW = 72
-_TEXT_COLUMNS = ("Problem", "Kernel", "Verdict", "Source")
+_TEXT_COLUMNS = ("Problem", "Range", "Kernel", "Verdict", "Source")
 _LONGEST_LABEL = 22
 
 
@@ -32,7 +32,7 @@ def print_winners(console: Console, best: pd.DataFrame, title: str) -> None:
         | {"Source": row["source"] if pd.notna(row["source"]) else "-"}
         for row in best.to_dict("records")
     ]
-    _print_table(console, title, rows, time="us", spare="TFLOPS")
+    print_table(console, title, rows, time="us", spare="TFLOPS")
 
 
 def print_against_vendor(console: Console, best: pd.DataFrame) -> None:
@@ -48,7 +48,7 @@ def print_against_vendor(console: Console, best: pd.DataFrame) -> None:
         }
         for row in best.to_dict("records")
     ]
-    _print_table(console, f"Against {vendor}", rows, time="Best us", spare=f"{vendor} us")
+    print_table(console, f"Against {vendor}", rows, time="Best us", spare=f"{vendor} us")
 
 
 def print_replacements(console: Console, best: Sequence[Row], families: dict[str, str]) -> None:
@@ -63,16 +63,23 @@ def print_replacements(console: Console, best: Sequence[Row], families: dict[str
             cells = [kernel, f"{row['shipped_us']:,.2f}", f"{ratio:.2f}x", row["source"]]
         headings = "Problem", "Kernel", "us", "vs winner", "Source"
         rows.append(dict(zip(headings, [_problem_cell(row), *cells], strict=True)))
-    _print_table(console, "What the export has in place of a winner", rows, time="us")
+    print_table(console, "What the export has in place of a winner", rows, time="us")
 
 
-def _print_table(
-    console: Console, title: str, rows: list[dict[str, str]], *, time: str, spare: str = ""
+def print_table(
+    console: Console,
+    title: str,
+    rows: list[dict[str, str]],
+    *,
+    time: str = "",
+    spare: str = "",
+    flagged: Collection[int] = (),
 ) -> None:
     """Print rows of cells. If room is short, sources go under their `time`, and `spare` goes."""
     is_narrow = console.width < _NARROW
     for row in rows if is_narrow else ():
-        row[time] += f"\n{row.pop('Source')}"
+        if time:
+            row[time] += f"\n{row.pop('Source')}"
         row.pop(spare, None)
     table = Table(title=title, title_justify="left", box=box.SIMPLE_HEAD, show_edge=False)
     table.pad_edge, table.collapse_padding = False, True
@@ -82,18 +89,19 @@ def _print_table(
         else:
             shown = heading.replace(" ", "\n") if is_narrow else heading
             table.add_column(shown, justify="right", no_wrap=True)
-    for row in rows:
-        table.add_row(*row.values())
+    for place, row in enumerate(rows):
+        table.add_row(*row.values(), style="yellow" if place in flagged else None)
     console.print(table)
 
 
 def _problem_cell(row: Row) -> str:
     """Describe a problem in short lines, with its label."""
     cell = re.sub(r" (?=\d+x)|(?<=\d) (?=[a-z]+\d+ )|, ", "\n", describe_problem(row))
-    label: str = row["label"] if pd.notna(row["label"]) else ""
-    if len(label) > _LONGEST_LABEL:
-        label = label[: _LONGEST_LABEL - 3] + "..."
-    return f"{cell} {label}".rstrip()
+    return f"{cell} {short_label(row['label'])}".rstrip() if pd.notna(row["label"]) else cell
+
+
+def short_label(label: str) -> str:
+    return label if len(label) <= _LONGEST_LABEL else label[: _LONGEST_LABEL - 3] + "..."
 
 
 def _time_cell(row: Row) -> str:

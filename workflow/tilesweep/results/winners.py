@@ -7,7 +7,9 @@ import pandas as pd
 from tilesweep.core.errors import UserError
 from tilesweep.core.status import Source, Status
 from tilesweep.results.export.table import describe_problem
+from tilesweep.results.range_outcomes import fixed_shapes, read_outcomes
 from tilesweep.store.columns import PROBLEM_COLUMNS
+from tilesweep.store.manifest import read_manifest
 from tilesweep.store.results import read_table
 
 
@@ -50,9 +52,11 @@ def failed_problems(best: pd.DataFrame) -> pd.DataFrame:
 
 
 def check_all_worked(folder: Path) -> None:
-    failed = failed_problems(read_table(folder, "best.parquet"))
-    if len(failed):
-        problems = "; ".join(map(describe_problem, failed.to_dict("records")))
+    """Raise UserError if kernels were tried for a fixed shape or a range, and it has none."""
+    manifest, best = read_manifest(folder), read_table(folder, "best.parquet")
+    failed = failed_problems(fixed_shapes(best, manifest)).to_dict("records")
+    ranges = [str(each.m_range) for each in read_outcomes(folder, manifest, best) if each.failed]
+    if problems := "; ".join([*map(describe_problem, failed), *ranges]):
         raise UserError(
             f"No kernel worked for {problems}. The detail column of measurements.parquet says why."
         )

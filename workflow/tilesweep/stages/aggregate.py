@@ -176,7 +176,7 @@ def _record(work: Workspace, sweep: Sweep, *, stopped: bool) -> SweepRecord:
         deliverables=[REPORT, EXPORT],
         not_built=sweep.obstacles,
         part=sweep.share,
-        previous_winners=[as_row(recheck, sweep.problems) for recheck in sweep.rechecks],
+        previous_winners=[as_row(recheck, sweep) for recheck in sweep.rechecks],
         cards=replace(report_on_cards(work.card_log(sweep), probe.canary), refused_nodes=refused),
         stopped=stopped,
     )
@@ -233,7 +233,7 @@ def _faster_baselines(
     passed = of_baselines["baseline_only"] & of_baselines["final_check"].isin([True])
     kernels = {kernel.name: kernel for kernel in baselines.values()}
     return [
-        as_row(Recheck(row["problem"], kernels[row["kernel"]]), sweep.problems)
+        as_row(Recheck(row["problem"], kernels[row["kernel"]]), sweep)
         | {
             "time_us": row["time_us"],
             "arguments": row["arguments"] if pd.notna(row["arguments"]) else None,
@@ -246,7 +246,7 @@ def _heuristics(rows: pd.DataFrame, baselines: Baselines, sweep: Sweep) -> list[
     """Describe each tiling struct's baseline for the export, since the tables may lack it."""
     times_us = rows.set_index(["problem", "kernel"])["time_us"].dropna().to_dict()
     return [
-        as_row(Recheck(index, kernel), sweep.problems) | {"time_us": times_us[index, kernel.name]}
+        as_row(Recheck(index, kernel), sweep) | {"time_us": times_us[index, kernel.name]}
         for (index, family), kernel in baselines.items()
         if sweep.family(family).struct and (index, kernel.name) in times_us
     ]

@@ -67,11 +67,14 @@ def _search_round(
     needs_crossing = sweep.running and sweep.settings.search == "guided" and len(chosen) > 1
     crosses_next = bool(last and needs_crossing and not is_crossing)
 
+    # An earlier sweep's intervals have kernels at values of M that are no anchors.
+    by_problem = dict.fromkeys(contenders.catalogue.earlier_winners, chosen[0].head(0))
+    by_problem |= dict(enumerate(chosen))
     trials = pd.concat(
         _with_earlier_winner(picks, index, round_, contenders.catalogue, sweep).assign(
             problem=index, final=False
         )
-        for index, picks in enumerate(chosen)
+        for index, picks in sorted(by_problem.items())
     )
     if sweep.settings.time_limit:
         # Earlier winners go first, or the later problems would have nothing to be compared by.
@@ -108,7 +111,7 @@ def _with_earlier_winner(
         return others
     (kernel,) = catalogue.kernels([winner])
     table = pd.DataFrame([kernel.axes], [winner])
-    table = with_predictions(table, sweep.problems[index], sweep.family(kernel.family), sweep)
+    table = with_predictions(table, sweep.problem(index), sweep.family(kernel.family), sweep)
     return pd.concat([table[["predicted_us"]].assign(baseline_only=False, fresh=True), others])
 
 

@@ -14,17 +14,15 @@ from tilesweep.stages.planning.catalogue import Catalogue
 from tilesweep.stages.work.records import Cuts, PlannedInterval
 from tilesweep.stages.work.workspace import Workspace
 from tilesweep.store.files import load
-from tilesweep.store.intervals import ArgumentRun, Interval, runs_of
+from tilesweep.store.intervals import TOO_LATE, ArgumentRun, Interval, runs_of
 from tilesweep.sweep.ranges import problem_at
 from tilesweep.sweep.sweep import RangeTask, Sweep
-
-_TOO_LATE = "time_limit came first"
 
 
 def planned_intervals(work: Workspace, sweep: Sweep) -> Iterator[tuple[RangeTask, PlannedInterval]]:
     """Yield those of the latest round. Where none has cut the ranges, each is declined whole."""
     files = [path for path in map(work.cuts_file, work.rounds()) if path.exists()]
-    why = _TOO_LATE if sweep.device.runs_kernels else f"no kernel ran ({Status.NOT_RUN})"
+    why = TOO_LATE if sweep.device.runs_kernels else f"no kernel ran ({Status.NOT_RUN})"
     whole = [
         [PlannedInterval(x.m_range.m_from, x.m_range.m_to, declined=why)] for x in sweep.ranges
     ]
@@ -117,7 +115,7 @@ class _Judge:
         ):
             return f"its kernel failed (at M = {self._task.m_of(row['problem'])}, {row['status']})"
         checked = (self._rows.get((m, planned.kernel_id or 0)) for m in planned.checked_at)
-        return None if all(row and row["final_check"] for row in checked) else _TOO_LATE
+        return None if all(row and row["final_check"] for row in checked) else TOO_LATE
 
     def _vendor_won(self, planned: PlannedInterval, kernel: Kernel) -> bool:
         """Say whether it beat the kernel at any checked M, or was beaten at none."""

@@ -13,6 +13,9 @@ from tilesweep.core.m_range import Weight
 from tilesweep.store import tables
 from tilesweep.store.manifest import INTERVALS, Manifest
 
+TOO_LATE = "time_limit came first"
+"""A reason for which an interval is declined."""
+
 _NUMBERS = pa.list_(pa.int64())
 _RUN = pa.struct({"m_from": pa.int64(), "values": _NUMBERS, "steps": _NUMBERS})
 SCHEMA = pa.schema(

@@ -34,6 +34,7 @@ from tilesweep.store.manifest import (
     read_source_checksums,
     write_manifest,
 )
+from tilesweep.store.range_rows import history_rows, workload_table
 
 _PACKAGES = ("snakemake", "numpy", "pandas", "pyarrow")
 _IN_EVERY_RELEASE = (*FIRST_PROBLEM_COLUMNS, "kernel", "family", "status", "source", "time_us")
@@ -55,9 +56,9 @@ def write_results(
     tables.write_parquet(folder / "measurements.parquet", measurements)
     tables.write_parquet(folder / "best.parquet", best)
     tables.write_csv(folder / "best.csv", best)
-    workload = best.select([*FIRST_PROBLEM_COLUMNS, "count", *SCALING_COLUMNS])
-    tables.write_csv(folder / "workload.csv", workload)
-    tables.write_parquet(folder / HISTORY, _history(best, record, created))
+    tables.write_csv(folder / "workload.csv", workload_table(best, record.ranges))
+    history = history_rows(best, record.ranges, intervals)
+    tables.write_parquet(folder / HISTORY, _history(history, record, created))
     if intervals:
         write_intervals(folder, intervals)
     files = [name for name in FILES if name != HISTORY and (name != INTERVALS or intervals)]
@@ -75,14 +76,14 @@ def write_results(
     write_manifest(folder, manifest)
 
 
-def _history(best: pa.Table, record: SweepRecord, created: datetime) -> pa.Table:
+def _history(rows: pd.DataFrame, record: SweepRecord, created: datetime) -> pa.Table:
     environment = record.environment
     compilers = {name: each["compiler"] for name, each in environment.get("toolchains", {}).items()}
-    rows = best.to_pandas(types_mapper=pd.ArrowDtype).assign(
+    rows = rows.assign(
         sweep=record.config["name"],
         swept_at=created,
         tilesweep=__version__,
-        compiler=[compilers.get(family) for family in best["family"].to_pylist()],
+        compiler=rows["family"].astype(object).map(compilers),
         **{key: environment.get("device", {}).get(key) for key in ("cann", "cuda", "driver")},
     )
     return tables.to_table(rows, tables.schema_of(Table.HISTORY))

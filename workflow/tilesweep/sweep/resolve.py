@@ -51,7 +51,7 @@ def check_without_device(settings: Settings) -> None:
     chip = backend_of(settings.arch).expected_chip(settings)
     scope = find_scope(settings, chip)
     _check_row_count(settings, scope)
-    find_previous(settings.previous, list(scope.counts), scope.selection, chip)
+    find_previous(settings.previous, scope, [], settings.seed)
 
 
 def resolve(
@@ -69,7 +69,9 @@ def resolve(
     for problem in () if program else largest + problems:
         _check_fits(problem, chip, device, "workload" if scope.workload else "shapes")
     _check_row_count(settings, scope)
-    previous = find_previous(settings.previous, problems, scope.selection, chip)
+    may_sample = settings.verify == "auto" and device.runs_kernels and not program
+    tasks, ranges = plan_tasks(scope, settings, may_sample)
+    previous = find_previous(settings.previous, scope, ranges, settings.seed)
     families = scope.selection.families
     families |= {each.kernel.family: known[each.kernel.family] for each in previous.rechecks}
     if program:
@@ -91,8 +93,6 @@ def resolve(
     config["calibration"] = choice.calibration or None
     config["workload"] = scope.workload and as_rows(scope.workload)
     origin = _origin(scope.workload, settings) if scope.workload else None
-    may_sample = settings.verify == "auto" and device.runs_kernels and not program
-    tasks, ranges = plan_tasks(scope, settings, may_sample)
     users_tiles = users_tiles_digest(scope.selected)
     fingerprint = digest(
         config | dict.fromkeys(keys_that_affect(Affects.SCOPE, Affects.JOBS)),

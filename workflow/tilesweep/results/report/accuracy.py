@@ -11,13 +11,18 @@ from tilesweep.results.labels import describe_kernel
 MOST_POINTS = 3_000
 
 
-def accuracy(trials: pd.DataFrame) -> dict[str, Any] | None:
-    """Return the accuracy chart's data: the errors over all rows, and a sample of the points."""
+def accuracy(trials: pd.DataFrame, searched: int) -> dict[str, Any] | None:
+    """Return the accuracy chart's data: the errors over all rows, and a sample of the points.
+
+    The model's favourite is judged on the first `searched` problems. A range's other values of M
+    have too few kernels to choose among.
+    """
     usable = (trials["status"] == Status.OK) & (trials["predicted_us"] > 0)
     rows = trials.loc[usable, ["problem", "source", "predicted_us", "time_us"]]
     if rows.empty:
         return None
-    by_problem = rows.groupby("problem")
+    choices = rows[rows["problem"] < searched]
+    by_problem = (choices if len(choices) else rows).groupby("problem")
     picked_us = rows["time_us"][by_problem["predicted_us"].idxmin().to_numpy()].to_numpy()
     shown = rows.sample(min(len(rows), MOST_POINTS), random_state=0).sort_index()
     return {

@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from tilesweep.core.m_range import Weight, spell
 from tilesweep.core.problem import Problem
 from tilesweep.core.status import Source, Status
 from tilesweep.core.vendor_gemm import vendor_gemm_of
@@ -40,7 +41,10 @@ class ProblemEntry:
     problem: Problem
     facts: ProblemFacts
     label: str
+    anchor_of: str
+    """If it is an anchor, the M of its range, such as `1..4096`."""
     count: int
+    """An anchor stands for no calls."""
     status: str
     source: str
     kernel: str
@@ -64,7 +68,8 @@ class ProblemEntry:
 
     @property
     def name(self) -> str:
-        return f"{self.problem} ({shortened(self.label, 60)})" if self.label else str(self.problem)
+        name = f"{self.problem} ({shortened(self.label, 60)})" if self.label else str(self.problem)
+        return f"{name}, anchor" if self.anchor_of else name
 
     @property
     def failed(self) -> bool:
@@ -87,6 +92,9 @@ def entries_of(best: pd.DataFrame, manifest: Manifest) -> list[ProblemEntry]:
 def _entry(index: int, row: Row, described: Row, manifest: Manifest) -> ProblemEntry:
     problem = Problem.from_record(described)
     facts = manifest.facts(index, problem)
+    weight = Weight.of(problem)
+    m_range = next((each for each in manifest.ranges if each.has(weight, problem.shape.m)), None)
+    count = 1 if row["count"] is None else int(row["count"])
     time_us, tflops = row["time_us"], row["tflops"]
     if row["status"] in UNTRIED and row["source"] == Source.PREDICTED and row["predicted_us"]:
         time_us, tflops = row["predicted_us"], facts.flops / row["predicted_us"] / 1e6
@@ -95,7 +103,8 @@ def _entry(index: int, row: Row, described: Row, manifest: Manifest) -> ProblemE
         problem=problem,
         facts=facts,
         label=row["label"] or "",
-        count=1 if row["count"] is None else int(row["count"]),
+        anchor_of=spell(m_range.m_from, m_range.m_to) if m_range else "",
+        count=0 if m_range else count,
         status=row["status"],
         source=row["source"] or "",
         kernel=row["kernel"] or "",
@@ -108,7 +117,7 @@ def _entry(index: int, row: Row, described: Row, manifest: Manifest) -> ProblemE
         verified=row["verified"],
         lacks_final_check=row["status"] == Status.OK and row["final_check"] is False,
         alternatives=_alternatives(row) if row["status"] == Status.OK else {},
-        remarks=_remarks(row) if row["status"] == Status.OK else [],
+        remarks=_remarks(row) if row["status"] == Status.OK and not m_range else [],
     )
 
 

@@ -9,6 +9,8 @@ from tilesweep.core.vendor_gemm import vendor_gemm_of
 from tilesweep.core.wording import counted
 from tilesweep.results.card_report import warnings_about
 from tilesweep.results.labels import legends_of
+from tilesweep.results.range_outcomes import RangeOutcome
+from tilesweep.results.range_summary import warnings_on_ranges
 from tilesweep.results.report.entries import ProblemEntry
 from tilesweep.results.report.wording import percent
 from tilesweep.results.summary import STOPPED, notes_on_left_out, notes_on_timing, notes_on_unbuilt
@@ -17,11 +19,15 @@ from tilesweep.store.manifest import Manifest
 _MOST_NAMES = 3
 
 
-def warnings_of(entries: Sequence[ProblemEntry], manifest: Manifest) -> Iterator[str]:
+def warnings_of(
+    entries: Sequence[ProblemEntry], ranges: Sequence[RangeOutcome], manifest: Manifest
+) -> Iterator[str]:
+    """`entries` are the fixed shapes."""
     if failed := [each for each in entries if each.failed]:
         yield f"No kernel worked for {_listed(failed)}."
     if manifest.stopped:
         yield STOPPED
+    yield from warnings_on_ranges(ranges)
     if partly := [each for each in entries if each.verified is not None and each.verified < 1]:
         yield (
             f"Only part of the winner's output was checked for {_listed(partly)}. "

@@ -13,6 +13,11 @@ import jinja2
 from tilesweep.core.errors import UserError
 from tilesweep.core.vendor_gemm import vendor_gemm_of
 from tilesweep.core.wording import counted
+from tilesweep.results.range_outcomes import (
+    HOW_GAINS_ARE_FOUND,
+    HOW_TOTALS_ARE_FOUND,
+    read_outcomes,
+)
 from tilesweep.results.report import wording
 from tilesweep.results.report.accuracy import accuracy
 from tilesweep.results.report.entries import ProblemEntry, entries_of
@@ -20,16 +25,17 @@ from tilesweep.results.report.facts import facts_of
 from tilesweep.results.report.failures import failures_of
 from tilesweep.results.report.heat import heat_maps
 from tilesweep.results.report.notes import notes_of, warnings_of
+from tilesweep.results.report.ranges import range_charts, range_entries
 from tilesweep.results.report.roofline import roofline
-from tilesweep.results.report.totals import ALTERNATIVES, totals_of
+from tilesweep.results.report.totals import ALTERNATIVES, Part, tally, totals_of
 from tilesweep.results.report.trials import read_trials
-from tilesweep.results.summary import WHAT_TIMES_ARE
+from tilesweep.results.summary import WHAT_ANCHORS_ARE, WHAT_TIMES_ARE
 from tilesweep.store.files import write_bytes
 from tilesweep.store.manifest import MANIFEST, read_manifest
 from tilesweep.store.results import read_table
 
 _ASSETS = Path(__file__).with_name("assets")
-_SCRIPTS = ("plot", "roofline", "accuracy", "heat", "fastest", "winners", "main")
+_SCRIPTS = ("plot", "roofline", "accuracy", "heat", "fastest", "winners", "ranges", "main")
 
 
 def write_report(folder: Path, out: Path) -> None:
@@ -44,28 +50,35 @@ def _contents(folder: Path) -> dict[str, Any]:
     if best.empty or len(best) != len(manifest.problems):
         raise UserError(f"{folder}: {MANIFEST} and best.parquet don't list the same problems.")
     entries = entries_of(best, manifest)
-    trials = read_trials(folder, best, has_ranges=bool(manifest.ranges))
-    trials = trials[trials["problem"] >= 0]
+    trials, others = read_trials(folder, best, manifest.ranges)
+    outcomes, vendor = read_outcomes(folder, manifest, best), vendor_gemm_of(best["device"])
+    fixed, ranges = [each for each in entries if not each.anchor_of], range_entries(outcomes)
+    parts: list[Part] = [*fixed, *ranges]
+    in_order = sorted(entries, key=lambda each: each.index)
     return {
         "manifest": manifest,
         "entries": entries,
-        "by_index": {each.index: each for each in entries},
+        "ranges": ranges,
+        "parts": parts,
+        "sources": dict.fromkeys(each.source for each in entries if each.time_us),
+        "problem_names": [*(str(each.problem) for each in in_order), *others],
         "alternatives": [
             name for name in ALTERNATIVES if any(name in each.alternatives for each in entries)
         ],
-        "vendor": vendor_gemm_of(best["device"]),
+        "vendor": vendor,
         "baseline": "program as written" if manifest.program else "default tile",
-        "totals": totals_of(entries),
+        "totals": totals_of(parts),
         "statuses": trials["status"].value_counts().to_dict(),
         "failures": failures_of(trials),
-        "warnings": list(warnings_of(entries, manifest)),
+        "warnings": list(warnings_of(fixed, outcomes, manifest)),
         "notes": list(notes_of(best, trials, manifest)),
         "facts": facts_of(manifest),
         "charts": {
-            "problems": _for_scripts(entries),
+            "problems": _for_scripts(in_order) + [{"name": name} for name in others],
+            "ranges": range_charts(ranges, vendor),
             "roofline": roofline(entries, manifest),
-            "heat": heat_maps(trials, entries),
-            "accuracy": accuracy(trials),
+            "heat": heat_maps(trials[trials["problem"] < len(best)] if others else trials, entries),
+            "accuracy": accuracy(trials, len(best)),
         },
     }
 
@@ -78,7 +91,7 @@ def _for_scripts(entries: Sequence[ProblemEntry]) -> list[dict[str, Any]]:
             "kernel": each.kernel if each.time_us else None,
             "axes": each.axes,
         }
-        for each in sorted(entries, key=lambda each: each.index)
+        for each in entries
     ]
 
 
@@ -94,11 +107,16 @@ def _templates() -> jinja2.Environment:
     templates.policies["json.dumps_kwargs"] = {"allow_nan": False, "separators": (",", ":")}
     for name in ("figure", "duration", "ratio", "percent", "shortened"):
         templates.filters[name] = getattr(wording, name)
-    templates.filters["counted"] = counted
+    templates.filters |= {"counted": counted, "tally": tally}
     scripts = [_plotly(), "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)]
     templates.globals |= {"scripts": scripts, "policy": _policy(scripts)}
     templates.globals |= {"style": _asset("report.css")}
-    templates.globals |= {"WHAT_TIMES_ARE": WHAT_TIMES_ARE}
+    templates.globals |= {
+        "WHAT_TIMES_ARE": WHAT_TIMES_ARE,
+        "WHAT_ANCHORS_ARE": WHAT_ANCHORS_ARE,
+        "HOW_GAINS_ARE_FOUND": HOW_GAINS_ARE_FOUND,
+        "HOW_TOTALS_ARE_FOUND": HOW_TOTALS_ARE_FOUND,
+    }
     return templates
 
 

@@ -1,5 +1,6 @@
 """Reading only what the report needs of measurements.parquet, which may be huge."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -8,8 +9,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from tilesweep.core.errors import UserError
+from tilesweep.core.m_range import MRange
+from tilesweep.results.export.table import describe_problem
 from tilesweep.store.columns import FIRST_PROBLEM_COLUMNS, PROBLEM_COLUMNS, axes_of
 from tilesweep.store.manifest import not_a_sweep
+from tilesweep.store.range_rows import NO_RANGE, range_places
 from tilesweep.store.results import has_scaling
 
 _NAME = "measurements.parquet"
@@ -17,10 +21,12 @@ _TEXT = ["kernel", "family", "status", "source", "detail"]
 _NUMBERS = ["time_us", "predicted_us"]
 
 
-def read_trials(folder: Path, best: pd.DataFrame, *, has_ranges: bool) -> pd.DataFrame:
+def read_trials(
+    folder: Path, best: pd.DataFrame, ranges: Sequence[MRange]
+) -> tuple[pd.DataFrame, list[str]]:
     """Read the trials, with text as categories and each problem as its row number in `best`.
 
-    That is -1 for an M of a range that is no anchor.
+    The ranges' other values of M get the numbers after those. Return their names too.
     """
     path = folder / _NAME
     if not path.is_file():
@@ -34,19 +40,27 @@ def read_trials(folder: Path, best: pd.DataFrame, *, has_ranges: bool) -> pd.Dat
         if missing := [name for name in (*keys, *_TEXT, *_NUMBERS) if name not in names]:
             raise UserError(f"{path} is not a sweep's table: it has no {missing[0]}.")
         with pq.ParquetFile(path, read_dictionary=[*_TEXT, *keys]) as file:
-            problem = _problems(file.read(keys).to_pandas(), best[keys])
+            problem, others = _problems(file.read(keys).to_pandas(), best[keys])
             wanted = [*_TEXT, *_NUMBERS, *axes_of(names), "verified", "provisional"]
             trials: pd.DataFrame = file.read([name for name in wanted if name in names]).to_pandas()
     except (OSError, pa.ArrowException) as error:
         raise UserError(f"Can't read {path}: {str(error).rpartition(': ')[2]}") from None
-    if (problem < 0).any() and not has_ranges:
+    if (range_places(others, ranges) == NO_RANGE).any():
         raise UserError(f"{path} has problems that best.parquet lacks. Are they of one sweep?")
-    return trials.assign(problem=problem, verified=trials.get("verified", np.nan))
+    trials = trials.assign(problem=problem, verified=trials.get("verified", np.nan))
+    return trials, list(map(describe_problem, others.to_dict("records")))
 
 
-def _problems(rows: pd.DataFrame, best: pd.DataFrame) -> "pd.Series[int]":
-    """Return each row's place in `best`. A problem's rows adjoin, so only one is looked up."""
+def _problems(rows: pd.DataFrame, best: pd.DataFrame) -> tuple["pd.Series[int]", pd.DataFrame]:
+    """Number each row's problem, and return those that `best` lacks.
+
+    A problem's rows adjoin, so only one is looked up.
+    """
     starts = (rows != rows.shift()).any(axis="columns")
     places = {key: place for place, key in enumerate(best.itertuples(False, None))}
-    found = np.array([places.get(key, -1) for key in rows[starts].itertuples(False, None)], int)
-    return pd.Series(found[starts.cumsum().to_numpy() - 1], rows.index)
+    keys = list(rows[starts].itertuples(False, None))
+    others = [key for key in dict.fromkeys(keys) if key not in places]
+    places |= {key: place for place, key in enumerate(others, len(best))}
+    found = np.array([places[key] for key in keys], int)
+    numbers = pd.Series(found[starts.cumsum().to_numpy() - 1], rows.index)
+    return numbers, pd.DataFrame(others, columns=rows.columns)

@@ -29,6 +29,7 @@ document.addEventListener("click", ({ target }) => {
 setUpWinners(document.getElementById("winners"));
 Promise.all([
   drawPicked(),
+  DATA.ranges.length && setUpRanges(document.getElementById("ranges")),
   DATA.roofline && drawRoofline(DATA.roofline, pick),
   DATA.accuracy && drawAccuracy(DATA.accuracy),
 ]).then(() => document.body.classList.add("drawn"));
