@@ -42,9 +42,8 @@ def test_a_failed_launch_is_reported_by_the_queue():
     os.environ["STANDIN_LAUNCH_ERROR"] = "107000"
     try:
         case.call(arguments)
-        with pytest.raises(RuntimeError, match=r"ascendc_matmul.*|pp_matmul.*") as raised:
+        with pytest.raises(RuntimeError, match=r"name is \w+_matmul_.*ACL error 107000"):
             torch.npu.synchronize()
-        assert "tilesweep_ops: ACL error 107000" in str(raised.value)
         case.call(arguments)
         torch.npu._queue.standin_run_tasks()
         with pytest.raises(RuntimeError, match="ACL error 107000"):
@@ -68,6 +67,10 @@ def test_a_misaligned_weight_and_cpu_tensors_fall_back():
     flat = torch.empty(weight.numel() + 1, dtype=weight.dtype, device="npu")
     assert "multiple of 32" in case.outcome([x, flat[1:].view(64, 128).copy_(weight)]).reason
     assert "built for npu tensors, not cpu" in case.outcome(case.arguments).reason
+
+
+def test_an_nz_weight_of_one_row_has_no_known_layout():
+    assert "no kernel reads" in cases.linear(24, n=1, k=64, nz=True).outcome().reason
 
 
 @pytest.mark.parametrize(

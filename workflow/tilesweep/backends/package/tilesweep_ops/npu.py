@@ -36,10 +36,12 @@ def is_plain(tensor: Tensor) -> bool:
 
 
 def holds_nz(matrices: Tensor) -> bool:
-    # With wider elements, torch_npu's fractals are not 32 bytes wide.
+    # With wider elements, torch_npu's fractals are not 32 bytes wide. With one row or column,
+    # nothing tells a tensor from its transposed view.
     return bool(
         torch_npu.get_npu_format(matrices) == NZ_FORMAT
         and matrices.element_size() <= 2
+        and min(matrices.shape[-2:]) > 1
         and matrices.storage_offset() == 0
         and torch_npu.get_storage_size(matrices) == nz_elements(matrices)
     )
