@@ -115,6 +115,8 @@ def test_for_the_npu_it_launches_its_entry_and_exports_four_functions(name, op, 
     entry = "Entry<Kernel>" if family.library else "Entry"
     blocks = {"matmul_api": "used_cores", "31_small_matmul": "tiles"}.get(name, "cores")
     assert f"{entry}<<<{blocks}, nullptr, stream>>>(" in code
+    # CANN lets a capture allocate, so no replay would show that.
+    assert re.findall(r"\b(?:acl|rt[A-Z])\w*(?=\()|\bnew\b|\bmalloc\b", code) == []
     cores = "__mix__(1, 2)" if family.uses_vector_cores(op) else "__cube__"
     assert f"__global__ {cores} void Entry" in code
     if family.library:
