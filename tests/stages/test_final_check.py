@@ -58,7 +58,7 @@ def test_only_kernels_that_passed_it_are_exported_at_any_tolerance(sweep, tilesw
 @pytest.mark.long
 def test_a_right_kernel_wins_however_many_wrong_ones_are_faster(sweep, monkeypatch):
     monkeypatch.setattr("tilesweep.stages.measuring.tried._RUNNERS_UP_AT_ONCE", 2)
-    monkeypatch.setattr("tilesweep.sweep.resolve.is_large", lambda _: True)
+    monkeypatch.setattr("tilesweep.sweep.sweep.is_large", lambda _: True)
     ranking = list(measurements(sweep()).sort_values(["time_us", "kernel"])["kernel"])
     spoil_second_core(monkeypatch, ranking[:-1])
     assert best(sweep())["kernel"].item() == ranking[-1]

@@ -14,12 +14,11 @@ from support import (
 )
 from tilesweep.core.errors import UserError
 from tilesweep.stages.measuring import final_checks
-from tilesweep.sweep import resolve
 
 
 @pytest.fixture(autouse=True)
 def _all_are_large(monkeypatch):
-    monkeypatch.setattr(resolve, "is_large", lambda _: True)
+    monkeypatch.setattr("tilesweep.sweep.sweep.is_large", lambda _: True)
 
 
 @pytest.mark.long

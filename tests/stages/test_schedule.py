@@ -20,7 +20,6 @@ from tilesweep.measure.cards.supervisor import Supervisor
 from tilesweep.stages import in_process, plan, publish
 from tilesweep.stages.stop import publish_so_far
 from tilesweep.stages.work.workspace import Workspace
-from tilesweep.sweep import resolve
 
 DAY_NS = 86400 * 10**9
 TWO_SHAPES = "96x80x160,40x40x40"
@@ -180,7 +179,7 @@ def test_at_a_time_limit_every_problem_has_its_best_so_far(sweep, stopped_after,
 
 @pytest.mark.long
 def test_a_winner_that_a_time_limit_left_sampled_is_not_exported(sweep, stopped_after, monkeypatch):
-    monkeypatch.setattr(resolve, "is_large", lambda _: True)
+    monkeypatch.setattr("tilesweep.sweep.sweep.is_large", lambda _: True)
     # The six kernels and the default tile, but no full check.
     publish_so_far(work := stopped_after(7, time_limit="1h"))
     assert best(work.published)["verified"].item() < 1
@@ -193,7 +192,7 @@ def test_a_winner_that_a_time_limit_left_sampled_is_not_exported(sweep, stopped_
 
 @pytest.mark.long
 def test_a_time_limit_exports_the_leader_of_the_rounds_so_far(sweep, stopped_after, monkeypatch):
-    monkeypatch.setattr(resolve, "is_large", lambda _: True)
+    monkeypatch.setattr("tilesweep.sweep.sweep.is_large", lambda _: True)
     monkeypatch.setattr(plan, "_TIERS", (2, 4))
     # The first round's two kernels and the default tile, its leader in full, and one more sample.
     publish_so_far(work := stopped_after(5, time_limit="1h"))
@@ -207,7 +206,7 @@ def test_a_time_limit_exports_the_leader_of_the_rounds_so_far(sweep, stopped_aft
 
 @pytest.mark.long
 def test_a_wrong_leader_does_not_keep_a_right_one_from_its_check(sweep, stopped_after, monkeypatch):
-    monkeypatch.setattr(resolve, "is_large", lambda _: True)
+    monkeypatch.setattr("tilesweep.sweep.sweep.is_large", lambda _: True)
     monkeypatch.setattr(plan, "_TIERS", (2, 4))
     first_round = measurements(sweep()).nsmallest(2, "predicted_us")["kernel"]
     spoil_second_core(monkeypatch, list(first_round))

@@ -12,7 +12,6 @@ from support import CHIP, SMALL_SWEEP, best, measurements, problem, summary, wor
 from tilesweep.core.errors import UserError
 from tilesweep.families.ascendc.pp_matmul import matmul_info
 from tilesweep.families.ascendc.structs import pp_matmul
-from tilesweep.sweep import resolve
 from tilesweep.sweep.resolve import load_settings
 from tilesweep.sweep.selection import select
 
@@ -62,7 +61,7 @@ def test_a_type_that_the_op_lacks_is_refused_with_a_way_out(config, hint):
 
 @pytest.mark.long
 def test_each_family_exports_its_best_verified_tiling(sweep, monkeypatch):
-    monkeypatch.setattr(resolve, "is_large", lambda _: True)
+    monkeypatch.setattr("tilesweep.sweep.sweep.is_large", lambda _: True)
     folder = sweep(**BOTH, budget=8, min_gain=0)
     rows, (winner,) = measurements(folder), best(folder).to_dict("records")
     assert set(rows["status"]) == {"ok"}

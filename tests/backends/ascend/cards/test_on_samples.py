@@ -8,14 +8,13 @@ from tilesweep.core.status import Status
 from tilesweep.measure.cards.second_look import Retiming
 from tilesweep.stages import confirm
 from tilesweep.stages.work import sources
-from tilesweep.sweep import resolve
 
 END = "AscendC::PipeBarrier<PIPE_ALL>();"
 
 
 @pytest.fixture(autouse=True)
 def _all_are_large(monkeypatch):
-    monkeypatch.setattr(resolve, "is_large", lambda _: True)
+    monkeypatch.setattr("tilesweep.sweep.sweep.is_large", lambda _: True)
 
 
 @pytest.mark.long
