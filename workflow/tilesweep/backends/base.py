@@ -60,6 +60,8 @@ class Backend(Protocol):
     """What a cluster's job asks for with each card, above the usual."""
     has_emulator: bool
     """If so, `tilesweep explain` can trace a kernel, and takes a bare tile for one."""
+    rows_axis: str
+    """The axis that has a tile's rows."""
 
     def choose_device(self, settings: Settings, *, in_job: bool) -> DeviceChoice:
         """Find what the settings ask to run on. `in_job` says that this is a cluster's job."""

@@ -15,7 +15,7 @@ from tilesweep.core.status import Status
 from tilesweep.stages.planning.catalogue import Catalogue
 from tilesweep.stages.planning.contenders import PICK_COLUMNS, Contenders, with_predictions
 from tilesweep.stages.planning.guided_round import guided_round
-from tilesweep.stages.planning.range_round import PROBING_ROUNDS, range_round
+from tilesweep.stages.planning.ranges.rounds import PROBING_ROUNDS, range_round
 from tilesweep.stages.planning.shards import cut_kernels, cut_trials
 from tilesweep.stages.work.records import Plan
 from tilesweep.stages.work.rows import all_row_files, read_rows

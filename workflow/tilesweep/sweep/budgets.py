@@ -19,7 +19,7 @@ _ENOUGH = 16
 def plan_tasks(
     scope: Scope, settings: Settings, may_sample: bool
 ) -> tuple[list[Task], list[RangeTask]]:
-    """Return each problem and each range with its budget. Anchors share twice their range's."""
+    """Return each problem and each range with its budget. Anchors share 1.5 times their range's."""
     tops = {m_range: problem_at(m_range, m_range.m_to, settings.seed) for m_range in scope.anchors}
     anchors = {problem for own in scope.anchors.values() for problem in own}
     usages = {problem: x for problem, x in scope.usages.items() if problem not in anchors}
@@ -32,7 +32,9 @@ def plan_tasks(
     ranges = []
     for position, (m_range, own) in enumerate(scope.anchors.items()):
         whole = budgets[tops[m_range]].kernels
-        budgets |= dict.fromkeys(own, ProblemBudget(min(max(2 * whole // len(own), 1), whole)))
+        budgets |= dict.fromkeys(
+            own, ProblemBudget(min(max(3 * whole // (2 * len(own)), 1), whole))
+        )
         by_m = {problem.shape.m: indices[problem] for problem in own}
         ranges.append(RangeTask(m_range, by_m, len(indices) + position * MOST_ROWS, whole))
     return [Task.of(p, usage, budgets[p], may_sample) for p, usage in scope.usages.items()], ranges

@@ -27,10 +27,13 @@ class Cell:
     m_to: int
 
     @property
-    def probe(self) -> int:
-        """The M at which it is timed. It is odd, so that no kernel looks good by alignment."""
-        odd = self.m_to - 1 + self.m_to % 2
-        return next((m for m in (odd - 2, odd) if m > self.m_from), self.m_from)
+    def probes(self) -> tuple[int, ...]:
+        """The values of M at which it may be timed: one at its start, and one near its end.
+
+        They are odd, so that no kernel looks good by alignment.
+        """
+        first, last = self.m_from | 1, (self.m_to - 3) | 1
+        return (first, last) if first < last else (min(first, self.m_to),)
 
 
 def cells_of(m_range: MRange) -> list[Cell]:
@@ -64,7 +67,7 @@ def anchors_of(m_range: MRange) -> list[int]:
         sizes = [x for x in cells if x.m_from == x.m_to and start <= x.m_to <= end]
         around = next(x for x in cells if x.m_to >= round(middle))
         heaviest = max([around, *sizes], key=lambda x: round(m_range.share(x.m_from, x.m_to), 2))
-        anchors.append(heaviest.probe)
+        anchors.append(heaviest.probes[-1])
     return list(dict.fromkeys(anchors))
 
 

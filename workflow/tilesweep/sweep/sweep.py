@@ -21,7 +21,7 @@ from tilesweep.store.manifest import PartPlace, WorkloadOrigin
 from tilesweep.sweep.placement import Placement
 from tilesweep.sweep.problems import with_fair_draws
 from tilesweep.sweep.program.running import Running
-from tilesweep.sweep.ranges import cells_of, problem_at
+from tilesweep.sweep.ranges import Cell, cells_of, problem_at
 from tilesweep.sweep.selection import Selection
 from tilesweep.toolchain.compiler import Compiler
 from tilesweep.toolchain.toolchain import Toolchain
@@ -71,6 +71,14 @@ class RangeTask:
     """Any other M has this index plus M, which is beyond the tasks."""
     budget: int
     """What one shape with its share of the workload would get."""
+
+    @functools.cached_property
+    def cells(self) -> list[Cell]:
+        return cells_of(self.m_range)
+
+    @functools.cached_property
+    def probes(self) -> list[int]:
+        return [m for cell in self.cells for m in cell.probes]
 
     def index_of(self, m: int) -> int:
         return self.anchors.get(m, self.first_index + m)
@@ -176,11 +184,11 @@ class Sweep:
     def baselines(self) -> dict[tuple[int, str], Kernel]:
         """Return the default tile, or the heuristic's choice, by problem and family.
 
-        A range has them for the probe of each of its cells.
+        A range has them for each of its probes.
         """
         found: dict[tuple[int, str], Kernel] = {}
         known: dict[object, Kernel] = {}
-        probes = [x.index_of(cell.probe) for x in self.ranges for cell in cells_of(x.m_range)]
+        probes = [each.index_of(m) for each in self.ranges for m in each.probes]
         for index in dict.fromkeys([*range(len(self.tasks)), *probes]):
             problem = self.problem(index)
             for variant in self.selection.serving(problem):

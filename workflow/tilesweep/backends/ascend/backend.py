@@ -39,6 +39,7 @@ if TYPE_CHECKING:
 
 class Ascend:
     api, without_a_card, more_mb, has_emulator = ACL, "emulator", 0, True
+    rows_axis = "l1_m"
 
     def choose_device(self, settings: Settings, *, in_job: bool) -> DeviceChoice:
         _named_chip(settings)

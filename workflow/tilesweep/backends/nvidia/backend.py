@@ -42,6 +42,7 @@ class Nvidia:
     api, without_a_card, has_emulator = CUDA, "none", False
     # For CUDA and cuBLAS in a worker, and for nvcc where the survey builds the reference kernel.
     more_mb = 3072
+    rows_axis = "tile_m"
 
     def choose_device(self, settings: Settings, *, in_job: bool) -> DeviceChoice:
         _check_keys(settings)

@@ -1,1 +1,1 @@
-"""Finding a few kernels for a range of M. Tables have a row a kernel, and a column a cell of M."""
+"""Finding a few kernels for a range of M. docs/ranges.md has the method."""

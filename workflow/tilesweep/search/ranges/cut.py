@@ -20,7 +20,8 @@ _KERNEL_COST = 0.0002
 _LARGE_LOSS, _LARGE_LOSS_FACTOR = 0.05, 4
 _BASELINE_FACTOR = 30
 # So many standard deviations are added to a kernel's gap to the fastest, and to the baseline.
-_CAUTION, _BASELINE_CAUTION = 0.5, 1.5
+# The second is large, since the estimates are surer of themselves than they should be.
+_CAUTION, _BASELINE_CAUTION = 0.5, 3
 _DECLINING = 1e3
 
 
@@ -31,23 +32,30 @@ class Stretch:
     """None if none is usable."""
 
 
-def costs_of(estimates: Estimates) -> Floats:
-    """Return what it costs to give each cell each kernel. It is infinite if that can't be."""
-    grid, means = estimates.grid, estimates.means
-    columns = np.arange(len(grid.shares))
+def losses_of(estimates: Estimates) -> Floats:
+    """Return what each kernel loses to the fastest in each cell. It is infinite if unusable."""
+    grid = estimates.grid
     usable = grid.usable & estimates.is_timed.any(axis=1, keepdims=True)
+    gaps, doubts = estimates.gaps_to(estimates.fastest(usable))
+    losses = gaps + _CAUTION * doubts
+    large = _LARGE_LOSS_FACTOR * np.maximum(losses - _LARGE_LOSS, 0) / len(grid.shares)
+    costs = np.where(usable, grid.shares * losses + large, np.inf)
+    return np.add.reduceat(costs, grid.cell_starts, axis=1).round(9)
 
-    leaders = estimates.fastest(usable)
-    least = np.where(usable[..., None], means, means.max()).min(axis=0)
-    losses = means - least + _CAUTION * estimates.doubt_against(leaders)[..., None]
-    large = _LARGE_LOSS_FACTOR * np.maximum(losses.max(axis=2) - _LARGE_LOSS, 0)
 
-    baselines = estimates.fastest(grid.is_baseline)
-    behind = (means - means[baselines, columns]).max(axis=2)
-    behind += _BASELINE_CAUTION * estimates.doubt_against(baselines) - BASELINE_MARGIN / 2
-    risk = _BASELINE_FACTOR * np.maximum(behind, 0) * grid.is_baseline.any(axis=0)
-    costs = grid.shares * losses.mean(axis=2) + (large + risk) / len(columns)
-    return np.where(usable, costs, np.inf).round(9)
+def risks_of(estimates: Estimates) -> Floats:
+    """Return by how much each kernel may be too far behind the baseline at each probe."""
+    is_baseline = estimates.grid.is_baseline
+    gaps, doubts = estimates.gaps_to(estimates.fastest(is_baseline))
+    risks = np.maximum(gaps + _BASELINE_CAUTION * doubts - BASELINE_MARGIN / 2, 0)
+    return np.where(is_baseline.any(axis=0), risks, 0)
+
+
+def costs_of(estimates: Estimates) -> Floats:
+    """Return what it costs to give each cell each kernel: its loss, and its risk."""
+    risks = np.maximum.reduceat(risks_of(estimates), estimates.grid.cell_starts, axis=1)
+    costs: Floats = (losses_of(estimates) + _BASELINE_FACTOR * risks / risks.shape[1]).round(9)
+    return costs
 
 
 def cut(costs: Floats, kept: Collection[int] = ()) -> list[Stretch]:

@@ -14,7 +14,7 @@ from tilesweep.search.ranges.favourites import favourites
 from tilesweep.stages.planning.contenders import Contenders, with_predictions
 from tilesweep.store.files import replacing
 from tilesweep.sweep.budgets import roofline_us
-from tilesweep.sweep.ranges import Cell, cells_of, problem_at
+from tilesweep.sweep.ranges import Cell, problem_at
 from tilesweep.sweep.sweep import RangeTask, Sweep
 
 _LEADERS_AT_AN_ANCHOR = 12
@@ -24,13 +24,12 @@ _RANKINGS_APART = 1.25
 
 @dataclass(frozen=True)
 class RangePool:
-    """Tables with a row for each kernel, and a column for each cell."""
+    """Tables with a row for each kernel, and a column for each probe."""
 
     ids: Ints
     prior_us: Floats
-    """For a cell's least M, and for its probe."""
     legal: Bools
-    """For every M of the cell."""
+    """For every M of the probe's cell."""
     is_baseline: Bools
 
     def save(self, path: Path) -> None:
@@ -50,8 +49,8 @@ def gather_pool(
 
     `timed` has the anchors' `ok` rows.
     """
-    cells, catalogue = cells_of(task.m_range), contenders.catalogue
-    places = {task.index_of(cell.probe): place for place, cell in enumerate(cells)}
+    catalogue = contenders.catalogue
+    places = {task.index_of(m): place for place, m in enumerate(task.probes)}
     baselines = [
         (id_, places[index])
         for (index, family), id_ in catalogue.baselines.items()
@@ -61,11 +60,11 @@ def gather_pool(
         timed.sort_values(["time_us", "kernel"]).groupby("problem").head(_LEADERS_AT_AN_ANCHOR)
     )
     wanted = [*(id_ for id_, _ in baselines), *leaders["kernel_id"]]
-    ids = np.unique([*wanted, *_favourites(task, cells, contenders, sweep)])
+    ids = np.unique([*wanted, *_favourites(task, contenders, sweep)])
     kernels = catalogue.table(ids)
 
-    prior_us = np.empty((len(ids), len(cells), 2))
-    legal, is_baseline = np.zeros((2, len(ids), len(cells)), bool)
+    prior_us = np.empty((len(ids), len(places)))
+    legal, is_baseline = np.zeros((2, *prior_us.shape), bool)
     for id_, place in baselines:
         is_baseline[np.searchsorted(ids, id_), place] = True
     families = {name: sweep.family(name) for name in kernels["family"].unique()}
@@ -75,30 +74,30 @@ def gather_pool(
         rows = (kernels["family"] == name).to_numpy()
         own = kernels.loc[rows, list(family.wide.axes)].astype(np.int64)
         tiles = {axis: own[axis].to_numpy() for axis in family.wide.axes}
-        for place, cell in enumerate(cells):
-            for end, m in enumerate((cell.m_from, cell.probe)):
-                prior_us[rows, place, end] = _prior_us(
-                    own, family, sweep.problem(task.index_of(m)), sweep
-                )
-            if family.reads_group_list or not needs_list:
-                legal[rows, place] = _legal_throughout(tiles, family, cell, task, sweep)
+        for index, place in places.items():
+            prior_us[rows, place] = _prior_us(own, family, sweep.problem(index), sweep)
+        if family.reads_group_list or not needs_list:
+            by_cell = [_legal_throughout(tiles, family, cell, task, sweep) for cell in task.cells]
+            legal[rows] = np.repeat(by_cell, [len(x.probes) for x in task.cells], axis=0).T
     return RangePool(ids, prior_us, legal, is_baseline)
 
 
-def _favourites(task: RangeTask, cells: list[Cell], contenders: Contenders, sweep: Sweep) -> Ints:
+def _favourites(task: RangeTask, contenders: Contenders, sweep: Sweep) -> Ints:
     if sweep.settings.prior != "model":
         return np.empty(0, np.int64)
-    steps = {round(np.log(cell.probe) / np.log(_RANKINGS_APART)): cell.probe for cell in cells}
-    columns = []
+    steps = {round(np.log(m) / np.log(_RANKINGS_APART)): m for m in task.probes}
+    columns, traits = [], pd.DataFrame()
     for index in map(task.index_of, steps.values()):
         families, runs = contenders.searched(index)
         if runs:
-            kernels = contenders.predicted(index, families)
-            columns.append(kernels.loc[~kernels["baseline_only"], "predicted_us"].dropna())
-    if not columns:
+            kernels = contenders.predicted(index, families).dropna(subset="predicted_us")
+            kernels = kernels[~kernels["baseline_only"]].drop(columns=["default", "baseline_only"])
+            columns.append(kernels.pop("predicted_us"))
+            traits = pd.concat([traits, kernels[~kernels.index.isin(traits.index)]])
+    if traits.empty:
         return np.empty(0, np.int64)
-    table = pd.concat(columns, axis=1).sort_index()
-    ids: Ints = table.index.to_numpy()[favourites(table.to_numpy(na_value=np.inf))]
+    times_us = np.column_stack([x.reindex(traits.index, fill_value=np.inf) for x in columns])
+    ids: Ints = traits.index.to_numpy()[favourites(times_us, traits)]
     return ids
 
 
