@@ -20,8 +20,8 @@ def bowl(table, x=64, y=8, z=32, steepness=0.03):
     return 1 + steepness * (octaves**2).sum(axis=1)
 
 
-def search(times, prior=None, table=GRID, budget=40, min_gain=0, seed=0):
-    rules = Rules(budget, rounds_for(budget), min_gain, seed)
+def search(times, prior=None, table=GRID, budget=40, min_gain=0, seed=0, *, has_noise=False):
+    rules = Rules(budget, rounds_for(budget), min_gain, seed, has_noise)
     return replay(Candidates.of(table, prior), times, rules)
 
 
@@ -79,6 +79,13 @@ def test_it_stops_when_the_prior_proves_right():
     tried = np.concatenate(search(times, times, budget=100, min_gain=MIN_GAIN))
     assert len(tried) <= 30
     assert times[tried].min() == 1
+
+
+@pytest.mark.parametrize(("has_noise", "tries"), [(False, 20), (True, 30)])
+def test_under_noise_it_takes_more_times_to_stop(has_noise, tries):
+    times = bowl(GRID)
+    batches = search(times, times, budget=100, min_gain=0.5, has_noise=has_noise)
+    assert sum(map(len, batches)) == tries
 
 
 @pytest.mark.parametrize("prior", [None, bowl(GRID, z=128)])

@@ -18,6 +18,8 @@ MAX_ROUNDS = 10
 _USUAL_BATCH = 10
 # A surrogate that has seen fewer of a problem's times is not trusted to stop its search.
 _TIMES_TO_STOP = 12
+# Under noise it takes the model's small errors for noise too, and is sure of itself too soon.
+_NOISY_TIMES_TO_STOP = 24
 # After so many failures and no success, chance is a better guide than the prior.
 _FAILURES_TO_DOUBT = 4
 
@@ -30,6 +32,12 @@ class Rules:
     min_gain: float
     """A problem stops once the rounds left would save less than this share of its best time."""
     seed: int
+    has_noise: bool = False
+    """Whether a candidate's time differs from one measurement to the next."""
+
+    @property
+    def times_to_stop(self) -> int:
+        return _NOISY_TIMES_TO_STOP if self.has_noise else _TIMES_TO_STOP
 
 
 def rounds_for(budget: int) -> int:
@@ -108,6 +116,6 @@ class Round:
         belief = self._surrogate.belief(problem, candidates[rows])
         picks, gain = diverse_batch(belief, count - len(first), given=len(given), built=built[rows])
         is_worth_it = gain * self._rounds_left >= self._rules.min_gain
-        if history.timed.sum() >= _TIMES_TO_STOP * patience and not is_worth_it:
+        if history.timed.sum() >= self._rules.times_to_stop * patience and not is_worth_it:
             return candidates.ids[:0]
         return candidates.ids[np.append(first, rows[picks])]

@@ -1,15 +1,17 @@
 """Stage: give finalists the final check, and on cards time near-ties with the vendor's GEMM."""
 
 import functools
+import itertools
 
 from pydantic import TypeAdapter
 
 from tilesweep.core.digest import digest
 from tilesweep.core.measurement import Measurement
 from tilesweep.core.status import Status
-from tilesweep.measure.cards.second_look import Retiming, interleave
+from tilesweep.measure.cards.race import race
+from tilesweep.measure.cards.second_look import Retiming
 from tilesweep.measure.cards.supervisor import Supervisor
-from tilesweep.stages.measuring.final_checks import check_finalists, survivors
+from tilesweep.stages.measuring.final_checks import Checks, check_finalists, survivors
 from tilesweep.stages.measuring.measurer import CachedMeasurer
 from tilesweep.stages.measuring.tried import Tried
 from tilesweep.stages.work.records import Finalists, FinalistsShard, Finals
@@ -42,13 +44,37 @@ def confirm(work: Workspace, shard: int) -> None:
 
 def _run_heat(work: Workspace, measurer: CachedMeasurer, finalists: dict[int, Finalists]) -> Finals:
     checks = check_finalists(work, measurer, finalists)
-    contenders = {
-        index: left | each.vendor
-        for index, each in finalists.items()
-        if measurer.sweep.device.has_noise
-        and len((left := survivors(each, checks[index])) | each.vendor) > 1
+    left = {index: _still_in(each, checks[index]) for index, each in finalists.items()}
+    fields = {
+        index: each
+        for index, each in left.items()
+        if measurer.sweep.device.has_noise and each.contenders and len(_builds(each)) > 1
     }
-    return Finals(checks, _take_looks(work, measurer, contenders))
+    looks = _take_looks(work, measurer, fields)
+    upsets = {index: _ahead_of_contenders(each, looks[index]) for index, each in fields.items()}
+    for index, more in check_finalists(work, measurer, upsets).items():
+        checks[index] |= more
+    return Finals(checks, looks)
+
+
+def _still_in(finalists: Finalists, checks: Checks) -> Finalists:
+    """Return those that take part in the second look, after the final checks."""
+    contenders = survivors(finalists, checks)
+    out = contenders.keys() | {name for name, x in checks.items() if x.status is not Status.OK}
+    challengers = {name: x for name, x in finalists.challengers.items() if name not in out}
+    return Finalists(contenders, finalists.vendor, {}, {}, challengers)
+
+
+def _ahead_of_contenders(field: Finalists, looks: dict[str, Retiming]) -> Finalists:
+    """Return the challengers that outran every contender, to be checked until one passes."""
+    ours = [name for name, look in looks.items() if not look.failure and name not in field.vendor]
+    ours.sort(key=lambda name: looks[name].median_us)
+    ahead = itertools.takewhile(field.challengers.__contains__, ours)
+    return Finalists({}, {}, {}, {name: field.challengers[name].build for name in ahead})
+
+
+def _builds(field: Finalists) -> dict[str, Build]:
+    return field.contenders | field.vendor | {k: x.build for k, x in field.challengers.items()}
 
 
 def _failed(finals: Finals, problem: int) -> set[str]:
@@ -59,45 +85,48 @@ def _failed(finals: Finals, problem: int) -> set[str]:
 
 
 def _take_looks(
-    work: Workspace, measurer: CachedMeasurer, contenders: dict[int, dict[str, Build]]
+    work: Workspace, measurer: CachedMeasurer, fields: dict[int, Finalists]
 ) -> dict[int, dict[str, Retiming]]:
     sweep = measurer.sweep
     rechecked = {recheck.problem for recheck in sweep.rechecks}
     looks: dict[int, dict[str, Retiming]] = {}
-    for index, builds in contenders.items():
-        found = measurer.recall("second-looks", index, [_key(builds)], fresh=index in rechecked)
+    for index, field in fields.items():
+        found = measurer.recall("second-looks", index, [_key(field)], fresh=index in rechecked)
         for entry in found.values():
             looks[index] = _LOOKS.validate_python(entry.record)
 
     def look_at(supervisor: Supervisor, index: int) -> tuple[dict[str, Retiming], bool]:
         """Return the looks, and whether none of their times is in doubt."""
-        results = []
+        field, results = fields[index], []
 
         def measure(name: str) -> Measurement:
-            build = contenders[index][name]
+            build = _builds(field)[name]
             results.append(measurer.measure(supervisor, index, name, build, sustained=True))
             return results[-1]
 
-        look = interleave(measure, list(contenders[index]))
+        lags = {name: each.lag for name, each in field.challengers.items()}
+        look = race(measure, list(field.contenders), lags, next(iter(field.vendor), None))
         return look, all(result.cacheable for result in results)
 
-    missing = [index for index in contenders if index not in looks]
+    missing = [index for index in fields if index not in looks]
     for number, (look, sound) in measurer.runner().each(look_at, missing) if missing else ():
         index = missing[number]
         looks[index] = look
         if any(each.failure and not each.failure.cacheable for each in look.values()):
             work.retry_marker.touch()
-        _keep(look, contenders[index], index, measurer, sound=sound)
+        _keep(look, fields[index], index, measurer, sound=sound)
     return looks
 
 
-def _key(builds: dict[str, Build]) -> str:
-    return digest({name: build.key for name, build in builds.items()})
+def _key(field: Finalists) -> str:
+    """Return a look's key. It names the method, since other methods' looks share the journal."""
+    keys = {name: build.key for name, build in _builds(field).items()}
+    return digest("race", keys, sorted(field.challengers))
 
 
 def _keep(
     look: dict[str, Retiming],
-    builds: dict[str, Build],
+    field: Finalists,
     index: int,
     measurer: CachedMeasurer,
     *,
@@ -110,8 +139,8 @@ def _keep(
     failures = {name: each.failure for name, each in look.items() if each.failure}
     for name, failure in failures.items():
         if failure.cacheable and name != measurer.sweep.vendor_kernel(index):
-            key = measurer.key_of(index, builds[name])
+            key = measurer.key_of(index, _builds(field)[name])
             measurer.keep("measurements", index, key, failure.to_record(), cacheable=True)
     if not failures:
         record = _LOOKS.dump_python(look, mode="json")
-        measurer.keep("second-looks", index, _key(builds), record, cacheable=sound)
+        measurer.keep("second-looks", index, _key(field), record, cacheable=sound)

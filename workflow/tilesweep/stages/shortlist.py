@@ -5,14 +5,15 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from tilesweep.measure.cards.second_look import NEAR, near_ties
+from tilesweep.measure.cards.race import FARTHEST, challengers_of
+from tilesweep.measure.cards.second_look import near_ties
 from tilesweep.results.export.choice import Tolerances, cover_within
 from tilesweep.results.export.patch import totals_us
 from tilesweep.stages.measuring.tried import Tried
 from tilesweep.stages.planning.catalogue import Catalogue
 from tilesweep.stages.planning.shards import cut_finals
 from tilesweep.stages.range_results import planned_intervals
-from tilesweep.stages.work.records import Finalists, Shortlist
+from tilesweep.stages.work.records import Challenger, Finalists, Shortlist
 from tilesweep.stages.work.rows import rows_of_baselines
 from tilesweep.stages.work.workspace import Workspace
 from tilesweep.store.files import save
@@ -42,8 +43,8 @@ def shortlist(work: Workspace) -> None:
         )
         rows["may_ship"] = may_ship.reindex(rows.index, fill_value=False)
     # A slower row is a near-tie if its own spread is wide.
-    reach = rows.groupby("problem")["spread"].transform("max").clip(lower=NEAR)
-    rows = rows[rows["may_ship"] | (rows["lag"] <= reach)]
+    reach = rows.groupby("problem")["spread"].transform("max").clip(lower=FARTHEST)
+    rows = rows[rows["may_ship"] | (rows["lag"] <= reach * sweep.device.has_noise)]
 
     def vendor(index: int) -> dict[str, Build]:
         name = sweep.vendor_kernel(index)
@@ -55,14 +56,17 @@ def shortlist(work: Workspace) -> None:
         ranking = list(zip(inside["time_us"], inside["kernel"], inside["spread"], strict=True))
         if sweep.device.has_noise:
             contenders = near_ties(ranking)
+            lags = challengers_of(ranking, contenders)
         else:
             # Of a program's equal variants, the one that changes least.
             contenders = [min(ranking, key=lambda x: (x[0], tried.changes(x[1]), x[1]))[1]]
+            lags = {}
         finalists[index] = Finalists(
             contenders=tried.builds(contenders, index),
             vendor=vendor(index),
             exported=tried.builds(own.loc[own["may_ship"], "kernel"], index),
             runners_up={},
+            challengers={k: Challenger(x, lags[k]) for k, x in tried.builds(lags, index).items()},
         )
     for index, name in _checked_in_ranges(work, sweep) if vendor_gemm else ():
         if rival := vendor(index):

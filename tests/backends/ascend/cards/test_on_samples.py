@@ -32,15 +32,15 @@ def test_the_winner_is_checked_in_full_and_then_timed_against_the_vendor(machine
 @pytest.mark.long
 def test_a_winner_that_fails_its_second_look_gives_way_to_the_next(machine, monkeypatch, status):
     fastest, other = measurements(machine.sweep(name="first")).sort_values("time_us")["kernel"]
-    interleave = confirm.interleave
+    race = confirm.race
 
-    def spoilt(measure, names):
-        looks = interleave(measure, names)
+    def spoilt(*arguments):
+        looks = race(*arguments)
         return (
             looks | {fastest: Retiming(failure=Measurement(status))} if fastest in looks else looks
         )
 
-    monkeypatch.setattr(confirm, "interleave", spoilt)
+    monkeypatch.setattr(confirm, "race", spoilt)
     winner = best(machine.sweep(max_age=0)).iloc[0]
     assert list(winner[["kernel", "verified"]]) == [other, 1]
     assert winner["vendor_us"] > 0

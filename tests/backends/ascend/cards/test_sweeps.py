@@ -1,10 +1,12 @@
 """device=npu from the settings to the summary, on the test install."""
 
+import itertools
 import json
 import subprocess
 import sys
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
@@ -13,10 +15,11 @@ from support import best, measurements, summary, work_done
 from tilesweep.backends.ascend.cards import npus
 from tilesweep.backends.ascend.cards.inventory import take_inventory
 from tilesweep.core.errors import UserError
-from tilesweep.core.measurement import Measurement
+from tilesweep.core.measurement import Measurement, Rigour
 from tilesweep.core.status import Status
 from tilesweep.hardware.chip import find_chip
 from tilesweep.measure.cards.second_look import Retiming
+from tilesweep.measure.cards.supervisor import Supervisor
 from tilesweep.stages import confirm
 from tilesweep.stages.measuring import canary as canary
 
@@ -147,12 +150,53 @@ def test_near_ties_are_timed_again_and_add_no_rows(machine):
     assert "a tie with 1 other kernel" in summary(folder)
 
 
+@pytest.fixture
+def upset(machine, monkeypatch):
+    """A noisy card, on which the search times the better of two swizzles 5% behind the other."""
+    usual, noise = Supervisor.measure, itertools.cycle([1, 1.02, 0.98, 1.03, 0.97, 1.01, 0.99])
+    swizzles = {"l1_m": [96], "l1_n": [80], "swizzle_direction": [0, 1]}
+    card = SimpleNamespace(space=machine.config["space"] | swizzles, is_wrong=False, looks=0)
+
+    def measure(supervisor, problem, library, name, **options):
+        result, is_better = usual(supervisor, problem, library, name, **options), name[-1] == "1"
+        if "_96x80x" not in name:
+            return result
+        if is_better and card.is_wrong and options["rigour"] is Rigour.FINAL:
+            return Measurement(Status.WRONG_RESULT, "1 element")
+        if options["sustained"]:
+            card.looks += 1
+            return replace(result, time_us=(1 if is_better else 1.06) * next(noise))
+        return replace(result, time_us=1.05 if is_better else 1)
+
+    monkeypatch.setattr(Supervisor, "measure", measure)
+    return card
+
+
+@pytest.mark.long
+def test_a_challenger_that_wins_is_checked_and_ships_and_its_race_is_cached(machine, upset):
+    winner = best(machine.sweep(space=upset.space)).iloc[0]
+    assert list(winner[["swizzle_direction", "final_check", "time_us"]]) == [1, True, 1.05]
+    assert winner["shipped_kernel"] == winner["kernel"]
+    upset.looks = 0
+    again = best(machine.sweep(name="again", space=upset.space)).iloc[0]
+    assert (again["confirmed_us"], upset.looks) == (winner["confirmed_us"], 0)
+
+
+@pytest.mark.long
+def test_a_challenger_that_wins_and_fails_the_final_check_does_not_ship(machine, upset):
+    upset.is_wrong = True
+    folder = machine.sweep(space=upset.space)
+    winner = best(folder).iloc[0]
+    assert (winner["swizzle_direction"], winner["shipped_kernel"]) == (0, winner["kernel"])
+    assert sorted(measurements(folder)["status"]) == ["ok", "wrong_result"]
+
+
 @pytest.mark.long
 def test_a_kernel_that_is_wrong_on_the_second_look_stays_wrong(machine, monkeypatch):
     wrong = Retiming(failure=Measurement(Status.WRONG_RESULT, "1 element"))
     verdicts = iter([wrong, Retiming([1.0])])
     with monkeypatch.context() as patch:
-        patch.setattr(confirm, "interleave", lambda _, names: {names[0]: next(verdicts)})
+        patch.setattr(confirm, "race", lambda _, names, *__: {names[0]: next(verdicts)})
         first = machine.sweep(timer="events")
     again = machine.sweep(timer="events", name="again")
     for folder in (first, again):

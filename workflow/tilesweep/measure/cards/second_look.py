@@ -1,19 +1,22 @@
-"""Timing a problem's fastest kernels and the vendor's again, by turns, on one card."""
+"""The second look: which kernels are timed again, and when one of them beats another."""
 
+import math
 import statistics
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from tilesweep.core.measurement import Measurement
-from tilesweep.core.status import Status
 from tilesweep.measure.worker.timing import STABLE_WITHIN
 
 PASSES = 5
+"""The fewest in which a kernel is timed before it is judged."""
 NEAR = 0.03
 """A kernel is a near-tie within this share of the fastest, or within their spreads if wider."""
 MOST_CONTENDERS = 4
 MARGIN = 2 * STABLE_WITHIN
 """Each of two medians may be off by half of this."""
+# In standard deviations of the rank sum.
+_BEYOND_CHANCE = 2.6
 
 
 @dataclass(frozen=True)
@@ -28,12 +31,16 @@ class Retiming:
         return statistics.median(self.times_us)
 
     def beats(self, other: "Retiming") -> bool:
-        """Return whether this kernel is faster beyond noise: in every pass, and by the margin.
+        """Return whether this kernel is faster beyond noise: by a rank test, and by the margin.
 
-        Of two equal kernels, a given one wins every pass once in 252 tries.
+        The test is Mann and Whitney's, which one of two equal kernels passes about once in 250
+        tries. With five passes each, all of its times must be under all of the other's.
         """
-        always = max(self.times_us) < min(other.times_us)
-        return always and self.median_us * (1 + MARGIN) < other.median_us
+        ours, theirs = self.times_us, other.times_us
+        wins, pairs = sum(x < y for x in ours for y in theirs), len(ours) * len(theirs)
+        deviation = math.sqrt(pairs * (len(ours) + len(theirs) + 1) / 12)
+        is_ahead = wins - pairs / 2 >= _BEYOND_CHANCE * deviation
+        return is_ahead and self.median_us * (1 + MARGIN) < other.median_us
 
 
 def near_ties(timed: Sequence[tuple[float, str, float]]) -> list[str]:
@@ -45,22 +52,3 @@ def near_ties(timed: Sequence[tuple[float, str, float]]) -> list[str]:
         for time_us, name, spread in ranked
         if time_us <= best_us * (1 + max(NEAR, (spread + best_spread) / 2))
     ][:MOST_CONTENDERS]
-
-
-def interleave(measure: Callable[[str], Measurement], names: Sequence[str]) -> dict[str, Retiming]:
-    """Time the kernels by turns, in several passes.
-
-    Each pass starts one kernel later, so that drift in clock or heat favours none.
-    """
-    retimings = {name: Retiming() for name in names}
-    for turn in range(PASSES):
-        first = turn % len(names)
-        for name in (*names[first:], *names[:first]):
-            if retimings[name].failure:
-                continue
-            result = measure(name)
-            if result.status is Status.OK and result.time_us:
-                retimings[name].times_us.append(result.time_us)
-            else:
-                retimings[name] = Retiming(failure=result)
-    return retimings

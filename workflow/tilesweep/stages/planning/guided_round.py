@@ -39,7 +39,9 @@ class _Planner:
         self._going = set(rows.loc[rows["round"] == number - 1, "problem"])
         self._histories = self._histories_in(rows)
         rounds = rounds_for(settings.budget)
-        self._rules = Rules(settings.budget, rounds, settings.min_gain, settings.seed)
+        self._rules = Rules(
+            settings.budget, rounds, settings.min_gain, settings.seed, sweep.device.has_noise
+        )
         self._round = Round(number, self._histories, self._rules)
         self._only_round = Round(0, self._histories, replace(self._rules, rounds=1))
 

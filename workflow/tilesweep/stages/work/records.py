@@ -170,6 +170,13 @@ class Built:
 
 
 @dataclass(frozen=True)
+class Challenger:
+    build: Build
+    lag: float
+    """How far the search had it behind the fastest kernel, as a share."""
+
+
+@dataclass(frozen=True)
 class Finalists:
     """The kernels of one problem that run again. Each is by its name."""
 
@@ -181,6 +188,8 @@ class Finalists:
     """What an export may take."""
     runners_up: dict[str, Build]
     """The next fastest, in order, which are checked until one passes if no contender does."""
+    challengers: dict[str, Challenger] = field(default_factory=dict)
+    """On cards, those that join the second look if it is noisy. One is checked only if it wins."""
 
 
 @dataclass(frozen=True)
