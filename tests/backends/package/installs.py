@@ -51,16 +51,18 @@ class Environment:
         done = self.pip_install(export, *settings)
         assert done.returncode == 0, done.stdout
 
-    def check(self, *files_and_options, **variables):
-        options = "-q", "--tb=short", "--noconftest", "-pno:cacheprovider", "-c", os.devnull
-        words = [WITH_TORCH / x if x.endswith(".py") else x for x in files_and_options]
+    def check(self, *files, **variables):
+        options = ["-q", "--tb=short", "--show-capture=no", "--noconftest", "-pno:cacheprovider"]
+        options += ["-c", os.devnull]
+        words = [WITH_TORCH / name for name in files]
         done = self.run("-B", "-m", "pytest", *options, *words, **variables)
         assert done.returncode == 0, done.stdout
 
     def run(self, *arguments, **variables):
         left_out = ("MAKEFLAGS", "PYTHON", "PYTHONPATH", "PYTHONDONTWRITEBYTECODE")
         environment = {name: value for name, value in os.environ.items() if name not in left_out}
-        environment["TORCHINDUCTOR_CACHE_DIR"] = str(self.folder / "inductor")
+        # Inductor can't compile in a folder with a space in its name.
+        environment["TORCHINDUCTOR_CACHE_DIR"] = str(self.folder.with_name("inductor"))
         return subprocess.run(
             [self.python, *arguments],
             cwd=self.folder,
