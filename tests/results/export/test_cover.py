@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tilesweep.results.export import cover
+from tilesweep.results.export import cover, cover_exact
 from tilesweep.results.export.cover import find_cover
 
 
@@ -58,12 +58,16 @@ TIMES = st.dictionaries(st.sampled_from("abcdefg"), st.integers(100, 125), min_s
     tolerances=st.tuples(st.sampled_from([0, 0.02, 0.1]), st.sampled_from([None, 0, 0.05])),
 )
 def test_the_cover_is_the_smallest_and_then_the_fastest(times, counts, tolerances):
-    found = find_cover(frame(times), counts, *tolerances)
     size, total = brute_force(times, counts, *tolerances)
-    assert found.exact
-    assert is_within(times, counts, found.kernels, *tolerances)
-    assert len(set(found.kernels.values())) == size
-    assert weighted(times, counts, found.kernels) == pytest.approx(total)
+    by_trying = find_cover(frame(times), counts, *tolerances)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(cover_exact, "_MOST_SETS", 0)
+        by_the_solver = find_cover(frame(times), counts, *tolerances)
+    for found in (by_trying, by_the_solver):
+        assert found.exact
+        assert is_within(times, counts, found.kernels, *tolerances)
+        assert len(set(found.kernels.values())) == size
+        assert weighted(times, counts, found.kernels) == pytest.approx(total)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(cover, "solve_exactly", lambda *_: None)
         searched = find_cover(frame(times), counts, *tolerances).kernels

@@ -1,4 +1,8 @@
-"""The best cover, proven by integer programming where that is quick."""
+"""The best cover, proven by trying all sets or by integer programming, where that is quick."""
+
+import functools
+import itertools
+import math
 
 import numpy as np
 
@@ -8,6 +12,8 @@ from tilesweep.results.export.cover_search import Chosen, Costs, Indices
 _MOST_PROBLEMS = 200
 _MOST_PAIRS = 1500
 _MOST_NODES = 100
+# Up to here, trying every set takes less time than loading the solver.
+_MOST_SETS = 5000
 _OPTIMAL, _INFEASIBLE = 0, 2
 
 
@@ -29,8 +35,10 @@ def solve_exactly(costs: Costs, found: Chosen) -> Chosen | None:
         if len(pairs) == costs.problems:
             return np.isin(np.arange(costs.kernels), costs.kernel[pairs])
         best = found
-        for size in range(found.sum(), 0, -1):
-            fastest = _fastest_of_size(costs, pairs, size)
+        kernels = len(np.unique(costs.kernel[pairs]))
+        for size in range(min(found.sum(), kernels), 0, -1):
+            solve = _try_every_set if math.comb(kernels, size) <= _MOST_SETS else _fastest_of_size
+            fastest = solve(costs, pairs, size)
             if fastest is None or costs.total(fastest) > 1:
                 break
             best = fastest
@@ -61,6 +69,16 @@ def _undominated_pairs(costs: Costs) -> Indices:
             if served[kept].sum() > _MOST_PAIRS:
                 raise _TooHardError
     return np.flatnonzero(np.isin(row, kept))
+
+
+def _try_every_set(costs: Costs, pairs: Indices, size: int) -> Chosen | None:
+    kernels, row = np.unique(costs.kernel[pairs], return_inverse=True)
+    table = np.full((len(kernels), costs.problems), np.inf)
+    table[row, costs.problem[pairs]] = costs.share[pairs]
+    sets = np.array(list(itertools.combinations(range(len(kernels)), size)))
+    totals = functools.reduce(np.minimum, (table[each] for each in sets.T)).sum(axis=1)
+    fastest = kernels[sets[totals.argmin()]]
+    return np.isin(np.arange(costs.kernels), fastest) if np.isfinite(totals.min()) else None
 
 
 def _fastest_of_size(costs: Costs, pairs: Indices, size: int) -> Chosen | None:
