@@ -1,7 +1,7 @@
 // A user's program. Each line of its input is a problem, and it answers with a line.
 //
 // In:  untuned op dtype out_dtype layout batch m n k groups on_host size... files file...
-// Out: status, the index of the tuned problem, the workspace's size, and a kernel or a reason.
+// Out: status, the index in kTuned or -1, the workspace's size, and a kernel or a reason.
 // If there are files, it runs the kernel on them, and overwrites them.
 #include <acl/acl.h>
 
@@ -84,9 +84,10 @@ int main(int argc, char**) {
     tilesweep_plan* plan;
     const int status = tilesweep_plan_create(&p, tilesweep_untuned(untuned), 0, &plan);
     Check(!plan != !choice.kernel);
-    std::cout << status << ' ' << (choice.tuned ? choice.tuned - tilesweep::kTuned.data() : -1)
-              << ' ' << (plan ? tilesweep_plan_workspace_bytes(plan) : 0) << ' '
-              << (plan ? tilesweep_plan_kernel(plan) : tilesweep_last_message()) << '\n';
+    int index = tilesweep::kTuned.size() - 1;
+    while (index >= 0 && &tilesweep::kTuned[index] != choice.tuned) --index;
+    std::cout << status << ' ' << index << ' ' << (plan ? tilesweep_plan_workspace_bytes(plan) : 0)
+              << ' ' << (plan ? tilesweep_plan_kernel(plan) : tilesweep_last_message()) << '\n';
     if (plan && !files.empty()) Run(plan, files, stream);
     tilesweep_plan_destroy(plan);
   }

@@ -11,8 +11,16 @@ int main() {
   tilesweep_problem p{};
   for (int untuned, op, dtype, out_dtype, layout;
        std::cin >> untuned >> op >> dtype >> out_dtype >> layout;) {
-    p = {tilesweep_op(op), tilesweep_dtype(dtype), tilesweep_dtype(out_dtype),
-         tilesweep_layout(layout), 0, 0, 0, 0, 0, nullptr};
+    p = {tilesweep_op(op),
+         tilesweep_dtype(dtype),
+         tilesweep_dtype(out_dtype),
+         tilesweep_layout(layout),
+         0,
+         0,
+         0,
+         0,
+         0,
+         nullptr};
     std::cin >> p.batch >> p.m >> p.n >> p.k >> p.groups;
     const tilesweep::Choice choice = tilesweep::Select(p, tilesweep_untuned(untuned));
     std::cout << (choice.kernel ? choice.kernel->name : choice.declined) << '|';
@@ -23,8 +31,14 @@ int main() {
     std::cout << '|';
 #ifdef TILESWEEP_TILINGS_PP_MATMUL_H
     namespace table = tilesweep_pp_matmul;
-    const table::Problem wanted = {table::Op(op), table::DType(dtype), table::DType(out_dtype),
-                                   table::Layout(layout), p.batch, p.m, p.n, p.k};
+    const table::Problem wanted = {table::Op(op),
+                                   table::DType(dtype),
+                                   table::DType(out_dtype),
+                                   table::Layout(layout),
+                                   p.batch,
+                                   p.m,
+                                   p.n,
+                                   p.k};
     if (Tiling tiling{}; table::Find(wanted, tiling)) Print(tiling);
 #endif
     std::cout << '\n';

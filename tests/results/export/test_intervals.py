@@ -23,6 +23,7 @@ from tilesweep.store.manifest import read_manifest
 from tilesweep.workloads.groups import problem_of
 
 VENDOR, FAILED = "the vendor's operator was not beaten", 'no kernel "worked" ??/'
+OWN_OPS = ROOT / "config/examples/ops"
 LABEL = 'end */ "quoted"\n#error | <b>'
 # Each differs from another in one thing, so that a search by too short a key goes wrong.
 WEIGHTS = [
@@ -103,12 +104,6 @@ def ranged(tmp_path_factory):
 @pytest.fixture(scope="module")
 def header(ranged):
     return Header(ranged[0] / "export")
-
-
-def stored_rows(folder, weight, m):
-    """Return the rows of intervals.parquet that have an M, as a user would read them."""
-    rows = pd.read_parquet(folder / "intervals.parquet").to_dict("records")
-    return [x for x in rows if Weight.from_row(x) == weight and x["m_from"] <= m <= x["m_to"]]
 
 
 def check_all_agree(folder, header, tilesweep, asked):
@@ -285,6 +280,23 @@ def test_best_names_the_parts_of_a_range_that_were_not_tuned(tmp_path, tilesweep
         results.lookup("1..9x64x64")
 
 
+def test_tiling_matmul_checks_both_ends_of_each_run(tmp_path, tilesweep):
+    anchor = problem(40, 64, 64)
+    kernel = kernel_for(anchor, "matmul_api")
+    arguments = (arguments_for(kernel, problem(m, 64, 64)) for m in range(33, 41))
+    interval = Interval(Weight.of(anchor), 33, 40, kernel, argument_runs=runs_of(33, arguments))
+    record = {"ranges": [MRange(interval.weight, (Calls(33, 40, 1),))]}
+    write_sweep(tmp_path / "a2", [row_for(anchor, kernel, 1.0)], [], [interval], **record)
+    path = export(tmp_path / "a2", tmp_path / "out") / "tilings/matmul_api.json"
+    status, said = tilesweep("tiling", "matmul", str(path))
+    assert (status, "2 legal, 0 illegal" in said) == (0, True), said
+    tilings = json.loads(path.read_text())
+    assert tilings["tilings"] == []
+    tilings["intervals"][0]["runs"][0]["steps"]["baseK"] = 1
+    path.write_text(json.dumps(tilings))
+    assert tilesweep("tiling", "matmul", str(path))[0] == 1
+
+
 def test_tolerances_leave_ranges_alone_and_say_so(ranged, tilesweep, tmp_path):
     status, said = tilesweep("export", str(ranged[0]), "--out=out", "--tolerance=50")
     assert (status, "The tolerances don't apply to ranges of M" in said) == (0, True)
@@ -320,34 +332,34 @@ def test_a_damaged_table_never_becomes_code(ranged, tilesweep, tmp_path, damage,
     assert (status, words in said, (tmp_path / "out").exists()) == (1, True, False), said
 
 
-SPACE = {"l1_m": [16, 64], "l1_n": [32], "l1_k": [128], "l0_k": [64]}
-SPACE |= {"swizzle_offset": [3], "swizzle_direction": [0]}
-OWN_OP = {"op": "silu_mul", "families": None, "family_dir": str(ROOT / "config/examples/ops")}
+WORKLOAD = [
+    {"m": "1..70", "n": 64, "k": 128} | keys
+    for keys in (
+        {},
+        {"op": "bias"},
+        {"op": "grouped_m", "groups": 4},
+        {"op": "silu_mul", "layout": "rc"},
+    )
+]
 
 
 @pytest.mark.long
-@pytest.mark.parametrize(
-    "keys",
-    [
-        {"space": SPACE},
-        {"families": "pp_matmul", "space": "wide", "search": "guided", "budget": 4},
-        {"op": "grouped_m", "groups": 4, "families": None, "space": SPACE},
-        OWN_OP | {"space": {"side": [16, 32], "depth": [64]}},
-    ],
-    ids=["plain", "tiling", "grouped", "own op"],
-)
-def test_a_swept_range_runs_at_an_m_that_was_never_measured(sweep, tilesweep, keys):
-    folder = sweep(shapes="1..150x128x256", **keys)
-    load_ops([ROOT / "config/examples/ops"])
-    intervals = read_intervals(folder, read_manifest(folder))
-    weight, measured = intervals[0].weight, set(measurements(folder)["m"])
-    check_all_agree(
-        folder, Header(folder / "export"), tilesweep, [(weight, m) for m in range(1, 151)]
-    )
-    build(folder / "export")
-    caller = Caller(folder / "export")
-    unmeasured = sorted(set(range(1, 151)) - measured)
-    for m in random.Random(0).sample(unmeasured, 5):
-        (row,) = stored_rows(folder, weight, m)
-        assert caller.run(at(weight, m), host_sizes=False).words == source_name(row["kernel"])
-    assert caller.ask([at(weight, 151)], nearest=False)[0].status == DECLINED
+def test_swept_ranges_run_at_an_m_that_was_never_measured(sweep, tilesweep):
+    """One library has compiled tiles, a run-time tiling, a grouped op and an op of the user's."""
+    keys = {"shapes": None, "families": None, "space": "wide", "search": "guided", "budget": 2}
+    folder = sweep(**keys, workload=WORKLOAD, family_dir=str(OWN_OPS))
+    load_ops([OWN_OPS])
+    intervals, out = read_intervals(folder, read_manifest(folder)), folder / "export"
+    families = {"ascendc_matmul", "pp_matmul", "ascendc_grouped", "gated_mlp"}
+    assert {each.kernel.family for each in intervals} == families
+    weights = dict.fromkeys(each.weight for each in intervals)
+    check_all_agree(folder, Header(out), tilesweep, list(itertools.product(weights, range(1, 71))))
+    build(out)
+    caller, rows, draw = Caller(out), measurements(folder), random.Random(0)
+    for each in intervals:
+        measured = set(rows["m"][rows["op"] == each.weight.kind.op])
+        unmeasured = sorted(set(range(each.m_from, each.m_to + 1)) - measured)
+        answer = caller.run(at(each.weight, draw.choice(unmeasured)), host_sizes=False)
+        assert answer.words == source_name(each.kernel.name)
+    beyond = caller.ask([at(weight, 71) for weight in weights], nearest=False)
+    assert {each.status for each in beyond} == {DECLINED}

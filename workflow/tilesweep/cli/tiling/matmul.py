@@ -106,12 +106,26 @@ def _read(path: Path) -> dict[str, Record]:
     return found
 
 
+def _ends_of_runs(intervals: Any, path: Path) -> Iterator[Record]:
+    """Yield the first and the last tiling of each run of an export's intervals of M."""
+    try:
+        for interval in intervals:
+            for run in interval["runs"]:
+                fields, steps = run["fields"], run["steps"]
+                for rows in sorted({0, int(run["m_to"]) - int(run["m_from"])}):
+                    grown = {x: str(int(fields[x]) + rows * int(steps[x])) for x in steps}
+                    yield interval | {"fields": fields | grown}
+    except (KeyError, TypeError, ValueError):
+        raise UserError(f"{path}: its intervals are not as an export writes them.") from None
+
+
 def _rows(document: Any, path: Path) -> Iterator[Record]:
     """Yield the tilings in a map, a list of maps, or an export's tilings/matmul_api.json."""
     shared: Record = {}
     if isinstance(document, dict) and isinstance(document.get("tilings"), list):
         kernel = _OF_MATMUL_API if document.get("family") == "matmul_api" else {}
-        shared, document = {"soc": document.get("soc"), **kernel}, document["tilings"]
+        shared = {"soc": document.get("soc"), **kernel}
+        document = [*document["tilings"], *_ends_of_runs(document.get("intervals", []), path)]
     for number, row in enumerate(document if isinstance(document, list) else [document], 1):
         if not isinstance(row, dict):
             raise UserError(f"{path}, row {number}: name its fields, as in {{baseM: 128}}.")

@@ -69,7 +69,7 @@ def _middle(low: int, high: int) -> int:
     """Return the roundest M near the middle of a gap, or 0 if no time can jump inside it."""
     third = (high / low) ** (1 / 3)
     for least, most in ((low * third, high / third), (low + 1, high - 1)):
-        step = 2 ** high.bit_length()
+        step = 1 << high.bit_length()
         while step >= _ROWS:
             if (m := math.ceil(least / step) * step) <= most:
                 return m

@@ -28,8 +28,9 @@ from tilesweep.workloads.groups import problem_of
 
 # A call of the model predicts one family's kernels at one M, in 1 to 3 ms.
 _MOST_CALLS = 1200
-# How many values of M a weight gets: so many for each tuned one, and as many again.
-_SAMPLES_PER_TUNED_M, _MOST_SAMPLES = 6, 48
+# A weight is predicted at its tuned M, at so many more for each doubling between those, and at a
+# few beyond them.
+_SAMPLES_PER_DOUBLING, _SAMPLES_BEYOND, _LEAST_SAMPLES = 2, 4, 12
 # Beyond this M, or twice the highest tuned one, the order of the kernels is taken as settled.
 _SETTLED_M = 8192
 # A kernel that never ran on a weight must be predicted to gain this much, since the model errs.
@@ -102,9 +103,10 @@ class Predictor:
 
         samples, left = {}, _MOST_CALLS
         for weight in sorted(self._served, key=cost_us, reverse=True):
-            lenders, tuned = self._lenders[weight.kind], len(self._served[weight])
+            lenders, tuned = self._lenders[weight.kind], self._served[weight]
             families = {self._picks[own[0]]["family"] for own in lenders.values()}
-            wanted = max(min(_SAMPLES_PER_TUNED_M * (tuned + 1), _MOST_SAMPLES), tuned + 2)
+            between = math.ceil(_SAMPLES_PER_DOUBLING * math.log2(max(tuned) / min(tuned)))
+            wanted = max(len(tuned) + between + _SAMPLES_BEYOND, _LEAST_SAMPLES)
             if len(lenders) > 1 and wanted * len(families) <= left:
                 samples[weight] = wanted
                 left -= wanted * len(families)

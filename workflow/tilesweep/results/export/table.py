@@ -143,7 +143,8 @@ def _problem(winner: Row, choice: Choice, index: int, vendor: bool) -> Row:
     known = {key: None if pd.isna(value) else value for key, value in winner.items()}
     pick, interval = choice.picks.get(index), choice.anchors.get(index)
     # An anchor may lack either time.
-    time_us, best_us = pick and pick["time_us"], known["time_us"]
+    time_us: float | None = pick["time_us"] if pick else None
+    best_us: float | None = known["time_us"]
     entry = problem_columns(known) | {
         "count": 1 if known["count"] is None else int(known["count"]),
         "label": known["label"] or None,
