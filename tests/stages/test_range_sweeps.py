@@ -25,8 +25,8 @@ from tilesweep.store.intervals import read_intervals
 from tilesweep.store.manifest import read_manifest
 from tilesweep.store.results import damage_in
 
-SPACE = SMALL_SWEEP["space"] | {"l1_m": [16, 48, 96], "l1_n": [64]}
-RANGE = {"shapes": "1..96x1536x64", "space": SPACE, "search": "guided", "budget": 2}
+SPACE = SMALL_SWEEP["space"] | {"l1_m": [16, 96], "l1_n": [16]}
+RANGE = {"shapes": "1..96x160x64", "space": SPACE, "search": "guided", "budget": 2}
 
 
 def intervals(folder):

@@ -78,7 +78,9 @@ def write_tables(work: Workspace, row_files: Sequence[Path], *, stopped: bool) -
     of_baselines, oldest_ms = rows_of_baselines(baselines, rows), rows["measured_ms"].min()
     baselines_us = of_baselines.groupby("problem")["time_us"].min()
     record.heuristics = _heuristics(of_baselines, baselines, sweep)
-    rows = rows[~rows["baseline_only"]]
+    # A default tile from outside the space keeps the rows that show its checks for an interval.
+    shipped = {each.kernel.name for each in intervals if each.kernel}
+    rows = rows[~rows["baseline_only"] | (rows["final_check"] & rows["kernel"].isin(shipped))]
     record.work = _work_done(rows, sweep.invocation)
     # An emulated time is the same on any day, and so is the table.
     dates = pd.to_datetime(rows["measured_ms"], unit="ms", utc=True)
@@ -89,7 +91,7 @@ def write_tables(work: Workspace, row_files: Sequence[Path], *, stopped: bool) -
     rows = rows.join(kernels, on="kernel").join(
         _problem_columns(sweep, rows["problem"].unique().tolist()), on="problem"
     )
-    searched = rows[rows["problem"] < len(sweep.tasks)] if sweep.ranges else rows
+    searched = rows[(rows["problem"] < len(sweep.tasks)) & ~rows["baseline_only"]] if sweep.ranges else rows
     best = pick_winners(eligible(searched, finals.checks), baselines_us)
     best = add_verdicts(best, finals.looks, sweep.vendor_kernel, sweep.why_no_vendor_kernel)
     best = _with_usages(best, sweep)
@@ -97,7 +99,6 @@ def write_tables(work: Workspace, row_files: Sequence[Path], *, stopped: bool) -
     record.baselines = _faster_baselines(of_baselines, best, baselines, sweep)
     record.left_out = _left_out(sweep, set(kernels["family"]), stopped=stopped)
     names = [*kernels.index, *(row["kernel"] for row in record.baselines)]
-    names += [each.kernel.name for each in intervals if each.kernel]
     sources = {*(work.source(name, sweep) for name in names), *work.sources.glob("*/**/[!.]*")}
 
     if program := sweep.selection.program:

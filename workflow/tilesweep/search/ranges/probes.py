@@ -16,7 +16,8 @@ _SAME_M_BONUS = 1.2
 _NEIGHBOURS = 3
 # A predicted time that rises by this factor from one probe to the next.
 _CLIFF = 1.06
-_SAFE_LEAD = 0.25
+# Leads over the baseline that are not worth settling, and that need no settling.
+_LEAST_LEAD, _SAFE_LEAD = 0.015, 0.25
 
 
 def close_calls(estimates: Estimates, count: int) -> list[Pair]:
@@ -34,10 +35,12 @@ def close_calls(estimates: Estimates, count: int) -> list[Pair]:
     prior_us = grid.prior_us[baselines, columns]
     leads = estimates.means[baselines, columns] - estimates.means[chosen, columns]
     is_cliff = (prior_us > _CLIFF * np.roll(prior_us, 1)) & (columns > 0) & (chosen != baselines)
-    is_cliff &= (leads < _SAFE_LEAD) & grid.is_baseline.any(axis=0)
+    is_cliff &= (leads > _LEAST_LEAD) & (leads < _SAFE_LEAD) & grid.is_baseline.any(axis=0)
     cliffs = np.flatnonzero(is_cliff & ~estimates.is_timed[baselines, columns])
     pairs = [(int(baselines[at]), int(at)) for at in cliffs[ascending(leads[cliffs])]]
-    for column in ascending(-risks)[: np.count_nonzero(risks)].tolist():
+    # The largest gains first. The baseline takes what stays in doubt.
+    at_stake = np.flatnonzero((risks > 0) & (leads > _LEAST_LEAD))
+    for column in at_stake[ascending(-leads[at_stake])].tolist():
         for row in (int(baselines[column]), int(chosen[column])):
             is_near = any(row == k and abs(column - c) <= _NEIGHBOURS for k, c in pairs)
             if not (is_near or estimates.is_timed[row, column]):

@@ -50,6 +50,7 @@ class Findings:
         pool, task = self.pool, self.task
         times_us = np.full(pool.legal.shape, np.nan)
         timed = self.timed[self.timed["kernel_id"].isin(pool.ids)]
+        timed = timed[timed["m"].isin([*task.probes, *task.anchors])]
         columns = np.searchsorted(task.probes[:-1], timed["m"])
         times_us[np.searchsorted(pool.ids, timed["kernel_id"]), columns] = timed["time_us"]
         # What fails at one M may fail at any that is not checked.
