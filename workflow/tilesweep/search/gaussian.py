@@ -4,6 +4,7 @@ The last category says which group a point is in, and each group has an unknown 
 """
 
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
@@ -54,8 +55,18 @@ class Covariance:
         return Covariance(np.array(weights), signal, noise + _JITTER * signal, self.offset)
 
 
+class AnyCovariance(Protocol):
+    @property
+    def signal(self) -> float: ...
+    @property
+    def noise(self) -> float: ...
+    @property
+    def offset(self) -> float: ...
+    def between(self, points: Points, others: Points) -> Floats: ...
+
+
 class Posterior:
-    def __init__(self, covariance: Covariance, points: Points, values: Floats) -> None:
+    def __init__(self, covariance: AnyCovariance, points: Points, values: Floats) -> None:
         self.covariance, self._points, self._values = covariance, points, values
         among = covariance.between(points, points) + covariance.noise * np.eye(len(points))
         self._whiten = np.linalg.inv(np.linalg.cholesky(among))

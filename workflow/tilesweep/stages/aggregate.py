@@ -91,7 +91,11 @@ def write_tables(work: Workspace, row_files: Sequence[Path], *, stopped: bool) -
     rows = rows.join(kernels, on="kernel").join(
         _problem_columns(sweep, rows["problem"].unique().tolist()), on="problem"
     )
-    searched = rows[(rows["problem"] < len(sweep.tasks)) & ~rows["baseline_only"]] if sweep.ranges else rows
+    searched = (
+        rows[(rows["problem"] < len(sweep.tasks)) & ~rows["baseline_only"]]
+        if sweep.ranges
+        else rows
+    )
     best = pick_winners(eligible(searched, finals.checks), baselines_us)
     best = add_verdicts(best, finals.looks, sweep.vendor_kernel, sweep.why_no_vendor_kernel)
     best = _with_usages(best, sweep)

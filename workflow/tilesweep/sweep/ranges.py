@@ -12,7 +12,7 @@ from tilesweep.workloads.workload import Usage
 
 # Every tile has a multiple of this many rows, so a kernel's time jumps only after such an M.
 _FRACTAL = 16
-_CELLS_A_DOUBLING = 16
+_CELLS_A_DOUBLING = 256
 _MOST_OWN_CELLS = 96
 _ANCHORS_APART = 3
 # Fewer rows than this all run alike, so they get no anchors of their own.
@@ -28,12 +28,13 @@ class Cell:
 
     @property
     def probes(self) -> tuple[int, ...]:
-        """The values of M at which it may be timed: one at its start, and one near its end.
+        """The values of M at which it may be timed: its start, and its end if that is far.
 
         They are odd, so that no kernel looks good by alignment.
         """
         first, last = self.m_from | 1, (self.m_to - 3) | 1
-        return (first, last) if first < last else (min(first, self.m_to),)
+        is_wide = self.m_to - self.m_from >= min(_FRACTAL, self.m_from // _FRACTAL)
+        return (first, last) if is_wide and first < last else (min(first, self.m_to),)
 
 
 def cells_of(m_range: MRange) -> list[Cell]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tilesweep.search.candidates import Floats, Ints
-from tilesweep.search.ranges.estimates import Estimates
+from tilesweep.search.ranges.estimates import Estimates, expected_excess
 
 MOST_KERNELS = 12
 BASELINE_MARGIN = 0.01
@@ -16,12 +16,13 @@ BASELINE_MARGIN = 0.01
 # Costs are shares of the mean time. An interval takes three final checks, so it must save so much.
 _INTERVAL_COST = 0.0005
 _KERNEL_COST = 0.0002
-# However rare an M is, a loss beyond this counts, by so many times what a usual cell's would.
-_LARGE_LOSS, _LARGE_LOSS_FACTOR = 0.05, 4
-_BASELINE_FACTOR = 30
-# So many standard deviations are added to a kernel's gap to the fastest, and to the baseline.
-# The second is large, since the estimates are surer of themselves than they should be.
-_CAUTION, _BASELINE_CAUTION = 0.5, 3
+# However rare an M is, it also costs so many times the square of its loss beyond this.
+_LARGE_LOSS, _LARGE_LOSS_FACTOR = 0.03, 0.15
+_BASELINE_FACTOR = 0.3
+# So many standard deviations are added to a kernel's gap to the fastest.
+_CAUTION = 0.6
+# What an interval that has had its checks must gain to be cut anew.
+_REVISION_COST = 0.001
 _DECLINING = 1e3
 
 
@@ -32,30 +33,22 @@ class Stretch:
     """None if none is usable."""
 
 
-def losses_of(estimates: Estimates) -> Floats:
-    """Return what each kernel loses to the fastest in each cell. It is infinite if unusable."""
+def costs_of(estimates: Estimates) -> Floats:
+    """Return what it costs to give each cell each kernel. It is infinite if that can't be.
+
+    It adds the kernel's loss to the fastest, and by how much it is expected to trail the baseline.
+    """
     grid = estimates.grid
     usable = grid.usable & estimates.is_timed.any(axis=1, keepdims=True)
     gaps, doubts = estimates.gaps_to(estimates.fastest(usable))
     losses = gaps + _CAUTION * doubts
-    large = _LARGE_LOSS_FACTOR * np.maximum(losses - _LARGE_LOSS, 0) / len(grid.shares)
-    costs = np.where(usable, grid.shares * losses + large, np.inf)
-    return np.add.reduceat(costs, grid.cell_starts, axis=1).round(9)
+    costs = grid.shares * losses + _LARGE_LOSS_FACTOR * np.maximum(losses - _LARGE_LOSS, 0) ** 2
 
-
-def risks_of(estimates: Estimates) -> Floats:
-    """Return by how much each kernel may be too far behind the baseline at each probe."""
-    is_baseline = estimates.grid.is_baseline
-    gaps, doubts = estimates.gaps_to(estimates.fastest(is_baseline))
-    risks = np.maximum(gaps + _BASELINE_CAUTION * doubts - BASELINE_MARGIN / 2, 0)
-    return np.where(is_baseline.any(axis=0), risks, 0)
-
-
-def costs_of(estimates: Estimates) -> Floats:
-    """Return what it costs to give each cell each kernel: its loss, and its risk."""
-    risks = np.maximum.reduceat(risks_of(estimates), estimates.grid.cell_starts, axis=1)
-    costs: Floats = (losses_of(estimates) + _BASELINE_FACTOR * risks / risks.shape[1]).round(9)
-    return costs
+    gaps, doubts = estimates.gaps_to(estimates.fastest(grid.is_baseline))
+    risks = expected_excess(BASELINE_MARGIN / 2 - gaps, doubts) * grid.is_baseline.any(axis=0)
+    costs = np.where(usable, costs + _BASELINE_FACTOR * risks, np.inf)
+    by_cell: Floats = np.add.reduceat(costs, grid.cell_starts, axis=1).round(9)
+    return by_cell
 
 
 def cut(costs: Floats, kept: Collection[int] = ()) -> list[Stretch]:
@@ -81,6 +74,35 @@ def cut(costs: Floats, kept: Collection[int] = ()) -> list[Stretch]:
         stretches.append(Stretch(range(start, end), None if row == declining else row))
         start = end
     return stretches
+
+
+def revised(costs: Floats, stretches: list[Stretch], *, only_unusable: bool) -> list[Stretch]:
+    """Cut anew each interval whose kernel is unusable, or much worse than what could replace it.
+
+    The others stay as they are, since they have had their checks.
+    """
+    result: list[Stretch] = []
+    for place, old in enumerate(stretches):
+        before = _cost_of(costs, [old])
+        if old.kernel is None or (only_unusable and before < np.inf):
+            result.append(old)
+            continue
+        others = *result, *stretches[place + 1 :]
+        kept = {x.kernel for x in others if x.kernel is not None and costs[x.kernel].min() < np.inf}
+        new = [
+            Stretch(old.cells[each.cells.start : each.cells.stop], each.kernel)
+            for each in cut(costs[:, old.cells], sorted(kept))
+        ]
+        result += new if _cost_of(costs, new) + _REVISION_COST < before else [old]
+    return result
+
+
+def _cost_of(costs: Floats, stretches: list[Stretch]) -> float:
+    return sum(
+        _INTERVAL_COST
+        + (_DECLINING * len(x.cells) if x.kernel is None else costs[x.kernel, x.cells].sum())
+        for x in stretches
+    )
 
 
 def _totals_with_each(costs: Floats, team: list[int]) -> Floats:

@@ -1,15 +1,12 @@
 """Each kernel's time at each probe: the model's, corrected by the times that are known."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from tilesweep.search.candidates import Bools, Floats, Ints, Points
-from tilesweep.search.gaussian import Covariance, Posterior
-
-_ERROR_SPREAD = 0.05
-# Even on the emulator, a time says no more than this about the next M's.
-_LEAST_NOISE = 0.003
+from tilesweep.search.gaussian import Posterior
+from tilesweep.search.ranges.errors import ErrorCovariance
 
 
 @dataclass(frozen=True)
@@ -26,25 +23,10 @@ class Grid:
     is_baseline: Bools
     shares: Floats
     """Each probe's share of the calls."""
+    sizes: Ints
+    """Each probe's M."""
     cell_starts: Ints
     """The first column of each cell."""
-
-
-def describe(axes: Points, tile_rows: Floats, m: Floats, prior_us: Floats) -> Points:
-    """Return a grid's points: the kernels' axes, and what else the model's error depends on.
-
-    That is M, how many tiles it takes and how full they are, and how good the kernel looks there.
-    """
-    tiles = np.where(tile_rows > 0, np.ceil(m / np.maximum(tile_rows, 1)), 1)
-    fill = np.where(tiles > 1, m / np.maximum(tiles * tile_rows, 1), 1)
-    behind = np.minimum(np.log(prior_us / prior_us.min(axis=0)), 0.5)
-    # Each is scaled so that a step of 1 makes a kernel quite another one.
-    sizes = np.broadcast_arrays(np.log2(m) / 3, np.log2(tiles) / 3, 2 * fill, 3 * behind)
-    one_group = np.zeros((len(axes), 1), np.uint64)
-    return Points(
-        np.column_stack([axes.sizes, *(each.ravel() for each in sizes)]),
-        np.hstack([axes.categories, one_group]),
-    )
 
 
 class Estimates:
@@ -56,9 +38,7 @@ class Estimates:
         self.is_timed: Bools = ~np.isnan(grid.times_us)
         errors = np.log(grid.times_us / grid.prior_us)[self.is_timed]
         usual, timed = np.median(errors), grid.points[self.is_timed.ravel()]
-        guess = Covariance.guess(timed, max(_ERROR_SPREAD, round(float(errors.std()), 3)))
-        fitted = guess.fitted(timed, errors - usual)
-        self.covariance = replace(fitted, noise=max(fitted.noise, _LEAST_NOISE**2))
+        self.covariance = ErrorCovariance.likeliest(timed, errors - usual)
         posterior = Posterior(self.covariance, timed, errors - usual)
         explained = posterior.explained(grid.points)
         error, variance = (each.reshape(shape) for each in posterior.moments(explained))
@@ -66,9 +46,8 @@ class Estimates:
         self.means: Floats = np.log(grid.prior_us) + usual + error
         self.variances: Floats = variance - self.covariance.noise
 
-    def points_of(self, kernel: int) -> Points:
-        columns = self.means.shape[1]
-        return self.grid.points[kernel * columns : (kernel + 1) * columns]
+    def points_at(self, rows: Ints, columns: Ints) -> Points:
+        return self.grid.points[(rows[:, None] * self.means.shape[1] + columns).ravel()]
 
     def fastest(self, among: Bools) -> Ints:
         """Return for each probe the kernel that looks fastest."""
@@ -86,3 +65,11 @@ class Estimates:
         theirs = rivals, np.arange(columns)
         variances = self.variances + self.variances[theirs] - 2 * shared
         return self.means - self.means[theirs], np.sqrt(np.maximum(variances, 0))
+
+
+def expected_excess(gaps: Floats, deviations: Floats) -> Floats:
+    """Return by how much a logistic change with such a deviation is expected to exceed a gap."""
+    scales = np.sqrt(3) / np.pi * deviations + 1e-9
+    ratios = np.minimum(np.abs(gaps) / scales, 30)
+    excess: Floats = scales * np.log1p(np.exp(-ratios)) + np.maximum(-gaps, 0)
+    return excess

@@ -3,49 +3,40 @@
 import numpy as np
 
 from tilesweep.search.candidates import Floats, Ints, ascending
-from tilesweep.search.ranges.cut import cut, losses_of, risks_of
-from tilesweep.search.ranges.estimates import Estimates
+from tilesweep.search.ranges.cut import costs_of, cut
+from tilesweep.search.ranges.estimates import Estimates, expected_excess
 
 Pair = tuple[int, int]
 """A kernel and a probe, as the row and the column of a grid."""
 
-_MOST_CONTENDERS = 48
+_MOST_CONTENDERS, _MOST_COLUMNS = 48, 128
+# Finding the baseline fastest counts so many times as much as finding another kernel so.
+_BASELINE_STAKE = 1.5
+_GOLDEN = 0.618034
 # An M that has been timed before wins a near-tie, since each new one costs a job its inputs.
 _SAME_M_BONUS = 1.2
-# A time says much about so many probes on either side.
-_NEIGHBOURS = 3
-# A predicted time that rises by this factor from one probe to the next.
-_CLIFF = 1.06
-# Leads over the baseline that are not worth settling, and that need no settling.
-_LEAST_LEAD, _SAFE_LEAD = 0.015, 0.25
+# At a cliff, the predicted time rises by over this share from one probe to the next.
+_CLIFF = 0.06
+_SAFE_LEAD = 0.2
 
 
-def close_calls(estimates: Estimates, count: int) -> list[Pair]:
-    """Return pairs that settle whether the kernels which look best are slower than the baseline."""
-    grid, risks = estimates.grid, risks_of(estimates)
-    baselines = estimates.fastest(grid.is_baseline)
-    edges = [*grid.cell_starts, len(baselines)]
+def cliffs(estimates: Estimates) -> list[Pair]:
+    """Return the baseline at those of its cliffs where another kernel is about to replace it.
+
+    Just past a cliff the last tile is short. There the model errs most, and by more than the
+    estimates allow for, so only a time shows that the other kernel is no slower.
+    """
+    grid, baselines = estimates.grid, estimates.fastest(estimates.grid.is_baseline)
+    columns, edges = np.arange(len(baselines)), [*grid.cell_starts, len(baselines)]
     chosen = baselines.copy()
-    for each in cut(losses_of(estimates)):
+    for each in cut(costs_of(estimates)):
         if each.kernel is not None:
             chosen[edges[each.cells.start] : edges[each.cells.stop]] = each.kernel
-    columns = np.arange(len(chosen))
-    risks = risks[chosen, columns]
-    # Just past a cliff the baseline has a short last tile, and there the model errs most.
-    prior_us = grid.prior_us[baselines, columns]
     leads = estimates.means[baselines, columns] - estimates.means[chosen, columns]
-    is_cliff = (prior_us > _CLIFF * np.roll(prior_us, 1)) & (columns > 0) & (chosen != baselines)
-    is_cliff &= (leads > _LEAST_LEAD) & (leads < _SAFE_LEAD) & grid.is_baseline.any(axis=0)
-    cliffs = np.flatnonzero(is_cliff & ~estimates.is_timed[baselines, columns])
-    pairs = [(int(baselines[at]), int(at)) for at in cliffs[ascending(leads[cliffs])]]
-    # The largest gains first. The baseline takes what stays in doubt.
-    at_stake = np.flatnonzero((risks > 0) & (leads > _LEAST_LEAD))
-    for column in at_stake[ascending(-leads[at_stake])].tolist():
-        for row in (int(baselines[column]), int(chosen[column])):
-            is_near = any(row == k and abs(column - c) <= _NEIGHBOURS for k, c in pairs)
-            if not (is_near or estimates.is_timed[row, column]):
-                pairs.append((row, column))
-    return pairs[:count]
+    is_cliff = np.diff(np.log(grid.prior_us[baselines, columns]), prepend=np.inf) > _CLIFF
+    is_cliff &= (chosen != baselines) & (leads < _SAFE_LEAD) & grid.is_baseline.any(axis=0)
+    found = np.flatnonzero(is_cliff & ~estimates.is_timed[baselines, columns])
+    return [(int(baselines[at]), int(at)) for at in found[ascending(leads[found])]]
 
 
 def most_telling(
@@ -57,41 +48,57 @@ def most_telling(
     at all probes where it may change whether its kernel is chosen.
     """
     grid, covariance = estimates.grid, estimates.covariance
-    columns = len(grid.shares)
-    worth = (grid.shares + 1 / columns) / 2
-    gaps = _gaps_to_rivals(np.where(grid.usable, estimates.means, np.inf))
-    hopes = _expected_gain(gaps, np.sqrt(np.maximum(estimates.variances, 0))) @ worth
+    columns, worth = _spread_out(estimates, [column for _, column in given])
+    gaps = _gaps_to_rivals(np.where(grid.usable, estimates.means, np.inf)[:, columns])
+    hopes = expected_excess(gaps, np.sqrt(np.maximum(estimates.variances[:, columns], 0))) @ worth
     hopeful = np.argsort(-hopes.round(12), kind="stable")[:_MOST_CONTENDERS]
     rows: Ints = np.union1d(hopeful, [row for row, _ in given]).astype(np.int64)
-    gaps, explained = gaps[rows], estimates.explained[:, rows]
-    points = grid.points[(rows[:, None] * columns + np.arange(columns)).ravel()]
-    is_open = (grid.usable & ~estimates.is_timed)[rows]
-    is_used = np.array(estimates.is_timed.any(axis=0))
-    own = np.stack([covariance.between(*[estimates.points_of(row)] * 2) for row in rows])
+    gaps, explained = gaps[rows], estimates.explained[:, rows][:, :, columns]
+    points, width = estimates.points_at(rows, columns), len(columns)
+    is_open = (grid.usable & ~estimates.is_timed)[np.ix_(rows, columns)]
+    stakes = worth * np.where(grid.is_baseline[np.ix_(rows, columns)], _BASELINE_STAKE, 1)
+    is_used = np.array(estimates.is_timed[:, columns].any(axis=0))
+    by_kernel = (points[start : start + width] for start in range(0, len(points), width))
+    own = np.stack([covariance.between(each, each) for each in by_kernel])
     own -= explained.transpose(1, 2, 0) @ explained.transpose(1, 0, 2)
 
     pairs: list[Pair] = []
     while len(pairs) < count and is_open.any():
         spreads = np.sqrt(np.maximum(own.diagonal(axis1=1, axis2=2), 0) + covariance.noise)
         if len(pairs) < len(given):
-            place, column = int(rows.searchsorted(given[len(pairs)][0])), given[len(pairs)][1]
+            row, probe = given[len(pairs)]
+            place, column = int(rows.searchsorted(row)), int(columns.searchsorted(probe))
         else:
-            gains = _expected_gain(gaps[:, None], np.abs(own) / spreads[..., None]) @ worth
+            gains = expected_excess(gaps[:, None], np.abs(own) / spreads[..., None])
+            gains = (gains @ stakes[..., None])[..., 0]
             scores = np.where(is_open, gains * np.where(is_used, _SAME_M_BONUS, 1), -1).round(9)
-            place, column = divmod(int(scores.argmax()), columns)
+            place, column = divmod(int(scores.argmax()), width)
             if gains[place, column] < least_gain:
                 break
-        pairs.append((int(rows[place]), column))
+        pairs.append((int(rows[place]), int(columns[column])))
         is_open[place, column], is_used[column] = False, True
 
         # It is taken to run as expected, which leaves less to learn from those like it.
-        shared = covariance.between(points[place * columns + column :][:1], points)
-        learned = shared.reshape(-1, columns)
+        shared = covariance.between(points[place * width + column :][:1], points)
+        learned = shared.reshape(-1, width)
         learned -= np.tensordot(explained[:, place, column], explained, 1)
         learned /= spreads[place, column]
         own -= learned[:, :, None] * learned[:, None]
         explained = np.concatenate([explained, learned[None]])
     return pairs
+
+
+def _spread_out(estimates: Estimates, wanted: list[int]) -> tuple[Ints, Floats]:
+    """Return few columns that stand for all, with the `wanted`, and what each one is worth.
+
+    Half of the worth goes by the calls, and half evenly, since no M should lose much.
+    """
+    worth = (estimates.grid.shares + 1 / len(estimates.grid.shares)) / 2
+    # Each round starts elsewhere, so that it has other columns to choose from.
+    start = estimates.is_timed.sum() * _GOLDEN % 1
+    marks = (start + np.arange(_MOST_COLUMNS)) / _MOST_COLUMNS * worth.sum()
+    columns = np.union1d(np.searchsorted(worth.cumsum()[:-1], marks), wanted).astype(np.int64)
+    return columns, np.add.reduceat(worth, np.append(0, (columns[:-1] + columns[1:]) // 2 + 1))
 
 
 def _gaps_to_rivals(means: Floats) -> Floats:
@@ -101,10 +108,3 @@ def _gaps_to_rivals(means: Floats) -> Floats:
     with np.errstate(invalid="ignore"):
         gaps = np.where(means == first, second - first, means - first)
     return np.where(np.isnan(gaps), np.inf, gaps)
-
-
-def _expected_gain(gaps: Floats, spreads: Floats) -> Floats:
-    """Return by how much a logistic change with such a spread is expected to exceed a gap."""
-    scales = np.sqrt(3) / np.pi * spreads + 1e-9
-    gains: Floats = scales * np.log1p(np.exp(-np.minimum(gaps / scales, 30)))
-    return gains

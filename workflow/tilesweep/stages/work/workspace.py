@@ -131,9 +131,9 @@ class Workspace:
     def plan_file(self, round_: Index) -> Path:
         return self.root / f"round{round_}" / "plan.json"
 
-    def pool_file(self, round_: int, place: int) -> Path:
+    def pool_file(self, place: int) -> Path:
         """Return the file with a range's kernels, which the first of the ranges' rounds gathers."""
-        return self.plan_file(round_).with_name(f"pool{place}.npz")
+        return self.predictions / f"range{place}.npz"
 
     def cuts_file(self, round_: int) -> Path:
         return self.plan_file(round_).with_name("cuts.json")

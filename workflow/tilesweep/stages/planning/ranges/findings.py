@@ -8,10 +8,9 @@ import numpy as np
 import pandas as pd
 
 from tilesweep.core.status import Status
-from tilesweep.search.candidates import Floats, Points
-from tilesweep.search.ranges.estimates import Estimates, Grid, describe
+from tilesweep.search.candidates import Points
+from tilesweep.search.ranges.estimates import Estimates, Grid
 from tilesweep.stages.planning.contenders import Contenders
-from tilesweep.stages.planning.features import Features
 from tilesweep.stages.planning.ranges.pool import RangePool, gather_pool
 from tilesweep.sweep.sweep import RangeTask, Sweep
 
@@ -32,7 +31,7 @@ class Findings:
         sizes = {index: task.m_of(index) for index in rows["problem"].unique().tolist()}
         rows = rows.assign(m=rows["problem"].map(sizes)).dropna(subset="m").astype({"m": np.int64})
         is_ok = rows["status"] == Status.OK
-        self.failures, self.timed = rows[~is_ok], rows[is_ok & ~rows["is_check"]]
+        self.failures, self.timed = rows[~is_ok], rows[is_ok].drop_duplicates(["m", "kernel_id"])
         pairs = list(zip(rows["m"].tolist(), rows["kernel_id"].tolist(), strict=True))
         self.times_us = dict(zip(pairs[::-1], rows["time_us"][::-1], strict=True))
         """The first time of each M and kernel that were tried. NaN for a failure."""
@@ -46,7 +45,7 @@ class Findings:
 
     @cached_property
     def estimates(self) -> Estimates:
-        """These need a kernel that was timed. They leave out the checks, and so stay the same."""
+        """These need a kernel that was timed."""
         pool, task = self.pool, self.task
         times_us = np.full(pool.legal.shape, np.nan)
         timed = self.timed[self.timed["kernel_id"].isin(pool.ids)]
@@ -59,29 +58,13 @@ class Findings:
         shares = np.array([task.m_range.share(cell.m_from, cell.m_to) for cell in task.cells])
         return Estimates(
             Grid(
-                points=self._points(pool.prior_us),
+                points=Points(pool.sizes, pool.categories),
                 prior_us=pool.prior_us,
                 times_us=times_us,
                 usable=pool.legal & works,
                 is_baseline=pool.is_baseline & works,
                 shares=np.repeat(shares / counts, counts),
+                sizes=np.array(task.probes),
                 cell_starts=np.cumsum(counts) - counts,
             )
         )
-
-    def _points(self, prior_us: Floats) -> Points:
-        sweep, catalogue = self.sweep, self.contenders.catalogue
-        kernels = catalogue.table(self.pool.ids).assign(predicted_us=np.nan)
-        families = [sweep.family(name) for name in kernels["family"].unique()]
-        features = Features.of(sweep.backend, catalogue.axes, families, has_prior=False)
-        problems = [sweep.problem(self.task.index_of(m)) for m in self.task.probes]
-        by_probe = [features.candidates(kernels, problem) for problem in problems]
-        by_kernel = np.arange(prior_us.size).reshape(len(problems), -1).T.ravel()
-        axes = Points.stacked([each.points for each in by_probe])[by_kernel]
-        none = np.zeros(len(kernels))
-        tile_rows = np.column_stack(
-            [x.built_axes.get(sweep.backend.rows_axis, none) for x in by_probe]
-        )
-        # Each group of M starts its own tiles, so the usual group is what a tile has to suit.
-        groups = len(problems[0].groups) if problems[0].kind.op.grouped_axis == "m" else 1
-        return describe(axes, tile_rows, np.array(self.task.probes) / groups, prior_us)

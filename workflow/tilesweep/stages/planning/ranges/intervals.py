@@ -1,48 +1,46 @@
 """Planning a range's intervals, and replacing those whose kernels don't hold up."""
 
+import bisect
 import itertools
 import math
+from collections.abc import Iterator
 
 import numpy as np
-import pandas as pd
 
 from tilesweep.measure.cards.second_look import NEAR
-from tilesweep.search.ranges.cut import BASELINE_MARGIN, Stretch, costs_of, cut
+from tilesweep.search.ranges.cut import BASELINE_MARGIN, Stretch, costs_of, cut, revised
 from tilesweep.stages.planning.ranges.findings import Findings
 from tilesweep.stages.work.records import PlannedInterval
+
+_MOST_IMPROVEMENTS, _MOST_REVISIONS = 1, 5
 
 
 def first_intervals(found: Findings) -> list[PlannedInterval]:
     whole = Stretch(range(len(found.task.cells)), None)
-    return _planned(found, [whole] if found.timed.empty else cut(costs_of(found.estimates)))
+    stretches = [whole] if found.timed.empty else cut(costs_of(found.estimates))
+    return [_planned(found, each) for each in _as_shipped(found, stretches)]
 
 
-def mended(
-    found: Findings, intervals: list[PlannedInterval], *, may_replace: bool
-) -> list[PlannedInterval]:
-    """Cut anew each interval whose kernel has failed at any M, or has lost to the baseline."""
-    failed = set(found.failures["kernel_id"])
-    is_bad = [each.kernel_id in failed or _is_too_slow(found, each) for each in intervals]
-    if not any(is_bad):
+def mended(found: Findings, intervals: list[PlannedInterval], times: int) -> list[PlannedInterval]:
+    """Revise intervals by their checks. `times` counts the revisions so far.
+
+    A kernel is replaced if it has failed at any M or has lost to the baseline, and at first also
+    if it took longer than expected.
+    """
+    if found.timed.empty:
         return intervals
-    all_costs, pool = costs_of(found.estimates), found.pool
-    is_baseline = pool.is_baseline[:, found.estimates.grid.cell_starts]
-    kept = {each.kernel_id for each, bad in zip(intervals, is_bad, strict=True) if not bad}
-    ends, result = [cell.m_to for cell in found.task.cells], []
-    for interval, bad in zip(intervals, is_bad, strict=True):
-        if not bad:
-            result.append(interval)
-            continue
-        cells = range(ends.index(interval.m_to) + 1)[np.searchsorted(ends, interval.m_from) :]
-        is_allowed = is_baseline[:, cells] | (interval.kernel_id in failed)
-        is_allowed &= (pool.ids != interval.kernel_id)[:, None] & may_replace
-        rows = np.flatnonzero(pd.Index(pool.ids).isin(kept)).tolist()
-        stretches = cut(np.where(is_allowed, all_costs[:, cells], np.inf), rows)
-        result += _planned(
-            found, [Stretch(cells[x.cells.start : x.cells.stop], x.kernel) for x in stretches]
-        )
-        kept |= {each.kernel_id for each in result}
-    return result
+    costs, ends = costs_of(found.estimates), [cell.m_to for cell in found.task.cells]
+    known = {}
+    for each in intervals:
+        cells = range(bisect.bisect_left(ends, each.m_from), ends.index(each.m_to) + 1)
+        row = None if each.kernel_id is None else int(found.pool.ids.searchsorted(each.kernel_id))
+        known[Stretch(cells, row)] = each
+        if _is_too_slow(found, each):
+            costs[row, cells] = np.inf
+    stretches = revised(costs, list(known), only_unusable=times >= _MOST_IMPROVEMENTS)
+    if times >= _MOST_REVISIONS:
+        stretches = [each if each in known else Stretch(each.cells, None) for each in stretches]
+    return [known.get(each) or _planned(found, each) for each in _as_shipped(found, stretches)]
 
 
 def _is_too_slow(found: Findings, interval: PlannedInterval) -> bool:
@@ -58,19 +56,22 @@ def _is_too_slow(found: Findings, interval: PlannedInterval) -> bool:
     )
 
 
-def _planned(found: Findings, stretches: list[Stretch]) -> list[PlannedInterval]:
-    """Describe stretches. They also end at each anchor if the vendor's operator may win some."""
+def _as_shipped(found: Findings, stretches: list[Stretch]) -> Iterator[Stretch]:
+    """Join neighbours with one kernel. Cut them at each anchor if the vendor may win a part."""
     task, splits = found.task, set()
     if found.sweep.vendor_kernel(min(task.anchors.values())):
         splits = {at + 1 for at, cell in enumerate(task.cells) if task.anchors.keys() & cell.probes}
-    planned = []
-    for each in stretches:
-        if each.kernel is None:
-            planned.append(_declined(found, each.cells))
-            continue
-        edges = [each.cells.start, *sorted(splits.intersection(each.cells[1:])), each.cells.stop]
-        planned += [_served(found, range(*ends), each.kernel) for ends in itertools.pairwise(edges)]
-    return planned
+    for kernel, (first, *others) in itertools.groupby(stretches, lambda each: each.kernel):
+        start, stop = first.cells.start, [first, *others][-1].cells.stop
+        inside = [] if kernel is None else sorted(x for x in splits if start < x < stop)
+        for ends in itertools.pairwise([start, *inside, stop]):
+            yield Stretch(range(*ends), kernel)
+
+
+def _planned(found: Findings, stretch: Stretch) -> PlannedInterval:
+    if stretch.kernel is None:
+        return _declined(found, stretch.cells)
+    return _served(found, stretch.cells, stretch.kernel)
 
 
 def _served(found: Findings, cells: range, row: int) -> PlannedInterval:

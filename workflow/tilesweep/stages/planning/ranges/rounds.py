@@ -1,7 +1,7 @@
 """One of the ranges' rounds.
 
 The first few time kernels across each range. The next cuts it into intervals, and has each checked.
-Any after those replace the kernels that failed.
+Any after those check the intervals that had to be revised.
 """
 
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from tilesweep.search.ranges.probes import close_calls, most_telling
+from tilesweep.search.ranges.probes import cliffs, most_telling
 from tilesweep.stages.planning.contenders import Contenders, with_predictions
 from tilesweep.stages.planning.ranges.findings import Findings
 from tilesweep.stages.planning.ranges.intervals import first_intervals, mended
@@ -19,11 +19,10 @@ from tilesweep.stages.work.workspace import Workspace
 from tilesweep.store.files import load, save
 from tilesweep.sweep.sweep import Sweep
 
-PROBING_ROUNDS = 5
-_MOST_REPLACEMENTS = 4
-_SHARE_OF_BUDGET_A_ROUND = 0.44
-# How much of each round may go to close calls with the baseline.
-_SHARES_FOR_CLOSE_CALLS = (0, 0.3, 0.5, 0.7, 1)
+PROBING_ROUNDS = 7
+_SHARE_OF_BUDGET_A_ROUND = 0.47
+# How much of each round may go to the baseline's cliffs.
+_SHARES_FOR_CLIFFS = (0, 0, 0.3, 0.3, 0.3, 0.5, 1)
 # The share of `min_gain` that one more time must be expected to save.
 _GAIN_OF_A_PROBE = 0.002
 
@@ -42,15 +41,16 @@ def range_round(
     files, columns = all_row_files(work, range(round_)), ["kernel_id", "status", "time_us"]
     rows = pd.concat(read_rows(files, columns, checks=x).assign(is_check=x) for x in (False, True))
     earlier = load(work.cuts_file(round_ - 1), Cuts) if step > PROBING_ROUNDS else None
-    may_replace = step <= PROBING_ROUNDS + _MOST_REPLACEMENTS
     trials, cuts = [], Cuts([])
     for place, task in enumerate(sweep.ranges):
-        found = Findings(task, sweep, contenders, rows, work.pool_file(round_ - step, place))
+        if step == 0:
+            work.pool_file(place).unlink(missing_ok=True)
+        found = Findings(task, sweep, contenders, rows, work.pool_file(place))
         if step < PROBING_ROUNDS:
             trials.append(_as_trials(found, _probes(found, step)))
             continue
         if earlier:
-            intervals = mended(found, earlier.by_range[place], may_replace=may_replace)
+            intervals = mended(found, earlier.by_range[place], step - PROBING_ROUNDS - 1)
         else:
             intervals = first_intervals(found)
         cuts.by_range.append(intervals)
@@ -64,7 +64,7 @@ def _probes(found: Findings, step: int) -> list[_Pick]:
     if found.timed.empty:
         return []
     count = max(round(_SHARE_OF_BUDGET_A_ROUND * found.task.budget), 2)
-    given = close_calls(found.estimates, round(count * _SHARES_FOR_CLOSE_CALLS[step]))
+    given = cliffs(found.estimates)[: round(count * _SHARES_FOR_CLIFFS[step])]
     least_gain = found.sweep.settings.min_gain * _GAIN_OF_A_PROBE
     pairs = most_telling(found.estimates, count, least_gain, given)
     return [_Pick(found.task.probes[column], int(found.pool.ids[row])) for row, column in pairs]
