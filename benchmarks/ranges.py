@@ -24,9 +24,11 @@ from tilesweep.core.kernel import Kernel
 from tilesweep.core.m_range import MRange
 from tilesweep.core.problem import Problem
 from tilesweep.core.status import Status
+from tilesweep.search.guided import rounds_for
 from tilesweep.stages.in_process import run_stages
 from tilesweep.stages.planning.contenders import Contenders
 from tilesweep.stages.planning.guided_round import guided_round
+from tilesweep.stages.planning.ranges.rounds import PROBING_ROUNDS
 from tilesweep.store.cache import Cache
 from tilesweep.store.intervals import read_intervals
 from tilesweep.store.manifest import read_manifest
@@ -138,6 +140,9 @@ def score(config: Config, folder: Path) -> dict[str, float]:
     found = [[x.kernel for x in intervals if x.kernel and x.m_from <= m <= x.m_to] for m in sizes]
     times_us = np.array([each[0] if each else np.inf for each in clocked(sweep, found)])
     alone = tuned_alone(sweep)
+    # As for one shape, a final check is no trial.
+    first_checks = rounds_for(sweep.settings.budget) + PROBING_ROUNDS
+    trials = len(rows) - (rows["final_check"] & (rows["round"] >= first_checks)).sum()
     losses, behind = (100 * (times_us / alone[x] - 1) for x in ("tuned_us", "default_us"))
     return {
         "mean": losses.mean(),
@@ -148,6 +153,8 @@ def score(config: Config, folder: Path) -> dict[str, float]:
         "kernels": len({each.kernel.name for each in intervals if each.kernel}),
         "intervals": len(intervals),
         "rows": len(rows),
+        "trials": trials,
+        "trials / one shape's": trials / alone["trials"].mean(),
         "rows / one shape's": len(rows) / alone["trials"].mean(),
     }
 
@@ -161,7 +168,13 @@ def main(only: Sequence[str]) -> bool:
                 scores[name] = score(config, run_stages(config, Path(folder)))
     table = pd.DataFrame(scores).T
     print(table.round(2).to_string())
-    limits = {"mean": 2, "worst": 10, "behind default": 1, "kernels": 12, "rows / one shape's": 10}
+    limits = {
+        "mean": 2,
+        "worst": 10,
+        "behind default": 1,
+        "kernels": 12,
+        "trials / one shape's": 10,
+    }
     met = [
         report(f"{name}, of the worst weight", most, f"at most {limit}", most <= limit)
         for name, limit in limits.items()

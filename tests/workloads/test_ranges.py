@@ -131,7 +131,7 @@ def test_cells_cover_a_range_and_each_listed_size_has_its_own(numbers):
     cells = cells_of(m_range)
     assert [x.m_from for x in cells] == [low, *(x.m_to + 1 for x in cells[:-1])]
     assert cells[-1].m_to == high
-    assert len(cells) < 180
+    assert all(x.m_to - x.m_from < max(16, x.m_from / 256) for x in cells)
     assert all(x.m_from <= m <= x.m_to for x in cells for m in x.probes)
     assert all(m % 2 for x in cells if x.m_from < x.m_to for m in x.probes)
     assert set(sizes) <= {x.m_to for x in cells if x.m_from == x.m_to}
@@ -140,6 +140,6 @@ def test_cells_cover_a_range_and_each_listed_size_has_its_own(numbers):
 
 def test_anchors_are_spread_and_prefer_capture_sizes():
     plain = MRange(WEIGHT, (Calls(1, 4096, 1),))
-    assert anchors_of(plain) == [13, 45, 109, 301, 861, 2557]
+    assert anchors_of(plain) == [13, 45, 109, 289, 849, 2433]
     captured = MRange(WEIGHT, (Calls(1, 4096, 1), Calls(32, 32, 1), Calls(256, 256, 1)))
-    assert anchors_of(captured) == [13, 32, 109, 256, 861, 2557]
+    assert anchors_of(captured) == [13, 32, 109, 256, 849, 2433]

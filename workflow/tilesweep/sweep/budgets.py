@@ -14,12 +14,14 @@ from tilesweep.workloads.workload import Usage
 
 # With this many, the search is on average within 1% of the best.
 _ENOUGH = 16
+# So many times a range's budget go to its anchors. With no prior, only they find its kernels.
+_FOR_ANCHORS = {"model": 1.4, "none": 4}
 
 
 def plan_tasks(
     scope: Scope, settings: Settings, may_sample: bool
 ) -> tuple[list[Task], list[RangeTask]]:
-    """Return each problem and each range with its budget. Anchors share 1.5 times their range's."""
+    """Return each problem and each range with its budget."""
     tops = {m_range: problem_at(m_range, m_range.m_to, settings.seed) for m_range in scope.anchors}
     anchors = {problem for own in scope.anchors.values() for problem in own}
     usages = {problem: x for problem, x in scope.usages.items() if problem not in anchors}
@@ -32,9 +34,8 @@ def plan_tasks(
     ranges = []
     for position, (m_range, own) in enumerate(scope.anchors.items()):
         whole = budgets[tops[m_range]].kernels
-        budgets |= dict.fromkeys(
-            own, ProblemBudget(min(max(3 * whole // (2 * len(own)), 1), whole))
-        )
+        each = max(round(whole * _FOR_ANCHORS[settings.prior] / len(own)), 1)
+        budgets |= dict.fromkeys(own, ProblemBudget(min(each, whole)))
         by_m = {problem.shape.m: indices[problem] for problem in own}
         ranges.append(RangeTask(m_range, by_m, len(indices) + position * MOST_ROWS, whole))
     return [Task.of(p, usage, budgets[p], may_sample) for p, usage in scope.usages.items()], ranges
