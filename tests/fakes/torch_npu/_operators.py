@@ -6,6 +6,7 @@ passes. The arithmetic is in float64.
 
 import itertools
 import math
+import warnings
 
 import torch
 
@@ -89,9 +90,22 @@ def _(tensor):
 
 
 @_define("npu_format_cast(Tensor self, int acl_format) -> Tensor")
-def _(tensor, acl_format):
+def _(view, acl_format):
+    """Cast the storage's own shape and apply the view again, as FormatCastKernelNpu.cpp does."""
     assert acl_format == NZ
-    assert tensor.is_contiguous()
+    if format_of(view) == NZ:
+        return view
+    shape = view.untyped_storage().base_shape
+    base = view.as_strided((math.prod(shape),), (1,), 0).view(shape)
+    if npu.config.allow_internal_format:
+        out = _packed(torch.atleast_2d(base))
+    else:
+        warnings.warn("Cannot create tensor with internal format", stacklevel=2)
+        out = base.clone()
+    return out.as_strided(view.shape, view.stride(), view.storage_offset())
+
+
+def _packed(tensor):
     *batch, rows, columns = tensor.shape
     width, height = 32 // min(tensor.element_size(), 2), -(-rows // 16) * 16
     one = -(-columns // width) * width * height

@@ -9,6 +9,7 @@ import contextlib
 import ctypes
 import math
 import sys
+import types
 import weakref
 from ctypes import byref, c_char_p, c_size_t, c_void_p
 from pathlib import Path
@@ -26,6 +27,8 @@ queued = _queue.standin_queued
 _callbacks, _errors = [], []
 _free_blocks = collections.defaultdict(list)
 name = "Ascend910B3"
+# Off by default on A2 and A3, as in npu_sys_ctrl.cpp.
+config = types.SimpleNamespace(allow_internal_format=False)
 
 
 def is_available():
@@ -119,6 +122,7 @@ def allocate(size, stride, dtype, elements=None):
         assert not acl.aclmdlRICaptureThreadExchangeMode(byref(mode))
         ctypes.memset(address, 0xFF, count)
     storage = torch._C._construct_storage_from_data_pointer(address.value or 0, CARD, count)
+    storage.base_shape = tuple(size)
     weakref.finalize(storage, _free_blocks[count].append, address)
     tensor = torch._C._acc.create_empty_tensor((0,), dtype)
     on_storage = torch.ops.aten.set_.source_Storage_storage_offset

@@ -10,6 +10,9 @@ DEVICE = {"emulator": "cpu", "npu": "npu"}[ops.EXPORT.device]
 BF16 = torch.bfloat16
 UNTUNED_M = 200
 
+if DEVICE == "npu":
+    torch.npu.config.allow_internal_format = True
+
 
 @dataclass
 class Case:

@@ -87,3 +87,12 @@ def test_a_first_call_may_be_captured_and_replayed_on_new_values(make, monkeypat
     arguments[0].copy_(x)
     replay()
     case.check(result)
+
+
+@pytest.mark.filterwarnings("ignore:Cannot create tensor with internal format")
+def test_a_cast_that_torch_npu_skips_is_an_error_that_names_the_switch(monkeypatch):
+    monkeypatch.setattr(torch.npu.config, "allow_internal_format", False)
+    with pytest.raises(RuntimeError, match="allow_internal_format = True"):
+        ops.to_nz(cases.floats(64, 64).to("npu"))
+    with pytest.raises(RuntimeError, match="allow_internal_format = True"):
+        cases.grouped_swiglu(UNTUNED_M, nz=False).call()

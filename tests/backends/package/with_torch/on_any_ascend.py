@@ -149,3 +149,11 @@ def test_experts_may_get_no_rows(make):
     result = case.call([each[:0] if len(each) == 48 else each for each in case.on_device()])
     outputs = result if isinstance(result, tuple) else [result]
     assert [each.shape for each in outputs] == [(0, 64), (0,)][: len(outputs)]
+
+
+@pytest.mark.parametrize("m", [48, UNTUNED_M])
+def test_to_nz_packs_a_views_own_matrices(m):
+    case = cases.grouped_swiglu(m, nz=False)
+    arguments = case.on_device()
+    arguments[1] = ops.to_nz(case.arguments[1].flatten(end_dim=1).to(DEVICE).view(4, 64, 128))
+    assert bool(case.outcome(arguments).kernel) == (m == 48)

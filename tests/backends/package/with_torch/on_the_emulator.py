@@ -10,6 +10,7 @@ import tilesweep_ops as ops
 import torch
 from cases import BF16, UNTUNED_M
 from torch._dynamo.testing import CompileCounterWithBackend
+from torch.autograd import forward_ad
 from torch.nn.functional import linear
 
 OTHERS = [cases.quant, cases.w8a16, cases.w4a8]
@@ -19,7 +20,7 @@ GROUPED = [cases.grouped_m, cases.grouped_quant, cases.grouped_swiglu]
 def test_it_needs_no_tilesweep_and_says_that_it_is_emulated():
     with pytest.raises(ImportError):
         importlib.import_module("tilesweep.core")
-    assert importlib.metadata.version("tilesweep_ops").endswith("+a2.emulated.emulator")
+    assert "+a2.emulated.emulator.h" in importlib.metadata.version("tilesweep_ops")
     assert (ops.EXPORT.source, ops.EXPORT.device) == ("emulated", "emulator")
 
 
@@ -99,6 +100,44 @@ def test_linear_has_torchs_result_and_gradients(shapes):
     seed = torch.randint_like(theirs, -1, 2)
     found, expected = ([x, *torch.autograd.grad(x, inputs, seed)] for x in (ours, theirs))
     torch.testing.assert_close(found, expected, rtol=0, atol=0)
+
+
+def by_jvp(function, x, weight):
+    return torch.func.jvp(lambda rows: function(rows, weight), (x,), (x,))
+
+
+def by_dual_tensors(function, x, weight):
+    with forward_ad.dual_level():
+        return forward_ad.unpack_dual(function(x, forward_ad.make_dual(weight, weight))).tangent
+
+
+def by_func_grad(function, x, weight):
+    return torch.func.grad(lambda rows: function(rows, weight).sum())(x)
+
+
+def by_vmap(function, x, weight):
+    return torch.vmap(function, (0, None))(x, weight)
+
+
+def nested(function, x, weight, layout=torch.strided):
+    return function(torch.nested.nested_tensor([x, x[:2]], layout=layout), weight).unbind()
+
+
+def jagged(function, x, weight):
+    return nested(function, x, weight, torch.jagged)
+
+
+def complex_gradients(function, x, weight):
+    inputs = [(each.float() * (1 + 2j)).requires_grad_() for each in (x, weight)]
+    return torch.autograd.grad(function(*inputs).real.sum(), inputs)
+
+
+@pytest.mark.parametrize(
+    "use", [by_jvp, by_dual_tensors, by_func_grad, by_vmap, nested, jagged, complex_gradients]
+)
+def test_linear_is_torchs_under_transforms_and_on_unusual_tensors(use):
+    inputs = [torch.randint(-1, 2, (rows, 128)).to(BF16) for rows in (24, 64)]
+    torch.testing.assert_close(use(ops.linear, *inputs), use(linear, *inputs), rtol=0, atol=0)
 
 
 def test_linear_refuses_what_torch_does():

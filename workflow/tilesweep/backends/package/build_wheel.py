@@ -64,7 +64,10 @@ def _make(folder: Path, variables: dict[str, str]) -> None:
 
 def _write_wheel(folder: Path, files: dict[str, bytes], facts: dict[str, str]) -> str:
     release = facts["tilesweep"].partition("+")[0]
-    version = f"{release}+{facts['arch']}.{facts['source']}.{facts['device']}"
+    # pip skips a wheel whose version is installed. The libraries hold the table and the kernels.
+    contents = hashlib.sha256("".join(map(_digest, files.values())).encode()).hexdigest()
+    # The letter keeps pip from reading a digest of digits as a number.
+    version = f"{release}+{facts['arch']}.{facts['source']}.{facts['device']}.h{contents[:12]}"
     tag = "py3-none-" + sysconfig.get_platform().replace("-", "_").replace(".", "_")
     info = f"{NAME}-{version}.dist-info"
     # It doesn't require torch, so that pip never replaces the one that the card's stack is for.

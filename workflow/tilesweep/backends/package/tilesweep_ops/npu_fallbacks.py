@@ -5,6 +5,7 @@ import torch_npu
 from torch import Tensor
 
 from .checks import w8a16_bias_dtype
+from .device import to_nz
 from .nz import NZ_FORMAT
 
 # One output for all groups, which share M.
@@ -83,7 +84,7 @@ def grouped_swiglu(
 ) -> tuple[Tensor, Tensor]:
     """CANN's operator takes only the layout `rz`, so another weight is converted at each call."""
     if torch_npu.get_npu_format(weight) != NZ_FORMAT or not weight.is_contiguous():
-        weight = torch_npu.npu_format_cast(weight.contiguous(), NZ_FORMAT)
+        weight = to_nz(weight)
     values, scales, _ = torch_npu.npu_grouped_matmul_swiglu_quant(
         x, weight, ends, channel_scales, token_scales
     )

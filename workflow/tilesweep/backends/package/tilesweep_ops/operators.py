@@ -2,13 +2,29 @@
 
 import torch
 from torch import Tensor
+from torch.autograd import forward_ad
 
 from .registration import OPS
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """Return `torch.nn.functional.linear(x, weight, bias)`. The weight is N x K."""
+    if _only_torch_can(x, weight):
+        return torch.nn.functional.linear(x, weight, bias)
     return OPS.linear.default(x, weight, bias)
+
+
+def _only_torch_can(x: Tensor, weight: Tensor) -> bool:
+    """Whether a call needs a rule that our operator lacks. torch.compile can trace these checks.
+
+    Without a rule for forward gradients, torch would silently take them to be zero.
+    """
+    return bool(
+        x.is_nested
+        or weight.is_nested
+        or torch._C._are_functorch_transforms_active()
+        or forward_ad._current_level >= 0
+    )
 
 
 def quant(

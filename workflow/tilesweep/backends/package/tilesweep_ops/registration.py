@@ -59,7 +59,7 @@ def _keep_for_linear(ctx: Any, inputs: tuple[Tensor, ...], output: Tensor) -> No
 
 def _linear_backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
     """Return the gradients by torch's own products. Autograd sums a bias's to its shape."""
-    x, weight = ctx.saved_tensors
+    x, weight = (each.conj() for each in ctx.saved_tensors)
     # A bias of None is left out of the inputs.
     for_x, for_weight, for_bias = (*ctx.needs_input_grad, False)[:3]
     matrix, columns = (
