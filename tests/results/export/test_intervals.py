@@ -179,6 +179,27 @@ def test_outside_a_range_an_m_is_untuned_and_the_nearest_rule_holds(ranged, head
     assert header.ask(SINGLES)[0].words == results.lookup("170x256x512").kernel
 
 
+def test_the_nearest_interval_decides_though_it_has_no_anchor(tmp_path, tilesweep):
+    anchor = problem(40, 64, 128)
+    weight, kernels = Weight.of(anchor), [kernel_for(anchor, l1_m=m, l0_m=m) for m in (16, 32)]
+    intervals = [
+        Interval(weight, 17, 32, kernels[0], source="measured"),
+        Interval(weight, 33, 80, kernels[1], source="measured"),
+        Interval(weight, 81, 96, None, VENDOR, vendor_won=True, source="measured"),
+    ]
+    record = {"ranges": [MRange(weight, (Calls(17, 96, 1),))]}
+    write_sweep(tmp_path / "a2", [row_for(anchor, kernels[1], 1.0)], [], intervals, **record)
+    asked = [problem(16, 64, 128), problem(20, 64, 256), problem(80, 64, 256), problem(97, 64, 128)]
+    answers = Header(export(tmp_path / "a2", tmp_path / "out")).ask(asked, nearest=True)
+    for wanted, answer, place in zip(asked, answers, (0, 0, 1, 2), strict=True):
+        own = intervals[place]
+        words = own.kernel.name if own.kernel else f"{VENDOR} on the nearest tuned shape"
+        assert answer.words == words
+        said = tilesweep("best", "a2", str(wanted.shape), "--nearest")[1]
+        assert f"The nearest is {own.m_from}..{own.m_to}x64x128" in said
+        assert "unverified on this shape" in said
+
+
 def test_anchors_follow_their_intervals_and_take_no_part_in_the_cover(ranged):
     folder, intervals = ranged
     exported, rows = table(folder / "export"), best(folder).astype(object)

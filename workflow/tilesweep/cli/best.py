@@ -135,6 +135,7 @@ def _describe(shape: str, match: "Match") -> Iterator[str]:
         yield "  why     predicted to be the fastest exported kernel, and unverified on this shape"
     elif not match.exact:
         yield f"{shape} was not tuned. The nearest is {title}"
+        yield "  why     its sizes differ least. What follows is unverified on this shape"
     elif match.is_interval and shape and not _is_range(shape):
         yield f"{shape} is in {title}"
     else:

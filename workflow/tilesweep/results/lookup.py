@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from tilesweep.core.errors import UserError
-from tilesweep.core.m_range import Weight, spell
+from tilesweep.core.m_range import MRange, Weight, spell
 from tilesweep.core.problem import NO_SHAPE, Kind, Problem, Shape
 from tilesweep.core.status import Status
 from tilesweep.core.wording import spelt
@@ -17,6 +17,7 @@ from tilesweep.results.export.ranges import Intervals, read_checked_intervals
 from tilesweep.results.export.sources import tile_in
 from tilesweep.results.match import Match, as_shipped, match_of_interval, match_of_row, plain
 from tilesweep.store.columns import KIND_COLUMNS
+from tilesweep.store.intervals import Interval
 from tilesweep.store.manifest import Manifest
 from tilesweep.store.results import read_table
 from tilesweep.workloads.groups import fill
@@ -101,20 +102,49 @@ class Winners:
     def _nearest(self, wanted: Problem, pool: list[int]) -> Match:
         """Follow the header's `Select`, from where it has found no tuned problem."""
         picks = self._export[0].picks
-        deciding = [i for i in pool if i in picks or self._vendor_won[i]]
+        fixed = [i for i in pool if i not in self._anchors]
+        deciding: list[int | Interval] = [i for i in fixed if i in picks or self._vendor_won[i]]
+        deciding += self._deciding_intervals(pool)
         # An export declines a predicted or imported winner, so that is only a last resort.
-        others = (i for i in pool if self._rows[i]["status"] in _NOT_FAILED)
-        deciding = deciding or [i for i in others if i not in self._anchors]
-        deciding.sort(key=lambda i: distance(wanted, self._problems[i]))
-        nearest = next((i for i in deciding if self._vendor_won[i] or self._can_run(wanted, i)), -1)
-        if nearest < 0:
+        deciding = deciding or [i for i in fixed if self._rows[i]["status"] in _NOT_FAILED]
+        deciding.sort(key=lambda each: distance(wanted, self._nearest_of(each, wanted.shape.m)))
+        nearest = next((each for each in deciding if self._decides(wanted, each)), None)
+        if nearest is None:
             raise NotTunedError(
                 f"No winner of this sweep is known to run {wanted}. Tune this shape."
             )
-        for each in self._export[1].of(Weight.of(wanted)) if nearest in picks else ():
+        ships = nearest.kernel if isinstance(nearest, Interval) else nearest in picks
+        for each in self._export[1].of(Weight.of(wanted)) if ships else ():
             if each.m_from <= wanted.shape.m <= each.m_to and self._can_run(wanted, each.problem):
                 return replace(self._stand_in(each.problem), picked_by="predicted_time")
-        return self._stand_in(nearest)
+        if not isinstance(nearest, Interval):
+            return self._stand_in(nearest)
+        m = self._nearest_of(nearest, wanted.shape.m).shape.m
+        match = self._match(self._weights.index(nearest.weight), m)
+        return replace(match, exact=False, picked_by="distance")
+
+    def _deciding_intervals(self, pool: list[int]) -> list[Interval]:
+        """Return those that ship or that the vendor won. The header's order breaks ties."""
+        weights = {self._weights[i] for i in pool if i in self._anchors}
+        ordered = sorted(weights, key=lambda each: (each.batch, each.n, each.k, each.groups))
+        intervals = (x for weight in ordered for x in self._intervals.by_weight[weight])
+        return [each for each in intervals if each.kernel or each.vendor_won]
+
+    def _nearest_of(self, tuned: int | Interval, m: int) -> Problem:
+        """Return a row's problem, or an interval's at its M nearest to `m`, with empty groups."""
+        if not isinstance(tuned, Interval):
+            return self._problems[tuned]
+        weight, m = tuned.weight, min(max(m, tuned.m_from), tuned.m_to)
+        return Problem(weight.kind, weight.shape(m), (0,) * weight.groups)
+
+    def _decides(self, wanted: Problem, tuned: int | Interval) -> bool:
+        """Say whether the vendor won a row or an interval, or its kernel can run a problem."""
+        if not isinstance(tuned, Interval):
+            return self._vendor_won[tuned] or self._can_run(wanted, tuned)
+        if not (kernel := tuned.kernel):
+            return tuned.vendor_won
+        largest = self._nearest_of(tuned, tuned.m_to)
+        return can_stand_in(kernel.family, kernel.axes, self._arch, largest, wanted)
 
     @functools.cached_property
     def _export(self) -> tuple[Choice, Predictor]:
@@ -173,16 +203,20 @@ class Winners:
             raise UserError(f"{shape} is ambiguous in this sweep. Add one of: {listed}.")
 
     def _distance(self, shape: Shape, i: int) -> float:
+        """Measure to a row's problem, or for an anchor to the nearest M of its range."""
         tuned = self._problems[i]
+        if whole := self._range_of(i):
+            m = min(max(shape.m, whole.m_from), whole.m_to)
+            tuned = replace(tuned, shape=whole.weight.shape(m))
         return distance(Problem(tuned.kind, shape, tuned.groups), tuned)
 
-    def _list(self, pool: list[int], most: int) -> str:
-        def name(i: int) -> str:
-            weight, m = self._weights[i], self._rows[i]["m"]
-            ranges = (each for each in self._manifest.ranges if each.has(weight, m))
-            return str(next(ranges, self._problems[i]))
+    def _range_of(self, i: int) -> MRange | None:
+        weight, m = self._weights[i], self._rows[i]["m"]
+        return next((each for each in self._manifest.ranges if each.has(weight, m)), None)
 
-        return "; ".join(list(dict.fromkeys(map(name, pool)))[:most])
+    def _list(self, pool: list[int], most: int) -> str:
+        names = (str(self._range_of(i) or self._problems[i]) for i in pool)
+        return "; ".join(list(dict.fromkeys(names))[:most])
 
     def _match(self, i: int, m: int) -> Match:
         """Describe a row, or the interval that its weight has at `m`."""
