@@ -62,7 +62,7 @@ def write_ranges(folder, *ranges, extra=(), anchor="ok", source="emulated", labe
             if each.what in KERNELS
             for m in dict.fromkeys([each.m_from, each.m_inside, each.m_to])
         ]
-    rows = _rows(trials, source)
+    rows = rows_of(trials, source)
     searched = rows[rows["problem"] < len(problems)]
     best = pick_winners(searched, pd.Series(30.0, range(len(problems))))
     best = best.assign(count=[5] + [100] * len(ranges), label=label or None)
@@ -81,7 +81,7 @@ def _interval(span, m_range, source):
     return Interval(m_range.weight, *ends, own, None if own else span.what, **fields)
 
 
-def _rows(trials, source):
+def rows_of(trials, source):
     problems = list(dict.fromkeys(each for each, _, _ in trials))
     by_kernel = made_up_rows(problems[:1], len(KERNELS), source).set_index("kernel", drop=False)
     rows = [

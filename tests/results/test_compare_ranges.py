@@ -1,8 +1,12 @@
 """`tilesweep compare` on ranges, with made-up sweeps."""
 
+import pandas as pd
 import pytest
 
-from made_up_ranges import KERNELS, VENDOR_WON, Span, write_ranges
+from made_up import write_sweep
+from made_up_ranges import ANCHOR, KERNELS, VENDOR_WON, WEIGHT, Span, rows_of, write_ranges
+from support import problem
+from tilesweep.results.winners import pick_winners
 from tilesweep.store.intervals import TOO_LATE
 from user import command
 
@@ -72,3 +76,39 @@ def test_an_anchor_is_not_judged_and_an_interval_that_ships_again_is_no_regressi
     code, output = command("compare", before, after)
     assert (code, "Intervals: 1 no longer declined; 1 unchanged." in output) == (0, True)
     assert "not measurements" in output
+
+
+def write_fixed(folder, m, name, us):
+    """Write a sweep of one fixed shape of the ranges' weight."""
+    problems = [problem(m, WEIGHT.n, WEIGHT.k)]
+    rows = rows_of([(problems[0], name, us)], "emulated")
+    return write_sweep(folder, problems, rows, pick_winners(rows, pd.Series([30.0])))
+
+
+@pytest.mark.parametrize(
+    ("fixed", "status", "words"),
+    [
+        ((ANCHOR, "a", 10), 2, "9x64x64 fp16 rr: still ships, but has no times to compare"),
+        ((44, "c", 10), 2, "44x64x64 fp16 rr: still ships, but has no times to compare"),
+        ((32, "a", 10), 0, "1 unchanged"),
+        ((32, "c", 10), 0, "32x64x64 fp16 rr: another kernel ships"),
+        ((44, "a", 5), 1, "REGRESSION 44x64x64 fp16 rr: the same kernel is slower"),
+        ((44, "c", 5), 1, "REGRESSION 44x64x64 fp16 rr: a slower kernel ships"),
+        ((70, "a", 10), 1, "REGRESSION 70x64x64 fp16 rr: now declined"),
+    ],
+)
+def test_a_fixed_shape_is_judged_by_its_interval(ranged, tmp_path, fixed, status, words):
+    code, output = command("compare", write_fixed(tmp_path, *fixed), ranged)
+    assert (code, words in output, "only in the old" in output) == (status, True, False), output
+
+
+@pytest.fixture(scope="module")
+def ranged(tmp_path_factory):
+    """Its anchor has a winner, which doesn't ship, and `c` fails at an M where it never shipped."""
+    folder = tmp_path_factory.mktemp("ranged")
+    return write_ranges(folder, [FIRST, Span(64, 255, "it broke")], extra=[(50, "c", "hazard")])
+
+
+def test_a_fixed_shape_is_judged_against_the_interval_that_had_it(old, tmp_path):
+    code, output = command("compare", old, write_fixed(tmp_path, ANCHOR, "d", 900))
+    assert (code, "9x64x64 fp16 rr: a slower kernel ships" in output) == (1, True), output

@@ -34,7 +34,8 @@ def compare(old: Path, new: Path, tolerance: float) -> bool:
     regressions = sum(verdict.is_regression for verdict in verdicts)
     if not regressions and ChangeKind.UNREACHED in verdicts:
         raise UserError("Some problems are no longer timed, so a regression could go unseen.")
-    print(f"{regressions or 'No'} regression{'s' if regressions > 1 else ''}.")
+    among = " among those that were compared" if ChangeKind.UNMATCHED in verdicts else ""
+    print(f"{regressions or 'No'} regression{'s' if regressions > 1 else ''}{among}.")
     return regressions > 0
 
 

@@ -38,6 +38,7 @@ _OF_THE_CUT = (
     ChangeKind.SHIPS_SLOWER,
     ChangeKind.VENDOR_WINS,
     ChangeKind.NOW_SHIPS,
+    ChangeKind.UNMATCHED,
 )
 _AGREE_UNDER_NOISE = (ChangeKind.UNCHANGED, ChangeKind.OTHER_WINS, ChangeKind.UNTIMED, *_OF_THE_CUT)
 

@@ -36,6 +36,7 @@ class ChangeKind(StrEnum):
     NOW_SHIPS = "no longer declined"
     FASTER = "the same kernel is faster"
     UNCHANGED = "unchanged"
+    UNMATCHED = "still ships, but has no times to compare"
     UNTIMED = "not timed in the old sweep"
     GONE = "only in the old sweep"
     ADDED = "only in the new sweep"
@@ -56,6 +57,7 @@ class ChangeKind(StrEnum):
     def is_compared(self) -> bool:
         return self not in (
             ChangeKind.UNREACHED,
+            ChangeKind.UNMATCHED,
             ChangeKind.UNTIMED,
             ChangeKind.GONE,
             ChangeKind.ADDED,
@@ -78,14 +80,16 @@ class WinnerChange:
 
 
 def compare_winners(old_folder: Path, new_folder: Path, tolerance: float) -> list[WinnerChange]:
-    """Judge each problem that is a fixed shape in either sweep. Anchors' winners don't ship."""
+    """Judge each problem that is in no range of either sweep. The others' winners may not ship."""
     old, new = (read_table(folder, "best.parquet") for folder in (old_folder, new_folder))
     _check_comparable(old, new)
     rows = read_table(new_folder, "measurements.parquet")
     again = _by_problem(rows.merge(old[_ROW_KEY].dropna(), on=_ROW_KEY))
     before, after = _by_problem(old), _by_problem(new)
-    fixed = _by_problem(fixed_shapes(old, read_manifest(old_folder)))
-    fixed |= _by_problem(fixed_shapes(new, read_manifest(new_folder)))
+    for folder in (old_folder, new_folder):
+        manifest = read_manifest(folder)
+        old, new = fixed_shapes(old, manifest), fixed_shapes(new, manifest)
+    fixed = _by_problem(old) | _by_problem(new)
     return [_judge(before.get(key), again.get(key), after.get(key), tolerance) for key in fixed]
 
 

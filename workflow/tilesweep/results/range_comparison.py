@@ -1,6 +1,7 @@
 """Comparing what two sweeps ship for their ranges of M.
 
 The two may cut a range in different places, so each stretch between any of their cuts is judged.
+A fixed shape inside the other sweep's range counts as an interval of one M.
 """
 
 import bisect
@@ -11,12 +12,17 @@ from pathlib import Path
 
 import pandas as pd
 
-from tilesweep.core.m_range import Weight
+from tilesweep.core.kernel import Kernel
+from tilesweep.core.m_range import Calls, MRange, Weight
 from tilesweep.core.status import Source, Status
 from tilesweep.results.comparison import UNTRIED, ChangeKind, Row, is_one_measurement, noise_between
-from tilesweep.results.range_outcomes import RangeOutcome, read_outcomes
+from tilesweep.results.export.choice import vendor_won
+from tilesweep.results.match import plain
+from tilesweep.results.range_outcomes import RangeOutcome, fixed_shapes, read_outcomes
+from tilesweep.store.columns import PROBLEM_COLUMNS
 from tilesweep.store.intervals import TOO_LATE, Interval
 from tilesweep.store.manifest import read_manifest
+from tilesweep.store.range_rows import NO_RANGE, range_places
 from tilesweep.store.results import read_table
 
 
@@ -70,6 +76,7 @@ class _Side:
 
     outcome: RangeOutcome
     interval: Interval
+    is_fixed: bool = False
 
     def rows_of(self, kernel: str) -> dict[int, Row]:
         """Return a kernel's trials in the range, by M."""
@@ -91,7 +98,7 @@ class _Side:
 
 
 def compare_intervals(old_folder: Path, new_folder: Path, tolerance: float) -> list[IntervalChange]:
-    old, new = _sides(old_folder), _sides(new_folder)
+    old, new = _sides(old_folder, new_folder), _sides(new_folder, old_folder)
     changes = []
     for weight in old | new:
         both = old.get(weight, []), new.get(weight, [])
@@ -106,11 +113,37 @@ def compare_intervals(old_folder: Path, new_folder: Path, tolerance: float) -> l
     return changes
 
 
-def _sides(folder: Path) -> dict[Weight, list[_Side]]:
+def _sides(folder: Path, other: Path) -> dict[Weight, list[_Side]]:
+    """Return a sweep's intervals, and its fixed shapes that are in a range of the other."""
+    manifest, best = read_manifest(folder), read_table(folder, "best.parquet")
+    found = [_Side(x, y) for x in read_outcomes(folder, manifest, best) for y in x.intervals]
+    fixed = fixed_shapes(best, manifest)
+    fixed = fixed[range_places(fixed, read_manifest(other).ranges) != NO_RANGE]
+    if len(fixed):
+        rows = read_table(folder, "measurements.parquet")
+        found += [_fixed_side(fixed.iloc[[i]], rows) for i in range(len(fixed))]
     sides: dict[Weight, list[_Side]] = {}
-    for each in read_outcomes(folder, read_manifest(folder), read_table(folder, "best.parquet")):
-        sides.setdefault(each.m_range.weight, []).extend(_Side(each, x) for x in each.intervals)
+    for each in found:
+        sides.setdefault(each.interval.weight, []).append(each)
     return sides
+
+
+def _fixed_side(best: pd.DataFrame, measurements: pd.DataFrame) -> _Side:
+    """Describe what ships for one row of `best`. If the results don't say, its winner does."""
+    row, rows = plain(best.to_dict("records")[0]), measurements.merge(best[PROBLEM_COLUMNS])
+    weight, m, lost = Weight.from_row(row), row["m"], bool(vendor_won(best).item())
+    interval = Interval(weight, m, m, None, source=row["source"], m_inside=m)
+    if row["status"] in UNTRIED:
+        interval = replace(interval, declined=TOO_LATE)
+    elif row["status"] != Status.OK or lost or row.get("declined"):
+        interval = replace(interval, declined=row.get("declined") or "no kernel", vendor_won=lost)
+    else:
+        name = row.get("shipped_kernel") or row["kernel"]
+        family = next(iter(rows.loc[rows["kernel"] == name, "family"]), row["family"])
+        kernel = Kernel(name, family, weight.kind, {})
+        interval = replace(interval, kernel=kernel, time_us=row.get("shipped_us") or row["time_us"])
+    outcome = RangeOutcome(MRange(weight, (Calls(m, m, 1),)), [interval], best, rows)
+    return _Side(outcome, interval, is_fixed=True)
 
 
 def _at(sides: list[_Side], m: int) -> _Side | None:
@@ -125,6 +158,8 @@ def _judged(
     if not (kernel := old.interval.kernel):
         return replace(change, verdict=_after_declining(old, new))
     before, again = old.shipped(), new.rows_of(kernel.name)
+    if old.is_fixed:
+        again = {m: row for m, row in again.items() if m == change.m_from}
     if not new.interval.kernel and not _is_unreached(new):
         kind = ChangeKind.VENDOR_WINS if new.interval.vendor_won else ChangeKind.DECLINES
         return replace(change, verdict=kind)
@@ -138,15 +173,30 @@ def _judged(
         return replace(change, verdict=ChangeKind.SLOWER, times=slower)
     if not new.interval.kernel:
         return replace(change, verdict=ChangeKind.UNREACHED)
-    if new.interval.kernel.name != kernel.name:
-        across = sorted(_across(change, before, new.shipped(), tolerance), key=lambda x: -x.ratio)
-        slower = next((each for each in across if each.is_slower), None)
-        kind = ChangeKind.SHIPS_SLOWER if slower else ChangeKind.OTHER_SHIPS
-        return replace(change, verdict=kind, times=slower)
+    if new.interval.kernel.name != kernel.name or not same:
+        return _judged_across(change, old, new, tolerance)
     fresh = [each for each in same if not each.is_reused]
     is_faster = fresh and all(each.is_faster for each in fresh)
     kind = ChangeKind.FASTER if is_faster else ChangeKind.UNCHANGED
     return replace(change, verdict=kind, times=next(iter(fresh or same), None))
+
+
+def _judged_across(
+    change: IntervalChange, old: _Side, new: _Side, tolerance: float
+) -> IntervalChange:
+    """Judge by what each sweep ships: two kernels, or one that no M has a time for in both."""
+    assert old.interval.kernel
+    assert new.interval.kernel
+    is_other = new.interval.kernel.name != old.interval.kernel.name
+    pairs = sorted(_across(change, old.shipped(), new.shipped(), tolerance), key=lambda x: -x.ratio)
+    if slower := next((each for each in pairs if each.is_slower), None):
+        kind = ChangeKind.SHIPS_SLOWER if is_other else ChangeKind.SLOWER
+        return replace(change, verdict=kind, times=slower)
+    # Bounds can show that a fixed shape is slower, but are no time for it.
+    if old.is_fixed or new.is_fixed:
+        pairs = [each for each in pairs if each.old_m == each.new_m]
+    kind = ChangeKind.OTHER_SHIPS if is_other and pairs else ChangeKind.UNMATCHED
+    return replace(change, verdict=kind)
 
 
 def _is_unreached(side: _Side) -> bool:
