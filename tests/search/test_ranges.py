@@ -45,7 +45,7 @@ def picks_of(stretches):
     return np.concatenate([[each.kernel] * len(each.cells) for each in stretches])
 
 
-@pytest.mark.parametrize(("noise", "most_loss"), [(0, 0.005), (0.02, 0.02)])
+@pytest.mark.parametrize(("noise", "most_loss"), [(0, 0.005), (0.02, 0.01)])
 def test_probes_find_where_the_model_is_wrong(noise, most_loss):
     prior_us = waves_us()
     true_us = prior_us * np.array([1, 1.15, 1, 0.88, 1])[:, None]
@@ -90,7 +90,7 @@ def test_no_more_than_twelve_kernels_ship_even_after_a_revision():
     failed = stretches[0].kernel
     costs[failed] = np.inf
     picks = set(picks_of(revised(costs, stretches, only_unusable=True)))
-    assert len(picks) == MOST_KERNELS
+    assert len(picks) <= MOST_KERNELS
     assert not picks & {failed, None}
 
 

@@ -11,7 +11,7 @@ from tilesweep.core.errors import UserError
 from tilesweep.core.m_range import MOST_ROWS, Calls, MRange, Weight
 from tilesweep.core.problem import DType, Kind, Layout, Op
 from tilesweep.core.settings import parse_settings
-from tilesweep.sweep.ranges import anchors_of, cells_of, gather_ranges
+from tilesweep.sweep.ranges import anchors_of, cells_of, gather_ranges, problem_at
 from tilesweep.sweep.scope import find_scope
 from tilesweep.workloads.read import as_rows
 
@@ -87,7 +87,6 @@ def test_tokens_give_each_weight_a_range_and_experts_their_own_rows(read, tilesw
         ({"tokens": "1-64"}, "Bad tokens '1-64': write a range"),
         ({"tokens": "64..1"}, "a range goes upwards"),
         ({"shapes": "1..8x8x8", "op": "grouped_m", "groups": "4,4"}, "sizes is for one M"),
-        ({"shapes": "1..8x8x8", "op": "grouped_m", "used_rows": 4}, "used_rows is for one M"),
         ({"workload": [{"m": "1~64", "n": 8, "k": 8}]}, "row 1: m is '1~64': write a range"),
         ({"workload": [{"shape": "9..1x8x8"}]}, "A range goes upwards"),
         ({"workload": [{"m": "1..8", "n": 8, "k": 8, "groups": "4 4"}]}, "sizes is for one M"),
@@ -108,6 +107,18 @@ def test_a_range_of_one_size_is_a_plain_shape():
     scope = find_scope(parse_settings(SMALL, {"shapes": "8..8x64x64"}), CHIP)
     assert ([str(each) for each in scope.counts], scope.anchors) == (["8x64x64 fp16 rr"], {})
     assert parse_settings({"tokens": "8..8, 1 .. 4"}).tokens == [8, "1..4"]
+
+
+def test_used_rows_are_those_at_the_end_and_each_m_has_that_share(read, tilesweep, tmp_path):
+    workload = read("op,m,n,k,groups,used_rows\ngrouped_m,8..512,64,64,4,128\n")
+    (m_range,) = gather_ranges(workload.usages)
+    assert [problem_at(m_range, m, 0).used_rows for m in (8, 100, 512)] == [2, 25, 128]
+    assert read(as_rows(workload), used_rows=7).usages == workload.usages
+    assert tilesweep("workload", "input", "--out", "rows.csv")[0] == 0
+    assert read(tmp_path / "rows.csv").usages == workload.usages
+    keys = {"op": "grouped_m", "shapes": "8..512x64x64", "groups": 4, "used_rows": 128}
+    scope = find_scope(parse_settings(keys), CHIP)
+    assert (list(scope.anchors), scope.notes) == ([m_range], [])
 
 
 def test_a_part_gets_whole_ranges():

@@ -74,17 +74,17 @@ def _rows(found: Workload, seed: int) -> list[dict[str, Any]]:
     ]
     if any(problem.groups for problem in found.usages):
         columns.append("groups")
-    if any(row["other_group_sizes"] for row in rows):
-        columns.append("other_group_sizes")
+    columns += [x for x in ("other_group_sizes", "used_rows") if any(row.get(x) for row in rows)]
     columns += [key for key in ("scales", "bias") if any(key in kind.keys for kind in kinds)]
-    return [{column: row[column] for column in columns} for row in rows]
+    return [{column: row.get(column, "") for column in columns} for row in rows]
 
 
 def _groups(problem: Problem, calls: Calls, seed: int) -> dict[str, str]:
     """Return the groups' cells: their count if the seed draws these sizes, or else the sizes."""
-    is_drawn_for_each_m = calls.m_from < calls.m_to and problem.kind.op.grouped_axis == "m"
-    if is_drawn_for_each_m or is_drawn(problem, seed):
-        return {"groups": str(len(problem.groups)), "other_group_sizes": ""}
+    if is_drawn(problem, seed):
+        return {"groups": str(len(problem.groups))}
+    if calls.m_from < calls.m_to and problem.kind.op.grouped_axis == "m":
+        return {"groups": str(len(problem.groups)), "used_rows": str(problem.used_rows)}
     sizes = spell_routings([problem.groups])
     return {
         "groups": sizes if len(problem.groups) > 1 else f"[{sizes}]",

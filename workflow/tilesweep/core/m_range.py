@@ -88,6 +88,8 @@ class MRange:
     label: str = ""
     group_sizes: tuple[int, ...] = ()
     """For groups of K, which every M shares. Groups of M are drawn for each."""
+    used_share: float = 1
+    """For groups of M, the share of each M's rows that they use."""
 
     def __str__(self) -> str:
         return self.weight.describe(self.m_from, self.m_to)
@@ -107,6 +109,9 @@ class MRange:
     def share(self, m_from: int, m_to: int) -> float:
         """Return the share of its calls that have an M between these, both included."""
         return sum(each.within(m_from, m_to) for each in self.calls) / self.count
+
+    def used_rows(self, m: int) -> int:
+        return max(round(m * self.used_share), 1)
 
     def has(self, weight: Weight, m: int) -> bool:
         return weight == self.weight and self.m_from <= m <= self.m_to

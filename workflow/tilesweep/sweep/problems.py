@@ -107,7 +107,7 @@ def _why_none(problem: Problem, selection: Selection, arch: str) -> str:
 
 def _problem(kind: Kind, shape: Shape, settings: Settings, m_from: int) -> Problem:
     if m_from < shape.m:
-        check_suits_a_range(kind.op, settings.groups, settings.used_rows)
+        check_suits_a_range(kind.op, settings.groups)
     return problem_of(kind, shape, settings.groups, settings.seed, settings.used_rows)
 
 

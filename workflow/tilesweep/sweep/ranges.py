@@ -75,7 +75,7 @@ def anchors_of(m_range: MRange) -> list[int]:
 def problem_at(m_range: MRange, m: int, seed: int) -> Problem:
     weight = m_range.weight
     groups = list(m_range.group_sizes) or weight.groups
-    return problem_of(weight.kind, weight.shape(m), groups, seed)
+    return problem_of(weight.kind, weight.shape(m), groups, seed, m_range.used_rows(m))
 
 
 def gather_ranges(usages: Mapping[Problem, Usage]) -> dict[Problem | MRange, Usage]:
@@ -95,11 +95,12 @@ def gather_ranges(usages: Mapping[Problem, Usage]) -> dict[Problem | MRange, Usa
             calls = tuple(x for each in inside for x in usages[each].calls(each.shape.m))
             first = next(each for each in inside if usages[each].ranges)
             sizes = first.groups if weight.kind.op.grouped_axis == "k" else ()
-            joined |= dict.fromkeys(inside, MRange(weight, calls, usages[first].label, sizes))
+            own = MRange(weight, calls, usages[first].label, sizes, first.used_rows / first.shape.m)
+            joined |= dict.fromkeys(inside, own)
     gathered: dict[Problem | MRange, Usage] = {}
     for problem, usage in usages.items():
-        own = joined.get(problem)
-        gathered[own or problem] = Usage(own.count, own.label) if own else usage
+        whole = joined.get(problem)
+        gathered[whole or problem] = Usage(whole.count, whole.label) if whole else usage
     return gathered
 
 

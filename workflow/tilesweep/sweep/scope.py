@@ -124,12 +124,13 @@ def _scope_of_families(settings: Settings, chip: Processor) -> Scope:
         usages = list_problems(settings, selection, chip.arch)
     usages = {with_fair_draws(problem, selection): usage for problem, usage in usages.items()}
     workload = workload and replace(workload, usages=usages)
+    given = list(usages)
     usages, anchors = _with_anchors(usages, selection, settings.seed)
     uses = Counter(variant for problem in usages for variant in selection.serving(problem))
     selected = [each for each in selected if uses[each.variant]]
     selection = replace(selection, variants=[each.variant for each in selected])
     left_out = _left_out(settings, asked_for, selection, usages, chip)
-    notes = list(dict.fromkeys(_notes(settings, selection, usages, chip)))
+    notes = list(dict.fromkeys(_notes(settings, selection, given, chip)))
     if workload:
         notes = [*workload.notes, *skipped_lines(workload.skipped), *notes]
     whole = Scope(usages, selection, selected, notes, workload, chip, left_out, anchors=anchors)

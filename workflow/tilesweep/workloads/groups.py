@@ -32,11 +32,10 @@ def problem_of(
     return Problem(kind, shape, first, tuple(others))
 
 
-def check_suits_a_range(op: Op, groups: int | list[int], used_rows: int | None) -> None:
+def check_suits_a_range(op: Op, groups: int | list[int]) -> None:
     """Raise UserError if the groups are given in a way that suits only one M."""
-    if op.grouped_axis == "m" and (used_rows or isinstance(groups, list)):
-        given = "used_rows" if used_rows else "a list of the groups' sizes"
-        raise UserError(f"M is a range, but {given} is for one M. Give only a count of groups.")
+    if op.grouped_axis == "m" and isinstance(groups, list):
+        raise UserError("M is a range, but a list of groups' sizes is for one M. Give their count.")
 
 
 def group_sizes(op: Op, shape: Shape, setting: int | list[int], seed: int) -> tuple[int, ...]:

@@ -76,8 +76,8 @@ def _rows_and_groups(problem: Problem, calls: Calls) -> dict[str, Any]:
     row: dict[str, Any] = {"group_sizes": list(problem.groups)}
     if calls.m_from == calls.m_to:
         return row | ({"other_group_sizes": others} if others else {})
-    is_drawn = problem.kind.op.grouped_axis == "m"
-    row = {"group_sizes": [], "groups": len(problem.groups)} if is_drawn else row
+    if problem.kind.op.grouped_axis == "m":
+        row = {"group_sizes": [], "groups": len(problem.groups), "used_rows": problem.used_rows}
     return row | {"m": spell(calls.m_from, calls.m_to)}
 
 

@@ -204,7 +204,7 @@ class Tally:
         try:
             used_rows = call.used_rows or self.settings.used_rows
             if call.is_range:
-                check_suits_a_range(op, groups, used_rows)
+                check_suits_a_range(op, groups)
             problem = problem_of(kind, call.shape, groups, self.settings.seed, used_rows)
         except UserError as error:
             raise ValueError(str(error).rstrip(".")) from None
