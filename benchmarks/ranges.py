@@ -39,7 +39,6 @@ Config = dict[str, Any]
 
 _LINEAR = {"dtype": "bf16", "layout": "rc"}
 WEIGHTS: dict[str, Config] = {
-    "small": _LINEAR | {"shapes": "1..4096x2048x1024"},
     "narrow": _LINEAR | {"shapes": "1..8192x512x7168"},
     "row-major": {"shapes": "1..2048x4096x1536", "dtype": "fp16", "layout": "rr"},
     "qkv": _LINEAR | {"shapes": "1..2048x6144x4096"},

@@ -2,6 +2,7 @@
 
 import itertools
 import shutil
+from dataclasses import replace
 
 import pandas as pd
 import pytest
@@ -19,11 +20,13 @@ from support import (
 )
 from tilesweep.families.enumeration import broken_on
 from tilesweep.families.registry import all_families
+from tilesweep.stages.measuring.measurer import CachedMeasurer
 from tilesweep.stages.stop import publish_so_far
 from tilesweep.stages.work.workspace import Workspace
 from tilesweep.store.intervals import read_intervals
 from tilesweep.store.manifest import read_manifest
 from tilesweep.store.results import damage_in
+from tilesweep.sweep.resolve import load_settings, resolve
 
 SPACE = SMALL_SWEEP["space"] | {"l1_m": [16, 96], "l1_n": [16]}
 RANGE = {"shapes": "1..96x160x64", "space": SPACE, "search": "guided", "budget": 2}
@@ -44,6 +47,7 @@ def assert_verified(folder, m_from, m_to):
         checked = set(passed.loc[passed["kernel"] == each.kernel.name, "m"])
         assert checked >= {each.m_from, each.m_inside, each.m_to}
         assert each.m_from < each.m_inside < each.m_to or each.m_to - each.m_from < 2
+        assert each.m_inside % 2 or each.m_to - each.m_from < 3
         assert each.speedup is None or each.speedup > 0.99
     assert not rows.duplicated(["m", "n", "kernel"]).any()
     assert damage_in(folder) == {}
@@ -133,6 +137,35 @@ def test_other_ops_and_searches(sweep, keys):
     assert all(each.kernel for each in intervals(sweep(**RANGE | keys)))
 
 
+@pytest.mark.long
+def test_kernels_that_lose_to_the_default_tile_inside_give_way_to_it(sweep, monkeypatch):
+    usual = CachedMeasurer.measure
+
+    def measure(self, supervisor, index, name, build, **options):
+        result = usual(self, supervisor, index, name, build, **options)
+        # No probe is at this M, so only the checks see it.
+        is_slow = self.sweep.problem(index).shape.m == 265 and "_128x256x" not in name
+        return replace(result, time_us=result.time_us * (3 if is_slow else 1))
+
+    monkeypatch.setattr(CachedMeasurer, "measure", measure)
+    (only,) = assert_verified(sweep(**RANGE | {"shapes": "257..272x160x64"}), 257, 272)
+    assert (only.m_inside, only.kernel.axes["l1_n"], only.speedup) == (265, 256, 1)
+
+
+def test_a_part_has_the_budgets_of_the_whole_workload():
+    sizes = [("1..512", 4096), (64, 4096), (16, 64), ("1..64", 32)]
+    keys = RANGE | {"shapes": None, "budget": 32, "device": "none"}
+    keys["workload"] = [{"m": m, "n": n, "k": 4096} for m, n in sizes]
+
+    def budgets(**more):
+        sweep = resolve(load_settings(keys | more))
+        return {x.problem: x.budget for x in sweep.tasks} | {
+            x.m_range: x.budget for x in sweep.ranges
+        }
+
+    assert budgets(part="1/2") | budgets(part="2/2") == budgets()
+
+
 def test_with_no_device_a_range_declines(sweep):
     (whole,) = intervals(sweep(**RANGE, device="none"))
     assert (whole.m_from, whole.m_to, whole.kernel, whole.time_us) == (1, 96, None, None)
@@ -143,8 +176,6 @@ def test_with_no_device_a_range_declines(sweep):
 def test_at_a_time_limit_only_checked_intervals_ship_and_the_sweep_resumes(
     sweep, tmp_path, monkeypatch
 ):
-    from tilesweep.stages.measuring.measurer import CachedMeasurer
-
     usual, checks = CachedMeasurer.measure, itertools.count()
 
     def measure(self, supervisor, index, *arguments, final=False, **options):

@@ -121,6 +121,13 @@ def test_used_rows_are_those_at_the_end_and_each_m_has_that_share(read, tileswee
     assert (list(scope.anchors), scope.notes) == ([m_range], [])
 
 
+def test_groups_of_k_that_a_range_takes_in_get_a_note():
+    rows = [{"m": "1..64", "groups": "64 64"}, {"m": 16, "groups": "8 120"}]
+    workload = [{"op": "grouped_k", "n": 64, "k": 128} | row for row in rows]
+    scope = find_scope(parse_settings({"workload": workload}), CHIP)
+    assert "All are tuned with its first range's." in scope.notes[-1]
+
+
 def test_a_part_gets_whole_ranges():
     keys = SMALL | {"shapes": "1..512x64x64,1..512x128x64,16x32x32"}
     whole = find_scope(parse_settings(keys), CHIP)

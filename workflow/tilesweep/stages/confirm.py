@@ -12,7 +12,7 @@ from tilesweep.measure.cards.race import race
 from tilesweep.measure.cards.second_look import Retiming
 from tilesweep.measure.cards.supervisor import Supervisor
 from tilesweep.stages.measuring.final_checks import Checks, check_finalists, survivors
-from tilesweep.stages.measuring.measurer import CachedMeasurer
+from tilesweep.stages.measuring.measurer import FINAL_CHECKS, MEASUREMENTS, CachedMeasurer
 from tilesweep.stages.measuring.tried import Tried
 from tilesweep.stages.work.records import Finalists, FinalistsShard, Finals
 from tilesweep.stages.work.workspace import Workspace
@@ -112,7 +112,10 @@ def _take_looks(
     for number, (look, sound) in measurer.runner().each(look_at, missing) if missing else ():
         index = missing[number]
         looks[index] = look
-        if any(each.failure and not each.failure.cacheable for each in look.values()):
+        # A range that is planned again replaces a kernel whose failure is in the cache.
+        failures = {name: each.failure for name, each in look.items() if each.failure}
+        replans = sweep.ranges and failures.keys() - fields[index].vendor.keys()
+        if replans or not all(each.cacheable for each in failures.values()):
             work.retry_marker.touch()
         _keep(look, fields[index], index, measurer, sound=sound)
     return looks
@@ -132,15 +135,18 @@ def _keep(
     *,
     sound: bool,
 ) -> None:
-    """Cache a second look, or let a kernel's lasting failure replace its first result.
+    """Cache a second look, or let a kernel's lasting failure replace its earlier results.
 
     A failure of the vendor's GEMM is not kept, since a new install may end it.
     """
     failures = {name: each.failure for name, each in look.items() if each.failure}
     for name, failure in failures.items():
         if failure.cacheable and name != measurer.sweep.vendor_kernel(index):
-            key = measurer.key_of(index, _builds(field)[name])
-            measurer.keep("measurements", index, key, failure.to_record(), cacheable=True)
+            build, record = _builds(field)[name], failure.to_record()
+            measurer.keep(
+                MEASUREMENTS, index, measurer.key_of(index, build), record, cacheable=True
+            )
+            measurer.keep(FINAL_CHECKS, index, build.key, record, cacheable=True)
     if not failures:
         record = _LOOKS.dump_python(look, mode="json")
         measurer.keep("second-looks", index, _key(field), record, cacheable=sound)

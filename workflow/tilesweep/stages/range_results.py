@@ -11,6 +11,7 @@ from tilesweep.core.measurement import Measurement
 from tilesweep.core.status import Source, Status
 from tilesweep.results.verdicts import Checks, Retimings
 from tilesweep.stages.planning.catalogue import Catalogue
+from tilesweep.stages.planning.ranges.findings import baseline_margin
 from tilesweep.stages.work.records import Cuts, PlannedInterval
 from tilesweep.stages.work.workspace import Workspace
 from tilesweep.store.files import load
@@ -103,6 +104,8 @@ class _Judge:
             baseline_us=min(baselines_us, default=None),
             vendor_us=vendors.median_us if vendors and not vendors.failure else None,
         )
+        if self._baseline_won(interval, kernel, [row["kernel"] for row in inside if row]):
+            return replace(interval, declined="its kernel is slower than its baseline")
         if self._vendor_won(planned, kernel):
             return replace(
                 interval, declined="the vendor's operator was not beaten", vendor_won=True
@@ -110,12 +113,22 @@ class _Judge:
         return replace(interval, kernel=kernel, argument_runs=self._argument_runs(planned, kernel))
 
     def _why_unverified(self, planned: PlannedInterval) -> str | None:
-        for row in self._failures[self._failures["kernel_id"] == planned.kernel_id].to_dict(
-            "records"
-        ):
-            return f"its kernel failed (at M = {self._task.m_of(row['problem'])}, {row['status']})"
+        failures = self._failures[self._failures["kernel_id"] == planned.kernel_id]
+        if len(failures):
+            first = failures.iloc[0]
+            return (
+                f"its kernel failed (at M = {self._task.m_of(first['problem'])}, {first['status']})"
+            )
         checked = (self._rows.get((m, planned.kernel_id or 0)) for m in planned.checked_at)
         return None if all(row and row["final_check"] for row in checked) else TOO_LATE
+
+    def _baseline_won(self, interval: Interval, kernel: Kernel, baselines: list[str]) -> bool:
+        """Say whether one beat the kernel at `m_inside`: on a second look, if they had one."""
+        looks = self._looks.get(self._task.index_of(interval.m_inside or 0), {})
+        timed = {name: look for name, look in looks.items() if look.failure is None}
+        if kernel.name in timed and (rivals := timed.keys() & set(baselines) - {kernel.name}):
+            return any(timed[name].beats(timed[kernel.name]) for name in rivals)
+        return (interval.speedup or 1) * (1 + baseline_margin(self._sweep)) < 1
 
     def _vendor_won(self, planned: PlannedInterval, kernel: Kernel) -> bool:
         """Say whether it beat the kernel at any checked M, or was beaten at none."""

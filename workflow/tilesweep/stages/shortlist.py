@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from tilesweep.measure.cards.race import FARTHEST, challengers_of
-from tilesweep.measure.cards.second_look import near_ties
+from tilesweep.measure.cards.second_look import NEAR, near_ties
 from tilesweep.results.export.choice import Tolerances, cover_within
 from tilesweep.results.export.patch import totals_us
 from tilesweep.stages.measuring.tried import Tried
@@ -68,10 +68,10 @@ def shortlist(work: Workspace) -> None:
             runners_up={},
             challengers={k: Challenger(x, lags[k]) for k, x in tried.builds(lags, index).items()},
         )
-    for index, name in _checked_in_ranges(work, sweep) if vendor_gemm else ():
-        if rival := vendor(index):
-            entered = finalists.setdefault(index, Finalists({}, rival, {}, {}))
-            entered.contenders.update(tried.builds([name], index))
+    for index, names in _raced_in_ranges(work, sweep, tried) if sweep.device.has_noise else ():
+        if len(names) + len(vendor(index)) > 1:
+            entered = finalists.setdefault(index, Finalists({}, vendor(index), {}, {}))
+            entered.contenders.update(tried.builds(names, index))
     # The largest first, or it would run alone at the end.
     finalists = dict(sorted(finalists.items(), key=lambda each: -sweep.problem(each[0]).flops))
     planned = Shortlist([])
@@ -81,13 +81,21 @@ def shortlist(work: Workspace) -> None:
     save(work.shortlist_file, planned)
 
 
-def _checked_in_ranges(work: Workspace, sweep: Sweep) -> Iterator[tuple[int, str]]:
-    """Yield each problem at which an interval was checked, with its kernel."""
+def _raced_in_ranges(
+    work: Workspace, sweep: Sweep, tried: Tried
+) -> Iterator[tuple[int, list[str]]]:
+    """Yield each problem at which an interval was checked, with its kernel and a close baseline."""
     catalogue = functools.cache(lambda: Catalogue(sweep))
     for task, each in planned_intervals(work, sweep):
         if each.kernel_id is not None:
-            (kernel,) = catalogue().kernels([each.kernel_id])
-            yield from ((task.index_of(m), kernel.name) for m in each.checked_at)
+            own, *baselines = (
+                x.name for x in catalogue().kernels([each.kernel_id, *each.baseline_ids])
+            )
+            yield from ((task.index_of(m), [own]) for m in each.checked_at if m != each.m_inside)
+            rows = tried.rows[tried.rows["problem"] == task.index_of(each.m_inside)]
+            own_us = rows.loc[rows["kernel"] == own, "time_us"].min()
+            is_close = rows["kernel"].isin(baselines) & ~(rows["time_us"] > own_us * (1 + NEAR))
+            yield task.index_of(each.m_inside), sorted({own, *rows.loc[is_close, "kernel"]})
 
 
 def _with_lags(rows: pd.DataFrame) -> pd.DataFrame:

@@ -3,11 +3,11 @@
 import math
 from collections.abc import Mapping
 
-from tilesweep.core.m_range import MOST_ROWS
+from tilesweep.core.m_range import MOST_ROWS, MRange
 from tilesweep.core.problem import Problem
 from tilesweep.core.settings import Settings
 from tilesweep.hardware.processor import Processor
-from tilesweep.sweep.ranges import problem_at
+from tilesweep.sweep.ranges import gather_ranges, problem_at
 from tilesweep.sweep.scope import Scope
 from tilesweep.sweep.sweep import ProblemBudget, RangeTask, Task
 from tilesweep.workloads.workload import Usage
@@ -22,23 +22,27 @@ def plan_tasks(
     scope: Scope, settings: Settings, may_sample: bool
 ) -> tuple[list[Task], list[RangeTask]]:
     """Return each problem and each range with its budget."""
-    tops = {m_range: problem_at(m_range, m_range.m_to, settings.seed) for m_range in scope.anchors}
-    anchors = {problem for own in scope.anchors.values() for problem in own}
-    usages = {problem: x for problem, x in scope.usages.items() if problem not in anchors}
-    usages |= {top: Usage(m_range.count) for m_range, top in tops.items()}
-    budgets = dict.fromkeys(usages, ProblemBudget(settings.budget))
+    budgets: dict[Problem | MRange, ProblemBudget] = {}
     if scope.workload:
-        budgets = share_budget(usages, settings.budget, scope.chip)
+        # Among the whole workload, also in a part. A range counts as its largest problem.
+        usages = gather_ranges(scope.workload.usages)
+        tops = {
+            x: problem_at(x, x.m_to, settings.seed) if isinstance(x, MRange) else x for x in usages
+        }
+        shared = share_budget({tops[x]: usages[x] for x in usages}, settings.budget, scope.chip)
+        budgets = {each: shared[top] for each, top in tops.items()}
 
+    usual = ProblemBudget(settings.budget)
     indices = {problem: index for index, problem in enumerate(scope.usages)}
     ranges = []
     for position, (m_range, own) in enumerate(scope.anchors.items()):
-        whole = budgets[tops[m_range]].kernels
+        whole = budgets.get(m_range, usual).kernels
         each = max(round(whole * _FOR_ANCHORS[settings.prior] / len(own)), 1)
         budgets |= dict.fromkeys(own, ProblemBudget(min(each, whole)))
         by_m = {problem.shape.m: indices[problem] for problem in own}
         ranges.append(RangeTask(m_range, by_m, len(indices) + position * MOST_ROWS, whole))
-    return [Task.of(p, usage, budgets[p], may_sample) for p, usage in scope.usages.items()], ranges
+    tasks = [Task.of(p, x, budgets.get(p, usual), may_sample) for p, x in scope.usages.items()]
+    return tasks, ranges
 
 
 def share_budget(

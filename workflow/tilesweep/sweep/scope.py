@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field, replace
 
 from tilesweep.core.digest import digest, file_digest
 from tilesweep.core.errors import UserError
-from tilesweep.core.m_range import MRange
+from tilesweep.core.m_range import MRange, Weight
 from tilesweep.core.part import Part
 from tilesweep.core.problem import Problem
 from tilesweep.core.settings import Settings
@@ -131,6 +131,13 @@ def _scope_of_families(settings: Settings, chip: Processor) -> Scope:
     selection = replace(selection, variants=[each.variant for each in selected])
     left_out = _left_out(settings, asked_for, selection, usages, chip)
     notes = list(dict.fromkeys(_notes(settings, selection, given, chip)))
+    notes += [
+        f"{m_range} has rows with other groups' sizes. All are tuned with its first range's."
+        for m_range in anchors
+        for each in given
+        if m_range.group_sizes not in ((), each.groups)
+        and m_range.has(Weight.of(each), each.shape.m)
+    ][:1]
     if workload:
         notes = [*workload.notes, *skipped_lines(workload.skipped), *notes]
     whole = Scope(usages, selection, selected, notes, workload, chip, left_out, anchors=anchors)

@@ -23,8 +23,6 @@ class Grid:
     is_baseline: Bools
     shares: Floats
     """Each probe's share of the calls."""
-    sizes: Ints
-    """Each probe's M."""
     cell_starts: Ints
     """The first column of each cell."""
 

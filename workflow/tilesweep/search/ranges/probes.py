@@ -20,7 +20,7 @@ _CLIFF = 0.06
 _SAFE_LEAD = 0.2
 
 
-def cliffs(estimates: Estimates) -> list[Pair]:
+def cliffs(estimates: Estimates, prices: Floats) -> list[Pair]:
     """Return the baseline at those of its cliffs where another kernel is about to replace it.
 
     Just past a cliff the last tile is short. There the model errs most, and by more than the
@@ -29,7 +29,7 @@ def cliffs(estimates: Estimates) -> list[Pair]:
     grid, baselines = estimates.grid, estimates.fastest(estimates.grid.is_baseline)
     columns, edges = np.arange(len(baselines)), [*grid.cell_starts, len(baselines)]
     chosen = baselines.copy()
-    for each in cut(costs_of(estimates)):
+    for each in cut(costs_of(estimates, prices), prices):
         if each.kernel is not None:
             chosen[edges[each.cells.start] : edges[each.cells.stop]] = each.kernel
     leads = estimates.means[baselines, columns] - estimates.means[chosen, columns]

@@ -7,8 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tilesweep.measure.cards.second_look import NEAR
-from tilesweep.search.ranges.cut import BASELINE_MARGIN, Stretch, costs_of, cut, revised
+from tilesweep.search.ranges.cut import Stretch, costs_of, cut, revised
 from tilesweep.stages.planning.ranges.findings import Findings
 from tilesweep.stages.work.records import PlannedInterval
 
@@ -17,7 +16,9 @@ _MOST_IMPROVEMENTS, _MOST_REVISIONS = 1, 5
 
 def first_intervals(found: Findings) -> list[PlannedInterval]:
     whole = Stretch(range(len(found.task.cells)), None)
-    stretches = [whole] if found.timed.empty else cut(costs_of(found.estimates))
+    stretches = (
+        [whole] if found.timed.empty else cut(costs_of(found.estimates, found.prices), found.prices)
+    )
     return [_planned(found, each) for each in _as_shipped(found, stretches)]
 
 
@@ -29,31 +30,16 @@ def mended(found: Findings, intervals: list[PlannedInterval], times: int) -> lis
     """
     if found.timed.empty:
         return intervals
-    costs, ends = costs_of(found.estimates), [cell.m_to for cell in found.task.cells]
+    costs, ends = costs_of(found.estimates, found.prices), [cell.m_to for cell in found.task.cells]
     known = {}
     for each in intervals:
         cells = range(bisect.bisect_left(ends, each.m_from), ends.index(each.m_to) + 1)
         row = None if each.kernel_id is None else int(found.pool.ids.searchsorted(each.kernel_id))
         known[Stretch(cells, row)] = each
-        if _is_too_slow(found, each):
-            costs[row, cells] = np.inf
-    stretches = revised(costs, list(known), only_unusable=times >= _MOST_IMPROVEMENTS)
+    stretches = revised(costs, found.prices, list(known), only_unusable=times >= _MOST_IMPROVEMENTS)
     if times >= _MOST_REVISIONS:
         stretches = [each if each in known else Stretch(each.cells, None) for each in stretches]
     return [known.get(each) or _planned(found, each) for each in _as_shipped(found, stretches)]
-
-
-def _is_too_slow(found: Findings, interval: PlannedInterval) -> bool:
-    """Say whether a kernel that is no baseline lost to one inside its interval."""
-    if interval.kernel_id is None or interval.kernel_id in interval.baseline_ids:
-        return False
-    own_us = found.times_us[interval.m_inside, interval.kernel_id]
-    # On a card, one time of each can't tell a smaller gap from noise.
-    margin = NEAR if found.sweep.device.has_noise else BASELINE_MARGIN
-    return any(
-        own_us > (1 + margin) * found.times_us.get((interval.m_inside, each), math.inf)
-        for each in interval.baseline_ids
-    )
 
 
 def _as_shipped(found: Findings, stretches: list[Stretch]) -> Iterator[Stretch]:
@@ -81,12 +67,15 @@ def _served(found: Findings, cells: range, row: int) -> PlannedInterval:
     baselines = estimates.fastest(is_baseline)
 
     def rank(column: int) -> tuple[float, ...]:
-        """Prefer an odd M between the ends, then one with times, then the middle one."""
+        """Prefer an odd M between the ends; then an anchor, one with times, and the middle one."""
         m, timed = task.probes[column], estimates.is_timed[[row, baselines[column]], column].sum()
-        return not m_from < m < m_to, m % 2 == 0, -timed, abs(math.log(m * m / m_from / m_to))
+        is_apt = m_from < m < m_to, m % 2 == 1, m in task.anchors
+        return *is_apt, timed, -abs(math.log(m * m / m_from / m_to))
 
-    column = min((at for at, m in enumerate(task.probes) if m_from <= m <= m_to), key=rank)
-    m_inside = task.probes[column] if m_from < task.probes[column] < m_to else (m_from + m_to) // 2
+    column = max((at for at, m in enumerate(task.probes) if m_from <= m <= m_to), key=rank)
+    middle = (m_from + m_to) // 2
+    choices = task.probes[column], middle | 1, middle
+    m_inside = next((m for m in choices if m_from < m < m_to), middle)
     rivals = sorted(np.flatnonzero(is_baseline[:, column]), key=lambda x: x != baselines[column])
     return PlannedInterval(m_from, m_to, int(ids[row]), m_inside, [int(ids[x]) for x in rivals])
 

@@ -64,7 +64,7 @@ def _probes(found: Findings, step: int) -> list[_Pick]:
     if found.timed.empty:
         return []
     count = max(round(_SHARE_OF_BUDGET_A_ROUND * found.task.budget), 2)
-    given = cliffs(found.estimates)[: round(count * _SHARES_FOR_CLIFFS[step])]
+    given = cliffs(found.estimates, found.prices)[: round(count * _SHARES_FOR_CLIFFS[step])]
     least_gain = found.sweep.settings.min_gain * _GAIN_OF_A_PROBE
     pairs = most_telling(found.estimates, count, least_gain, given)
     return [_Pick(found.task.probes[column], int(found.pool.ids[row])) for row, column in pairs]
@@ -76,7 +76,7 @@ def _checks(found: Findings, intervals: list[PlannedInterval]) -> list[_Pick]:
     for each in intervals:
         if (id_ := each.kernel_id) is not None:
             picks += [_Pick(m, id_, True) for m in each.checked_at if (m, id_) not in found.checked]
-            untried = (x for x in each.baseline_ids[:1] if (each.m_inside, x) not in found.times_us)
+            untried = (x for x in each.baseline_ids[:1] if (each.m_inside, x) not in found.tried)
             picks += [_Pick(each.m_inside, other) for other in untried if other != id_]
     return picks
 
