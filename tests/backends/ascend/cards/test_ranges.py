@@ -4,6 +4,7 @@ import pytest
 
 import tilesweep
 from support import SMALL_SWEEP, summary
+from tilesweep.core.errors import UserError
 from tilesweep.core.measurement import Measurement
 from tilesweep.core.status import Status
 from tilesweep.stages.measuring.measurer import CachedMeasurer
@@ -17,7 +18,7 @@ def test_only_intervals_that_beat_aclnn_ship(machine):
     machine.set(aclnn_us=500)
     won = tilesweep.load(machine.sweep(**RANGE)).intervals
     assert won["kernel"].notna().all()
-    assert set(won["source"]) == {"measured"}
+    assert set(won["source"]) == {"emulated"}
     assert (won["vendor_us"] > 10 * won["time_us"]).all()
     assert len(won) > 1
 
@@ -45,7 +46,9 @@ def test_a_kernel_that_fails_a_second_look_never_ships_again(machine, monkeypatc
 
     monkeypatch.setattr(CachedMeasurer, "measure", measure)
     keys = RANGE | {"shapes": "1..30x64x512"}
-    first = tilesweep.load(machine.sweep(**keys)).intervals
+    with pytest.raises(UserError, match="No kernel worked"):
+        machine.sweep(**keys)
+    first = tilesweep.load(machine.folder / "out/a2").intervals
     assert first["declined"].iloc[-1] == "its kernel failed (at M = 30, wrong_result)"
     again = tilesweep.load(machine.sweep(**keys)).intervals
     assert again["kernel"].notna().all()

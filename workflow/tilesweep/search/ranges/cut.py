@@ -133,7 +133,7 @@ def _totals_with_each(costs: Floats, prices: Floats, team: list[int]) -> Floats:
 
 
 def cheapest_path(costs: Floats, prices: Floats) -> Ints:
-    """Return a row for each column, so that their costs and the prices of switching rows are least."""
+    """Return a row for each column, at the least sum of costs and prices for switching."""
     totals = np.zeros(len(costs))
     steps = []
     for column, price in zip(costs.T, prices, strict=True):
