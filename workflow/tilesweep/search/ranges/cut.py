@@ -53,7 +53,8 @@ def costs_of(estimates: Estimates, prices: Floats) -> Floats:
     risks = expected_excess(BASELINE_MARGIN / 2 - gaps, doubts) * grid.is_baseline.any(axis=0)
     costs = np.where(usable, costs + _BASELINE_FACTOR * risks, np.inf)
     by_cell: Floats = np.add.reduceat(costs, grid.cell_starts, axis=1)
-    return (by_cell + np.minimum(prices, _HIGH_PRICE) * excess / _LOSS_FOR_A_PRICE).round(9)
+    by_cell += np.minimum(prices, _HIGH_PRICE) * excess / _LOSS_FOR_A_PRICE
+    return by_cell.round(9)
 
 
 def interval_prices(flops: Floats) -> Floats:

@@ -56,12 +56,12 @@ class Findings:
         pool, task = self.pool, self.task
         times_us = np.full(pool.legal.shape, np.nan)
         timed = self.timed[self.timed["kernel_id"].isin(pool.ids)]
-        too_slow = self._behind_baseline(timed)
+        # What fails at one M may fail at any that is not checked.
+        works = ~np.isin(pool.ids, [*self.failures["kernel_id"], *self._broken])[:, None]
+        too_slow = self._behind_baseline(timed, pool.is_baseline & works)
         timed = timed[timed["m"].isin([*task.probes, *task.anchors])]
         columns = np.searchsorted(task.probes[:-1], timed["m"])
         times_us[np.searchsorted(pool.ids, timed["kernel_id"]), columns] = timed["time_us"]
-        # What fails at one M may fail at any that is not checked.
-        works = ~np.isin(pool.ids, [*self.failures["kernel_id"], *self._broken])[:, None]
         counts = np.array([len(cell.probes) for cell in task.cells])
         shares = np.array([task.m_range.share(cell.m_from, cell.m_to) for cell in task.cells])
         return Estimates(
@@ -76,13 +76,13 @@ class Findings:
             )
         )
 
-    def _behind_baseline(self, timed: pd.DataFrame) -> Bools:
+    def _behind_baseline(self, timed: pd.DataFrame, is_baseline: Bools) -> Bools:
         """Mark each kernel in each cell that has an M at which it clearly lost to a baseline."""
         pool, cells = self.pool, self.task.cells
         rows = np.searchsorted(pool.ids, timed["kernel_id"])
         places = np.searchsorted([cell.m_to for cell in cells], timed["m"])
         columns = np.searchsorted(self.task.probes, timed["m"], side="right") - 1
-        baselines_us = timed["time_us"].where(pool.is_baseline[rows, columns.clip(0)])
+        baselines_us = timed["time_us"].where(is_baseline[rows, columns.clip(0)])
         limits_us = baselines_us.groupby(timed["m"].to_numpy()).transform("min")
         limits_us *= 1 + baseline_margin(self.sweep)
         is_behind = timed["time_us"].to_numpy() > limits_us.to_numpy()
