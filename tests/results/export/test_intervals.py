@@ -377,10 +377,14 @@ def test_swept_ranges_run_at_an_m_that_was_never_measured(sweep, tilesweep):
     check_all_agree(folder, Header(out), tilesweep, list(itertools.product(weights, range(1, 71))))
     build(out)
     caller, rows, draw = Caller(out), measurements(folder), random.Random(0)
+    ran_unmeasured = set()
     for each in intervals:
-        measured = set(rows["m"][rows["op"] == each.weight.kind.op])
-        unmeasured = sorted(set(range(each.m_from, each.m_to + 1)) - measured)
-        answer = caller.run(at(each.weight, draw.choice(unmeasured)), host_sizes=False)
+        sizes = range(each.m_from, each.m_to + 1)
+        unmeasured = sorted(set(sizes) - set(rows["m"][rows["op"] == each.weight.kind.op]))
+        # A short interval may have been timed at every M.
+        answer = caller.run(at(each.weight, draw.choice(unmeasured or sizes)), host_sizes=False)
         assert answer.words == source_name(each.kernel.name)
+        ran_unmeasured |= {each.weight} if unmeasured else set()
+    assert ran_unmeasured == weights.keys()
     beyond = caller.ask([at(weight, 71) for weight in weights], nearest=False)
     assert {each.status for each in beyond} == {DECLINED}
