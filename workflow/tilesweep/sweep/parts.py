@@ -17,9 +17,9 @@ def share_of(
     problems alone, so every machine and every release deals alike.
     """
     leaders = {problem: own[0] for own in together for problem in own}
-    units: dict[Problem, list[int]] = {}
+    units: dict[Problem | int, list[int]] = {}
     for index, problem in enumerate(problems):
-        units.setdefault(leaders.get(problem, problem), []).append(index)
+        units.setdefault(leaders.get(problem, index), []).append(index)
     if part.of > len(units):
         count = counted(len(units), "problem") + (", with each range as one" if together else "")
         raise UserError(f"part: this sweep has {count}, which can't make {part.of} parts.")

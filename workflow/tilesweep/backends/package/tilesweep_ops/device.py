@@ -10,7 +10,7 @@ from torch import Tensor
 
 from .export import EXPORT
 from .library import Plan, Problem
-from .nz import NZ_FORMAT, mark_as_nz
+from .nz import mark_as_nz
 
 
 class Device(Protocol):
@@ -53,19 +53,7 @@ def to_nz(weight: Tensor) -> Tensor:
         given = f"{weight.dtype} of shape {tuple(weight.shape)}"
         raise ValueError(f"to_nz takes matrices of 8 or 16 bits, not {given}")
     if weight.device.type == "npu":
-        return _cast_on_an_npu(weight)
+        return importlib.import_module(".npu_fallbacks", __package__).to_nz(weight)
     if weight.device.type != "cpu":
         raise ValueError(f"A {weight.device.type} tensor has no NZ format")
     return mark_as_nz(weight.clone(memory_format=torch.contiguous_format))
-
-
-def _cast_on_an_npu(weight: Tensor) -> Tensor:
-    # Given a view, even a contiguous one, torch_npu packs the matrices of its base.
-    own = weight.clone(memory_format=torch.contiguous_format)
-    cast = torch.ops.npu.npu_format_cast(own, NZ_FORMAT)
-    if torch.ops.npu.get_npu_format(cast) != NZ_FORMAT:
-        raise RuntimeError(
-            "torch_npu did not convert a weight to NZ. "
-            "Set torch.npu.config.allow_internal_format = True first."
-        )
-    return cast

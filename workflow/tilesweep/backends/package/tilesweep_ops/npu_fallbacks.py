@@ -5,7 +5,6 @@ import torch_npu
 from torch import Tensor
 
 from .checks import w8a16_bias_dtype
-from .device import to_nz
 from .nz import NZ_FORMAT
 
 # One output for all groups, which share M.
@@ -89,3 +88,16 @@ def grouped_swiglu(
         x, weight, ends, channel_scales, token_scales
     )
     return values, scales
+
+
+def to_nz(weight: Tensor) -> Tensor:
+    """Return a copy of a weight on a card, in the NZ format."""
+    # Given a view, even a contiguous one, torch_npu packs the matrices of its base.
+    own = weight.clone(memory_format=torch.contiguous_format)
+    cast = torch.ops.npu.npu_format_cast(own, NZ_FORMAT)
+    if torch.ops.npu.get_npu_format(cast) != NZ_FORMAT:
+        raise RuntimeError(
+            "torch_npu did not convert a weight to NZ. "
+            "Set torch.npu.config.allow_internal_format = True first."
+        )
+    return cast
